@@ -21,10 +21,7 @@ pub fn executable(program: Program, build: bool) -> Result<PathBuf, Unbuilt> {
     };
     let manifest = Path::new(&package).join("Cargo.toml");
     if !repository().join(&manifest).exists() {
-        return Err(Unbuilt::Absent(format!(
-            "there is no {}",
-            manifest.display()
-        )));
+        return Err(Unbuilt::Absent(format!("there is no {}", manifest.display())));
     }
 
     let target = repository().join(workspace).join("target");

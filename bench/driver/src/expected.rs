@@ -83,12 +83,8 @@ fn same_value(left: &Value, right: &Value) -> bool {
 
 /// Each wide tool's name, and one argument that its schema must have.
 fn wide_tools() -> impl Iterator<Item = (String, &'static str)> {
-    let measured = [
-        ("add_awaited", "a"),
-        ("add_blocking", "a"),
-        ("echo", "text"),
-        ("price_order", "order"),
-    ];
+    let measured =
+        [("add_awaited", "a"), ("add_blocking", "a"), ("echo", "text"), ("price_order", "order")];
     let fillers = (0..96).map(|n| (format!("filler_{n:02}"), "a"));
     let measured = measured.map(|(name, argument)| (name.to_owned(), argument));
     measured.into_iter().chain(fillers)

@@ -40,10 +40,7 @@ impl Pool {
             epoll::add(&readiness, &connection.stream, key, epoll::EventFlags::IN)?;
             connections.push(connection);
         }
-        Ok(Self {
-            connections,
-            readiness,
-        })
+        Ok(Self { connections, readiness })
     }
 
     /// Keeps every connection busy until `deadline`, waits for the rest, and counts the calls.

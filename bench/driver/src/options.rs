@@ -61,10 +61,8 @@ fn choose<T>(names: &str, all: &'static [T], name_of: fn(&T) -> &str) -> Result<
 
 pub fn usage() -> String {
     let servers: Vec<_> = SERVERS.iter().map(|server| server.name).collect();
-    let rows: Vec<_> = ROWS
-        .iter()
-        .map(|row| format!("  {:<18} {}\n", row.name, row.title))
-        .collect();
+    let rows: Vec<_> =
+        ROWS.iter().map(|row| format!("  {:<18} {}\n", row.name, row.title)).collect();
     format!(
         "Usage: bench-driver [FLAGS]
 

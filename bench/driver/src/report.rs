@@ -35,13 +35,11 @@ fn columns(comparison: &Comparison, notes: &mut Vec<String>) -> Vec<String> {
         comparison.era.name().to_owned(),
     ];
     for Cell { server, outcome } in &comparison.cells {
-        columns.push(
-            match outcome.as_ref().map(|it| better_runtime(metric, it)) {
-                Ok((Runtime::Default, figure)) => number(figure),
-                Ok((Runtime::CurrentThread, figure)) => format!("{}†", number(figure)),
-                Err(gap) => explain(server, gap, notes),
-            },
-        );
+        columns.push(match outcome.as_ref().map(|it| better_runtime(metric, it)) {
+            Ok((Runtime::Default, figure)) => number(figure),
+            Ok((Runtime::CurrentThread, figure)) => format!("{}†", number(figure)),
+            Err(gap) => explain(server, gap, notes),
+        });
     }
 
     let tenon = best_server(comparison, |server| server.role == Role::Subject);
@@ -112,18 +110,10 @@ mod tests {
     use crate::servers::SERVERS;
 
     fn line(row: &str) -> Vec<String> {
-        let measured = |by_runtime| {
-            Ok(Samples {
-                executable: "".into(),
-                by_runtime,
-            })
-        };
+        let measured = |by_runtime| Ok(Samples { executable: "".into(), by_runtime });
         let outcomes = [
             measured(vec![(Runtime::Default, vec![10.0, 90.0, 9.0])]),
-            measured(vec![
-                (Runtime::Default, vec![40.0]),
-                (Runtime::CurrentThread, vec![30.0]),
-            ]),
+            measured(vec![(Runtime::Default, vec![40.0]), (Runtime::CurrentThread, vec![30.0])]),
             measured(vec![(Runtime::Default, vec![20.0])]),
             Err(Gap::Failed("hung".into())),
             measured(vec![(Runtime::Default, vec![1.0])]),
@@ -132,9 +122,7 @@ mod tests {
         let comparison = Comparison {
             row: ROWS.iter().find(|it| it.name == row).unwrap(),
             era: Era::Stateless,
-            cells: cells
-                .map(|(server, outcome)| Cell { server, outcome })
-                .collect(),
+            cells: cells.map(|(server, outcome)| Cell { server, outcome }).collect(),
         };
         columns(&comparison, &mut Vec::new()).split_off(2)
     }

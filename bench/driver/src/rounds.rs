@@ -68,10 +68,7 @@ fn prepare(options: &Options) -> Vec<Comparison> {
     let mut comparisons = Vec::new();
     for &row in &options.rows {
         for &&era in &options.eras {
-            let cell = |&server| Cell {
-                server,
-                outcome: no_samples_yet(server, row),
-            };
+            let cell = |&server| Cell { server, outcome: no_samples_yet(server, row) };
             let cells = options.servers.iter().map(cell).collect();
             comparisons.push(Comparison { row, era, cells });
         }
@@ -104,12 +101,7 @@ impl Samples {
     fn add_round(&mut self, row: &Row, era: Era, duration: Duration) -> crate::Result<()> {
         for (runtime, figures) in &mut self.by_runtime {
             let command = &|| runtime.command(&self.executable);
-            let run = Run {
-                row,
-                era,
-                duration,
-                command,
-            };
+            let run = Run { row, era, duration, command };
             figures.push(run.measure()?);
         }
         Ok(())

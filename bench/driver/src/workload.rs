@@ -61,11 +61,7 @@ impl Workload {
 }
 
 fn tool_call(name: &str, arguments: Value, expected: Expected) -> Call {
-    Call {
-        method: "tools/call",
-        params: json!({ "name": name, "arguments": arguments }),
-        expected,
-    }
+    Call { method: "tools/call", params: json!({ "name": name, "arguments": arguments }), expected }
 }
 
 fn sum(tool: &str, n: u32) -> Call {
@@ -86,11 +82,7 @@ fn echoes(pattern: &str) -> Vec<Call> {
 
 fn order(n: u32) -> Call {
     // Quarters are exact in binary, so the total does not depend on how it is summed.
-    let items = [
-        ("BOLT-M8", n + 1, 0.25),
-        ("NUT-M8", 4, 1.5),
-        ("PLATE", 2, 12.75),
-    ];
+    let items = [("BOLT-M8", n + 1, 0.25), ("NUT-M8", 4, 1.5), ("PLATE", 2, 12.75)];
     let units: u32 = items.iter().map(|item| item.1).sum();
     let total: f64 = items.iter().map(|item| f64::from(item.1) * item.2).sum();
     let items = items.map(|(sku, quantity, unit_price)| {

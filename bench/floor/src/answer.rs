@@ -42,11 +42,8 @@ const INITIALIZE: &str = concat!(
 /// As long as a wide server's catalog, although only `add` and `echo` can be called.
 static TOOLS: LazyLock<String> = LazyLock::new(|| {
     let tool = |name: &str, properties: Value| {
-        let required: Vec<_> = properties
-            .as_object()
-            .into_iter()
-            .flat_map(|it| it.keys())
-            .collect();
+        let required: Vec<_> =
+            properties.as_object().into_iter().flat_map(|it| it.keys()).collect();
         let schema = json!({ "type": "object", "properties": properties, "required": required });
         json!({ "name": name, "description": "Add two numbers.", "inputSchema": schema })
     };

@@ -14,12 +14,7 @@ const LISTENER: u64 = u64::MAX;
 pub fn serve(address: &str) -> Result {
     let listener = TcpListener::bind(address)?;
     let readiness = epoll::create(epoll::CreateFlags::CLOEXEC)?;
-    epoll::add(
-        &readiness,
-        &listener,
-        EventData::new_u64(LISTENER),
-        EventFlags::IN,
-    )?;
+    epoll::add(&readiness, &listener, EventData::new_u64(LISTENER), EventFlags::IN)?;
     let mut connections = Vec::new();
     let mut events = Vec::with_capacity(64);
     loop {
@@ -50,13 +45,7 @@ impl Connection {
     fn accept(listener: &TcpListener) -> Result<Self> {
         let (stream, _) = listener.accept()?;
         stream.set_nodelay(true)?;
-        Ok(Self {
-            stream,
-            request: [0; 4096],
-            filled: 0,
-            reply: Vec::new(),
-            response: Vec::new(),
-        })
+        Ok(Self { stream, request: [0; 4096], filled: 0, reply: Vec::new(), response: Vec::new() })
     }
 
     /// Reads once, and answers if that completed a request.
@@ -72,11 +61,7 @@ impl Connection {
         self.filled = 0;
 
         let length = self.reply.len();
-        let status = if length == 0 {
-            "202 Accepted"
-        } else {
-            "200 OK"
-        };
+        let status = if length == 0 { "202 Accepted" } else { "200 OK" };
         self.response.clear();
         write!(
             self.response,

@@ -27,9 +27,6 @@ pub async fn serve(tools: impl IntoIterator<Item = Tool>) -> Result {
             serve_http(address, HttpTransport::new(router).into_router_at("/mcp")).await
         }
         // `Shared` keeps sockets, and not only pipes, off tokio's blocking pool.
-        None => Ok(StdioTransport::new(router)
-            .pipes(StdioPipes::Shared)
-            .run()
-            .await?),
+        None => Ok(StdioTransport::new(router).pipes(StdioPipes::Shared).run().await?),
     }
 }

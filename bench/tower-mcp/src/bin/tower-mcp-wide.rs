@@ -20,9 +20,7 @@ fn add_blocking() -> Tool {
         .description("Add two numbers.")
         .handler(|Addends { a, b }| async move {
             let sum = tokio::task::spawn_blocking(move || (a + b).to_string());
-            Ok(CallToolResult::text(
-                sum.await.expect("adding cannot panic"),
-            ))
+            Ok(CallToolResult::text(sum.await.expect("adding cannot panic")))
         })
         .build()
 }
@@ -42,12 +40,7 @@ fn price_order() -> Tool {
 
 fn main() -> Result {
     block_on(async {
-        let measured = [
-            add_awaited(Adder::spawn()),
-            add_blocking(),
-            echo_tool(),
-            price_order(),
-        ];
+        let measured = [add_awaited(Adder::spawn()), add_blocking(), echo_tool(), price_order()];
         serve(measured.into_iter().chain(filler_names().map(add_tool))).await
     })
 }

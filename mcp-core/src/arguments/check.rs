@@ -1,0 +1,351 @@
+//! Walks the arguments beside their rules, and collects every problem.
+
+use std::{borrow::Cow, collections::HashSet, fmt};
+
+use serde_json::{Value, value::RawValue};
+
+use super::{
+    Arguments, as_integer,
+    number::Number,
+    path::Path,
+    rules::{ArrayRule, Field, Kind, Node, ObjectRule, Others, Rule, Rules},
+};
+use crate::{
+    Error, RawJson, Result,
+    json::{Members, nests_deeper, unquote},
+    text::{excerpt, resembles},
+};
+
+/// Problems that are spelled out; the rest are counted.
+const MOST_LISTED: usize = 50;
+/// Unknown keys that are compared with the absent ones, in one call.
+const MOST_SPELLINGS: usize = 1000;
+/// How often each byte may be read. Recursive untagged enums could otherwise take for ever.
+const READS_PER_BYTE: usize = 256;
+
+impl Rules {
+    /// Checks `given`. Unless `strict`, values are first converted to what the rules expect.
+    pub fn check(&self, given: Option<RawJson>, strict: bool, nesting: usize) -> Result<Arguments> {
+        let blank = |json: &RawJson| !strict && is_blank(json.as_str());
+        let arguments =
+            given.filter(|json| !blank(json)).map_or_else(Arguments::default, Arguments::from);
+        let mut check = Check {
+            nodes: &self.0,
+            forgiving: !strict,
+            nesting,
+            problems: Vec::new(),
+            count: 0,
+            on_trial: false,
+            spellings: MOST_SPELLINGS,
+            fuel: Some((arguments.0.len() + 1024).saturating_mul(READS_PER_BYTE)),
+        };
+        let mended = check.value(0, &arguments.0, &Path::ROOT);
+        let message = match check.fuel {
+            None => report(&["`arguments`: too intricate to check".to_owned()], 1),
+            Some(_) if check.count > 0 => report(&check.problems, check.count),
+            Some(_) => return Ok(mended.map_or(arguments, |json| Arguments(json.into()))),
+        };
+        Err(Error(crate::error::Kind::Arguments(message)))
+    }
+}
+
+pub(super) fn report(problems: &[String], count: usize) -> String {
+    let mut text = format!("Invalid arguments:\n- {}", problems.join("\n- "));
+    if count > problems.len() {
+        text += &format!("\n- and {} more", count - problems.len());
+    }
+    text
+}
+
+/// What models send for a value that they mean to leave out.
+fn is_blank(json: &str) -> bool {
+    json == r#""""# || json == r#""null""#
+}
+
+/// A value's new text, if it had to be mended.
+type Mended = Option<String>;
+
+struct Check<'r> {
+    nodes: &'r [Node],
+    forgiving: bool,
+    nesting: usize,
+    problems: Vec<String>,
+    count: usize,
+    /// A variant is being tried, so problems are only counted.
+    on_trial: bool,
+    spellings: usize,
+    fuel: Option<usize>,
+}
+
+impl<'r> Check<'r> {
+    fn problem(&mut self, path: &Path<'_>, what: fmt::Arguments<'_>) {
+        self.count += 1;
+        if !self.on_trial && self.problems.len() < MOST_LISTED {
+            self.problems.push(format!("{path}: {what}"));
+        }
+    }
+
+    fn mismatch(&mut self, path: &Path<'_>, expected: impl fmt::Display, json: &str) {
+        self.problem(path, format_args!("expected {expected}, got {}", Excerpt(json)));
+    }
+
+    fn value(&mut self, node: usize, json: &str, path: &Path<'_>) -> Mended {
+        let node = &self.nodes[node];
+        self.fuel = self.fuel?.checked_sub(json.len());
+        if node.is_free {
+            return None;
+        }
+        if let Some(mended) = self.choose(node, json, path) {
+            return mended;
+        }
+        let inside = unquote(json).filter(|text| {
+            self.forgiving && !nests_deeper(text, self.nesting.saturating_sub(path.depth))
+        });
+        if let Some(inner) =
+            inside.as_deref().and_then(|text| serde_json::from_str::<&RawValue>(text).ok())
+            && !inner.get().starts_with('"')
+            && let Some(mended) = self.choose(node, inner.get(), path)
+        {
+            return mended.or_else(|| Some(inner.get().to_owned()));
+        }
+        self.mismatch(path, Expected(node), json);
+        None
+    }
+
+    /// Checks `json` against the option that it was meant for. `None` if it was meant for none.
+    fn choose(&mut self, node: &'r Node, json: &str, path: &Path<'_>) -> Option<Mended> {
+        if let [only] = &node.options[..] {
+            return only.claims(json).then(|| self.apply(only, json, path));
+        }
+        let members =
+            json.starts_with('{').then(|| Members::parse(json)).flatten().unwrap_or_default();
+        let mut candidates = node
+            .options
+            .iter()
+            .filter(|rule| rule.claims(json) && self.tags_match(rule, &members))
+            .peekable();
+        let mut best = candidates.next()?;
+        if candidates.peek().is_some() {
+            let candidates: Vec<_> = std::iter::once(best).chain(candidates).collect();
+            let mut fewest = usize::MAX;
+            // A variant that fits as it is wins over one that fits after conversion.
+            let modes: &[bool] = if self.forgiving { &[false, true] } else { &[false] };
+            for &forgiving in modes {
+                for &rule in &candidates {
+                    let (mended, problems) = self.trial(rule, json, path, forgiving);
+                    if problems == 0 {
+                        return Some(mended);
+                    }
+                    if problems < fewest {
+                        (best, fewest) = (rule, problems);
+                    }
+                }
+            }
+            if self.on_trial {
+                self.count += fewest;
+                return Some(None);
+            }
+        }
+        Some(self.apply(best, json, path))
+    }
+
+    fn tags_match(&self, rule: &Rule, members: &Members<'_>) -> bool {
+        let Kind::Object(object) = &rule.kind else { return true };
+        object.fields.iter().filter(|field| field.is_tag && field.required).all(|tag| {
+            let given = members.get(&tag.name);
+            given.is_some_and(|json| {
+                self.nodes[tag.node].options.iter().any(|rule| rule.claims(json))
+            })
+        })
+    }
+
+    fn trial(
+        &mut self,
+        rule: &'r Rule,
+        json: &str,
+        path: &Path<'_>,
+        forgiving: bool,
+    ) -> (Mended, usize) {
+        let before = (self.count, self.on_trial, self.forgiving);
+        (self.count, self.on_trial, self.forgiving) = (0, true, forgiving);
+        let outcome = (self.apply(rule, json, path), self.count);
+        (self.count, self.on_trial, self.forgiving) = before;
+        outcome
+    }
+
+    fn apply(&mut self, rule: &'r Rule, json: &str, path: &Path<'_>) -> Mended {
+        let outcome = match &rule.kind {
+            Kind::Null | Kind::Boolean => Ok(None),
+            Kind::String(string) => string.allows(json).then_some(None).ok_or(None),
+            Kind::Number(number) => number.check(json).map(|()| None),
+            Kind::Integer(number) => match as_integer(json) {
+                Some(Cow::Borrowed(digits)) if digits == json => number.check(json).map(|()| None),
+                Some(digits) if self.forgiving => {
+                    number.check(&digits).map(|()| Some(digits.into_owned()))
+                }
+                _ => Err(None),
+            },
+            Kind::Array(array) => Ok(self.array(array, &rule.expected, json, path)),
+            Kind::Object(object) => Ok(self.object(object, &rule.expected, json, path)),
+        };
+        outcome.unwrap_or_else(|words| {
+            self.mismatch(path, words.unwrap_or(&rule.expected), json);
+            None
+        })
+    }
+
+    fn array(&mut self, rule: &ArrayRule, expected: &str, json: &str, path: &Path<'_>) -> Mended {
+        let given: Vec<&RawValue> = serde_json::from_str(json).ok()?;
+        let mut items = Vec::with_capacity(given.len());
+        for (index, item) in given.iter().enumerate() {
+            let node = rule.first.get(index).copied().unwrap_or(rule.rest);
+            items.push(
+                self.value(node, item.get(), &path.index(index))
+                    .map_or(Cow::Borrowed(item.get()), Cow::Owned),
+            );
+        }
+        if !rule.size.contains(&items.len()) || (rule.unique && has_duplicates(&items)) {
+            self.mismatch(path, expected, json);
+        }
+        items
+            .iter()
+            .any(|item| matches!(item, Cow::Owned(_)))
+            .then(|| format!("[{}]", items.join(",")))
+    }
+
+    fn object(&mut self, rule: &ObjectRule, expected: &str, json: &str, path: &Path<'_>) -> Mended {
+        let Some(Members(members)) = Members::parse(json) else {
+            self.mismatch(path, "an object whose keys are valid Unicode", json);
+            return None;
+        };
+        let mut present = vec![false; rule.fields.len()];
+        // By a member's index: its new text, or `None` to leave it out.
+        let mut edits: Vec<(usize, Option<String>)> = Vec::new();
+        let mut unknown = Vec::new();
+        for (index, (key, value)) in members.iter().enumerate() {
+            let node =
+                if let Some(position) = rule.fields.iter().position(|field| field.is_called(key)) {
+                    if self.is_absent(&rule.fields[position], value.get()) {
+                        edits.push((index, None));
+                        continue;
+                    }
+                    present[position] = true;
+                    rule.fields[position].node
+                } else if let Some((_, node)) =
+                    rule.patterns.iter().find(|(pattern, _)| pattern.is_match(key))
+                {
+                    *node
+                } else if let Others::Checked(node) = rule.others {
+                    node
+                } else {
+                    unknown.push(key);
+                    continue;
+                };
+            edits.extend(
+                self.value(node, value.get(), &path.key(key)).map(|text| (index, Some(text))),
+            );
+        }
+        for key in unknown {
+            self.unknown_key(rule, key, &mut present, path);
+        }
+        for (field, _) in
+            rule.fields.iter().zip(present).filter(|(field, present)| field.required && !present)
+        {
+            let expected = Expected(&self.nodes[field.node]);
+            self.problem(&path.key(&field.name), format_args!("missing; expected {expected}"));
+        }
+        if !rule.size.contains(&members.len()) {
+            self.mismatch(path, expected, json);
+        }
+        (!edits.is_empty()).then(|| rebuild(&members, edits))
+    }
+
+    fn is_absent(&self, field: &Field, json: &str) -> bool {
+        let node = &self.nodes[field.node];
+        let is_no_value = || {
+            self.forgiving && is_blank(json) && !node.options.iter().any(|rule| rule.claims(json))
+        };
+        !field.required && if json == "null" { !node.keeps_null } else { is_no_value() }
+    }
+
+    fn unknown_key(&mut self, rule: &ObjectRule, key: &str, present: &mut [bool], path: &Path<'_>) {
+        self.spellings = self.spellings.saturating_sub(1);
+        let mut absent =
+            rule.fields.iter().zip(present).filter(|(_, present)| self.spellings > 0 && !**present);
+        if let Some((meant, named_now)) = absent.find(|(field, _)| resembles(key, &field.name)) {
+            *named_now = true;
+            self.problem(&path.key(key), format_args!("unknown; did you mean `{}`?", meant.name));
+        } else if matches!(rule.others, Others::Refused) {
+            let fields = rule.fields.iter().map(|field| format!("`{}`", field.name));
+            let patterns =
+                rule.patterns.iter().map(|(pattern, _)| format!("keys matching `{pattern}`"));
+            let allowed = fields.chain(patterns).collect::<Vec<_>>().join(", ");
+            let allowed = if allowed.is_empty() { "none" } else { &allowed };
+            self.problem(&path.key(key), format_args!("unknown; allowed: {allowed}"));
+        }
+    }
+}
+
+impl Rule {
+    /// Whether `json` is of the right kind and, for an enum, one of its values.
+    fn claims(&self, json: &str) -> bool {
+        let equals = |allowed: &Value| match allowed {
+            Value::String(allowed) => unquote(json).is_some_and(|text| text == *allowed),
+            Value::Number(_) => Number::parse(json)
+                .zip(Number::of(allowed))
+                .is_some_and(|(a, b)| a.compare(b).is_eq()),
+            _ => serde_json::from_str::<Value>(json).is_ok_and(|given| given == *allowed),
+        };
+        self.kind.matches(json)
+            && self.values.as_ref().is_none_or(|values| values.iter().any(equals))
+    }
+}
+
+fn has_duplicates(items: &[Cow<'_, str>]) -> bool {
+    let mut seen = HashSet::new();
+    items
+        .iter()
+        .filter_map(|item| serde_json::from_str::<Value>(item).ok())
+        .any(|item| !seen.insert(item))
+}
+
+fn rebuild(members: &[(Cow<'_, str>, &RawValue)], edits: Vec<(usize, Option<String>)>) -> String {
+    let mut edits = edits.into_iter().peekable();
+    let mut kept = Vec::new();
+    for (index, (key, value)) in members.iter().enumerate() {
+        let text = match edits.next_if(|(edited, _)| *edited == index) {
+            Some((_, Some(text))) => Cow::Owned(text),
+            Some((_, None)) => continue,
+            None => Cow::Borrowed(value.get()),
+        };
+        kept.push(format!("{}:{text}", Value::from(&**key)));
+    }
+    format!("{{{}}}", kept.join(","))
+}
+
+/// Formats only when printed, since most problems of a trial never are.
+struct Excerpt<'a>(&'a str);
+
+impl fmt::Display for Excerpt<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&excerpt(self.0))
+    }
+}
+
+struct Expected<'a>(&'a Node);
+
+impl fmt::Display for Expected<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Node { options, keeps_null, is_free } = self.0;
+        let worth_naming =
+            |rule: &&Rule| *keeps_null || options.len() == 1 || !matches!(rule.kind, Kind::Null);
+        let mut words: Vec<&str> =
+            options.iter().filter(worth_naming).map(|rule| &*rule.expected).collect();
+        words.dedup();
+        match &words[..] {
+            _ if *is_free => f.write_str("any value"),
+            [] => f.write_str("nothing"),
+            _ => f.write_str(&words.join(" or ")),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! A field for which `null` and absence differ.
+
+use std::{borrow::Cow, fmt, marker::PhantomData};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Visitor};
+
+/// An argument that can be set, cleared with `null`, or left out.
+///
+/// An `Option` treats `null` as left out, because models send it for fields that they mean to
+/// skip. Use this where the model must be able to say "clear this value".
+///
+/// ```
+/// use mcp_core::prelude::*;
+///
+/// #[tool]
+/// async fn edit(due: Patch<String>) -> String {
+///     match due {
+///         Patch::Absent => "The date stays.".into(),
+///         Patch::Null => "The date is cleared.".into(),
+///         Patch::Value(date) => format!("The date is {date}."),
+///     }
+/// }
+/// ```
+///
+/// In a type with its own `#[derive(Deserialize)]`, the field needs `#[serde(default)]`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum Patch<T> {
+    /// The field was left out.
+    #[default]
+    Absent,
+    /// The field was `null`.
+    Null,
+    /// The field had this value.
+    Value(T),
+}
+
+impl<T> Patch<T> {
+    /// Whether the field was left out.
+    pub fn is_absent(&self) -> bool {
+        matches!(self, Self::Absent)
+    }
+
+    /// Sets or clears `target`, or leaves it as it is.
+    pub fn apply(self, target: &mut Option<T>) {
+        match self {
+            Self::Absent => {}
+            Self::Null => *target = None,
+            Self::Value(value) => *target = Some(value),
+        }
+    }
+}
+
+impl<T: Serialize> Serialize for Patch<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Value(value) => serializer.serialize_some(value),
+            Self::Absent | Self::Null => serializer.serialize_none(),
+        }
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Patch<T> {
+    // Through a newtype: serde would hand a missing field to a bare `Option` as `null`.
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Present<T>(PhantomData<T>);
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Present<T> {
+            type Value = Patch<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a value or null")
+            }
+
+            fn visit_newtype_struct<D: Deserializer<'de>>(
+                self,
+                inner: D,
+            ) -> Result<Patch<T>, D::Error> {
+                Ok(Option::deserialize(inner)?.map_or(Patch::Null, Patch::Value))
+            }
+        }
+        deserializer.deserialize_newtype_struct("Patch", Present(PhantomData))
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Patch<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        format!("Patch_{}", T::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut schema = Option::<T>::json_schema(generator);
+        schema.insert(crate::schema::KEEPS_NULL.to_owned(), true.into());
+        schema
+    }
+}

@@ -1,0 +1,281 @@
+//! A schema, prepared once for checking many calls.
+
+use std::{collections::HashMap, ops::RangeInclusive};
+
+use regex_lite::Regex;
+use serde_json::Value;
+
+use super::scalar::{NumberRule, StringRule, compile_pattern, size_range};
+use crate::{
+    Object,
+    schema::{
+        ALIASES, KEEPS_NULL, alternatives, bounds, is_required, listed, named, quoted_list, text,
+    },
+};
+
+/// Keywords that constrain a value, and that these rules cannot enforce.
+const UNSUPPORTED: [&str; 11] = [
+    "not",
+    "if",
+    "contains",
+    "propertyNames",
+    "dependentRequired",
+    "dependentSchemas",
+    "dependencies",
+    "unevaluatedItems",
+    "additionalItems",
+    "$dynamicRef",
+    "$recursiveRef",
+];
+const KINDS: [&str; 6] = ["null", "boolean", "number", "string", "array", "object"];
+const MOST_NODES: usize = 100_000;
+
+/// The nodes of one schema. The first is its root, and they refer to each other by index.
+#[derive(Debug)]
+pub(crate) struct Rules(pub(super) Vec<Node>);
+
+/// What one value may be: any of its `options`.
+#[derive(Debug, Default)]
+pub(super) struct Node {
+    pub options: Vec<Rule>,
+    pub keeps_null: bool,
+    /// The schema constrains nothing, so the value is not even read.
+    pub is_free: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Rule {
+    pub kind: Kind,
+    /// The only values allowed, from `enum` or `const`.
+    pub values: Option<Vec<Value>>,
+    /// The rule in words, such as "an integer (at least 1)".
+    pub expected: String,
+}
+
+#[derive(Debug)]
+pub(super) enum Kind {
+    Null,
+    Boolean,
+    Integer(NumberRule),
+    Number(NumberRule),
+    String(StringRule),
+    Array(ArrayRule),
+    Object(ObjectRule),
+}
+
+#[derive(Debug)]
+pub(super) struct ArrayRule {
+    pub size: RangeInclusive<usize>,
+    pub unique: bool,
+    pub first: Vec<usize>,
+    pub rest: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct ObjectRule {
+    pub size: RangeInclusive<usize>,
+    pub fields: Vec<Field>,
+    pub patterns: Vec<(Regex, usize)>,
+    pub others: Others,
+}
+
+#[derive(Debug)]
+pub(super) struct Field {
+    pub name: String,
+    pub aliases: Vec<Value>,
+    pub node: usize,
+    pub required: bool,
+    /// It has one possible value, which tells an enum's variants apart.
+    pub is_tag: bool,
+}
+
+impl Field {
+    pub fn is_called(&self, key: &str) -> bool {
+        self.name == key || self.aliases.iter().any(|alias| alias == key)
+    }
+}
+
+/// What becomes of a key that is no field.
+#[derive(Debug)]
+pub(super) enum Others {
+    Ignored,
+    Refused,
+    Checked(usize),
+}
+
+impl Rules {
+    /// Fails on a constraint that could not be enforced, and says which.
+    pub fn new(schema: &Value) -> Result<Self, String> {
+        let mut compiler = Compiler { root: schema, nodes: Vec::new(), known: HashMap::new() };
+        compiler.node(schema)?;
+        Ok(Self(compiler.nodes))
+    }
+}
+
+struct Compiler<'a> {
+    root: &'a Value,
+    nodes: Vec<Node>,
+    /// Nodes by their schema's text, which ends the descent into a recursive type.
+    known: HashMap<String, usize>,
+}
+
+impl Compiler<'_> {
+    fn node(&mut self, schema: &Value) -> Result<usize, String> {
+        let fresh = self.nodes.len();
+        let index = *self.known.entry(schema.to_string()).or_insert(fresh);
+        if index != fresh {
+            return Ok(index);
+        }
+        if index > MOST_NODES {
+            return Err("the schema is too large".to_owned());
+        }
+        self.nodes.push(Node::default());
+        let alternatives = alternatives(schema, self.root)?;
+        check_constraints(&alternatives)?;
+        let mut node = Node { keeps_null: schema.get(KEEPS_NULL).is_some(), ..Node::default() };
+        node.is_free = matches!(&alternatives[..], [only] if only.keys().all(|keyword| is_annotation(keyword)));
+        for alternative in &alternatives {
+            let kinds = text(alternative, "type").map_or(KINDS.to_vec(), |kind| vec![kind]);
+            for kind in kinds {
+                node.options.extend(self.rule(alternative, kind)?);
+            }
+        }
+        self.nodes[index] = node;
+        Ok(index)
+    }
+
+    fn rule(&mut self, schema: &Object, kind: &str) -> Result<Option<Rule>, String> {
+        let (noun, compiled) = match kind {
+            "null" => ("null", Kind::Null),
+            "boolean" => ("true or false", Kind::Boolean),
+            "integer" => ("an integer", Kind::Integer(NumberRule::new(schema))),
+            "number" => ("a number", Kind::Number(NumberRule::new(schema))),
+            "string" => ("a string", Kind::String(StringRule::new(schema)?)),
+            "array" => ("an array", Kind::Array(self.array(schema)?)),
+            "object" => ("an object", Kind::Object(self.object(schema)?)),
+            _ => return Err(format!("`{kind}` is not a type")),
+        };
+        let constant = schema.get("const").map(|value| vec![value.clone()]);
+        let mut values = constant.or_else(|| schema.get("enum")?.as_array().cloned());
+        let expected = match &mut values {
+            None => expectation(noun, &compiled, schema),
+            Some(values) => {
+                values.retain(|value| compiled.matches(&value.to_string()));
+                if values.is_empty() {
+                    return Ok(None);
+                }
+                let words = quoted_list(values);
+                values.extend_from_slice(listed(schema, ALIASES));
+                words
+            }
+        };
+        Ok(Some(Rule { kind: compiled, values, expected }))
+    }
+
+    fn array(&mut self, schema: &Object) -> Result<ArrayRule, String> {
+        Ok(ArrayRule {
+            size: size_range(schema, "minItems", "maxItems"),
+            unique: schema.get("uniqueItems") == Some(&Value::Bool(true)),
+            first: listed(schema, "prefixItems")
+                .iter()
+                .map(|item| self.node(item))
+                .collect::<Result<_, _>>()?,
+            rest: self.node(schema.get("items").unwrap_or(&Value::Bool(true)))?,
+        })
+    }
+
+    fn object(&mut self, schema: &Object) -> Result<ObjectRule, String> {
+        let undeclared = (listed(schema, "required").iter().filter_map(Value::as_str))
+            .filter(|name| !named(schema, "properties").any(|(known, _)| known == name))
+            .map(|name| (name, &Value::Bool(true)));
+        let mut fields = Vec::new();
+        for (name, property) in named(schema, "properties")
+            .map(|(name, schema)| (name.as_str(), schema))
+            .chain(undeclared)
+        {
+            fields.push(Field {
+                name: name.to_owned(),
+                aliases: property[ALIASES].as_array().cloned().unwrap_or_default(),
+                node: self.node(property).map_err(|cause| format!("in `{name}`, {cause}"))?,
+                required: is_required(schema, name),
+                is_tag: property.get("const").is_some(),
+            });
+        }
+        let mut patterns = Vec::new();
+        for (pattern, property) in named(schema, "patternProperties") {
+            patterns.push((compile_pattern(pattern)?, self.node(property)?));
+        }
+        let others =
+            match schema.get("additionalProperties").or(schema.get("unevaluatedProperties")) {
+                None => Others::Ignored,
+                Some(Value::Bool(false)) => Others::Refused,
+                Some(other) => Others::Checked(self.node(other)?),
+            };
+        Ok(ObjectRule {
+            size: size_range(schema, "minProperties", "maxProperties"),
+            fields,
+            patterns,
+            others,
+        })
+    }
+}
+
+impl Kind {
+    /// Whether `json` is of this kind, by its first byte.
+    pub fn matches(&self, json: &str) -> bool {
+        matches!(
+            (self, json.as_bytes().first()),
+            (Self::Null, Some(b'n'))
+                | (Self::Boolean, Some(b't' | b'f'))
+                | (Self::Integer(_) | Self::Number(_), Some(b'-' | b'0'..=b'9'))
+                | (Self::String(_), Some(b'"'))
+                | (Self::Array(_), Some(b'['))
+                | (Self::Object(_), Some(b'{'))
+        )
+    }
+}
+
+fn expectation(noun: &str, kind: &Kind, schema: &Object) -> String {
+    let mut phrases = bounds(schema);
+    match kind {
+        Kind::Null | Kind::Boolean => phrases.clear(),
+        Kind::String(_) => {
+            phrases.extend(text(schema, "format").map(|format| format!("in {format} format")))
+        }
+        Kind::Object(_) => {
+            let tags = named(schema, "properties")
+                .filter_map(|(name, field)| Some((name, field.get("const")?)));
+            phrases.extend(tags.map(|(name, value)| format!("with `{name}`: {value}")));
+        }
+        _ => {}
+    }
+    if phrases.is_empty() { noun.to_owned() } else { format!("{noun} ({})", phrases.join(", ")) }
+}
+
+fn is_annotation(keyword: &str) -> bool {
+    matches!(keyword, "title" | "description" | "default" | "examples" | "deprecated")
+        || keyword.starts_with("x-")
+}
+
+/// Refuses constraints that would never be applied, so that none is dropped in silence.
+fn check_constraints(alternatives: &[Object]) -> Result<(), String> {
+    let used = |keyword: &str| alternatives.iter().any(|schema| schema.contains_key(keyword));
+    if let Some(keyword) = UNSUPPORTED.into_iter().find(|keyword| used(keyword)) {
+        return Err(format!("the keyword `{keyword}` cannot be enforced"));
+    }
+    let can_be = |kinds: &[&str]| {
+        alternatives
+            .iter()
+            .any(|schema| text(schema, "type").is_none_or(|kind| kinds.contains(&kind)))
+    };
+    let homes: [(&[&str], &[&str]); 2] = [
+        (&["minimum", "maximum"], &["integer", "number"]),
+        (&["minLength", "maxLength", "pattern"], &["string"]),
+    ];
+    for (keywords, kinds) in homes {
+        if let Some(keyword) = keywords.iter().find(|keyword| used(keyword) && !can_be(kinds)) {
+            return Err(format!("`{keyword}` does not apply to a value of this type"));
+        }
+    }
+    Ok(())
+}

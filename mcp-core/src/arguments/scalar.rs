@@ -1,0 +1,124 @@
+//! The constraints on a single number or string.
+
+use std::{
+    cmp::Ordering,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    ops::RangeInclusive,
+};
+
+use regex_lite::Regex;
+use serde_json::Value;
+
+use super::number::Number;
+use crate::{
+    Object,
+    json::unquote,
+    schema::{natural_range, text},
+};
+
+/// A bound, and how a value may compare with it.
+type Bound = (Number, fn(Ordering) -> bool);
+
+#[derive(Debug)]
+pub(super) struct NumberRule {
+    bounds: Vec<Bound>,
+    step: Option<Number>,
+    /// What the Rust type can hold, with the words for it.
+    natural: Option<(Number, Number, String)>,
+}
+
+impl NumberRule {
+    pub fn new(schema: &Object) -> Self {
+        let bound = |keyword, allows| Some((Number::of(schema.get(keyword)?)?, allows));
+        let bounds = [
+            bound("minimum", Ordering::is_ge as fn(Ordering) -> bool),
+            bound("maximum", Ordering::is_le),
+            bound("exclusiveMinimum", Ordering::is_gt),
+            bound("exclusiveMaximum", Ordering::is_lt),
+        ];
+        let natural = |(min, max): (Value, Value)| {
+            Some((Number::of(&min)?, Number::of(&max)?, format!("a value from {min} to {max}")))
+        };
+        Self {
+            bounds: bounds.into_iter().flatten().collect(),
+            step: schema.get("multipleOf").and_then(Number::of),
+            natural: natural_range(schema).and_then(natural),
+        }
+    }
+
+    /// On failure, what was expected instead, where the schema's own words do not say it.
+    pub fn check(&self, json: &str) -> Result<(), Option<&str>> {
+        let number = Number::parse(json).ok_or(Some("a number that 64-bit floats can hold"))?;
+        if !self.bounds.iter().all(|(bound, allows)| allows(number.compare(*bound)))
+            || self.step.is_some_and(|step| !number.is_multiple_of(step))
+        {
+            return Err(None);
+        }
+        match &self.natural {
+            Some((min, max, words))
+                if number.compare(*min).is_lt() || number.compare(*max).is_gt() =>
+            {
+                Err(Some(words))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct StringRule {
+    length: RangeInclusive<usize>,
+    patterns: Vec<Regex>,
+    parses: Option<fn(&str) -> bool>,
+}
+
+impl StringRule {
+    pub fn new(schema: &Object) -> Result<Self, String> {
+        let format = text(schema, "format").unwrap_or_default();
+        let patterns = text(schema, "pattern").into_iter().chain(format_pattern(format));
+        Ok(Self {
+            length: size_range(schema, "minLength", "maxLength"),
+            patterns: patterns.map(compile_pattern).collect::<Result<_, _>>()?,
+            parses: match format {
+                "ip" => Some(|text| text.parse::<IpAddr>().is_ok()),
+                "ipv4" => Some(|text| text.parse::<Ipv4Addr>().is_ok()),
+                "ipv6" => Some(|text| text.parse::<Ipv6Addr>().is_ok()),
+                _ => None,
+            },
+        })
+    }
+
+    pub fn allows(&self, json: &str) -> bool {
+        if self.length == (0..=usize::MAX) && self.patterns.is_empty() && self.parses.is_none() {
+            return true;
+        }
+        unquote(json).is_some_and(|text| {
+            self.length.contains(&text.chars().count())
+                && self.patterns.iter().all(|pattern| pattern.is_match(&text))
+                && self.parses.is_none_or(|parses| parses(&text))
+        })
+    }
+}
+
+/// The outline of a format. A Rust type such as `Uuid` or `Url` checks the rest itself.
+fn format_pattern(format: &str) -> Option<&'static str> {
+    Some(match format {
+        "email" => r"^[^@\s]+@[^@\s]+$",
+        "uri" => r"^[A-Za-z][A-Za-z0-9+.-]*:",
+        "uuid" => r"^[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}$",
+        "date" => r"^\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])$",
+        "date-time" => {
+            r"^\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])[Tt ]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:\d\d)$"
+        }
+        _ => return None,
+    })
+}
+
+pub(super) fn compile_pattern(pattern: &str) -> Result<Regex, String> {
+    Regex::new(pattern).map_err(|error| format!("the pattern `{pattern}` cannot be used: {error}"))
+}
+
+pub(super) fn size_range(schema: &Object, min: &str, max: &str) -> RangeInclusive<usize> {
+    let size = |keyword| usize::try_from(schema.get(keyword)?.as_u64()?).ok();
+    size(min).unwrap_or(0)..=size(max).unwrap_or(usize::MAX)
+}

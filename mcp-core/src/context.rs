@@ -1,0 +1,154 @@
+//! What a handler can know about the request that it serves.
+
+use std::{any::Any, fmt, sync::Arc};
+
+use serde::de::DeserializeOwned;
+
+use crate::{
+    Revision, Runtime,
+    json::Members,
+    jsonrpc::RequestId,
+    model::{ClientCapabilities, Implementation, keys},
+    wire::Exchange,
+};
+
+/// One request's surroundings: its revision, caller, client and cancellation.
+///
+/// A handler gets it as a `&Context` parameter. Clones are cheap, and refer to the same request.
+#[derive(Clone)]
+pub struct Context {
+    pub(crate) exchange: Arc<Exchange>,
+    pub(crate) caller: Caller,
+    pub(crate) values: Values,
+    pub(crate) state: Option<Arc<Values>>,
+}
+
+impl Context {
+    /// A context that belongs to no connection, to call a handler or a
+    /// [`Service`](crate::Service) directly. Its client has no capabilities.
+    pub fn new(revision: Revision, runtime: impl Runtime) -> Self {
+        let exchange = Arc::new(Exchange::detached(revision, Arc::new(runtime)));
+        Self { exchange, caller: Caller::anonymous(), values: Values::default(), state: None }
+    }
+
+    /// The revision that the caller speaks.
+    pub fn revision(&self) -> Revision {
+        self.exchange.revision
+    }
+
+    /// The request's id.
+    pub fn request_id(&self) -> &RequestId {
+        &self.exchange.id
+    }
+
+    /// Who is calling.
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    /// Says who is calling, for whatever gets this context next.
+    pub fn set_caller(&mut self, caller: Caller) {
+        self.caller = caller;
+    }
+
+    /// The id of a handshake client's HTTP session. It is never a credential.
+    pub fn session_id(&self) -> Option<&str> {
+        self.exchange.session.id()
+    }
+
+    /// What the client calls itself, if it said. Nobody checks this.
+    ///
+    /// A Streamable HTTP session does not keep it after `initialize`.
+    pub fn client_info(&self) -> Option<Implementation> {
+        if self.revision().is_stateless() {
+            return self.meta(keys::CLIENT_INFO);
+        }
+        self.exchange.session.handshake()?.client.clone()
+    }
+
+    /// What the client says that it can do.
+    pub fn client_capabilities(&self) -> ClientCapabilities {
+        let declared = if self.revision().is_stateless() {
+            self.meta(keys::CAPABILITIES)
+        } else {
+            self.exchange.session.handshake().map(|handshake| handshake.capabilities.clone())
+        };
+        declared.unwrap_or_default()
+    }
+
+    /// One key of the request's `_meta`, if it is there and is a `T`.
+    pub fn meta<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        let meta = Members::parse(self.exchange.meta.as_ref()?.as_str())?;
+        serde_json::from_str(meta.get(key)?).ok()
+    }
+
+    /// The value of this type that a transport or a wrapping service added.
+    pub fn get<T: Any + Send + Sync>(&self) -> Option<&T> {
+        self.values.get()
+    }
+
+    /// Adds a value for whatever gets this context next. It hides an earlier one of its type.
+    pub fn insert<T: Any + Send + Sync>(&mut self, value: T) {
+        self.values.insert(value);
+    }
+
+    pub(crate) fn runtime(&self) -> &Arc<dyn Runtime> {
+        &self.exchange.endpoint.runtime
+    }
+
+    /// Sixteen random bytes in hex.
+    pub(crate) fn random_id(&self) -> std::io::Result<String> {
+        let mut bytes = [0; 16];
+        self.runtime().fill_random(&mut bytes)?;
+        Ok(format!("{:032x}", u128::from_be_bytes(bytes)))
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("revision", &self.revision())
+            .field("request_id", self.request_id())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Who makes a request, as a key that keeps callers apart.
+///
+/// On stdio, and over HTTP until a layer says otherwise, everybody is [`anonymous`](Self::anonymous).
+/// A key must differ between any two parties that may not see each other's data, so a user's name
+/// needs its tenant too. Keys appear in logs: never use a token as one.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Caller(Option<Arc<str>>);
+
+impl Caller {
+    /// The caller with this key.
+    pub fn new(key: impl AsRef<str>) -> Self {
+        Self(Some(key.as_ref().into()))
+    }
+
+    /// The caller that all unidentified requests share.
+    pub fn anonymous() -> Self {
+        Self(None)
+    }
+
+    /// The key, unless the caller is anonymous.
+    pub fn key(&self) -> Option<&str> {
+        self.0.as_deref()
+    }
+}
+
+/// A few values, found by their type.
+#[derive(Debug, Clone, Default)]
+pub struct Values(Vec<Arc<dyn Any + Send + Sync>>);
+
+impl Values {
+    /// Adds `value`, which hides an earlier one of its type.
+    pub fn insert<T: Any + Send + Sync>(&mut self, value: T) {
+        self.0.push(Arc::new(value));
+    }
+
+    pub(crate) fn get<T: Any>(&self) -> Option<&T> {
+        self.0.iter().rev().find_map(|value| value.downcast_ref())
+    }
+}

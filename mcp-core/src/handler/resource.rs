@@ -1,0 +1,127 @@
+//! Resources: what a host reads by address.
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+
+use super::Shared;
+use crate::{
+    Arguments, CacheHint, Context, Result,
+    model::{Annotations, ReadResourceResult, ResourceInfo},
+    schema::exact_input,
+};
+
+/// Data at one address, or at all that fit a template.
+/// [`#[resource]`](crate::resource) implements this for you.
+///
+/// ```
+/// use mcp_core::{Arguments, IntoResourceResult, Resource, ResourceSpec, async_trait, prelude::*};
+/// use mcp_core::model::ReadResourceResult;
+///
+/// struct Licence(String);
+///
+/// #[async_trait]
+/// impl Resource for Licence {
+///     fn spec(&self) -> ResourceSpec {
+///         ResourceSpec::new("docs://licence", "licence").mime_type("text/plain")
+///     }
+///
+///     async fn read(&self, _: &str, _: Arguments, _: &Context) -> Result<Option<ReadResourceResult>> {
+///         self.0.clone().into_resource_result()
+///     }
+/// }
+///
+/// Server::builder("docs", "1").with_resource(Licence("MIT".into())).build()?;
+/// # Ok::<(), Error>(())
+/// ```
+#[async_trait]
+pub trait Resource: Send + Sync + 'static {
+    /// Describes the resource. It is called once, at registration.
+    fn spec(&self) -> ResourceSpec;
+
+    /// Reads `uri`, whose template variables are in `variables`. `None` means that it does not
+    /// exist. Contents with an empty `uri` or no type get those of the request and the spec.
+    async fn read(
+        &self,
+        uri: &str,
+        variables: Arguments,
+        cx: &Context,
+    ) -> Result<Option<ReadResourceResult>>;
+}
+
+#[async_trait]
+impl Resource for Box<dyn Resource> {
+    fn spec(&self) -> ResourceSpec {
+        (**self).spec()
+    }
+
+    async fn read(
+        &self,
+        uri: &str,
+        variables: Arguments,
+        cx: &Context,
+    ) -> Result<Option<ReadResourceResult>> {
+        (**self).read(uri, variables, cx).await
+    }
+}
+
+/// A function with [`#[resource]`](crate::resource) on it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a resource",
+    label = "it has no `#[resource]`",
+    note = "put `#[resource(\"scheme://path\")]` on it; a value that implements `Resource` goes to `.with_resource(value)`"
+)]
+pub trait DeclaredResource {
+    /// Makes the resource.
+    fn resource() -> impl Resource;
+}
+
+/// How a resource is listed and read.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct ResourceSpec {
+    pub(crate) info: ResourceInfo,
+    pub(crate) shared: Shared,
+    pub(crate) cache: CacheHint,
+}
+
+impl ResourceSpec {
+    /// A resource at `uri`, or a template if `uri` has variables.
+    ///
+    /// `{name}` takes one path segment, `{+name}` takes any text, and `{?a,b}` at the end takes
+    /// optional query parameters. Values are percent-decoded, so any of them may hold `/` or `..`.
+    pub fn new(uri: impl Into<String>, name: impl Into<String>) -> Self {
+        ResourceInfo::new(uri, name).into()
+    }
+
+    shared_setters!();
+
+    /// Converts and checks the template's variables as the fields of `T`.
+    pub fn input<T: JsonSchema>(mut self) -> Self {
+        self.shared.derived = Some(exact_input::<T>());
+        self
+    }
+
+    /// Sets the contents' type, such as `text/markdown`.
+    pub fn mime_type(mut self, mime_type: impl Into<String>) -> Self {
+        self.info.mime_type = Some(mime_type.into());
+        self
+    }
+
+    /// Says who it is for and how much it matters.
+    pub fn annotations(mut self, annotations: Annotations) -> Self {
+        self.info.annotations = Some(annotations);
+        self
+    }
+
+    /// Lets clients cache what they read.
+    pub fn cache(mut self, hint: CacheHint) -> Self {
+        self.cache = hint;
+        self
+    }
+}
+
+impl From<ResourceInfo> for ResourceSpec {
+    fn from(info: ResourceInfo) -> Self {
+        Self { info, shared: Shared::default(), cache: CacheHint::default() }
+    }
+}

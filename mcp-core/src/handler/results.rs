@@ -1,0 +1,183 @@
+//! What handlers can return.
+
+use std::borrow::Cow;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    Error, RawJson, Result,
+    model::{
+        CallToolResult, Content, GetPromptResult, PromptMessage, ReadResourceResult,
+        ResourceContents,
+    },
+    schema::{exact_output, publish_output},
+};
+
+/// A structured result.
+///
+/// From a tool it gives an `outputSchema`, `structuredContent`, and the same JSON as text.
+/// From a resource it gives `application/json` text.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Json<T>(pub T);
+
+/// What a tool can return.
+///
+/// | Type | Result |
+/// |---|---|
+/// | `String`, `&str`, a number, `bool` | One text block. |
+/// | `()` | No content. |
+/// | [`Json<T>`] | Structured content, with its schema. |
+/// | [`Content`] | A picture, sound, link or embedded resource. |
+/// | `Vec<Content>`, `[Content; N]` | Several blocks. |
+/// | [`CallToolResult`] | As it is. |
+/// | `Result<T, E>` of these | On `Err`, see [`Error`]. |
+#[diagnostic::on_unimplemented(
+    message = "a tool cannot return `{Self}`",
+    label = "not a tool result",
+    note = "return text, a number, `()`, `Content`, `Vec<Content>`, or a `Result` of one of these",
+    note = "for structured data, return `Json<T>` and put `#[data]` on `T`"
+)]
+pub trait IntoToolResult {
+    /// Makes the result.
+    fn into_tool_result(self) -> Result<CallToolResult>;
+
+    /// The schema of the result's structured content, if it has any.
+    fn output_schema() -> Option<Value> {
+        None
+    }
+}
+
+/// What a resource can return: a `String` or `&str`, bytes as a `Vec<u8>` or `&[u8]`, [`Json<T>`],
+/// one or several [`ResourceContents`], an `Option` of these for "not found", or a `Result`.
+#[diagnostic::on_unimplemented(
+    message = "a resource cannot return `{Self}`",
+    label = "not the contents of a resource",
+    note = "return `String`, `Vec<u8>`, `Json<T>` with `#[data]` on `T`, or an `Option` or `Result` of one of these"
+)]
+pub trait IntoResourceResult {
+    /// Makes the result, or `None` if there is no such resource.
+    fn into_resource_result(self) -> Result<Option<ReadResourceResult>>;
+}
+
+/// What a prompt can return: a `String`, `&str` or [`Content`] as one message from the user, one
+/// or several [`PromptMessage`]s, or a `Result` of these.
+#[diagnostic::on_unimplemented(
+    message = "a prompt cannot return `{Self}`",
+    label = "not the messages of a prompt",
+    note = "return `String`, `PromptMessage`, `Vec<PromptMessage>`, or a `Result` of one of these"
+)]
+pub trait IntoPromptResult {
+    /// Makes the result.
+    fn into_prompt_result(self) -> Result<GetPromptResult>;
+}
+
+macro_rules! convert {
+    ($name:ident::$method:ident -> $output:ty { $($($source:ty),+ => |$value:pat_param| $body:expr;)* }) => {$($(
+        #[diagnostic::do_not_recommend]
+        impl $name for $source {
+            fn $method(self) -> Result<$output> {
+                let $value = self;
+                Ok($body)
+            }
+        }
+    )+)*};
+}
+
+convert!(IntoToolResult::into_tool_result -> CallToolResult {
+    CallToolResult => |result| result;
+    () => |()| CallToolResult::new([]);
+    Content => |block| CallToolResult::new([block]);
+    Vec<Content> => |blocks| CallToolResult::new(blocks);
+    String, &str, Cow<'_, str> => |text| CallToolResult::new([Content::text(text)]);
+    bool, char, i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize
+        => |value| CallToolResult::new([Content::text(value.to_string())]);
+    // Like JavaScript: whole numbers have no `.0`, and only extremes have an exponent.
+    f32, f64 => |number| CallToolResult::new([Content::text(match number.abs() {
+        0.0 => "0".to_owned(),
+        1e-7..1e21 => number.to_string(),
+        _ => format!("{number:e}"),
+    })]);
+});
+
+convert!(IntoResourceResult::into_resource_result -> Option<ReadResourceResult> {
+    ReadResourceResult => |result| Some(result);
+    ResourceContents => |contents| Some(ReadResourceResult::new([contents]));
+    Vec<ResourceContents> => |parts| Some(ReadResourceResult::new(parts));
+    String, &str, Cow<'_, str> => |text| Some(ReadResourceResult::new([ResourceContents::new("").text(text)]));
+    Vec<u8>, &[u8] => |bytes| Some(ReadResourceResult::new([ResourceContents::new("").bytes(bytes)]));
+});
+
+convert!(IntoPromptResult::into_prompt_result -> GetPromptResult {
+    GetPromptResult => |result| result;
+    PromptMessage => |message| GetPromptResult::new([message]);
+    Vec<PromptMessage> => |messages| GetPromptResult::new(messages);
+    String, &str, Content => |content| GetPromptResult::new([PromptMessage::user(content)]);
+});
+
+#[diagnostic::do_not_recommend]
+impl<const N: usize> IntoToolResult for [Content; N] {
+    fn into_tool_result(self) -> Result<CallToolResult> {
+        Ok(CallToolResult::new(self))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<const N: usize> IntoPromptResult for [PromptMessage; N] {
+    fn into_prompt_result(self) -> Result<GetPromptResult> {
+        Ok(GetPromptResult::new(self))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + JsonSchema> IntoToolResult for Json<T> {
+    fn into_tool_result(self) -> Result<CallToolResult> {
+        let json = RawJson::new(&self.0)?;
+        Ok(CallToolResult::new([Content::text(json.as_str())]).structured_content(json))
+    }
+
+    fn output_schema() -> Option<Value> {
+        Some(publish_output(exact_output::<T>()))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize> IntoResourceResult for Json<T> {
+    fn into_resource_result(self) -> Result<Option<ReadResourceResult>> {
+        let text = serde_json::to_string(&self.0)?;
+        ResourceContents::new("").text(text).mime_type("application/json").into_resource_result()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: IntoResourceResult> IntoResourceResult for Option<T> {
+    fn into_resource_result(self) -> Result<Option<ReadResourceResult>> {
+        self.map_or(Ok(None), T::into_resource_result)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: IntoToolResult, E: Into<Error>> IntoToolResult for Result<T, E> {
+    fn into_tool_result(self) -> Result<CallToolResult> {
+        self.map_err(Into::into)?.into_tool_result()
+    }
+
+    fn output_schema() -> Option<Value> {
+        T::output_schema()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: IntoResourceResult, E: Into<Error>> IntoResourceResult for Result<T, E> {
+    fn into_resource_result(self) -> Result<Option<ReadResourceResult>> {
+        self.map_err(Into::into)?.into_resource_result()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: IntoPromptResult, E: Into<Error>> IntoPromptResult for Result<T, E> {
+    fn into_prompt_result(self) -> Result<GetPromptResult> {
+        self.map_err(Into::into)?.into_prompt_result()
+    }
+}

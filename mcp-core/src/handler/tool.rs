@@ -1,0 +1,142 @@
+//! Tools: what a model calls.
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde_json::{Value, json};
+
+use super::Shared;
+use crate::{
+    Arguments, Context, IntoToolResult, Result,
+    model::{CallToolResult, ToolAnnotations, ToolInfo},
+    schema::exact_input,
+};
+
+/// Something that a model can call. [`#[tool]`](crate::tool) implements this for you.
+///
+/// ```
+/// use mcp_core::{Arguments, IntoToolResult, Tool, ToolSpec, async_trait, model::CallToolResult, prelude::*};
+///
+/// struct Greeter { greeting: String }
+///
+/// #[data]
+/// struct Who { name: String }
+///
+/// #[async_trait]
+/// impl Tool for Greeter {
+///     fn spec(&self) -> ToolSpec {
+///         ToolSpec::new("greet").description("Greets somebody.").input::<Who>()
+///     }
+///
+///     async fn call(&self, arguments: Arguments, _: &Context) -> Result<CallToolResult> {
+///         let Who { name } = arguments.parse()?;
+///         format!("{}, {name}!", self.greeting).into_tool_result()
+///     }
+/// }
+///
+/// Server::builder("greeter", "1").with_tool(Greeter { greeting: "Hello".into() }).build()?;
+/// # Ok::<(), Error>(())
+/// ```
+#[async_trait]
+pub trait Tool: Send + Sync + 'static {
+    /// Describes the tool. It is called once, at registration.
+    fn spec(&self) -> ToolSpec;
+
+    /// Runs the tool, with arguments that fit its schema.
+    async fn call(&self, arguments: Arguments, cx: &Context) -> Result<CallToolResult>;
+}
+
+#[async_trait]
+impl Tool for Box<dyn Tool> {
+    fn spec(&self) -> ToolSpec {
+        (**self).spec()
+    }
+
+    async fn call(&self, arguments: Arguments, cx: &Context) -> Result<CallToolResult> {
+        (**self).call(arguments, cx).await
+    }
+}
+
+/// A struct or function with [`#[tool]`](crate::tool) on it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a tool",
+    label = "it has no `#[tool]`",
+    note = "put `#[tool]` on it; a value that implements `Tool` goes to `.with_tool(value)`"
+)]
+pub trait DeclaredTool {
+    /// Makes the tool.
+    fn tool() -> impl Tool;
+}
+
+/// How a tool is listed and run.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct ToolSpec {
+    pub(crate) info: ToolInfo,
+    pub(crate) shared: Shared,
+    pub(crate) strict: bool,
+    pub(crate) finish_on_cancel: bool,
+}
+
+impl ToolSpec {
+    /// A tool with no arguments.
+    pub fn new(name: impl Into<String>) -> Self {
+        ToolInfo::new(name, json!({ "type": "object", "properties": {} })).into()
+    }
+
+    shared_setters!();
+
+    /// Derives `inputSchema` from `T`, in a form that every host accepts.
+    pub fn input<T: JsonSchema>(mut self) -> Self {
+        self.shared.derived = Some(exact_input::<T>());
+        self
+    }
+
+    /// Sets an `inputSchema` that is sent unchanged. Arguments are checked against it.
+    pub fn input_schema(mut self, schema: Value) -> Self {
+        self.shared.derived = None;
+        self.info.input_schema = schema;
+        self
+    }
+
+    /// Derives `outputSchema` from a handler's return type, such as `Json<Weather>`.
+    pub fn output<R: IntoToolResult>(self) -> Self {
+        self.derived_output(R::output_schema())
+    }
+
+    #[doc(hidden)]
+    pub fn derived_output(mut self, schema: Option<Value>) -> Self {
+        self.info.output_schema = schema;
+        self
+    }
+
+    /// Sets an `outputSchema` of your own.
+    pub fn output_schema(mut self, schema: Value) -> Self {
+        self.info.output_schema = Some(schema);
+        self
+    }
+
+    /// Sets the hints on what a call does. A destructive tool also
+    /// [finishes when cancelled](Self::finish_on_cancel).
+    pub fn annotations(mut self, annotations: ToolAnnotations) -> Self {
+        self.info.annotations = Some(annotations);
+        self
+    }
+
+    /// Refuses arguments of the wrong JSON type, such as `"5"` for a number.
+    pub fn strict(mut self) -> Self {
+        self.strict = true;
+        self
+    }
+
+    /// Lets a cancelled call run to its end. [`Cancellation`](crate::Cancellation) tells it.
+    pub fn finish_on_cancel(mut self) -> Self {
+        self.finish_on_cancel = true;
+        self
+    }
+}
+
+impl From<ToolInfo> for ToolSpec {
+    fn from(info: ToolInfo) -> Self {
+        Self { info, shared: Shared::default(), strict: false, finish_on_cancel: false }
+    }
+}

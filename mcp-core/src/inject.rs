@@ -1,0 +1,179 @@
+//! Parameters that the server fills in, not the model.
+
+use std::{any::type_name, fmt, ops::Deref, sync::Arc};
+
+use crate::{Caller, Context, Result, context::Values, jsonrpc::RpcError, sync::Watched};
+
+/// A type that handlers can take by reference, made anew for each request.
+///
+/// An owned parameter is an argument from the model; a reference is made by this trait. An error
+/// ends the call before the handler runs, except that an `Option<&T>` parameter becomes `None`.
+///
+/// ```
+/// use mcp_core::{Needs, prelude::*};
+///
+/// struct Pool;
+/// struct TenantDb { tenant: String, pool: State<Pool> }
+///
+/// impl FromContext for TenantDb {
+///     async fn from_context(cx: &Context) -> Result<Self> {
+///         let tenant = cx.caller().key().ok_or("Sign in first.")?.to_owned();
+///         Ok(Self { tenant, pool: State::from_context(cx).await? })
+///     }
+///
+///     fn needs(needs: &mut Needs) {
+///         needs.add::<State<Pool>>();
+///     }
+/// }
+///
+/// #[tool]
+/// async fn whoami(db: &TenantDb) -> String {
+///     db.tenant.clone()
+/// }
+///
+/// // The missing `Pool` is found here, not by the first call.
+/// assert!(Server::builder("crm", "1").tool::<whoami>().build().is_err());
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "the server cannot fill in a parameter of type `&{Self}`",
+    label = "references are filled in by the server",
+    note = "for an argument from the model, take it by value: `{Self}`",
+    note = "for shared state, write `&State<{Self}>` and call `.state(..)` on the builder",
+    note = "to make one for each request, implement `FromContext`"
+)]
+pub trait FromContext: Sized + Send + Sync + 'static {
+    /// Makes the value.
+    fn from_context(cx: &Context) -> impl Future<Output = Result<Self>> + Send;
+
+    /// Names the other injected types that [`from_context`](Self::from_context) makes.
+    fn needs(needs: &mut Needs) {
+        let _ = needs;
+    }
+}
+
+/// What a handler needs from its server, which `build()` checks.
+#[derive(Debug, Clone, Default)]
+pub struct Needs {
+    state: Vec<StateNeed>,
+}
+
+#[derive(Debug, Clone)]
+struct StateNeed {
+    name: &'static str,
+    is_in: fn(&Values) -> bool,
+}
+
+impl Needs {
+    /// Adds all that `T` needs.
+    pub fn add<T: FromContext>(&mut self) {
+        T::needs(self);
+    }
+
+    pub(crate) fn missing_state(&self, state: &Values) -> Option<&'static str> {
+        self.state.iter().find(|need| !(need.is_in)(state)).map(|need| need.name)
+    }
+}
+
+/// A value that all calls share, given to [`ServerBuilder::state`](crate::ServerBuilder::state).
+pub struct State<T>(Arc<T>);
+
+impl<T> State<T> {
+    /// Wraps `value`, to call a handler in a test.
+    pub fn new(value: T) -> Self {
+        Self(Arc::new(value))
+    }
+}
+
+impl<T> Clone for State<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> Deref for State<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// Shows only the type: state often holds credentials.
+impl<T> fmt::Debug for State<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "State<{}>", type_name::<T>())
+    }
+}
+
+impl<T: Send + Sync + 'static> FromContext for State<T> {
+    async fn from_context(cx: &Context) -> Result<Self> {
+        let state = cx.state.as_ref().and_then(|state| state.get::<Self>()).cloned();
+        let missing = || {
+            RpcError::internal(format!("The server has no state of type `{}`.", type_name::<T>()))
+        };
+        Ok(state.ok_or_else(missing)?)
+    }
+
+    fn needs(needs: &mut Needs) {
+        needs.state.push(StateNeed {
+            name: type_name::<T>(),
+            is_in: |state| state.get::<Self>().is_some(),
+        });
+    }
+}
+
+/// Tells a handler that its result is no longer wanted.
+///
+/// An `async` handler is simply dropped at its next `.await`. A plain `fn`, and a tool marked
+/// `destructive` or `finish_on_cancel`, runs to its end instead, and can look here to stop early.
+///
+/// ```
+/// use mcp_core::prelude::*;
+///
+/// #[tool]
+/// fn count(to: u64, cancellation: &Cancellation) -> usize {
+///     (0..to).take_while(|_| !cancellation.is_cancelled()).count()
+/// }
+///
+/// let cancellation = Cancellation::default();
+/// assert_eq!(count(3, &cancellation), 3);
+/// cancellation.cancel();
+/// assert_eq!(count(3, &cancellation), 0);
+/// ```
+#[derive(Debug, Clone, Default)]
+pub struct Cancellation(Arc<Watched<bool>>);
+
+impl Cancellation {
+    /// Whether the call has been cancelled.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.with(|cancelled| *cancelled)
+    }
+
+    /// Waits until the call is cancelled.
+    pub async fn cancelled(&self) {
+        self.0.raised().await;
+    }
+
+    /// Tells all clones to stop. It does not end the call by itself.
+    pub fn cancel(&self) {
+        self.0.raise();
+    }
+}
+
+impl FromContext for Cancellation {
+    async fn from_context(cx: &Context) -> Result<Self> {
+        Ok(cx.exchange.cancellation())
+    }
+}
+
+impl FromContext for Context {
+    async fn from_context(cx: &Context) -> Result<Self> {
+        Ok(cx.clone())
+    }
+}
+
+impl FromContext for Caller {
+    async fn from_context(cx: &Context) -> Result<Self> {
+        Ok(cx.caller.clone())
+    }
+}

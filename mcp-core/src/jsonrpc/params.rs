@@ -1,0 +1,94 @@
+//! The `params` of a message, split at the top level only.
+
+use std::{borrow::Cow, fmt};
+
+use serde::{Deserialize, Serialize, Serializer, de::DeserializeOwned};
+
+use super::RpcError;
+use crate::{
+    RawJson,
+    json::{Members, reason},
+};
+
+/// The parameters of a request or notification. Each member stays text until it is asked for.
+#[derive(Clone, Default, PartialEq)]
+pub struct Params(Vec<(Cow<'static, str>, RawJson)>);
+
+impl Params {
+    /// Serializes `params`, which must be an object.
+    pub fn new(params: &impl Serialize) -> serde_json::Result<Self> {
+        RawJson::new(params)?.parse().map(Self::from_members)
+    }
+
+    pub(crate) fn from_members(members: Members<'_>) -> Self {
+        let owned = |(key, value): (Cow<'_, str>, &serde_json::value::RawValue)| {
+            (intern(&key, &["name", "arguments", "_meta"]), RawJson(value.to_owned()))
+        };
+        Self(members.0.into_iter().map(owned).collect())
+    }
+
+    /// One member's text. `null` counts as absent.
+    pub fn raw(&self, key: &str) -> Option<&RawJson> {
+        let (_, value) = self.0.iter().rfind(|(name, _)| name == key)?;
+        (value.as_str() != "null").then_some(value)
+    }
+
+    /// Decodes one member, if it is there.
+    pub fn get<'a, T: Deserialize<'a>>(&'a self, key: &str) -> Result<Option<T>, RpcError> {
+        self.raw(key).map(RawJson::parse).transpose().map_err(|error| {
+            RpcError::invalid_params(format!("Invalid `params.{key}`: {}.", reason(&error)))
+        })
+    }
+
+    /// Decodes one member that must be there.
+    pub fn require<'a, T: Deserialize<'a>>(&'a self, key: &str) -> Result<T, RpcError> {
+        self.get(key)?
+            .ok_or_else(|| RpcError::invalid_params(format!("`params.{key}` is missing.")))
+    }
+
+    /// Decodes all members as one type.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, RpcError> {
+        RawJson::of(self).parse().map_err(|error| {
+            RpcError::invalid_params(format!("Invalid `params`: {}.", reason(&error)))
+        })
+    }
+
+    /// Sets one member.
+    pub fn insert(&mut self, key: impl Into<Cow<'static, str>>, value: impl Into<RawJson>) {
+        let key = key.into();
+        self.remove(&key);
+        self.0.push((key, value.into()));
+    }
+
+    /// Takes one member out. `null` counts as absent.
+    pub fn remove(&mut self, key: &str) -> Option<RawJson> {
+        let (_, value) = self.0.extract_if(.., |(name, _)| name == key).last()?;
+        (value.as_str() != "null").then_some(value)
+    }
+
+    /// Whether there are no members.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+/// Spares the names that every call carries an allocation.
+pub(super) fn intern(name: &str, common: &[&'static str]) -> Cow<'static, str> {
+    match common.iter().find(|known| **known == name) {
+        Some(known) => Cow::Borrowed(known),
+        None => Cow::Owned(name.to_owned()),
+    }
+}
+
+impl Serialize for Params {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
+    }
+}
+
+/// Shows only the names: the values may be secrets.
+impl fmt::Debug for Params {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.iter().map(|(key, _)| key)).finish()
+    }
+}

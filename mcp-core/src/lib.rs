@@ -1,0 +1,110 @@
+//! Typed messages, tools and server logic for the Model Context Protocol.
+//!
+//! Put [`#[tool]`](tool) on a struct, a function or a method, and register it with a [`Server`].
+//! Doc comments become descriptions, and fields or parameters become the tool's `inputSchema`.
+//! The `mcp_transport` crate then serves it, on every [`Revision`] of the protocol.
+//!
+//! ```
+//! use mcp_core::prelude::*;
+//!
+//! /// Current weather for a city.
+//! #[tool(read_only)]
+//! struct GetWeather {
+//!     /// City name, such as Beijing.
+//!     #[arg(min_length = 1)]
+//!     city: String,
+//!     unit: Option<Unit>,
+//! }
+//!
+//! impl GetWeather {
+//!     async fn run(self, station: &State<Station>) -> Result<Json<Weather>> {
+//!         let degrees = match self.unit {
+//!             Some(Unit::Fahrenheit) => station.celsius * 1.8 + 32.0,
+//!             _ => station.celsius,
+//!         };
+//!         Ok(Json(Weather { city: self.city, degrees }))
+//!     }
+//! }
+//!
+//! #[data]
+//! enum Unit { Celsius, Fahrenheit }
+//!
+//! #[data]
+//! struct Weather { city: String, degrees: f64 }
+//!
+//! struct Station { celsius: f64 }
+//!
+//! let server = Server::builder("weather", "1.0.0")
+//!     .state(Station { celsius: 21.0 })
+//!     .tool::<GetWeather>()
+//!     .build()?;
+//! assert!(server.warnings().is_empty());
+//! # Ok::<(), Error>(())
+//! ```
+//!
+//! | To | Read |
+//! |---|---|
+//! | Write tools, resources and prompts | [`#[tool]`](tool), [`#[resource]`](resource), [`#[prompt]`](prompt), [`#[data]`](data) |
+//! | Keep them on a type that holds state | [`#[server]`](macro@server) |
+//! | Spread them over modules and crates | [`Router`] |
+//! | Give them state or facts about the request | [`State`], [`Context`], [`FromContext`] |
+//! | Return results and errors | [`IntoToolResult`], [`Json`], [`Error`] |
+//! | Work without macros | [`Tool`], [`Resource`], [`Prompt`], [`Service`] |
+
+#![forbid(unsafe_code)]
+
+mod arguments;
+mod context;
+mod error;
+mod handler;
+mod inject;
+mod json;
+pub mod jsonrpc;
+mod limits;
+pub mod model;
+mod reply;
+mod revision;
+mod runtime;
+mod schema;
+mod server;
+mod service;
+mod sync;
+mod text;
+
+#[doc(hidden)]
+pub mod wire;
+
+#[doc(hidden)]
+#[path = "private/mod.rs"]
+pub mod __private;
+
+pub use async_trait::async_trait;
+pub use mcp_macros::{data, prompt, resource, server, tool};
+pub use {schemars, serde, serde_json};
+
+pub use self::{
+    arguments::{Arguments, Patch},
+    context::{Caller, Context},
+    error::{Error, Result},
+    handler::*,
+    inject::{Cancellation, FromContext, Needs, State},
+    json::{Object, RawJson},
+    limits::Limits,
+    reply::{Reply, ResultMessage},
+    revision::Revision,
+    runtime::{BoxFuture, Runtime},
+    schema::Warning,
+    server::{BuildError, CacheHint, Router, Routes, Server, ServerBuilder},
+    service::{IntoService, Service},
+};
+
+/// What nearly every server needs: `use mcp_core::prelude::*;`
+pub mod prelude {
+    pub use mcp_macros::{data, prompt, resource, server, tool};
+
+    pub use crate::{
+        Caller, Cancellation, Context, Error, FromContext, Json, Patch, Result, Router, Routes,
+        Server, State,
+        model::{Content, PromptMessage},
+    };
+}

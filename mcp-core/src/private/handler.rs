@@ -1,0 +1,151 @@
+//! The one type behind every tool, resource and prompt that a macro declares.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::{
+    Arguments, BoxFuture, Context, Prompt, PromptSpec, Resource, ResourceSpec, Result, Tool,
+    ToolSpec,
+    model::{CallToolResult, GetPromptResult, ReadResourceResult},
+};
+
+/// The type that holds a handler's arguments.
+pub trait Input: Sized + Send + 'static {
+    /// Its exact schema.
+    fn schema() -> Value;
+
+    /// Decodes checked arguments.
+    fn parse(arguments: &Arguments) -> Result<Self>;
+}
+
+/// The input of a handler that has no arguments.
+#[derive(Debug)]
+pub struct NoInput;
+
+impl Input for NoInput {
+    fn schema() -> Value {
+        serde_json::json!({ "type": "object" })
+    }
+
+    fn parse(_: &Arguments) -> Result<Self> {
+        Ok(Self)
+    }
+}
+
+/// A kind of spec, and what its handlers give.
+pub trait Spec: Clone + Send + Sync + 'static {
+    type Output: Send;
+
+    fn set_input(&mut self, exact: Value);
+}
+
+macro_rules! specs {
+    ($($spec:ty => $output:ty;)*) => {$(
+        impl Spec for $spec {
+            type Output = $output;
+
+            fn set_input(&mut self, exact: Value) {
+                self.shared.derived = Some(exact);
+            }
+        }
+    )*};
+}
+
+specs! {
+    ToolSpec => CallToolResult;
+    ResourceSpec => Option<ReadResourceResult>;
+    PromptSpec => GetPromptResult;
+}
+
+type Run<S, I, O> = for<'a> fn(&'a S, I, &'a Context) -> BoxFuture<'a, Result<O>>;
+
+/// A function with its spec, and with the value that it is a method of.
+pub struct Handler<P: Spec, S, I> {
+    spec: P,
+    this: S,
+    parse: fn(&Arguments) -> Result<I>,
+    run: Run<S, I, P::Output>,
+}
+
+impl<P: Spec, S, I> Handler<P, S, I> {
+    /// The only place that asks for `I: Input`, so that a bad argument type is one error.
+    pub fn new(mut spec: P, this: S, run: Run<S, I, P::Output>) -> Self
+    where
+        I: Input,
+    {
+        spec.set_input(I::schema());
+        Self { spec, this, parse: I::parse, run }
+    }
+
+    fn start<'a>(
+        &'a self,
+        arguments: &Arguments,
+        cx: &'a Context,
+    ) -> BoxFuture<'a, Result<P::Output>> {
+        match (self.parse)(arguments) {
+            Ok(input) => (self.run)(&self.this, input, cx),
+            Err(error) => Box::pin(std::future::ready(Err(error))),
+        }
+    }
+}
+
+impl<P: Spec, S, I> fmt::Debug for Handler<P, S, I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handler").finish_non_exhaustive()
+    }
+}
+
+// These spell out what `#[async_trait]` makes of the methods, to pass on the box they are given.
+
+impl<S: Send + Sync + 'static, I: 'static> Tool for Handler<ToolSpec, S, I> {
+    fn spec(&self) -> ToolSpec {
+        self.spec.clone()
+    }
+
+    fn call<'s: 'f, 'c: 'f, 'f>(
+        &'s self,
+        arguments: Arguments,
+        cx: &'c Context,
+    ) -> BoxFuture<'f, Result<CallToolResult>>
+    where
+        Self: 'f,
+    {
+        self.start(&arguments, cx)
+    }
+}
+
+impl<S: Send + Sync + 'static, I: 'static> Resource for Handler<ResourceSpec, S, I> {
+    fn spec(&self) -> ResourceSpec {
+        self.spec.clone()
+    }
+
+    fn read<'s: 'f, 'u: 'f, 'c: 'f, 'f>(
+        &'s self,
+        _: &'u str,
+        variables: Arguments,
+        cx: &'c Context,
+    ) -> BoxFuture<'f, Result<Option<ReadResourceResult>>>
+    where
+        Self: 'f,
+    {
+        self.start(&variables, cx)
+    }
+}
+
+impl<S: Send + Sync + 'static, I: 'static> Prompt for Handler<PromptSpec, S, I> {
+    fn spec(&self) -> PromptSpec {
+        self.spec.clone()
+    }
+
+    fn get<'s: 'f, 'c: 'f, 'f>(
+        &'s self,
+        arguments: Arguments,
+        cx: &'c Context,
+    ) -> BoxFuture<'f, Result<GetPromptResult>>
+    where
+        Self: 'f,
+    {
+        self.start(&arguments, cx)
+    }
+}

@@ -1,0 +1,146 @@
+//! Finds out the signature of a tool struct's `run`, which the macro on the struct cannot see.
+//!
+//! Inference picks the one implementation of [`Run`] that fits: by how `self` is taken, the
+//! number of injected references, and whether `run` is `async`.
+
+use super::{Handler, Input, blocking};
+use crate::{
+    BoxFuture, Context, FromContext, IntoToolResult, Result, ToolSpec, model::CallToolResult,
+};
+
+/// The tool of a struct `T`, whose `run` is `F`.
+pub fn struct_tool<T, F, Style, Injected, Output>(spec: ToolSpec, run: F) -> Handler<ToolSpec, F, T>
+where
+    T: Input,
+    F: Run<T, Style, Injected, Output>,
+    Injected: Inject,
+    Output: IntoToolResult,
+{
+    Handler::new(Injected::declare(spec).output::<Output>(), run, |run, this, cx| {
+        let run = *run;
+        Box::pin(async move {
+            run.start(this, Injected::inject(cx).await?, cx, Output::into_tool_result).await
+        })
+    })
+}
+
+/// Stands in for a `run` that the author has not written, and fits no [`Run`].
+pub trait MissingRun {
+    #[allow(missing_docs, non_upper_case_globals)]
+    const run: NoRun = NoRun;
+}
+
+impl<T> MissingRun for T {}
+
+#[derive(Debug)]
+pub struct NoRun;
+
+#[diagnostic::on_unimplemented(
+    message = "`{T}` has no `run` method that a tool can use",
+    label = "this tool needs a `run`",
+    note = "write `impl {T} {{ async fn run(self) -> Result<String> {{ .. }} }}`",
+    note = "`run` takes `self` or `&self`, then up to 6 references such as `&State<Db>`; the model's arguments are the struct's fields",
+    note = "it returns text, a number, `Json<T>`, `Content`, or a `Result` of one of these"
+)]
+pub trait Run<T, Style, Injected, Output>: Copy + Send + Sync + 'static {
+    fn start(
+        self,
+        this: T,
+        injected: Injected,
+        cx: &Context,
+        finish: fn(Output) -> Result<CallToolResult>,
+    ) -> BoxFuture<'_, Result<CallToolResult>>;
+}
+
+/// A tuple of injected values.
+pub trait Inject: Sized + Send + Sync + 'static {
+    fn declare(spec: ToolSpec) -> ToolSpec;
+    fn inject(cx: &Context) -> impl Future<Output = Result<Self>> + Send;
+}
+
+/// An `async fn` for one lifetime of its references, which names the future that it returns.
+pub trait Lend<'a, This, Injected> {
+    type Output;
+
+    fn lend(self, this: This, injected: &'a Injected) -> impl Future<Output = Self::Output> + Send;
+}
+
+macro_rules! styles {
+    ($($name:ident)*) => {$(
+        #[derive(Debug)]
+        pub struct $name;
+    )*};
+}
+styles!(AsyncOwned AsyncBorrowed PlainOwned PlainBorrowed);
+
+macro_rules! arities {
+    ($(($($value:ident: $kind:ident),*))*) => {$(
+        impl<$($kind: FromContext),*> Inject for ($($kind,)*) {
+            fn declare(spec: ToolSpec) -> ToolSpec {
+                spec$(.needs::<$kind>())*
+            }
+
+            async fn inject(_cx: &Context) -> Result<Self> {
+                Ok(($($kind::from_context(_cx).await?,)*))
+            }
+        }
+
+        impl<'a, F, This, Running, $($kind: 'a),*> Lend<'a, This, ($($kind,)*)> for F
+        where
+            F: FnOnce(This, $(&'a $kind),*) -> Running,
+            Running: Future + Send,
+        {
+            type Output = Running::Output;
+
+            fn lend(self, this: This, ($($value,)*): &'a ($($kind,)*)) -> impl Future<Output = Self::Output> + Send {
+                self(this, $($value),*)
+            }
+        }
+
+        arities!(@run AsyncOwned, PlainOwned, [], [], ($($value: $kind),*));
+        arities!(@run AsyncBorrowed, PlainBorrowed, [&], [&'a], ($($value: $kind),*));
+    )*};
+
+    (@run $async_style:ident, $plain_style:ident, [$($lend:tt)*], [$($borrow:tt)*], ($($value:ident: $kind:ident),*)) => {
+        #[diagnostic::do_not_recommend]
+        impl<F, T, Output, $($kind),*> Run<T, $async_style, ($($kind,)*), Output> for F
+        where
+            F: for<'a> Lend<'a, $($borrow)* T, ($($kind,)*), Output = Output> + Copy + Send + Sync + 'static,
+            T: Send + Sync + 'static,
+            Output: 'static,
+            $($kind: Send + Sync + 'static,)*
+        {
+            fn start(self, this: T, injected: ($($kind,)*), _: &Context, finish: fn(Output) -> Result<CallToolResult>) -> BoxFuture<'_, Result<CallToolResult>> {
+                Box::pin(async move { finish(erase(self.lend($($lend)* this, &injected)).await) })
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<F, T, Output, $($kind),*> Run<T, $plain_style, ($($kind,)*), Output> for F
+        where
+            F: for<'a> Fn($($borrow)* T, $(&'a $kind),*) -> Output + Copy + Send + Sync + 'static,
+            T: Send + 'static,
+            Output: IntoToolResult + 'static,
+            $($kind: Send + 'static,)*
+        {
+            fn start(self, this: T, ($($value,)*): ($($kind,)*), cx: &Context, finish: fn(Output) -> Result<CallToolResult>) -> BoxFuture<'_, Result<CallToolResult>> {
+                Box::pin(blocking(cx, move || finish(self($($lend)* this, $(&$value),*))))
+            }
+        }
+    };
+}
+
+/// Hides a future's type, whose lifetimes the compiler cannot follow through an `async` block.
+fn erase<'a, T>(future: impl Future<Output = T> + Send + 'a) -> BoxFuture<'a, T> {
+    Box::pin(future)
+}
+
+arities! {
+    ()
+    (a: A)
+    (a: A, b: B)
+    (a: A, b: B, c: C)
+    (a: A, b: B, c: C, d: D)
+    (a: A, b: B, c: C, d: D, e: E)
+    (a: A, b: B, c: C, d: D, e: E, g: G)
+}

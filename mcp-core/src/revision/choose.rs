@@ -1,0 +1,117 @@
+//! Which revision a request speaks. The era is chosen anew for each request.
+
+use std::borrow::Cow;
+
+use serde_json::json;
+
+use super::Revision;
+use crate::{
+    json::{Members, unquote},
+    jsonrpc::{Request, RpcError},
+    model::{LogLevel, keys},
+    text::excerpt,
+};
+
+/// What a request's `_meta` says about the protocol.
+#[derive(Debug, Default)]
+pub struct Declared<'a> {
+    /// The revision that it names.
+    pub version: Option<Cow<'a, str>>,
+    has_reserved_key: bool,
+    has_capabilities: bool,
+    log_level: Option<&'a str>,
+}
+
+impl<'a> Declared<'a> {
+    /// Reads the `_meta` of `request`.
+    pub fn of(request: &'a Request) -> Self {
+        let Some(meta) = request.params.raw("_meta").and_then(|meta| Members::parse(meta.as_str()))
+        else {
+            return Self::default();
+        };
+        Self {
+            version: meta.get(keys::VERSION).and_then(unquote),
+            has_reserved_key: meta.0.iter().any(|(key, _)| key.starts_with(keys::PREFIX)),
+            has_capabilities: meta
+                .get(keys::CAPABILITIES)
+                .is_some_and(|value| value.starts_with('{')),
+            log_level: meta.get(keys::LOG_LEVEL),
+        }
+    }
+
+    /// Whether the request follows the stateless rules, given the revision of its handshake.
+    pub fn is_stateless(&self, method: &str, handshake: Option<Revision>) -> bool {
+        only_stateless(method)
+            || match (&self.version, handshake) {
+                (Some(version), Some(_)) => version.parse().map_or(true, Revision::is_stateless),
+                (None, Some(_)) => false,
+                (_, None) => self.has_reserved_key,
+            }
+    }
+
+    /// The revision of a request that follows the stateless rules.
+    pub fn stateless_revision(&self) -> Result<Revision, RpcError> {
+        let lacks = |key: &str, kind: &str| {
+            RpcError::invalid_params(format!(
+                "A stateless request needs {kind} `{key}` in `params._meta`."
+            ))
+        };
+        let version = self.version.as_ref().ok_or_else(|| lacks(keys::VERSION, "the string"))?;
+        let revision: Revision = version.parse()?;
+        if !revision.is_stateless() {
+            let mut error = unsupported_version(version);
+            error.message = format!("Revision {revision} is served only after `initialize`.");
+            return Err(error);
+        }
+        if !self.has_capabilities {
+            return Err(lacks(keys::CAPABILITIES, "the object"));
+        }
+        match self.log_level.map(|level| (level, serde_json::from_str::<Option<LogLevel>>(level))) {
+            Some((level, Err(_))) => {
+                Err(RpcError::invalid_params(format!("Unknown log level {}.", excerpt(level))))
+            }
+            _ => Ok(revision),
+        }
+    }
+}
+
+pub(super) fn only_stateless(method: &str) -> bool {
+    matches!(method, "server/discover" | "subscriptions/listen")
+}
+
+/// The revision of a request on a connection whose handshake, if it had one, settled `handshake`.
+pub(crate) fn choose(request: &Request, handshake: Option<Revision>) -> Result<Revision, RpcError> {
+    let declared = Declared::of(request);
+    match (&*request.method, handshake) {
+        (method, _) if declared.is_stateless(method, handshake) => declared.stateless_revision(),
+        ("initialize", _) => Ok(negotiate(request)),
+        (_, Some(revision)) => Ok(revision),
+        ("ping", None) => Ok(Revision::V2025_11_25),
+        (_, None) => Err(RpcError::new(
+            RpcError::NOT_INITIALIZED,
+            format!(
+                "Server not initialized. Send `initialize` first, or put `{}` and `{}` in `params._meta`.",
+                keys::VERSION,
+                keys::CAPABILITIES
+            ),
+        )),
+    }
+}
+
+/// The revision that answers an `initialize`: the one asked for, or the newest with a handshake.
+pub(crate) fn negotiate(initialize: &Request) -> Revision {
+    let asked = initialize.params.get::<String>("protocolVersion").ok().flatten();
+    let known = asked.and_then(|name| name.parse::<Revision>().ok());
+    known.filter(|revision| !revision.is_stateless()).unwrap_or(Revision::V2025_11_25)
+}
+
+/// The error for a revision that is not served.
+pub fn unsupported_version(requested: &str) -> RpcError {
+    let (requested, supported) = (excerpt(requested), Revision::names());
+    let message = format!(
+        "Unsupported protocol version `{requested}`. This server speaks {}.",
+        supported.join(", ")
+    );
+    RpcError::new(RpcError::UNSUPPORTED_VERSION, message)
+        .data(json!({ "supported": supported, "requested": requested }))
+}

@@ -1,0 +1,92 @@
+//! Multiplies out a schema's references and combinators.
+
+use serde_json::{Value, json};
+
+use crate::Object;
+
+/// Far more than any type needs, and few enough to keep a hostile schema cheap.
+const MOST_ALTERNATIVES: usize = 4096;
+const MOST_STEPS: usize = 32;
+
+/// Plain schemas, each with at most one `type`, of which a value has to fit one.
+///
+/// Only the top level is expanded. `oneOf` is read as `anyOf`, as serde takes the first that fits.
+pub(crate) fn alternatives(schema: &Value, root: &Value) -> Result<Vec<Object>, String> {
+    expand(schema, root, MOST_STEPS)
+}
+
+fn expand(schema: &Value, root: &Value, steps: usize) -> Result<Vec<Object>, String> {
+    let steps = steps.checked_sub(1).ok_or("it refers to itself without end")?;
+    let mut base = match schema {
+        Value::Object(schema) => schema.clone(),
+        Value::Bool(allowed) => return Ok(allowed.then(Object::new).into_iter().collect()),
+        _ => return Err(format!("{schema} is not a schema")),
+    };
+    base.remove("$defs");
+    let mut choices: Vec<Vec<Value>> = Vec::new();
+    if let Some(Value::String(target)) = base.remove("$ref") {
+        let decoded = percent_encoding::percent_decode_str(&target).decode_utf8_lossy();
+        let found = decoded.strip_prefix('#').and_then(|pointer| root.pointer(pointer));
+        choices
+            .push(vec![found.ok_or(format!("`$ref` leads outside the schema: {target}"))?.clone()]);
+    }
+    if let Some(Value::Array(parts)) = base.remove("allOf") {
+        choices.extend(parts.into_iter().map(|part| vec![part]));
+    }
+    for keyword in ["anyOf", "oneOf"] {
+        if let Some(Value::Array(branches)) = base.remove(keyword) {
+            choices.push(branches);
+        }
+    }
+    if let Some(Value::Array(kinds)) = base.get("type") {
+        choices.push(kinds.iter().map(|kind| json!({ "type": kind })).collect());
+        base.remove("type");
+    }
+    let mut result = vec![base];
+    for branches in choices {
+        let mut product = Vec::new();
+        for branch in &branches {
+            for option in expand(branch, root, steps)? {
+                for base in &result {
+                    product.extend(merge(base.clone(), &option)?);
+                }
+                if product.len() > MOST_ALTERNATIVES {
+                    return Err(format!("it has more than {MOST_ALTERNATIVES} alternatives"));
+                }
+            }
+        }
+        result = product;
+    }
+    Ok(result)
+}
+
+/// A schema for the values that fit both, or `None` if their types exclude each other.
+fn merge(mut base: Object, other: &Object) -> Result<Option<Object>, String> {
+    for (keyword, value) in other {
+        let Some(existing) = base.get_mut(keyword) else {
+            base.insert(keyword.clone(), value.clone());
+            continue;
+        };
+        match (keyword.as_str(), existing, value) {
+            (_, existing, value) if existing == value => {}
+            ("type", ..) => return Ok(None),
+            ("required", Value::Array(names), Value::Array(more)) => {
+                names.extend(more.iter().cloned())
+            }
+            ("properties", Value::Object(properties), Value::Object(more)) => {
+                for (name, schema) in more {
+                    let both =
+                        properties.remove(name).map(|first| json!({ "allOf": [first, schema] }));
+                    properties.insert(name.clone(), both.unwrap_or_else(|| schema.clone()));
+                }
+            }
+            // The inner text is the more specific: that of a variant, not of its enum.
+            ("description" | "title" | super::ALIASES, existing, value) => {
+                existing.clone_from(value)
+            }
+            ("default" | "examples", ..) => {}
+            _ => return Err(format!("it combines two different values of `{keyword}`")),
+        }
+    }
+    Ok(Some(base))
+}

@@ -1,0 +1,70 @@
+//! A schema's constraints in words, for descriptions and for errors.
+
+use serde_json::Value;
+
+use super::text;
+use crate::Object;
+
+/// Phrases such as "at least 1" and "at most 3 items".
+pub(crate) fn bounds(schema: &Object) -> Vec<String> {
+    const PHRASES: [(&str, &str, &str); 11] = [
+        ("minimum", "at least", ""),
+        ("exclusiveMinimum", "more than", ""),
+        ("maximum", "at most", ""),
+        ("exclusiveMaximum", "less than", ""),
+        ("multipleOf", "a multiple of", ""),
+        ("minLength", "at least", " character"),
+        ("maxLength", "at most", " character"),
+        ("minItems", "at least", " item"),
+        ("maxItems", "at most", " item"),
+        ("minProperties", "at least", " key"),
+        ("maxProperties", "at most", " key"),
+    ];
+    let mut phrases = Vec::new();
+    for (keyword, words, unit) in PHRASES {
+        if let Some(bound) = schema.get(keyword) {
+            let plural = if unit.is_empty() || *bound == 1 { "" } else { "s" };
+            phrases.push(format!("{words} {bound}{unit}{plural}"));
+        }
+    }
+    if schema.get("uniqueItems") == Some(&Value::Bool(true)) {
+        phrases.push("no item twice".to_owned());
+    }
+    phrases.extend(text(schema, "pattern").map(|pattern| format!("matching `{pattern}`")));
+    phrases
+}
+
+/// `"a", "b" or "c"`.
+pub(crate) fn quoted_list(values: &[Value]) -> String {
+    let quoted: Vec<String> = values.iter().map(Value::to_string).collect();
+    match quoted.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        _ => quoted.concat(),
+    }
+}
+
+/// Repeats the bounds and the default in the description, since some hosts strip them.
+pub(super) fn repeat_constraints(schema: &mut Object) {
+    let mut phrases = bounds(schema).join(", ");
+    if let Some(first) = phrases.get_mut(..1) {
+        first.make_ascii_uppercase();
+        append(schema, &format!("{phrases}."));
+    }
+    if let Some(default) = schema.get("default") {
+        append(schema, &format!("Default: {default}."));
+    }
+}
+
+/// Adds a sentence, or a list that starts with a dash, to the description.
+pub(super) fn append(schema: &mut Object, addition: &str) {
+    let description = match text(schema, "description") {
+        None => addition.to_owned(),
+        Some(before)
+            if before.ends_with('.') && !before.contains('\n') && !addition.starts_with('-') =>
+        {
+            format!("{before} {addition}")
+        }
+        Some(before) => format!("{before}\n{addition}"),
+    };
+    schema.insert("description".to_owned(), description.into());
+}

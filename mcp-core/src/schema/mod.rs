@@ -1,0 +1,114 @@
+//! JSON Schemas derived from Rust types.
+//!
+//! Each type has two: the exact one from `schemars`, which arguments are checked against, and a
+//! published one, rewritten until every host accepts it.
+
+mod alternatives;
+mod describe;
+mod lint;
+mod publish;
+mod root;
+
+pub(crate) use alternatives::alternatives;
+pub(crate) use describe::{bounds, quoted_list};
+pub use lint::Warning;
+pub(crate) use lint::{check_name, lint};
+pub(crate) use publish::{publish_input, publish_output};
+
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde_json::Value;
+
+use crate::Object;
+
+/// Marks a field where `null` is a value of its own. Never published.
+pub(crate) const KEEPS_NULL: &str = "x-tenon-keeps-null";
+/// The other names that serde accepts for a field or variant. Never published.
+pub(crate) const ALIASES: &str = "x-tenon-aliases";
+
+/// The schema of what `T` deserializes from.
+pub fn exact_input<T: JsonSchema + ?Sized>() -> Value {
+    generate::<T>(SchemaSettings::draft2020_12().for_deserialize())
+}
+
+/// The schema of what `T` serializes to.
+pub(crate) fn exact_output<T: JsonSchema + ?Sized>() -> Value {
+    generate::<T>(SchemaSettings::draft2020_12().for_serialize())
+}
+
+fn generate<T: JsonSchema + ?Sized>(mut settings: SchemaSettings) -> Value {
+    settings.inline_subschemas = true;
+    settings.meta_schema = None;
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.remove("title");
+    schema.to_value()
+}
+
+/// The schemas directly inside `schema`.
+fn subschemas(schema: &mut Object) -> Vec<&mut Value> {
+    let mut found = Vec::new();
+    for (keyword, value) in schema {
+        match (keyword.as_str(), value) {
+            ("properties" | "patternProperties" | "$defs", Value::Object(named)) => {
+                found.extend(named.values_mut())
+            }
+            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(listed)) => {
+                found.extend(listed)
+            }
+            ("items" | "additionalProperties" | "unevaluatedProperties" | "not", one) => {
+                found.push(one)
+            }
+            _ => {}
+        }
+    }
+    found
+}
+
+/// Calls `visit` on every schema that is an object, the innermost first.
+pub(crate) fn visit_schemas(schema: &mut Value, visit: &mut dyn FnMut(&mut Object)) {
+    if let Value::Object(schema) = schema {
+        for inner in subschemas(schema) {
+            visit_schemas(inner, visit);
+        }
+        visit(schema);
+    }
+}
+
+/// The items of an array keyword, or none.
+pub(crate) fn listed<'a>(schema: &'a Object, keyword: &str) -> &'a [Value] {
+    schema.get(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+/// The members of an object keyword, or none.
+pub(crate) fn named<'a>(
+    schema: &'a Object,
+    keyword: &str,
+) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
+    schema.get(keyword).and_then(Value::as_object).into_iter().flatten()
+}
+
+pub(crate) fn is_required(schema: &Object, name: &str) -> bool {
+    listed(schema, "required").iter().any(|required| required == name)
+}
+
+pub(crate) fn text<'a>(schema: &'a Object, keyword: &str) -> Option<&'a str> {
+    schema.get(keyword)?.as_str()
+}
+
+/// The range of the Rust number type that `schemars` names in `format`.
+pub(crate) fn natural_range(schema: &Object) -> Option<(Value, Value)> {
+    fn range<N: Into<Value>>(min: N, max: N) -> Option<(Value, Value)> {
+        Some((min.into(), max.into()))
+    }
+    match text(schema, "format")? {
+        "int8" => range(i8::MIN, i8::MAX),
+        "int16" => range(i16::MIN, i16::MAX),
+        "int32" => range(i32::MIN, i32::MAX),
+        "int64" | "int" => range(i64::MIN, i64::MAX),
+        "uint8" => range(u8::MIN, u8::MAX),
+        "uint16" => range(u16::MIN, u16::MAX),
+        "uint32" => range(u32::MIN, u32::MAX),
+        "uint64" | "uint" => range(u64::MIN, u64::MAX),
+        "float" => range(f32::MIN, f32::MAX),
+        _ => None,
+    }
+}

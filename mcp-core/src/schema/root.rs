@@ -1,0 +1,76 @@
+//! Makes the root of an input schema one plain object, as Anthropic and OpenAI require.
+
+use serde_json::{Value, json};
+
+use super::{alternatives, describe::append, is_required, listed, named, quoted_list, text};
+use crate::Object;
+
+pub(super) fn one_object(exact: &Value) -> Result<Value, String> {
+    let mut exact = exact.clone();
+    // The tool's own description says this.
+    exact.as_object_mut().map(|root| root.remove("description"));
+    let mut variants = alternatives(&exact, &exact)?;
+    if variants.is_empty() || variants.iter().any(|variant| text(variant, "type") != Some("object"))
+    {
+        return Err(
+            "arguments must be an object: use a struct with named fields, or an enum with \
+                    `#[serde(tag = \"kind\")]`"
+                .to_owned(),
+        );
+    }
+    let mut root = if variants.len() == 1 { variants.swap_remove(0) } else { merged(&variants) };
+    root.entry("properties").or_insert_with(|| json!({}));
+    if let Some(definitions) = exact.get("$defs") {
+        root.insert("$defs".to_owned(), definitions.clone());
+    }
+    Ok(root.into())
+}
+
+/// One object with the fields of all variants. Only those that all require are required.
+fn merged(variants: &[Object]) -> Object {
+    let required: Vec<Value> = (listed(&variants[0], "required").iter())
+        .filter(|name| variants.iter().all(|variant| listed(variant, "required").contains(name)))
+        .cloned()
+        .collect();
+    let constant =
+        |variant: &Object, name: &str| variant.get("properties")?.get(name)?.get("const").cloned();
+    let tag = (required.iter().filter_map(Value::as_str))
+        .find(|name| variants.iter().all(|variant| constant(variant, name).is_some()));
+
+    let mut forms: Vec<(&String, Vec<Value>)> = Vec::new();
+    for variant in variants {
+        for (name, schema) in named(variant, "properties") {
+            let mut schema = schema.clone();
+            if let Some(description) = variant.get("description").filter(|_| tag == Some(name)) {
+                schema["description"] = description.clone();
+            }
+            match forms.iter_mut().find(|(known, _)| *known == name) {
+                Some((_, known)) if known.contains(&schema) => {}
+                Some((_, known)) => known.push(schema),
+                None => forms.push((name, vec![schema])),
+            }
+        }
+    }
+
+    let mut properties = Object::new();
+    for (name, mut forms) in forms {
+        let mut schema =
+            if forms.len() == 1 { forms.swap_remove(0) } else { json!({ "anyOf": forms }) };
+        if let (Some(tag), Some(schema)) = (tag, schema.as_object_mut()) {
+            let requiring = variants.iter().filter(|variant| is_required(variant, name));
+            let tags: Vec<Value> = requiring.filter_map(|variant| constant(variant, tag)).collect();
+            if !tags.is_empty() && tags.len() < variants.len() {
+                append(schema, &format!("Required when `{tag}` is {}.", quoted_list(&tags)));
+            }
+        }
+        properties.insert(name.clone(), schema);
+    }
+    let mut root = Object::from_iter([
+        ("type".to_owned(), "object".into()),
+        ("properties".to_owned(), properties.into()),
+    ]);
+    if !required.is_empty() {
+        root.insert("required".to_owned(), required.into());
+    }
+    root
+}

@@ -1,0 +1,166 @@
+//! Putting a server together.
+
+use std::{
+    fmt,
+    sync::{Arc, Once},
+};
+
+use super::{
+    CacheHint, Inner, Router, Server, Settings, router::registration_methods, shelf::Shelves,
+};
+use crate::{
+    Error, IntoService, RawJson, Service, State,
+    context::Values,
+    model::{Icon, Implementation},
+};
+
+/// Why a tool, resource or prompt was refused.
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{item}: {cause}")]
+pub struct BuildError {
+    pub(super) item: String,
+    pub(super) cause: String,
+}
+
+// The same as `Display`, because this is what `fn main() -> Result<..>` prints.
+impl fmt::Debug for BuildError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// Collects what a [`Server`] offers. A transport takes it as it is, and builds it.
+#[must_use]
+pub struct ServerBuilder {
+    settings: Settings,
+    state: Values,
+    router: Router,
+}
+
+impl ServerBuilder {
+    pub(super) fn new(info: Implementation) -> Self {
+        let settings = Settings {
+            info,
+            instructions: None,
+            cache: CacheHint::default(),
+            page_size: usize::MAX,
+            strict: false,
+            show_errors: None,
+            on_error: None,
+        };
+        Self { settings, state: Values::default(), router: Router::new() }
+    }
+
+    registration_methods!();
+
+    fn router(&mut self) -> &mut Router {
+        &mut self.router
+    }
+
+    /// Shares `value` with every handler that takes a [`&State<T>`](State).
+    pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.state.insert(State::new(value));
+        self
+    }
+
+    /// Sets the server's name for people.
+    pub fn title(mut self, title: impl Into<String>) -> Self {
+        self.settings.info.title = Some(title.into());
+        self
+    }
+
+    /// Says what the server does, for people.
+    pub fn description(mut self, description: impl Into<String>) -> Self {
+        self.settings.info.description = Some(description.into());
+        self
+    }
+
+    /// Sets the server's home page.
+    pub fn website_url(mut self, url: impl Into<String>) -> Self {
+        self.settings.info.website_url = Some(url.into());
+        self
+    }
+
+    /// Adds a picture: an [`Icon`], or just its URI.
+    pub fn icon(mut self, icon: impl Into<Icon>) -> Self {
+        self.settings.info.icons.get_or_insert_default().push(icon.into());
+        self
+    }
+
+    /// Advises the model on using the server. Hosts may add it to the system prompt.
+    pub fn instructions(mut self, instructions: impl Into<String>) -> Self {
+        self.settings.instructions = Some(instructions.into());
+        self
+    }
+
+    /// Lets clients cache the lists and the result of `server/discover`.
+    pub fn cache(mut self, hint: CacheHint) -> Self {
+        self.settings.cache = hint;
+        self
+    }
+
+    /// Splits lists into pages of `size` items, at least one. By default there is one page,
+    /// because several hosts never ask for a second.
+    pub fn page_size(mut self, size: usize) -> Self {
+        self.settings.page_size = size.max(1);
+        self
+    }
+
+    /// Makes every tool refuse arguments of the wrong JSON type, such as `"5"` for a number.
+    pub fn strict(mut self) -> Self {
+        self.settings.strict = true;
+        self
+    }
+
+    /// Whether callers read the text of errors that came through `?`, which may hold secrets.
+    /// By default they do on stdio, and over HTTP they get a reference to the log instead.
+    pub fn show_errors(mut self, show: bool) -> Self {
+        self.settings.show_errors = Some(show);
+        self
+    }
+
+    /// Maps each error that came through `?`, in any handler, to the one that is reported.
+    ///
+    /// ```
+    /// use mcp_core::prelude::*;
+    ///
+    /// let server = Server::builder("files", "1").on_error(|error| {
+    ///     match error.downcast_ref::<std::io::Error>().map(std::io::Error::kind) {
+    ///         Some(std::io::ErrorKind::NotFound) => Error::new("There is no such file."),
+    ///         _ => error,
+    ///     }
+    /// });
+    /// ```
+    pub fn on_error(mut self, hook: impl Fn(Error) -> Error + Send + Sync + 'static) -> Self {
+        self.settings.on_error = Some(Box::new(hook));
+        self
+    }
+
+    /// Prepares every schema, and checks names, duplicates and missing state.
+    pub fn build(self) -> Result<Server, BuildError> {
+        let mut shelves = Shelves::default();
+        let mut warnings = Vec::new();
+        for item in self.router.items {
+            let entry = item.prepare(&self.state)?;
+            warnings.extend(entry.warnings());
+            shelves.add(entry)?;
+        }
+        let signature = Arc::new(RawJson::of(&self.settings.info));
+        let (settings, state) = (self.settings, Arc::new(self.state));
+        let server = Inner { settings, state, signature, shelves, warnings, warned: Once::new() };
+        server.warn_once();
+        Ok(Server(Arc::new(server)))
+    }
+}
+
+impl IntoService for ServerBuilder {
+    fn into_service(self) -> Result<Arc<dyn Service>, BuildError> {
+        self.build()?.into_service()
+    }
+}
+
+impl fmt::Debug for ServerBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ServerBuilder").field("router", &self.router).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,114 @@
+//! Small waiting primitives, since this crate has no async runtime.
+
+use std::{
+    any::Any,
+    future::poll_fn,
+    panic::{AssertUnwindSafe, catch_unwind},
+    pin::pin,
+    sync::{Mutex, MutexGuard, PoisonError},
+    task::{Poll, Waker},
+};
+
+/// Locks `mutex`. A handler's panic never leaves our own data half changed, so poison is ignored.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A value whose changes can be awaited.
+#[derive(Debug, Default)]
+pub struct Watched<T>(Mutex<(T, Waiters)>);
+
+#[derive(Debug, Default)]
+struct Waiters {
+    tickets: u64,
+    wakers: std::collections::BTreeMap<u64, Waker>,
+}
+
+impl<T> Watched<T> {
+    /// Wraps `value`.
+    pub fn new(value: T) -> Self {
+        Self(Mutex::new((value, Waiters::default())))
+    }
+
+    /// Uses the value in a way that nobody waits for.
+    pub fn with<R>(&self, use_value: impl FnOnce(&mut T) -> R) -> R {
+        use_value(&mut lock(&self.0).0)
+    }
+
+    /// Changes the value, and wakes all who wait.
+    pub fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
+        let mut guard = lock(&self.0);
+        let result = change(&mut guard.0);
+        if !guard.1.wakers.is_empty() {
+            let wakers = std::mem::take(&mut guard.1.wakers);
+            drop(guard);
+            wakers.into_values().for_each(Waker::wake);
+        }
+        result
+    }
+
+    /// Waits until `ready` gives something.
+    pub async fn wait<R>(&self, mut ready: impl FnMut(&mut T) -> Option<R>) -> R {
+        let mut ticket = Ticket(self, None);
+        poll_fn(|cx| {
+            let (value, waiters) = &mut *lock(&self.0);
+            if let Some(result) = ready(value) {
+                return Poll::Ready(result);
+            }
+            waiters.tickets += 1;
+            let key = *ticket.1.get_or_insert(waiters.tickets);
+            waiters.wakers.insert(key, cx.waker().clone());
+            Poll::Pending
+        })
+        .await
+    }
+}
+
+impl Watched<bool> {
+    /// Raises the flag.
+    pub fn raise(&self) {
+        self.update(|raised| *raised = true);
+    }
+
+    /// Waits until the flag is raised.
+    pub async fn raised(&self) {
+        self.wait(|raised| raised.then_some(())).await;
+    }
+}
+
+/// Takes a waker out again when its wait is dropped, so that a quiet value collects none.
+struct Ticket<'a, T>(&'a Watched<T>, Option<u64>);
+
+impl<T> Drop for Ticket<'_, T> {
+    fn drop(&mut self) {
+        if let Some(key) = self.1 {
+            let _dropped_after_the_lock = lock(&self.0.0).1.wakers.remove(&key);
+        }
+    }
+}
+
+/// Runs `work`, unless `stop` ends first.
+pub async fn unless<W: Future, S: Future>(work: W, stop: S) -> Result<W::Output, S::Output> {
+    let (mut work, mut stop) = (pin!(work), pin!(stop));
+    poll_fn(|cx| match work.as_mut().poll(cx) {
+        Poll::Ready(output) => Poll::Ready(Ok(output)),
+        Poll::Pending => stop.as_mut().poll(cx).map(Err),
+    })
+    .await
+}
+
+/// Runs `work`, and gives the message of its panic if it has one.
+pub(crate) async fn caught<W: Future>(work: W) -> Result<W::Output, String> {
+    let mut work = pin!(work);
+    poll_fn(|cx| match catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(cx))) {
+        Ok(poll) => poll.map(Ok),
+        Err(panic) => Poll::Ready(Err(panic_message(&*panic))),
+    })
+    .await
+}
+
+fn panic_message(panic: &(dyn Any + Send)) -> String {
+    let literal = panic.downcast_ref::<&str>().copied();
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    literal.or(formatted).unwrap_or("no message").to_owned()
+}

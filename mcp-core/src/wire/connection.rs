@@ -1,0 +1,240 @@
+//! Turns a peer's messages into work, and each request into exactly one reply.
+
+use std::{
+    collections::VecDeque,
+    fmt,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use super::{Endpoint, Exchange, Frame, Handshake, Held, Outbox, Role, Session, Values};
+use crate::{
+    BoxFuture, Caller, Context, Revision, Service,
+    jsonrpc::{Malformed, Message, Notification, Request, RequestId, RpcError, parse_frame},
+    revision::{choose, error_response},
+    sync::{caught, lock, unless},
+};
+
+/// One call. It puts its own reply into the outbox.
+pub type Job = BoxFuture<'static, ()>;
+
+/// The server's end of a duplex connection, or of one HTTP request.
+pub struct Connection {
+    /// What answers.
+    pub service: Arc<dyn Service>,
+    /// Limits and load.
+    pub endpoint: Arc<Endpoint>,
+    /// The client.
+    pub session: Arc<Session>,
+    /// Where replies go.
+    pub outbox: Arc<Outbox>,
+    /// Who is calling.
+    pub caller: Caller,
+    /// What handlers can read from their context.
+    pub values: Values,
+    unparsable_in_a_row: AtomicUsize,
+}
+
+impl Connection {
+    /// A connection with an anonymous caller.
+    pub fn new(service: Arc<dyn Service>, endpoint: Arc<Endpoint>, session: Arc<Session>) -> Self {
+        Self {
+            outbox: Arc::new(Outbox::new(endpoint.limits.unread_bytes)),
+            service,
+            endpoint,
+            session,
+            caller: Caller::anonymous(),
+            values: Values::default(),
+            unparsable_in_a_row: AtomicUsize::new(0),
+        }
+    }
+
+    /// Takes in one frame. It runs none of the author's code: that is what the `jobs` do.
+    pub fn receive(&self, bytes: &[u8], jobs: &mut VecDeque<Job>) {
+        match parse_frame(bytes, &self.endpoint.limits) {
+            Ok(frame) => {
+                self.unparsable_in_a_row.store(0, Relaxed);
+                self.dispatch(frame, bytes.len(), jobs);
+            }
+            // A peer that echoes or complains about our errors must not start an endless loop.
+            Err(malformed)
+                if malformed.id.is_none()
+                    && self.unparsable_in_a_row.fetch_add(1, Relaxed)
+                        >= self.endpoint.limits.parse_errors =>
+            {
+                tracing::debug!(error = %malformed, "left an unparsable message unanswered");
+            }
+            Err(malformed) => self.accept(Err(malformed), 0, None, jobs),
+        }
+    }
+
+    /// Takes in a parsed frame of `size` bytes.
+    pub fn dispatch(&self, frame: Frame, size: usize, jobs: &mut VecDeque<Job>) {
+        match frame {
+            Frame::One(message) => self.accept(Ok(message), size, None, jobs),
+            Frame::Batch(messages)
+                if self.session.revision().is_some_and(Revision::has_batches) =>
+            {
+                let batch =
+                    Arc::new(Batch { outbox: self.outbox.clone(), replies: Mutex::default() });
+                let share = size / messages.len().max(1);
+                for message in messages {
+                    self.accept(message, share, Some(&batch), jobs);
+                }
+            }
+            Frame::Batch(_) => {
+                let error = RpcError::invalid_request(
+                    "Batches are served only on revision 2025-03-26. Send one message at a time.",
+                );
+                self.accept(Err(error.into()), 0, None, jobs);
+            }
+        }
+    }
+
+    fn accept(
+        &self,
+        message: Result<Message, Malformed>,
+        size: usize,
+        batch: Option<&Arc<Batch>>,
+        jobs: &mut VecDeque<Job>,
+    ) {
+        let refuse = |revision, id: Option<&RequestId>, mut error: RpcError| {
+            tracing::debug!(%error, "refused a message");
+            let response = error_response(revision, id, &mut error);
+            deliver(&self.outbox, batch.map(Arc::as_ref), response, Role::Error(error.code));
+        };
+        match message {
+            Ok(Message::Request(request)) => match self.admit(&request, size) {
+                Ok(call) => jobs.push_back(self.job(request, call, batch.cloned())),
+                Err(error) => refuse(None, Some(&request.id), error),
+            },
+            Ok(Message::Notification(notification)) => self.notice(&notification),
+            Ok(Message::Response(_)) => tracing::debug!("ignored a response to no request"),
+            Err(Malformed { is_response: true, error, .. }) => {
+                tracing::warn!(%error, "ignored a broken response")
+            }
+            Err(Malformed { id, error, .. }) => refuse(self.session.revision(), id.as_ref(), error),
+        }
+    }
+
+    fn notice(&self, notification: &Notification) {
+        if notification.method == "notifications/cancelled"
+            && let Ok(Some(id)) = notification.params.get("requestId")
+        {
+            self.session.cancel(&id);
+        }
+    }
+
+    fn admit(&self, request: &Request, size: usize) -> Result<Call, RpcError> {
+        let revision = choose(request, self.session.revision())?;
+        if revision.lacks(&request.method) {
+            return Err(RpcError::method_not_found(&request.method));
+        }
+        let mut held = self.endpoint.budget.hold();
+        held.grow(size)?;
+        let (endpoint, session) = (&self.endpoint, &self.session);
+        let exchange = Arc::new(Exchange::new(
+            request,
+            revision,
+            endpoint.clone(),
+            session.clone(),
+            self.outbox.clone(),
+        ));
+        let counts = [
+            (endpoint.enter(), endpoint.most_calls),
+            (session.enter(exchange.clone()), endpoint.limits.calls),
+        ];
+        let call = Call { exchange, _held: held };
+        // A full server is still alive, and `ping` is how a host asks.
+        if let Some((_, limit)) =
+            counts.iter().find(|(count, limit)| count > limit && request.method != "ping")
+        {
+            let message = format!(
+                "The limit of {limit} calls at once is reached (`calls`). Try again when one has ended."
+            );
+            return Err(RpcError::new(RpcError::BUSY, message));
+        }
+        // Here, not in the job: the next request may already be waiting to be read.
+        if request.method == "initialize" {
+            session.shake_hands(Handshake::of(request));
+        }
+        Ok(call)
+    }
+
+    fn job(&self, request: Request, call: Call, batch: Option<Arc<Batch>>) -> Job {
+        let service = self.service.clone();
+        let cx = Context {
+            exchange: call.exchange.clone(),
+            caller: self.caller.clone(),
+            values: self.values.clone(),
+            state: None,
+        };
+        Box::pin(async move {
+            let exchange = &call.exchange;
+            let served =
+                caught(async { unless(service.call(request, cx), exchange.abandoned()).await });
+            let outcome = match served.await {
+                Ok(Ok(outcome)) => outcome,
+                Ok(Err(())) => return,
+                Err(panic) => Err(RpcError::from_panic(&panic)),
+            };
+            let (response, role) = match outcome {
+                Ok(reply) => (reply.into_response(&exchange.id, exchange.revision), Role::Result),
+                Err(mut error) => {
+                    let response =
+                        error_response(Some(exchange.revision), Some(&exchange.id), &mut error);
+                    (response, Role::Error(error.code))
+                }
+            };
+            if let Some(outbox) = exchange.finish() {
+                deliver(&outbox, batch.as_deref(), response, role);
+            }
+            // In this order: a shutdown that sees no call left closes the outbox.
+            drop(batch);
+            drop(call);
+        })
+    }
+}
+
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connection").finish_non_exhaustive()
+    }
+}
+
+/// An admitted call's place in the limits.
+struct Call {
+    exchange: Arc<Exchange>,
+    _held: Held,
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        self.exchange.session.leave(&self.exchange);
+        self.exchange.endpoint.leave();
+    }
+}
+
+/// Collects a batch's replies, and sends them as one array when its last call lets go.
+struct Batch {
+    outbox: Arc<Outbox>,
+    replies: Mutex<Vec<Vec<u8>>>,
+}
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        let replies = lock(&self.replies);
+        if !replies.is_empty() {
+            self.outbox.push([b"[", &replies.join(&b',')[..], b"]"].concat(), Role::Result);
+        }
+    }
+}
+
+fn deliver(outbox: &Outbox, batch: Option<&Batch>, response: Vec<u8>, role: Role) {
+    match batch {
+        Some(batch) => lock(&batch.replies).push(response),
+        None => outbox.push(response, role),
+    }
+}

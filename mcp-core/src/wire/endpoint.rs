@@ -1,0 +1,111 @@
+//! What all calls of one connection, or of one HTTP server, share.
+
+use std::{
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use crate::{Limits, Runtime, jsonrpc::RpcError, sync::Watched};
+
+/// Limits, load and shutdown of one connection or HTTP server.
+pub struct Endpoint {
+    pub(crate) runtime: Arc<dyn Runtime>,
+    /// The bounds.
+    pub limits: Limits,
+    /// Whether the peer is the process's own user, who may read any error.
+    pub is_local: bool,
+    /// The most calls at once, over all sessions.
+    pub most_calls: usize,
+    /// Request bytes, which several endpoints can share.
+    pub budget: Arc<Budget>,
+    /// Raised when no more input will be read.
+    pub closing: Watched<bool>,
+    calls: Watched<usize>,
+}
+
+impl Endpoint {
+    /// An endpoint for one connection to a local peer.
+    pub fn new(runtime: Arc<dyn Runtime>, limits: Limits, budget: Arc<Budget>) -> Self {
+        Self {
+            runtime,
+            limits,
+            is_local: true,
+            most_calls: limits.calls,
+            budget,
+            closing: Watched::default(),
+            calls: Watched::default(),
+        }
+    }
+
+    /// Waits until no call is running, not even one that was cancelled but runs to its end.
+    pub async fn idle(&self) {
+        self.calls.wait(|calls| (*calls == 0).then_some(())).await;
+    }
+
+    /// Counts one more call, and gives the count.
+    pub(crate) fn enter(&self) -> usize {
+        self.calls.with(|calls| {
+            *calls += 1;
+            *calls
+        })
+    }
+
+    pub(crate) fn leave(&self) {
+        self.calls.update(|calls| *calls -= 1);
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Endpoint").field("limits", &self.limits).finish_non_exhaustive()
+    }
+}
+
+/// The request bytes that are held at once.
+#[derive(Debug)]
+pub struct Budget {
+    limit: usize,
+    used: AtomicUsize,
+}
+
+impl Budget {
+    /// A budget of which nothing is used.
+    pub fn new(limits: &Limits) -> Arc<Self> {
+        Arc::new(Self { limit: limits.held_bytes, used: AtomicUsize::new(0) })
+    }
+
+    /// Starts to hold bytes, with none so far.
+    pub fn hold(self: &Arc<Self>) -> Held {
+        Held { budget: self.clone(), bytes: 0 }
+    }
+}
+
+/// A part of a [`Budget`], given back on drop.
+#[derive(Debug)]
+pub struct Held {
+    budget: Arc<Budget>,
+    bytes: usize,
+}
+
+impl Held {
+    /// Holds `bytes` more, or names the limit.
+    pub fn grow(&mut self, bytes: usize) -> Result<(), RpcError> {
+        let Budget { limit, used } = &*self.budget;
+        let fits = |used: usize| used.checked_add(bytes).filter(|sum| sum <= limit);
+        used.fetch_update(Relaxed, Relaxed, fits).map_err(|_| {
+            let message = format!("The server is at its limit of {limit} request bytes at once (`held_bytes`). Try again.");
+            RpcError::new(RpcError::BUSY, message)
+        })?;
+        self.bytes += bytes;
+        Ok(())
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.budget.used.fetch_sub(self.bytes, Relaxed);
+    }
+}

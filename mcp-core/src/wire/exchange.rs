@@ -1,0 +1,135 @@
+//! One request, from its admission to its only reply.
+
+use std::{
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+};
+
+use super::{Budget, Endpoint, Outbox, Session};
+use crate::{
+    BoxFuture, Cancellation, Limits, RawJson, Revision, Runtime,
+    jsonrpc::{Request, RequestId, RpcError},
+    sync::{Watched, caught},
+};
+
+#[derive(Debug)]
+pub(crate) struct Exchange {
+    pub id: RequestId,
+    pub revision: Revision,
+    pub meta: Option<RawJson>,
+    pub endpoint: Arc<Endpoint>,
+    pub session: Arc<Session>,
+    state: Watched<State>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    /// The way back. The reply or a cancellation takes it, so nothing can follow either.
+    outbox: Option<Arc<Outbox>>,
+    abandoned: bool,
+    /// Made when somebody asks, which most calls never do.
+    cancellation: Option<Cancellation>,
+}
+
+impl Exchange {
+    pub(super) fn new(
+        request: &Request,
+        revision: Revision,
+        endpoint: Arc<Endpoint>,
+        session: Arc<Session>,
+        outbox: Arc<Outbox>,
+    ) -> Self {
+        Self {
+            id: request.id.clone(),
+            revision,
+            meta: request.params.raw("_meta").cloned(),
+            endpoint,
+            session,
+            state: Watched::new(State { outbox: Some(outbox), ..State::default() }),
+        }
+    }
+
+    pub fn detached(revision: Revision, runtime: Arc<dyn Runtime>) -> Self {
+        let limits = Limits::default();
+        let endpoint = Arc::new(Endpoint::new(runtime, limits, Budget::new(&limits)));
+        Self {
+            id: 0.into(),
+            revision,
+            meta: None,
+            endpoint,
+            session: Arc::default(),
+            state: Watched::default(),
+        }
+    }
+
+    pub fn cancellation(&self) -> Cancellation {
+        self.state.with(|state| {
+            let cancellation = state.cancellation.get_or_insert_default().clone();
+            if state.abandoned {
+                cancellation.cancel();
+            }
+            cancellation
+        })
+    }
+
+    /// Ends the exchange without a reply. Gives the way back, unless it had ended before.
+    pub(super) fn abandon(&self) -> Option<Arc<Outbox>> {
+        let outbox = self.state.update(|state| {
+            state.abandoned |= state.outbox.is_some();
+            state.outbox.take()
+        })?;
+        self.cancellation();
+        Some(outbox)
+    }
+
+    pub(super) async fn abandoned(&self) {
+        self.state.wait(|state| state.abandoned.then_some(())).await;
+    }
+
+    /// Takes the way back for the reply, unless the exchange was abandoned.
+    pub(super) fn finish(&self) -> Option<Arc<Outbox>> {
+        self.state.with(|state| state.outbox.take())
+    }
+
+    /// Wraps work that must not stop halfway: if it is dropped, it goes on in the background.
+    pub fn run_to_end<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> impl Future<Output = T> + Send {
+        RunToEnd { work: Some(Box::pin(work)), exchange: self }
+    }
+}
+
+struct RunToEnd<'a, T: Send + 'static> {
+    work: Option<BoxFuture<'static, T>>,
+    exchange: &'a Exchange,
+}
+
+impl<T: Send> Future for RunToEnd<'_, T> {
+    type Output = T;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
+        // Out of `self` while it runs, so that work which panics is not run again on drop.
+        let Some(mut work) = self.work.take() else { return Poll::Pending };
+        let poll = work.as_mut().poll(cx);
+        self.work = poll.is_pending().then_some(work);
+        poll
+    }
+}
+
+impl<T: Send> Drop for RunToEnd<'_, T> {
+    fn drop(&mut self) {
+        let Some(work) = self.work.take() else { return };
+        self.exchange.cancellation().cancel();
+        // It still counts as a call, for the limit and for a shutdown that waits.
+        let endpoint = self.exchange.endpoint.clone();
+        endpoint.enter();
+        self.exchange.endpoint.runtime.spawn(Box::pin(async move {
+            if let Err(panic) = caught(work).await {
+                RpcError::from_panic(&panic);
+            }
+            endpoint.leave();
+        }));
+    }
+}

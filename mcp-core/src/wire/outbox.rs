@@ -1,0 +1,95 @@
+//! Messages on their way to one peer.
+
+use std::task::{Poll, Waker};
+
+use crate::sync::Watched;
+
+/// One encoded message.
+#[derive(Debug)]
+pub struct Outgoing {
+    /// JSON without line breaks.
+    pub bytes: Vec<u8>,
+    /// What it is, which decides an HTTP status.
+    pub role: Role,
+}
+
+/// What an outgoing message is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// A result, or the replies to a batch.
+    Result,
+    /// An error with this code.
+    Error(i64),
+    /// A notification or a request.
+    Other,
+}
+
+/// A queue that handlers fill and one writer empties.
+///
+/// A push never waits. Those who push bound it: a reader stops reading while it is full, so only
+/// the replies of admitted calls can follow.
+#[derive(Debug)]
+pub struct Outbox {
+    capacity: usize,
+    queue: Watched<Queue>,
+}
+
+#[derive(Debug, Default)]
+struct Queue {
+    messages: Vec<Outgoing>,
+    bytes: usize,
+    closed: bool,
+    writer: Option<Waker>,
+}
+
+impl Outbox {
+    /// An outbox that counts as full above `capacity` bytes.
+    pub fn new(capacity: usize) -> Self {
+        Self { capacity, queue: Watched::default() }
+    }
+
+    /// Adds a message, unless the outbox is closed.
+    pub fn push(&self, bytes: Vec<u8>, role: Role) {
+        self.change(|queue| {
+            if !queue.closed {
+                queue.bytes += bytes.len();
+                queue.messages.push(Outgoing { bytes, role });
+            }
+        });
+    }
+
+    /// Refuses further messages. Those that are queued can still be taken.
+    pub fn close(&self) {
+        self.change(|queue| queue.closed = true);
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Queue)) {
+        let writer = self.queue.with(|queue| {
+            change(queue);
+            queue.writer.take()
+        });
+        if let Some(writer) = writer {
+            writer.wake();
+        }
+    }
+
+    /// Whether the peer is behind with reading.
+    pub fn is_full(&self) -> bool {
+        self.queue.with(|queue| queue.bytes > self.capacity)
+    }
+
+    /// Takes all that is queued; `None` once it is closed and empty.
+    pub fn poll_take(&self, waker: &Waker) -> Poll<Option<Vec<Outgoing>>> {
+        self.queue.update(|queue| {
+            queue.bytes = 0;
+            if !queue.messages.is_empty() {
+                Poll::Ready(Some(std::mem::take(&mut queue.messages)))
+            } else if queue.closed {
+                Poll::Ready(None)
+            } else {
+                queue.writer = Some(waker.clone());
+                Poll::Pending
+            }
+        })
+    }
+}

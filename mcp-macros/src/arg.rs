@@ -1,0 +1,156 @@
+//! Turns `#[arg(..)]` on a field into the `serde` and `schemars` attributes that do the work.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::{
+    Attribute, Error, Expr, Field, Generics, Ident, Lit, LitStr, Meta, Path, Result, Token, Type,
+    parse_quote, spanned::Spanned,
+};
+
+use crate::{
+    options::{flag, for_each_option, value},
+    syntax::{FirstError, inside, options_of, type_name},
+};
+
+const OPTIONS: [&str; 8] =
+    ["default", "min", "max", "min_length", "max_length", "pattern", "rename", "flatten"];
+
+/// Rewrites the fields of one type, and collects the functions that give their defaults.
+pub struct Lowering<'a> {
+    krate: &'a Path,
+    owner: &'a Ident,
+    generics: &'a Generics,
+    defaults: Vec<TokenStream>,
+    pub error: FirstError,
+}
+
+impl<'a> Lowering<'a> {
+    pub fn new(krate: &'a Path, owner: &'a Ident, generics: &'a Generics) -> Self {
+        Self { krate, owner, generics, defaults: Vec::new(), error: FirstError::default() }
+    }
+
+    pub fn field(&mut self, field: &mut Field) {
+        let ours: Vec<Attribute> =
+            field.attrs.extract_if(.., |attribute| attribute.path().is_ident("arg")).collect();
+        for attribute in ours {
+            let lowered = self.attribute(&attribute, &field.ty);
+            field.attrs.extend(self.error.keep(lowered).into_iter().flatten());
+        }
+        let has = |option| {
+            options_of(&field.attrs, "serde").iter().any(|meta| meta.path().is_ident(option))
+        };
+        if inside("Patch", &field.ty).is_some() && !has("default") && !has("skip_serializing_if") {
+            let is_absent = format!("{}::Patch::is_absent", self.krate.to_token_stream());
+            field.attrs.push(parse_quote!(#[serde(default, skip_serializing_if = #is_absent)]));
+        }
+        declare_aliases(&mut field.attrs);
+    }
+
+    fn attribute(&mut self, attribute: &Attribute, ty: &Type) -> Result<Vec<Attribute>> {
+        let Meta::List(list) = &attribute.meta else {
+            return Err(Error::new_spanned(
+                attribute,
+                "`#[arg]` needs options, as in `#[arg(min = 1)]`; without any, remove it",
+            ));
+        };
+        let (krate, mut lowered) = (self.krate, Vec::new());
+        for_each_option(
+            list.tokens.clone(),
+            "arg",
+            &OPTIONS,
+            &mut krate.clone(),
+            |name, option| {
+                if let Some(advice) = misfit(name, ty) {
+                    return Err(option.error(advice));
+                }
+                lowered.push(match name {
+                "default" if !option.input.peek(Token![=]) => parse_quote!(#[serde(default)]),
+                "default" => {
+                    let function = self.default_function(&value(option)?, ty);
+                    parse_quote!(#[serde(default = #function)])
+                }
+                "min" | "max" => {
+                    let (keyword, bound) = (format!("{name}imum"), value::<Expr>(option)?);
+                    if matches!(&bound, Expr::Lit(bound) if !matches!(bound.lit, Lit::Int(_) | Lit::Float(_))) {
+                        return Err(Error::new_spanned(bound, format!("write a number without quotes, as in `{name} = 1`")));
+                    }
+                    parse_quote!(#[schemars(extend(#keyword = #bound))])
+                }
+                "min_length" | "max_length" => {
+                    let (end, length) = (&name[..3], value::<Expr>(option)?);
+                    parse_quote!(#[schemars(transform = #krate::__private::length(#end, #length))])
+                }
+                "pattern" => {
+                    let pattern: Expr = value(option)?;
+                    parse_quote!(#[schemars(extend("pattern" = #pattern))])
+                }
+                "rename" => {
+                    let name: LitStr = value(option)?;
+                    parse_quote!(#[serde(rename = #name)])
+                }
+                _ => {
+                    flag(option)?;
+                    parse_quote!(#[serde(flatten)])
+                }
+            });
+                Ok(())
+            },
+        )?;
+        Ok(lowered)
+    }
+
+    /// Declares a function that returns `value`, and gives its path as serde wants it.
+    fn default_function(&mut self, value: &Expr, ty: &Type) -> String {
+        let name = format_ident!("__default_{}", self.defaults.len());
+        let body = match value {
+            Expr::Lit(literal) if matches!(literal.lit, Lit::Str(_)) => {
+                quote_spanned!(value.span()=> ::core::convert::From::from(#value))
+            }
+            _ => value.to_token_stream(),
+        };
+        self.defaults.push(quote!(#[doc(hidden)] fn #name() -> #ty { #body }));
+        let (owner, generics) = (self.owner, self.generics.split_for_impl().1);
+        let generics = generics.as_turbofish();
+        quote!(#owner #generics::#name).to_string()
+    }
+
+    /// The functions for the defaults, and the first error.
+    pub fn finish(self) -> TokenStream {
+        let Self { owner, defaults, error, .. } = self;
+        let (parameters, arguments, conditions) = self.generics.split_for_impl();
+        let defaults = (!defaults.is_empty())
+            .then(|| quote!(impl #parameters #owner #arguments #conditions { #(#defaults)* }));
+        quote!(#defaults #error)
+    }
+}
+
+/// Advice for an option that plainly does not fit the type. Registration catches the rest.
+fn misfit(option: &str, ty: &Type) -> Option<String> {
+    let name = type_name(inside("Option", ty).unwrap_or(ty))?;
+    let is_number = name.starts_with(['i', 'u', 'f'])
+        && (name[1..].parse::<u8>().is_ok() || &name[1..] == "size");
+    match option {
+        "min" | "max" if name == "String" || name == "Vec" => Some(format!(
+            "`{option}` is for numbers; for the length of a `{name}` write `{option}_length`"
+        )),
+        "min_length" | "max_length" if is_number => Some(format!(
+            "`{option}` is for strings and lists; for a number write `{}`",
+            &option[..3]
+        )),
+        "default" if inside("Option", ty).is_some() => Some(format!(
+            "a `default` already makes it optional; write the type as `{name}`, without `Option`"
+        )),
+        _ => None,
+    }
+}
+
+/// Tells the argument check about `#[serde(alias)]`, which `schemars` leaves out.
+pub fn declare_aliases(attributes: &mut Vec<Attribute>) {
+    let options = options_of(attributes, "serde");
+    let aliases = options.iter().filter(|meta| meta.path().is_ident("alias"));
+    let aliases: Vec<&Expr> =
+        aliases.filter_map(|meta| Some(&meta.require_name_value().ok()?.value)).collect();
+    if !aliases.is_empty() {
+        attributes.push(parse_quote!(#[schemars(extend("x-tenon-aliases" = [#(#aliases),*]))]));
+    }
+}

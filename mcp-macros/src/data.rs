@@ -1,0 +1,75 @@
+//! `#[data]`, and the derives that the other macros share with it.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::{Attribute, Data, DeriveInput, Error, Path, Token, parse_quote, punctuated::Punctuated};
+
+use crate::{
+    arg::{Lowering, declare_aliases},
+    options::{default_crate, for_each_option},
+    syntax::FirstError,
+};
+
+pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
+    let Some(mut input) = syn::parse2::<DeriveInput>(item.clone())
+        .ok()
+        .filter(|input| !matches!(input.data, Data::Union(_)))
+    else {
+        let error =
+            Error::new(proc_macro2::Span::call_site(), "`#[data]` goes on a struct or an enum")
+                .to_compile_error();
+        return quote!(#item #error);
+    };
+    let (mut krate, mut error) = (default_crate(), FirstError::default());
+    error.keep(for_each_option(options, "data", &[], &mut krate, |_, _| Ok(())));
+
+    let mut lowering = Lowering::new(&krate, &input.ident, &input.generics);
+    match &mut input.data {
+        Data::Struct(data) => data.fields.iter_mut().for_each(|field| lowering.field(field)),
+        Data::Enum(data) => {
+            for variant in &mut data.variants {
+                declare_aliases(&mut variant.attrs);
+                variant.fields.iter_mut().for_each(|field| lowering.field(field));
+            }
+        }
+        Data::Union(_) => {}
+    }
+    let support = lowering.finish();
+    add_derives(&mut input.attrs, &krate, &["Serialize", "Deserialize", "JsonSchema"]);
+    quote!(#input #support #error)
+}
+
+/// Derives `traits` through the library's own copies of `serde` and `schemars`.
+pub fn add_derives(attributes: &mut Vec<Attribute>, krate: &Path, traits: &[&str]) {
+    // An author's own derive of the same trait is harmless, so it gives way to ours.
+    for attribute in attributes.iter_mut().filter(|attribute| attribute.path().is_ident("derive")) {
+        if let Ok(derives) =
+            attribute.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)
+        {
+            let is_ours = |path: &Path| {
+                path.segments
+                    .last()
+                    .is_some_and(|last| traits.iter().any(|name| last.ident == name))
+            };
+            let (ours, others): (Vec<_>, Vec<_>) = derives.into_iter().partition(is_ours);
+            if !ours.is_empty() {
+                *attribute = parse_quote!(#[derive(#(#others),*)]);
+            }
+        }
+    }
+    let paths = traits.iter().map(|name| {
+        let (home, name) = (
+            if *name == "JsonSchema" { quote!(schemars) } else { quote!(serde) },
+            quote::format_ident!("{name}"),
+        );
+        quote!(#krate::#home::#name)
+    });
+    let home = |name| format!("{}::{name}", krate.to_token_stream());
+    let (serde, schemars) = (home("serde"), home("schemars"));
+    let ours: [Attribute; 3] = [
+        parse_quote!(#[derive(#(#paths),*)]),
+        parse_quote!(#[serde(crate = #serde)]),
+        parse_quote!(#[schemars(crate = #schemars)]),
+    ];
+    attributes.splice(..0, ours);
+}

@@ -1,0 +1,132 @@
+//! `#[tool]`, `#[resource]` and `#[prompt]` on an item of a module.
+//!
+//! On an error the item still comes out, with a stub beside it, so one mistake gives one message.
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{format_ident, quote, quote_spanned};
+use syn::{Error, Ident, Item, ItemFn, ItemStruct, Path, Result, spanned::Spanned};
+
+use crate::{
+    function::{self, Home, strip_parameters},
+    input,
+    options::{Kind, Options, default_crate},
+    syntax::{flat_tokens, is_named, snake_case},
+};
+
+pub fn handler(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStream {
+    let options = Options::parse(kind, options, default_crate(), Span::call_site());
+    let krate = options.as_ref().map_or_else(|_| default_crate(), |options| options.krate.clone());
+    let advice = match (syn::parse2(item.clone()), kind) {
+        (Ok(Item::Fn(function)), _) => return on_function(kind, options, &krate, function),
+        (Ok(Item::Struct(item)), Kind::Tool) => return on_struct(options, &krate, item),
+        // The compiler reports broken syntax by itself.
+        (Err(_), _) => return item,
+        (Ok(Item::Impl(_)), _) => "goes on each method; on the `impl` block write `#[server]`",
+        (Ok(Item::Enum(_)), Kind::Tool) => {
+            "goes on a struct or a function; put `#[data]` on this enum, and make it a field of one"
+        }
+        (_, Kind::Tool) => "goes on a struct, a function, or a method in a `#[server]` block",
+        _ => "goes on a function, or on a method in a `#[server]` block",
+    };
+    let error =
+        Error::new(Span::call_site(), format!("`#[{}]` {advice}", kind.word())).to_compile_error();
+    quote!(#item #error)
+}
+
+fn on_struct(options: Result<Options>, krate: &Path, mut item: ItemStruct) -> TokenStream {
+    let name = item.ident.clone();
+    let expanded = options.and_then(|options| {
+        input::check_struct(&item)?;
+        let spec = options.spec(&options.wire_name(&name, snake_case)?, &item.attrs);
+        let with_input = input::expand(item.clone(), krate)?;
+        let run = quote_spanned!(name.span()=> #name::run);
+        let made = quote_spanned!(name.span()=> #krate::__private::struct_tool::<#name, _, _, _, _>(#spec, #run));
+        let declared = declare(Kind::Tool, krate, &name, quote!({ #[allow(unused_imports)] use #krate::__private::MissingRun as _; #made }));
+        Ok(quote!(#with_input #declared))
+    });
+    expanded.unwrap_or_else(|error| {
+        let attributes =
+            item.fields.iter_mut().map(|field| &mut field.attrs).chain([&mut item.attrs]);
+        attributes.for_each(|attributes| {
+            attributes.retain(|attribute| !is_named(attribute, &["arg", "serde", "schemars"]))
+        });
+        let stub = item.generics.params.is_empty().then(|| stub(Kind::Tool, krate, &name));
+        let error = error.to_compile_error();
+        quote!(#[allow(dead_code)] #item #stub #error)
+    })
+}
+
+fn on_function(
+    kind: Kind,
+    options: Result<Options>,
+    krate: &Path,
+    mut function: ItemFn,
+) -> TokenStream {
+    let (name, visibility) = (function.sig.ident.clone(), function.vis.clone());
+    let hidden_path = check_shadowing(&function).err();
+    let expanded = options.and_then(|options| {
+        let wire_name = options.wire_name(&name, str::to_owned)?;
+        function::expand(&options, &wire_name, &function.attrs, &function.sig, Home::Module)
+    });
+    strip_parameters(&mut function.sig);
+    // Where a struct of this name could not stand, or would bring errors of its own.
+    let alone = hidden_path
+        .or_else(|| expanded.clone().err().filter(|_| function.sig.receiver().is_some()));
+    if let Some(error) = alone {
+        let error = error.to_compile_error();
+        return quote!(#function #error);
+    }
+    let declared = match expanded {
+        Ok(made) => declare(kind, krate, &name, made),
+        Err(error) => [stub(kind, krate, &name), error.to_compile_error()].into_iter().collect(),
+    };
+    let marker = Ident::new_raw(
+        name.to_string().trim_start_matches("r#"),
+        name.span().resolved_at(Span::call_site()),
+    );
+    quote! {
+        #function
+        #[doc(hidden)]
+        #[allow(non_camel_case_types)]
+        #[derive(Debug)]
+        #visibility struct #marker {}
+        #declared
+    }
+}
+
+/// The struct beside a function would hide a crate or module of the same name from its body.
+fn check_shadowing(function: &ItemFn) -> Result<()> {
+    let (name, tokens) = (&function.sig.ident, flat_tokens(function));
+    let is_colon =
+        |token: &TokenTree| matches!(token, TokenTree::Punct(punct) if punct.as_char() == ':');
+    let starts_path = |window: &&[TokenTree]| matches!(window, [before, TokenTree::Ident(first), a, b, TokenTree::Ident(_)] if first == name && !is_colon(before) && is_colon(a) && is_colon(b));
+    match tokens.windows(5).find(starts_path).filter(|_| function.sig.receiver().is_none()) {
+        Some(window) => Err(Error::new(
+            window[1].span(),
+            format!(
+                "the function's own name hides this `{name}`: rename the function, and keep its name for clients with `name = \"{name}\"`"
+            ),
+        )),
+        None => Ok(()),
+    }
+}
+
+fn declare(kind: Kind, krate: &Path, name: &Ident, made: TokenStream) -> TokenStream {
+    let (declared, method, handler) =
+        (kind.name("Declared", ""), format_ident!("{}", kind.word()), kind.name("", ""));
+    quote! {
+        impl #krate::#declared for #name {
+            fn #method() -> impl #krate::#handler { #made }
+        }
+    }
+}
+
+fn stub(kind: Kind, krate: &Path, name: &Ident) -> TokenStream {
+    let handler = kind.name("", "");
+    declare(
+        kind,
+        krate,
+        name,
+        quote_spanned!(krate.span()=> ::core::option::Option::<::std::boxed::Box<dyn #krate::#handler>>::None.unwrap()),
+    )
+}

@@ -1,0 +1,245 @@
+//! The attribute macros of Tenon. Use them through `mcp_core`, which re-exports them.
+//!
+//! Each works in a crate that depends on neither `serde` nor `schemars`. If `mcp_core` goes by
+//! another name there, say so with `crate = path`.
+
+#![forbid(unsafe_code)]
+
+mod arg;
+mod data;
+mod expand;
+mod function;
+mod impl_block;
+mod input;
+mod options;
+mod syntax;
+
+use proc_macro::TokenStream;
+
+use crate::options::Kind;
+
+/// Makes a tool of a struct, a function, or a method in a [`#[server]`](macro@server) block.
+///
+/// The doc comment becomes the description. Register it with `.tool::<name>()`.
+///
+/// # On a struct
+///
+/// The fields are the arguments, and the name is the struct's in snake case. A `run` method
+/// takes `self` or `&self`, and then up to six references for the server to fill in.
+///
+/// ```
+/// use mcp_core::prelude::*;
+///
+/// /// Repeats a text.
+/// #[tool(read_only)]
+/// struct Repeat {
+///     /// What to repeat.
+///     text: String,
+///     #[arg(default = 2, min = 1, max = 10)]
+///     times: usize,
+/// }
+///
+/// impl Repeat {
+///     async fn run(self) -> String {
+///         self.text.repeat(self.times)
+///     }
+/// }
+///
+/// Server::builder("texts", "1").tool::<Repeat>().build()?;
+/// # Ok::<(), Error>(())
+/// ```
+///
+/// # On a function or method
+///
+/// Owned parameters, `&str`, `&Path` and `&[T]` are arguments. Other references are filled in by
+/// the server, through `FromContext`. The function stays callable. Beside a free function the
+/// macro declares an empty struct of the same name, which is what `.tool::<name>()` refers to.
+///
+/// ```
+/// use mcp_core::prelude::*;
+///
+/// struct Greeting(String);
+///
+/// /// Greets somebody.
+/// #[tool]
+/// fn greet(
+///     greeting: &State<Greeting>,
+///     /// Who to greet.
+///     name: &str,
+/// ) -> String {
+///     format!("{}, {name}!", greeting.0)
+/// }
+///
+/// assert_eq!(greet(&State::new(Greeting("Hi".into())), "Ada"), "Hi, Ada!");
+/// ```
+///
+/// A plain `fn` runs on a thread that may block. An `async fn` must not block for long, and is
+/// dropped if its call is cancelled. `IntoToolResult` lists what either can return.
+///
+/// # Options
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `name = "…"` | The name that calls use. |
+/// | `title = …`, `description = …` | The name for people; the text for the model. |
+/// | `icon = …`, `meta("key" = value)` | A picture; keys of the tool's `_meta`. |
+/// | `read_only`, `destructive`, `idempotent`, `open_world` | Hints for the host. Each also takes `= false`. |
+/// | `finish_on_cancel` | A cancelled call runs to its end, as a `destructive` one does. |
+/// | `strict` | Arguments of the wrong JSON type are refused, not converted. |
+///
+/// # `#[arg]`
+///
+/// It goes on a field or a parameter, and on the fields of [`#[data]`](macro@data) types.
+/// `#[serde]` and `#[schemars]` attributes work there too.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `default`, `default = …` | The value when it is left out. |
+/// | `min = …`, `max = …` | The range of a number, ends included. |
+/// | `min_length = …`, `max_length = …` | Characters of a string, items of a list, or keys of a map. |
+/// | `pattern = "…"` | A regular expression that a string must match, in `regex-lite` syntax. |
+/// | `rename = "…"` | The name that the model sees. |
+/// | `flatten` | Spreads the fields of a struct among the arguments. |
+#[proc_macro_attribute]
+pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand::handler(Kind::Tool, options.into(), item.into()).into()
+}
+
+/// Makes a resource of a function, or of a method in a [`#[server]`](macro@server) block.
+///
+/// The first option is its address. With variables it is a template, and each variable is a
+/// parameter, converted to that parameter's type:
+///
+/// | Variable | Takes |
+/// |---|---|
+/// | `{name}` | One path segment. |
+/// | `{+name}` | Any text, slashes included. |
+/// | `{?a,b}`, at the end | Query parameters, which must be `Option`s or have defaults. |
+///
+/// Values are percent-decoded, so any of them may hold `/` or `..`. Check one before you use it
+/// as a path.
+///
+/// ```
+/// use mcp_core::prelude::*;
+///
+/// /// A chapter of the manual.
+/// #[resource("manual://{chapter}", mime = "text/markdown")]
+/// async fn chapter(chapter: usize) -> Option<&'static str> {
+///     ["# Start", "# Tools"].get(chapter).copied()
+/// }
+///
+/// Server::builder("manual", "1").resource::<chapter>().build()?;
+/// # Ok::<(), Error>(())
+/// ```
+///
+/// Further options: `name`, `title`, `description`, `icon` and `meta` as on
+/// [`#[tool]`](macro@tool), `mime = "…"`, `annotations = Annotations` and `cache = CacheHint`.
+/// `IntoResourceResult` lists what it can return.
+#[proc_macro_attribute]
+pub fn resource(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand::handler(Kind::Resource, options.into(), item.into()).into()
+}
+
+/// Makes a prompt of a function, or of a method in a [`#[server]`](macro@server) block.
+///
+/// Hosts send each argument as a string, which is converted to the parameter's type.
+///
+/// ```
+/// use mcp_core::prelude::*;
+///
+/// /// Asks for a code review.
+/// #[prompt(title = "Review code")]
+/// async fn review(code: String, #[arg(default = 3)] findings: u8) -> String {
+///     format!("Name the {findings} worst faults of this code:\n{code}")
+/// }
+///
+/// Server::builder("reviews", "1").prompt::<review>().build()?;
+/// # Ok::<(), Error>(())
+/// ```
+///
+/// Options: `name`, `title`, `description`, `icon` and `meta`, as on [`#[tool]`](macro@tool).
+/// `IntoPromptResult` lists what it can return.
+#[proc_macro_attribute]
+pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand::handler(Kind::Prompt, options.into(), item.into()).into()
+}
+
+/// Makes a server of a type, from the tools, resources and prompts in an `impl` block.
+///
+/// A transport serves a value of the type as it is. `into_builder()` lets you add to it first,
+/// and `merge` or `nest` put it into another server. Methods take `&self`, since calls run side
+/// by side. The block's doc comment becomes the server's instructions.
+///
+/// ```
+/// use std::sync::atomic::{AtomicU64, Ordering};
+///
+/// use mcp_core::prelude::*;
+///
+/// #[derive(Default)]
+/// struct Counter(AtomicU64);
+///
+/// /// Call `next` for a number that nobody has had.
+/// #[server(name = "counter", include(admin))]
+/// impl Counter {
+///     /// The next number.
+///     #[tool]
+///     async fn next(&self) -> u64 {
+///         self.0.fetch_add(1, Ordering::Relaxed)
+///     }
+/// }
+///
+/// // Further blocks, in any module, are parts that the main block includes.
+/// #[server(part = admin)]
+/// impl Counter {
+///     /// Starts again from zero.
+///     #[tool(destructive)]
+///     async fn reset(&self) {
+///         self.0.store(0, Ordering::Relaxed);
+///     }
+/// }
+///
+/// Counter::default().into_builder().title("Counter").build()?;
+/// # Ok::<(), Error>(())
+/// ```
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `name = …`, `version = …` | By default those of your package. |
+/// | `title = …`, `description = …`, `icon = …`, `instructions = …` | As on `ServerBuilder`. |
+/// | `strict` | Every tool refuses arguments of the wrong JSON type. |
+/// | `part = name` | A further block. It declares `fn name(self: Arc<Self>) -> Router`. |
+/// | `include(name, …)` | The parts that belong to the server. |
+#[proc_macro_attribute]
+pub fn server(options: TokenStream, item: TokenStream) -> TokenStream {
+    impl_block::expand(options.into(), item.into()).into()
+}
+
+/// Lets a struct or enum be an argument or a structured result.
+///
+/// It derives `Serialize`, `Deserialize` and `JsonSchema`, with no dependency of your own.
+/// Fields take `#[arg]`, as described at [`#[tool]`](macro@tool). Put it above any `#[serde]`
+/// or `#[schemars]` attribute.
+///
+/// ```
+/// use mcp_core::prelude::*;
+///
+/// #[data]
+/// #[serde(rename_all = "lowercase")]
+/// enum Priority {
+///     /// Whenever there is time.
+///     Low,
+///     /// Today.
+///     High,
+/// }
+///
+/// #[data]
+/// struct Ticket {
+///     #[arg(max_length = 80)]
+///     title: String,
+///     priority: Option<Priority>,
+/// }
+/// ```
+#[proc_macro_attribute]
+pub fn data(options: TokenStream, item: TokenStream) -> TokenStream {
+    data::expand(options.into(), item.into()).into()
+}

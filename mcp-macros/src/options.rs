@@ -1,0 +1,228 @@
+//! The options of `#[tool]`, `#[resource]`, `#[prompt]` and `#[server]`.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::{
+    Attribute, Error, Expr, Ident, LitStr, Path, Result, Token,
+    ext::IdentExt,
+    meta::ParseNestedMeta,
+    parse::{Parse, ParseStream, Parser},
+    parse_quote,
+    spanned::Spanned,
+};
+
+use crate::syntax::doc_text;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Tool,
+    Resource,
+    Prompt,
+}
+
+impl Kind {
+    pub const ALL: [Self; 3] = [Self::Tool, Self::Resource, Self::Prompt];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Tool => "tool",
+            Self::Resource => "resource",
+            Self::Prompt => "prompt",
+        }
+    }
+
+    /// One of the library's names for this kind: `name("Into", "Result")` is `IntoToolResult`.
+    pub fn name(self, before: &str, after: &str) -> Ident {
+        let (first, rest) = self.word().split_at(1);
+        format_ident!("{before}{}{rest}{after}", first.to_uppercase())
+    }
+
+    fn options(self) -> Vec<&'static str> {
+        let own: &[&str] = match self {
+            Self::Tool => &[
+                "read_only",
+                "destructive",
+                "idempotent",
+                "open_world",
+                "finish_on_cancel",
+                "strict",
+            ],
+            Self::Resource => &["mime", "annotations", "cache"],
+            Self::Prompt => &[],
+        };
+        [&["name", "title", "description", "icon", "meta"], own].concat()
+    }
+}
+
+pub fn default_crate() -> Path {
+    parse_quote!(::mcp_core)
+}
+
+/// Runs `each` on every option, after refusing unknown and repeated ones. Takes `crate` itself.
+pub fn for_each_option(
+    tokens: TokenStream,
+    attribute: &str,
+    known: &[&str],
+    krate: &mut Path,
+    mut each: impl FnMut(&str, &ParseNestedMeta<'_>) -> Result<()>,
+) -> Result<()> {
+    let mut seen = Vec::new();
+    let parser = syn::meta::parser(|option| {
+        let name = option.path.to_token_stream().to_string();
+        if name == "crate" && attribute != "arg" {
+            *krate = option.value()?.parse()?;
+            return Ok(());
+        }
+        if !known.contains(&&*name) {
+            let known = if known.is_empty() { "crate".to_owned() } else { known.join("`, `") };
+            return Err(option
+                .error(format!("`#[{attribute}]` has no option `{name}`; it takes `{known}`")));
+        }
+        if name != "icon" && seen.contains(&name) {
+            return Err(option.error(format!("`{name}` is given twice; remove one")));
+        }
+        each(&name, &option)?;
+        seen.push(name);
+        Ok(())
+    });
+    parser.parse2(tokens)
+}
+
+/// The value of `name = value`.
+pub fn value<T: Parse>(option: &ParseNestedMeta<'_>) -> Result<T> {
+    if !option.input.peek(Token![=]) {
+        let name = option.path.to_token_stream();
+        return Err(option.error(format!("`{name}` needs a value: write `{name} = …`")));
+    }
+    option.value()?.parse()
+}
+
+/// Refuses a value on an option that takes none.
+pub fn flag(option: &ParseNestedMeta<'_>) -> Result<()> {
+    if option.input.is_empty() || option.input.peek(Token![,]) {
+        return Ok(());
+    }
+    let name = option.path.to_token_stream();
+    Err(option.error(format!("`{name}` takes no value: write just `{name}`")))
+}
+
+/// A call of the builder's method `name` with the option's value.
+pub fn setter(name: &str, option: &ParseNestedMeta<'_>) -> Result<TokenStream> {
+    let (method, value): (_, Expr) = (Ident::new(name, option.path.span()), value(option)?);
+    Ok(quote!(.#method(#value)))
+}
+
+/// The options of one handler.
+pub struct Options {
+    pub kind: Kind,
+    pub krate: Path,
+    pub uri: Option<LitStr>,
+    name: Option<LitStr>,
+    /// Calls on the spec, such as `.title("…")`.
+    setters: Vec<TokenStream>,
+    hints: Vec<TokenStream>,
+}
+
+impl Options {
+    pub fn parse(kind: Kind, tokens: TokenStream, krate: Path, attribute: Span) -> Result<Self> {
+        let split = |input: ParseStream<'_>| {
+            let uri: Option<LitStr> = input.parse()?;
+            input.parse::<Option<Token![,]>>()?;
+            Ok((uri, input.parse::<TokenStream>()?))
+        };
+        let (uri, rest) = split.parse2(tokens)?;
+        match (&uri, kind) {
+            (None, Kind::Resource) => {
+                return Err(Error::new(
+                    attribute,
+                    "a resource needs its address first: write `#[resource(\"note://{id}\")]`",
+                ));
+            }
+            (Some(text), Kind::Tool | Kind::Prompt) => {
+                let message =
+                    "say what this text is: write `name = \"…\"` or `description = \"…\"`";
+                return Err(Error::new(text.span(), message));
+            }
+            _ => {}
+        }
+        let mut options = Self {
+            kind,
+            krate: krate.clone(),
+            uri,
+            name: None,
+            setters: Vec::new(),
+            hints: Vec::new(),
+        };
+        let (mut krate, mut claimed) = (krate, Vec::new());
+        for_each_option(rest, kind.word(), &kind.options(), &mut krate, |name, option| {
+            if matches!(name, "read_only" | "destructive") && !option.input.peek(Token![=]) {
+                claimed.push(name.to_owned());
+            }
+            if claimed.len() > 1 {
+                return Err(
+                    option.error("a tool cannot be both `read_only` and `destructive`; remove one")
+                );
+            }
+            options.add(name, option)
+        })?;
+        Ok(Self { krate, ..options })
+    }
+
+    fn add(&mut self, name: &str, option: &ParseNestedMeta<'_>) -> Result<()> {
+        match name {
+            "name" => self.name = Some(value(option)?),
+            "read_only" | "destructive" | "idempotent" | "open_world" => {
+                let method = format_ident!("{name}_hint");
+                let hint: Expr =
+                    if option.input.peek(Token![=]) { value(option)? } else { parse_quote!(true) };
+                self.hints.push(quote!(.#method(#hint)));
+            }
+            "strict" | "finish_on_cancel" => {
+                flag(option)?;
+                let method = &option.path;
+                self.setters.push(quote!(.#method()));
+            }
+            "meta" => {
+                let pairs;
+                syn::parenthesized!(pairs in option.input);
+                let pair = |input: ParseStream<'_>| {
+                    let (key, _, value): (LitStr, Token![=], Expr) =
+                        (input.parse()?, input.parse()?, input.parse()?);
+                    Ok(quote!(.meta(#key, #value)))
+                };
+                self.setters.extend(pairs.parse_terminated(pair, Token![,])?);
+            }
+            "mime" => self.setters.push(setter("mime_type", option)?),
+            _ => self.setters.push(setter(name, option)?),
+        }
+        Ok(())
+    }
+
+    /// The name on the wire. `derive` makes it from the item's own, when no option gives one.
+    pub fn wire_name(&self, item: &Ident, derive: fn(&str) -> String) -> Result<LitStr> {
+        let name = self
+            .name
+            .clone()
+            .unwrap_or_else(|| LitStr::new(&derive(&item.unraw().to_string()), item.span()));
+        let text = name.value();
+        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+        if self.kind == Kind::Resource
+            || ((1..=128).contains(&text.len()) && text.bytes().all(allowed))
+        {
+            return Ok(name);
+        }
+        let message = "a name must be 1 to 128 of the characters A-Z, a-z, 0-9, `_`, `-` and `.`; \
+                       write `name = \"get_weather\"`, and put a name for people in `title = \"…\"`";
+        Err(Error::new(name.span(), message))
+    }
+
+    /// An expression for the spec, without what depends on the handler's signature.
+    pub fn spec(&self, name: &LitStr, attributes: &[Attribute]) -> TokenStream {
+        let Self { krate, uri, setters, hints, .. } = self;
+        let (spec, uri) = (self.kind.name("", "Spec"), uri.iter());
+        let description = doc_text(attributes, krate).into_iter();
+        let hints = (!hints.is_empty())
+            .then(|| quote!(.annotations(#krate::model::ToolAnnotations::new() #(#hints)*)));
+        quote_spanned!(Span::call_site()=> #krate::#spec::new(#(#uri,)* #name) #(.description(#description))* #hints #(#setters)*)
+    }
+}

@@ -1,0 +1,106 @@
+//! Small questions about syntax that several macros ask.
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::{
+    Attribute, Expr, GenericArgument, Meta, Path, PathArguments, Token, Type,
+    punctuated::Punctuated,
+};
+
+/// A type without the invisible groups that `macro_rules!` puts around it.
+pub fn bare(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(group) => bare(&group.elem),
+        Type::Paren(paren) => bare(&paren.elem),
+        other => other,
+    }
+}
+
+/// The last name in a type's path: `Vec` for `std::vec::Vec<u8>`.
+pub fn type_name(ty: &Type) -> Option<String> {
+    let Type::Path(path) = bare(ty) else { return None };
+    Some(path.path.segments.last()?.ident.to_string())
+}
+
+/// The `T` of `wrapper<T>`.
+pub fn inside<'a>(wrapper: &str, ty: &'a Type) -> Option<&'a Type> {
+    let Type::Path(path) = bare(ty) else { return None };
+    let last = path.path.segments.last().filter(|last| last.ident == wrapper)?;
+    let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
+    match arguments.args.first()? {
+        GenericArgument::Type(inner) => Some(inner),
+        _ => None,
+    }
+}
+
+/// All tokens, with groups opened.
+pub fn flat_tokens(tokens: impl ToTokens) -> Vec<TokenTree> {
+    let open = |token| match token {
+        TokenTree::Group(group) => flat_tokens(group.stream()),
+        other => vec![other],
+    };
+    tokens.into_token_stream().into_iter().flat_map(open).collect()
+}
+
+pub fn mentions(tokens: impl ToTokens, word: &str) -> bool {
+    flat_tokens(tokens)
+        .iter()
+        .any(|token| matches!(token, TokenTree::Ident(ident) if ident == word))
+}
+
+pub fn is_named(attribute: &Attribute, names: &[&str]) -> bool {
+    attribute.path().segments.last().is_some_and(|last| names.iter().any(|name| last.ident == name))
+}
+
+/// The options inside all attributes of one name, such as `serde`.
+pub fn options_of(attributes: &[Attribute], name: &str) -> Vec<Meta> {
+    let ours = attributes.iter().filter(|attribute| attribute.path().is_ident(name));
+    ours.filter_map(|attribute| {
+        attribute.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok()
+    })
+    .flatten()
+    .collect()
+}
+
+/// An expression for the doc comment's text, if there is one.
+pub fn doc_text(attributes: &[Attribute], krate: &Path) -> Option<TokenStream> {
+    let docs = attributes.iter().filter(|attribute| attribute.path().is_ident("doc"));
+    // Expressions, not strings: a line can be `include_str!(..)`.
+    let lines: Vec<&Expr> = docs
+        .filter_map(|attribute| Some(&attribute.meta.require_name_value().ok()?.value))
+        .collect();
+    (!lines.is_empty()).then(|| quote!(#krate::__private::doc_text(&[#(#lines),*])))
+}
+
+pub fn snake_case(name: &str) -> String {
+    let letters: Vec<char> = name.chars().collect();
+    let mut snake = String::new();
+    for (index, letter) in letters.iter().enumerate() {
+        let before =
+            index.checked_sub(1).map(|index| letters[index]).filter(|before| *before != '_');
+        let ends_acronym = letters.get(index + 1).is_some_and(|next| next.is_lowercase());
+        if letter.is_uppercase()
+            && before.is_some_and(|before| !before.is_uppercase() || ends_acronym)
+        {
+            snake.push('_');
+        }
+        snake.extend(letter.to_lowercase());
+    }
+    snake
+}
+
+/// Keeps the first error of several steps, all of which still run to strip their attributes.
+#[derive(Default)]
+pub struct FirstError(pub Option<syn::Error>);
+
+impl FirstError {
+    pub fn keep<T>(&mut self, result: syn::Result<T>) -> Option<T> {
+        result.map_err(|error| self.0.get_or_insert(error)).ok()
+    }
+}
+
+impl ToTokens for FirstError {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        tokens.extend(self.0.as_ref().map(syn::Error::to_compile_error));
+    }
+}

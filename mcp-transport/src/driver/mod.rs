@@ -1,0 +1,107 @@
+//! Serves a duplex transport, from its first message to its end.
+
+mod pump;
+mod watchdog;
+
+use std::{fmt, io, pin::pin, sync::Arc};
+
+use mcp_core::{
+    BuildError, Caller, IntoService, Limits, Service,
+    wire::{Budget, Connection, Endpoint, unless},
+};
+
+use self::pump::Pump;
+pub(crate) use self::watchdog::is_handler_running;
+use crate::{TokioRuntime, Transport};
+
+/// Serves one server over any number of [`Transport`]s. Clones share their byte limit.
+#[derive(Clone)]
+pub struct Driver {
+    service: Arc<dyn Service>,
+    limits: Limits,
+    budget: Arc<Budget>,
+    caller: Caller,
+}
+
+impl Driver {
+    /// A driver with the default limits and an anonymous caller.
+    pub fn new(server: impl IntoService) -> Result<Self, BuildError> {
+        let limits = Limits::default();
+        Ok(Self {
+            service: server.into_service()?,
+            limits,
+            budget: Budget::new(&limits),
+            caller: Caller::anonymous(),
+        })
+    }
+
+    /// Sets the limits.
+    #[must_use]
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, budget: Budget::new(&limits), ..self }
+    }
+
+    /// Says who is at the other end of the transports that this driver serves from now on.
+    #[must_use]
+    pub fn caller(self, caller: Caller) -> Self {
+        Self { caller, ..self }
+    }
+
+    /// Serves `transport` until its input ends, its peer is gone, or `shutdown` ends.
+    ///
+    /// Running calls then have [`Limits::grace`] to finish, and the rest get an error. Dropping
+    /// the future cancels them all at once.
+    pub fn serve<T: Transport, S: Future<Output = ()>>(
+        &self,
+        transport: T,
+        shutdown: S,
+    ) -> impl Future<Output = io::Result<()>> + use<T, S> {
+        let Self { service, limits, budget, caller } = self.clone();
+        async move {
+            let mut endpoint = Endpoint::new(Arc::new(TokioRuntime::current()), limits, budget);
+            endpoint.is_local = transport.is_local();
+            let mut connection = Connection::new(service, Arc::new(endpoint), Arc::default());
+            connection.caller = caller;
+            drive(connection, transport, shutdown).await
+        }
+    }
+}
+
+impl fmt::Debug for Driver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Driver").field("limits", &self.limits).finish_non_exhaustive()
+    }
+}
+
+pub(crate) async fn drive(
+    connection: Connection,
+    transport: impl Transport,
+    shutdown: impl Future<Output = ()>,
+) -> io::Result<()> {
+    let pump = Pump::start(connection, transport);
+    let Connection { endpoint, session, outbox, .. } = pump.connection();
+    let grace = endpoint.limits.grace;
+    let wind_down = async {
+        let mut shutdown = pin!(shutdown);
+        let input_ended = unless(endpoint.closing.raised(), &mut shutdown).await.is_ok();
+        pump.stop_reading();
+        if tokio::time::timeout(grace, endpoint.idle()).await.is_err() {
+            session.cancel_all(Some("The server stopped before the call had ended."));
+        }
+        outbox.close();
+        // A slow reader gets all its replies, unless we are told to go.
+        if input_ended {
+            shutdown.await;
+        }
+        tokio::time::sleep(grace).await;
+    };
+    match unless(pump.finished(), wind_down).await {
+        Ok(Err(error)) if !peer_is_gone(&error) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn peer_is_gone(error: &io::Error) -> bool {
+    use io::ErrorKind::*;
+    matches!(error.kind(), BrokenPipe | ConnectionReset | ConnectionAborted | NotConnected)
+}

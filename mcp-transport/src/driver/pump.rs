@@ -1,0 +1,247 @@
+//! The one task that reads, starts calls and writes.
+//!
+//! It polls each new call once itself. Most calls end there, so they cost no task, keep their
+//! order, and share a write. A call that waits becomes a task of its own. If a call blocks the
+//! thread instead, the [watchdog](super::watchdog) starts another pump, which takes over all
+//! state: none of it lives in the task.
+
+use std::{
+    collections::VecDeque,
+    future::poll_fn,
+    io,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+    task::{Context, Poll, Waker, ready},
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use mcp_core::{
+    BoxFuture,
+    wire::{Connection, Job, Watched, lock},
+};
+use tokio::{runtime::Handle, task::AbortHandle};
+
+use super::watchdog::{Pulse, Revive};
+use crate::Transport;
+
+/// Replies are written after this many calls at the latest, so the peer works while we do.
+const CALLS_PER_WRITE: usize = 32;
+/// A handler that computes for longer than this should run beside the pump, not on it.
+const SLOW_POLL: Duration = Duration::from_micros(250);
+/// How many calls get a task from the start, after each slow poll.
+const SPAWNS_AFTER_SLOW_POLL: u32 = 16;
+
+/// Stops the pump and cancels its calls when dropped.
+pub(super) struct Pump<T: Transport>(Arc<Shared<T>>);
+
+struct Shared<T> {
+    transport: Arc<T>,
+    connection: Connection,
+    runtime: Handle,
+    pulse: Pulse,
+    spawns_owed: AtomicU32,
+    io: Mutex<Io>,
+    outcome: Watched<Option<io::Result<()>>>,
+}
+
+#[derive(Default)]
+struct Io {
+    /// The task that may touch this state, and `None` once the pump has stopped.
+    task: Option<AbortHandle>,
+    generation: u64,
+    /// `None` once the input has ended.
+    receiving: Option<BoxFuture<'static, io::Result<Option<Bytes>>>>,
+    read_error: Option<io::Error>,
+    jobs: VecDeque<Job>,
+    sending: Option<BoxFuture<'static, io::Result<()>>>,
+    closing: bool,
+}
+
+impl<T: Transport> Pump<T> {
+    pub fn start(connection: Connection, transport: T) -> Self {
+        let runtime = Handle::current();
+        let shared = Arc::new(Shared {
+            transport: Arc::new(transport),
+            connection,
+            pulse: Pulse::new(&runtime),
+            runtime,
+            spawns_owed: AtomicU32::new(0),
+            io: Mutex::default(),
+            outcome: Watched::default(),
+        });
+        let mut io = lock(&shared.io);
+        io.receiving = Some(shared.receive());
+        shared.spawn_pump(&mut io);
+        drop(io);
+        Self(shared)
+    }
+
+    pub fn connection(&self) -> &Connection {
+        &self.0.connection
+    }
+
+    pub fn stop_reading(&self) {
+        self.0.stop_reading(&mut lock(&self.0.io));
+    }
+
+    /// Ends when the closed outbox has been written, or writing has failed.
+    pub async fn finished(&self) -> io::Result<()> {
+        self.0.outcome.wait(Option::take).await
+    }
+}
+
+impl<T: Transport> Drop for Pump<T> {
+    fn drop(&mut self) {
+        self.0.stop(&mut lock(&self.0.io));
+        self.0.connection.session.cancel_all(None);
+    }
+}
+
+impl<T: Transport> Revive for Shared<T> {
+    fn pulse(&self) -> &Pulse {
+        &self.pulse
+    }
+
+    fn revive(self: Arc<Self>) {
+        let mut io = lock(&self.io);
+        if let Some(stuck) = io.task.take() {
+            stuck.abort();
+            self.spawn_pump(&mut io);
+        }
+    }
+}
+
+impl<T: Transport> Shared<T> {
+    fn spawn_pump(self: &Arc<Self>, io: &mut Io) {
+        io.generation += 1;
+        let (shared, generation) = (self.clone(), io.generation);
+        io.task =
+            Some(self.runtime.spawn(poll_fn(move |cx| shared.turn(generation, cx))).abort_handle());
+    }
+
+    fn stop_reading(&self, io: &mut Io) {
+        io.receiving = None;
+        self.connection.endpoint.closing.raise();
+    }
+
+    fn stop(&self, io: &mut Io) {
+        self.stop_reading(io);
+        io.task.take().inspect(AbortHandle::abort);
+        *io = Io { generation: io.generation + 1, ..Io::default() };
+    }
+
+    fn receive(&self) -> BoxFuture<'static, io::Result<Option<Bytes>>> {
+        let (transport, limit) =
+            (self.transport.clone(), self.connection.endpoint.limits.message_bytes);
+        Box::pin(async move { transport.receive(limit).await })
+    }
+
+    fn turn(self: &Arc<Self>, generation: u64, cx: &mut Context<'_>) -> Poll<()> {
+        let mut steps = 0;
+        loop {
+            let mut io = lock(&self.io);
+            if io.generation != generation {
+                return Poll::Ready(());
+            }
+            self.pulse.beat();
+            if steps % CALLS_PER_WRITE == 0 || self.connection.outbox.is_full() {
+                // No waker yet: our own replies need not wake us.
+                self.write(&mut io, cx, Waker::noop());
+            }
+            steps += 1;
+            let Poll::Ready(job) = self.read(&mut io, cx) else {
+                let was_full = self.connection.outbox.is_full();
+                self.write(&mut io, cx, &cx.waker().clone());
+                if was_full && !self.connection.outbox.is_full() {
+                    continue;
+                }
+                return Poll::Pending;
+            };
+            drop(io);
+            if job.is_some_and(|job| self.begin(job)) {
+                // Lets that call start before more are read.
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+        }
+    }
+
+    /// Takes in one frame at most, and gives the next call to start, if there is one.
+    fn read(&self, io: &mut Io, cx: &mut Context<'_>) -> Poll<Option<Job>> {
+        if io.jobs.is_empty() {
+            let Some(receiving) =
+                io.receiving.as_mut().filter(|_| !self.connection.outbox.is_full())
+            else {
+                return Poll::Pending;
+            };
+            // A flood of input must not keep other tasks from this thread.
+            let turn = ready!(tokio::task::coop::poll_proceed(cx));
+            match ready!(receiving.as_mut().poll(cx)) {
+                Ok(Some(frame)) => {
+                    *receiving = self.receive();
+                    self.connection.receive(&frame, &mut io.jobs);
+                }
+                ended => {
+                    io.read_error = ended.err();
+                    self.stop_reading(io);
+                }
+            }
+            turn.made_progress();
+        }
+        Poll::Ready(io.jobs.pop_front())
+    }
+
+    /// Writes until the outbox is empty or the peer is slow.
+    fn write(&self, io: &mut Io, cx: &mut Context<'_>, on_more: &Waker) {
+        while io.task.is_some() {
+            if let Some(sending) = &mut io.sending {
+                let Poll::Ready(sent) = sending.as_mut().poll(cx) else { return };
+                io.sending = None;
+                if sent.is_err() || io.closing {
+                    let outcome = io.read_error.take().map_or(sent, Err);
+                    self.stop(io);
+                    return self.outcome.update(|slot| *slot = Some(outcome));
+                }
+            }
+            let Poll::Ready(messages) = self.connection.outbox.poll_take(on_more) else { return };
+            let transport = self.transport.clone();
+            io.closing = messages.is_none();
+            io.sending = Some(Box::pin(async move {
+                match messages {
+                    Some(messages) => {
+                        transport
+                            .send(
+                                messages.into_iter().map(|message| message.bytes.into()).collect(),
+                            )
+                            .await
+                    }
+                    None => transport.close().await,
+                }
+            }));
+        }
+    }
+
+    /// Starts a call, and says whether it was spawned without a first poll.
+    fn begin(self: &Arc<Self>, mut job: Job) -> bool {
+        let owed =
+            self.spawns_owed.fetch_update(Relaxed, Relaxed, |owed| owed.checked_sub(1)).is_ok();
+        if owed || self.poll_job(&mut job, &mut Context::from_waker(Waker::noop())).is_pending() {
+            let shared = self.clone();
+            self.runtime.spawn(poll_fn(move |cx| shared.poll_job(&mut job, cx)));
+        }
+        owed
+    }
+
+    fn poll_job(self: &Arc<Self>, job: &mut Job, cx: &mut Context<'_>) -> Poll<()> {
+        let Some(_watched) = Pulse::watch(self) else { return job.as_mut().poll(cx) };
+        let started = Instant::now();
+        let poll = job.as_mut().poll(cx);
+        if started.elapsed() > SLOW_POLL {
+            self.spawns_owed.store(SPAWNS_AFTER_SLOW_POLL, Relaxed);
+        }
+        poll
+    }
+}

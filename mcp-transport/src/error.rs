@@ -1,0 +1,27 @@
+//! Why serving failed.
+
+use std::{fmt, io};
+
+use mcp_core::BuildError;
+
+/// Why a server could not start, or had to stop. A peer that goes away is no error.
+#[derive(thiserror::Error)]
+#[non_exhaustive]
+pub enum ServeError {
+    /// A tool, resource or prompt was refused.
+    #[error(transparent)]
+    Build(#[from] BuildError),
+    /// A flag, an environment variable or a setting is wrong.
+    #[error("{0}")]
+    Config(String),
+    /// Reading or writing failed.
+    #[error("the transport failed: {0}")]
+    Io(#[from] io::Error),
+}
+
+// The same as `Display`, because this is what `fn main() -> Result<..>` prints.
+impl fmt::Debug for ServeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

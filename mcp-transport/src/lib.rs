@@ -1,0 +1,45 @@
+//! Serves an MCP server from `mcp_core`: everything that touches the outside is here.
+//!
+//! ```no_run
+//! use mcp_core::prelude::*;
+//!
+//! /// Adds two numbers.
+//! #[tool]
+//! async fn add(a: f64, b: f64) -> f64 {
+//!     a + b
+//! }
+//!
+//! #[tokio::main]
+//! async fn main() -> Result<()> {
+//!     let server = Server::builder("adder", "1.0.0").tool::<add>();
+//!     Ok(mcp_transport::run(server).await?)
+//! }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Let the library own the process: flags, logs, signals | [`run()`] |
+//! | Serve stdio from a program that does more | [`stdio::serve`] |
+//! | Serve a socket, or any other pair of byte streams | [`Driver`] with [`Lines`] |
+//! | Talk to a server in a test | [`Driver`] with [`memory::pair`] |
+//! | Add a transport | [`Transport`] |
+
+mod driver;
+mod error;
+mod lines;
+pub mod memory;
+mod run;
+mod runtime;
+pub mod stdio;
+mod transport;
+
+pub use bytes::Bytes;
+
+pub use self::{
+    driver::Driver,
+    error::ServeError,
+    lines::Lines,
+    run::{Run, run},
+    runtime::TokioRuntime,
+    transport::Transport,
+};

@@ -1,0 +1,66 @@
+//! Two transports joined in memory, for tests and for a server inside its own host.
+
+use std::{io, sync::Mutex};
+
+use bytes::Bytes;
+use mcp_core::wire::lock;
+use tokio::sync::mpsc;
+
+use crate::Transport;
+
+/// Messages that can be on their way in one direction before `send` waits.
+const IN_TRANSIT: usize = 64;
+
+/// One end of a [`pair`].
+#[derive(Debug)]
+pub struct Memory {
+    incoming: tokio::sync::Mutex<mpsc::Receiver<Bytes>>,
+    outgoing: Mutex<Option<mpsc::Sender<Bytes>>>,
+}
+
+/// Two ends: what one sends, the other receives.
+///
+/// ```
+/// use mcp_core::Server;
+/// use mcp_transport::{Driver, Transport, memory};
+///
+/// # #[tokio::main] async fn main() -> mcp_core::Result<()> {
+/// let (ours, theirs) = memory::pair();
+/// tokio::spawn(Driver::new(Server::builder("empty", "1"))?.serve(theirs, std::future::pending()));
+///
+/// ours.send(vec![r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#.into()]).await?;
+/// assert_eq!(ours.receive(usize::MAX).await?.unwrap(), r#"{"jsonrpc":"2.0","id":1,"result":{}}"#);
+/// # Ok(()) }
+/// ```
+pub fn pair() -> (Memory, Memory) {
+    let (to_second, from_first) = mpsc::channel(IN_TRANSIT);
+    let (to_first, from_second) = mpsc::channel(IN_TRANSIT);
+    let end = |incoming, outgoing| Memory {
+        incoming: tokio::sync::Mutex::new(incoming),
+        outgoing: Mutex::new(Some(outgoing)),
+    };
+    (end(from_second, to_second), end(from_first, to_first))
+}
+
+impl Transport for Memory {
+    async fn receive(&self, _limit: usize) -> io::Result<Option<Bytes>> {
+        Ok(self.incoming.lock().await.recv().await)
+    }
+
+    async fn send(&self, messages: Vec<Bytes>) -> io::Result<()> {
+        let outgoing = lock(&self.outgoing).clone().ok_or(io::ErrorKind::BrokenPipe)?;
+        for message in messages {
+            outgoing.send(message).await.map_err(|_| io::ErrorKind::BrokenPipe)?;
+        }
+        Ok(())
+    }
+
+    async fn close(&self) -> io::Result<()> {
+        lock(&self.outgoing).take();
+        Ok(())
+    }
+
+    fn is_local(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,96 @@
+//! A server as a whole program.
+
+mod flags;
+mod signals;
+
+use std::{ffi::OsString, fmt, future::pending, io::Write, time::Duration};
+
+use mcp_core::{BoxFuture, IntoService, Limits, wire::unless};
+
+use self::flags::Flags;
+use crate::{Driver, ServeError, driver, runtime::Blocker, stdio::Stdio};
+
+/// How long code after [`run`] has, when a handler that cannot be stopped is still running.
+const TIME_TO_TIDY_UP: Duration = Duration::from_millis(500);
+
+/// Runs `server` as the whole program: it reads the flags, logs to stderr and handles signals.
+///
+/// It serves stdio until the input ends, the host is gone, or SIGTERM or Ctrl-C arrives, and then
+/// returns. If a handler still holds a thread at that point, the process exits half a second
+/// later, since tokio would wait for that thread for ever. `--help` lists the flags. If you have
+/// installed a `tracing` subscriber, it is left alone.
+///
+/// ```no_run
+/// # async fn example(server: mcp_core::Server) -> mcp_core::Result<()> {
+/// let mut limits = mcp_core::Limits::default();
+/// limits.calls = 64;
+/// mcp_transport::run(server).limits(limits).await?;
+/// # Ok(()) }
+/// ```
+pub fn run<S: IntoService + Send + 'static>(server: S) -> Run<S> {
+    Run { server, limits: Limits::default(), args: std::env::args_os().skip(1).collect() }
+}
+
+/// What [`run()`] returns. Await it.
+#[must_use = "a server runs only when this is awaited"]
+pub struct Run<S> {
+    server: S,
+    limits: Limits,
+    args: Vec<OsString>,
+}
+
+impl<S: IntoService> Run<S> {
+    /// Sets the limits.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Reads these flags in place of the process's own, for a program that has some itself.
+    pub fn args(self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        Self { args: args.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    async fn serve(self) -> Result<(), ServeError> {
+        let Some(flags) = Flags::read(self.args).map_err(ServeError::Config)? else {
+            return Ok(std::io::stdout().write_all(flags::help().as_bytes())?);
+        };
+        let logs =
+            tracing_subscriber::fmt().with_max_level(flags.log_level).with_writer(std::io::stderr);
+        let _has_its_own =
+            tracing::subscriber::set_global_default(logs.log_internal_errors(false).finish());
+        let signal = signals::termination()?;
+
+        let driver = Driver::new(self.server)?.limits(self.limits);
+        let served = unless(driver.serve(Stdio::take()?, pending()), signal).await;
+        exit_if_stuck(i32::from(matches!(served, Ok(Err(_)))));
+        Ok(served.unwrap_or(Ok(()))?)
+    }
+}
+
+/// Ends the process a little later, if a handler holds a thread both now and then.
+fn exit_if_stuck(code: i32) {
+    let is_stuck = || Blocker::any() || driver::is_handler_running();
+    if is_stuck() {
+        std::thread::spawn(move || {
+            std::thread::sleep(TIME_TO_TIDY_UP);
+            if is_stuck() {
+                std::process::exit(code);
+            }
+        });
+    }
+}
+
+impl<S: IntoService + Send + 'static> IntoFuture for Run<S> {
+    type Output = Result<(), ServeError>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.serve())
+    }
+}
+
+impl<S> fmt::Debug for Run<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Run").field("limits", &self.limits).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,95 @@
+//! The standard streams as a transport.
+//!
+//! The protocol gets private copies of stdin and stdout, which child processes do not inherit.
+//! From then on, whatever the process writes to stdout lands on stderr, and stdin is empty. So a
+//! stray `println!`, a logger or a C library cannot break the connection.
+
+mod descriptors;
+mod streams;
+
+use std::{
+    fmt,
+    fs::File,
+    io::{self, IsTerminal},
+    sync::Mutex,
+};
+
+use bytes::Bytes;
+use mcp_core::{IntoService, wire::lock};
+
+use self::streams::{Input, Output, Restore};
+use crate::{Driver, Lines, ServeError, Transport};
+
+/// `None` before the claim, and `Some(None)` once a transport has the streams.
+static CLAIMED: Mutex<Option<Option<(File, File)>>> = Mutex::new(None);
+
+/// Takes stdin and stdout for the protocol, for the rest of the process's life.
+///
+/// Serving does this by itself. Call it first in `main` if start-up code may print.
+/// Further calls do nothing.
+pub fn claim() -> io::Result<()> {
+    let mut claimed = lock(&CLAIMED);
+    if claimed.is_none() {
+        *claimed = Some(Some(descriptors::take()?));
+    }
+    Ok(())
+}
+
+/// Serves stdio until the input ends or `shutdown` does. It leaves flags, logs and signals to you.
+///
+/// To set limits, give [`Stdio`] to a [`Driver`].
+///
+/// ```no_run
+/// # async fn example(server: mcp_core::Server) -> mcp_core::Result<()> {
+/// mcp_transport::stdio::serve(server, std::future::pending()).await?;
+/// # Ok(()) }
+/// ```
+pub async fn serve(
+    server: impl IntoService,
+    shutdown: impl Future<Output = ()>,
+) -> Result<(), ServeError> {
+    Ok(Driver::new(server)?.serve(Stdio::take()?, shutdown).await?)
+}
+
+/// The process's stdin and stdout: pipes, sockets, files or a terminal.
+pub struct Stdio {
+    lines: Lines<Input, Output>,
+    _restore: Restore,
+}
+
+impl Stdio {
+    /// [Claims](claim) the streams and takes them, which works once. Call it inside tokio.
+    pub fn take() -> io::Result<Self> {
+        claim()?;
+        let taken = lock(&CLAIMED).as_mut().and_then(Option::take);
+        let (input, output) =
+            taken.ok_or_else(|| io::Error::other("stdio can be served only once"))?;
+        if input.is_terminal() {
+            let hint = r#"This MCP server reads JSON-RPC, one message a line. Try {"jsonrpc":"2.0","id":1,"method":"initialize"} and then {"jsonrpc":"2.0","id":2,"method":"tools/list"}"#;
+            let _no_terminal =
+                io::Write::write_all(&mut io::stderr(), format!("{hint}\n").as_bytes());
+        }
+        let (input, output, restore) = streams::open(input, output)?;
+        Ok(Self { lines: Lines::new(input, output), _restore: restore })
+    }
+}
+
+impl Transport for Stdio {
+    fn receive(&self, limit: usize) -> impl Future<Output = io::Result<Option<Bytes>>> + Send {
+        self.lines.receive(limit)
+    }
+
+    fn send(&self, messages: Vec<Bytes>) -> impl Future<Output = io::Result<()>> + Send {
+        self.lines.send(messages)
+    }
+
+    fn is_local(&self) -> bool {
+        true
+    }
+}
+
+impl fmt::Debug for Stdio {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stdio").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,109 @@
+//! Makes async streams of stdin and stdout, whatever kind of file they are.
+//!
+//! Pipes and sockets go to tokio's reactor, which spares each message two changes of thread.
+//! Everything else is read and written by threads that block.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    thread,
+};
+
+use tokio::{
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
+    runtime::Handle,
+};
+
+pub(super) type Input = Box<dyn AsyncRead + Send + Unpin>;
+pub(super) type Output = Box<dyn AsyncWrite + Send + Unpin>;
+
+pub(super) use platform::{Restore, open};
+
+const CHUNK: usize = 64 << 10;
+
+/// Reads on a thread of our own: one of tokio's would keep the process from ending.
+fn blocking_input(mut file: File) -> io::Result<Input> {
+    let (ours, mut theirs) = tokio::io::duplex(CHUNK);
+    let runtime = Handle::current();
+    thread::Builder::new().name("mcp-stdin".to_owned()).spawn(move || {
+        let mut chunk = vec![0; CHUNK];
+        loop {
+            match file.read(&mut chunk) {
+                Ok(length)
+                    if length > 0
+                        && runtime.block_on(theirs.write_all(&chunk[..length])).is_ok() => {}
+                Ok(_) => return,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return tracing::error!(%error, "cannot read stdin"),
+            }
+        }
+    })?;
+    Ok(Box::new(ours))
+}
+
+fn blocking_output(file: File) -> Output {
+    Box::new(tokio::fs::File::from_std(file))
+}
+
+#[cfg(unix)]
+mod platform {
+    use std::os::fd::OwnedFd;
+
+    use rustix::fs::{FileType, OFlags, fcntl_getfl, fcntl_setfl, fstat};
+    use tokio::net::{UnixStream, unix::pipe};
+
+    use super::*;
+
+    /// Puts back the streams' flags, which a shell that shares them would trip over.
+    pub struct Restore([(File, OFlags); 2]);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            for (file, flags) in &self.0 {
+                let _peer_is_gone = fcntl_setfl(file, *flags);
+            }
+        }
+    }
+
+    pub fn open(input: File, output: File) -> io::Result<(Input, Output, Restore)> {
+        let restore = Restore([
+            (input.try_clone()?, fcntl_getfl(&input)?),
+            (output.try_clone()?, fcntl_getfl(&output)?),
+        ]);
+        let input: Input = match kind(&input)? {
+            FileType::Fifo => Box::new(pipe::Receiver::from_file(input)?),
+            FileType::Socket => Box::new(socket(input)?),
+            _ => blocking_input(input)?,
+        };
+        let output: Output = match kind(&output)? {
+            FileType::Fifo => Box::new(pipe::Sender::from_file(output)?),
+            FileType::Socket => Box::new(socket(output)?),
+            _ => blocking_output(output),
+        };
+        Ok((input, output, restore))
+    }
+
+    /// A stream that is also stderr (`2>&1`) has to block, or `eprintln!` could panic.
+    fn kind(file: &File) -> io::Result<FileType> {
+        let (stream, errors) = (fstat(file)?, fstat(io::stderr())?);
+        let is_stderr = (stream.st_dev, stream.st_ino) == (errors.st_dev, errors.st_ino);
+        Ok(if is_stderr { FileType::Unknown } else { FileType::from_raw_mode(stream.st_mode) })
+    }
+
+    fn socket(file: File) -> io::Result<UnixStream> {
+        let socket = std::os::unix::net::UnixStream::from(OwnedFd::from(file));
+        socket.set_nonblocking(true)?;
+        UnixStream::from_std(socket)
+    }
+}
+
+#[cfg(not(unix))]
+mod platform {
+    use super::*;
+
+    pub struct Restore;
+
+    pub fn open(input: File, output: File) -> io::Result<(Input, Output, Restore)> {
+        Ok((blocking_input(input)?, blocking_output(output), Restore))
+    }
+}

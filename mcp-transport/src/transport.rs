@@ -1,0 +1,58 @@
+//! The trait that a backend implements.
+
+use std::io;
+
+use bytes::Bytes;
+
+/// Moves whole messages to and from one peer. A [`Driver`](crate::Driver) does all the rest.
+///
+/// One `receive` and one `send` run side by side, and never two of either. Neither is dropped
+/// halfway unless the connection is over.
+///
+/// ```
+/// use std::io;
+///
+/// use mcp_transport::{Bytes, Transport};
+/// use tokio::sync::{Mutex, mpsc};
+///
+/// struct Channels {
+///     incoming: Mutex<mpsc::Receiver<Bytes>>,
+///     outgoing: mpsc::Sender<Bytes>,
+/// }
+///
+/// impl Transport for Channels {
+///     async fn receive(&self, _limit: usize) -> io::Result<Option<Bytes>> {
+///         Ok(self.incoming.lock().await.recv().await)
+///     }
+///
+///     async fn send(&self, messages: Vec<Bytes>) -> io::Result<()> {
+///         for message in messages {
+///             self.outgoing.send(message).await.map_err(|_| io::ErrorKind::BrokenPipe)?;
+///         }
+///         Ok(())
+///     }
+/// }
+/// ```
+pub trait Transport: Send + Sync + 'static {
+    /// The next message, or `None` when the peer has no more.
+    ///
+    /// A message of more than `limit` bytes is refused, so it need not be held whole: any part
+    /// of it that is longer than `limit` will do.
+    fn receive(&self, limit: usize) -> impl Future<Output = io::Result<Option<Bytes>>> + Send;
+
+    /// Sends `messages` in order, and flushes them. Each is UTF-8 JSON without line breaks.
+    ///
+    /// Wait here while the peer is slow: that is what makes the driver stop reading.
+    fn send(&self, messages: Vec<Bytes>) -> impl Future<Output = io::Result<()>> + Send;
+
+    /// Tells the peer that nothing more will be sent.
+    fn close(&self) -> impl Future<Output = io::Result<()>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Whether the peer is the process's own user. Only such a peer reads, by default, the text
+    /// of errors that came through `?`.
+    fn is_local(&self) -> bool {
+        false
+    }
+}
