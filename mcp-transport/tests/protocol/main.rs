@@ -1,0 +1,4 @@
+//! What a client sees on the wire, with the server in the same process.
+
+mod messages;
+mod support;
