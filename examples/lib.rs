@@ -1,0 +1,62 @@
+//! Compiles every Rust block of the README and of `docs/` as a doctest.
+
+macro_rules! pages {
+    ($($module:ident: $path:literal,)*) => {
+        $(
+            #[cfg(doctest)]
+            #[doc = include_str!(concat!("../", $path))]
+            mod $module {}
+        )*
+
+        #[cfg(test)]
+        const PAGES: &[&str] = &[$($path),*];
+    };
+}
+
+pages! {
+    readme: "README.md",
+    architecture: "docs/architecture.md",
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::PAGES;
+
+    const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+    const README: &str = include_str!("../README.md");
+    const MINIMAL: &str = include_str!("minimal.rs");
+
+    #[test]
+    fn every_page_is_compiled_and_in_the_readmes_table() {
+        for entry in fs::read_dir(format!("{ROOT}/docs")).unwrap() {
+            let page = format!("docs/{}", entry.unwrap().file_name().display());
+            assert!(PAGES.contains(&&*page), "add {page} to `pages!` in examples/lib.rs");
+            assert!(README.contains(&format!("]({page}) |")), "add {page} to the README's table");
+        }
+    }
+
+    #[test]
+    fn no_block_is_ignored() {
+        for page in PAGES {
+            let text = fs::read_to_string(format!("{ROOT}/{page}")).unwrap();
+            let mut fences = text.lines().filter(|line| line.trim_start().starts_with("```"));
+            assert_eq!(fences.find(|fence| fence.contains("ignore")), None, "in {page}");
+        }
+    }
+
+    #[test]
+    fn the_readmes_first_rust_block_is_the_minimal_example() {
+        let readme = README.replace("\r\n", "\n");
+        let (_, block) = readme.split_once("```rust").unwrap().1.split_once('\n').unwrap();
+        assert_eq!(block.split_once("```").unwrap().0, MINIMAL.replace("\r\n", "\n"));
+    }
+
+    #[test]
+    fn the_minimal_example_has_at_most_18_lines_of_code() {
+        let lines = MINIMAL.lines().map(str::trim);
+        let count = lines.filter(|line| !line.is_empty() && !line.starts_with("//")).count();
+        assert!(count <= 18, "it has {count}");
+    }
+}
