@@ -37,7 +37,8 @@ pub struct Json<T>(pub T);
     message = "a tool cannot return `{Self}`",
     label = "not a tool result",
     note = "return text, a number, `()`, `Content`, `Vec<Content>`, or a `Result` of one of these",
-    note = "for structured data, return `Json<T>` and put `#[data]` on `T`"
+    note = "for structured data, return `Json<T>` and put `#[data]` on `T`",
+    note = "the error of a `Result` is a `String`, or implements `std::error::Error`"
 )]
 pub trait IntoToolResult {
     /// Makes the result.
