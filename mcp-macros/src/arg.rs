@@ -9,7 +9,7 @@ use syn::{
 
 use crate::{
     options::{flag, for_each_option, value},
-    syntax::{FirstError, inside, options_of, type_name},
+    syntax::{FirstError, conditions, inside, literal, options_of, type_name},
 };
 
 const OPTIONS: [&str; 8] =
@@ -32,9 +32,14 @@ impl<'a> Lowering<'a> {
     pub fn field(&mut self, field: &mut Field) {
         let ours: Vec<Attribute> =
             field.attrs.extract_if(.., |attribute| attribute.path().is_ident("arg")).collect();
+        let known_defaults = self.defaults.len();
         for attribute in ours {
             let lowered = self.attribute(&attribute, &field.ty);
             field.attrs.extend(self.error.keep(lowered).into_iter().flatten());
+        }
+        let conditions = conditions(&field.attrs);
+        for function in &mut self.defaults[known_defaults..] {
+            *function = quote!(#(#conditions)* #function);
         }
         let has = |option| {
             options_of(&field.attrs, "serde").iter().any(|meta| meta.path().is_ident(option))
@@ -66,12 +71,12 @@ impl<'a> Lowering<'a> {
                 lowered.push(match name {
                 "default" if !option.input.peek(Token![=]) => parse_quote!(#[serde(default)]),
                 "default" => {
-                    let function = self.default_function(&value(option)?, ty);
+                    let function = self.default_function(&value(option)?, ty)?;
                     parse_quote!(#[serde(default = #function)])
                 }
                 "min" | "max" => {
                     let (keyword, bound) = (format!("{name}imum"), value::<Expr>(option)?);
-                    if matches!(&bound, Expr::Lit(bound) if !matches!(bound.lit, Lit::Int(_) | Lit::Float(_))) {
+                    if !matches!(literal(&bound), None | Some(Lit::Int(_) | Lit::Float(_))) {
                         return Err(Error::new_spanned(bound, format!("write a number without quotes, as in `{name} = 1`")));
                     }
                     parse_quote!(#[schemars(extend(#keyword = #bound))])
@@ -100,10 +105,14 @@ impl<'a> Lowering<'a> {
     }
 
     /// Declares a function that returns `value`, and gives its path as serde wants it.
-    fn default_function(&mut self, value: &Expr, ty: &Type) -> String {
+    fn default_function(&mut self, value: &Expr, ty: &Type) -> Result<String> {
         let name = format_ident!("__default_{}", self.defaults.len());
-        let body = match value {
-            Expr::Lit(literal) if matches!(literal.lit, Lit::Str(_)) => {
+        let body = match literal(value) {
+            Some(Lit::Str(_)) if is_number(ty) => {
+                let message = "write a number without quotes, as in `default = 1`";
+                return Err(Error::new_spanned(value, message));
+            }
+            Some(Lit::Str(_)) => {
                 quote_spanned!(value.span()=> ::core::convert::From::from(#value))
             }
             _ => value.to_token_stream(),
@@ -111,7 +120,7 @@ impl<'a> Lowering<'a> {
         self.defaults.push(quote!(#[doc(hidden)] fn #name() -> #ty { #body }));
         let (owner, generics) = (self.owner, self.generics.split_for_impl().1);
         let generics = generics.as_turbofish();
-        quote!(#owner #generics::#name).to_string()
+        Ok(quote!(#owner #generics::#name).to_string())
     }
 
     /// The functions for the defaults, and the first error.
@@ -127,13 +136,11 @@ impl<'a> Lowering<'a> {
 /// Advice for an option that plainly does not fit the type. Registration catches the rest.
 fn misfit(option: &str, ty: &Type) -> Option<String> {
     let name = type_name(inside("Option", ty).unwrap_or(ty))?;
-    let is_number = name.starts_with(['i', 'u', 'f'])
-        && (name[1..].parse::<u8>().is_ok() || &name[1..] == "size");
     match option {
         "min" | "max" if name == "String" || name == "Vec" => Some(format!(
             "`{option}` is for numbers; for the length of a `{name}` write `{option}_length`"
         )),
-        "min_length" | "max_length" if is_number => Some(format!(
+        "min_length" | "max_length" if is_number(ty) => Some(format!(
             "`{option}` is for strings and lists; for a number write `{}`",
             &option[..3]
         )),
@@ -142,6 +149,12 @@ fn misfit(option: &str, ty: &Type) -> Option<String> {
         )),
         _ => None,
     }
+}
+
+fn is_number(ty: &Type) -> bool {
+    let name = type_name(inside("Option", ty).unwrap_or(ty)).unwrap_or_default();
+    name.strip_prefix(['i', 'u', 'f'])
+        .is_some_and(|size| size == "size" || size.parse::<u8>().is_ok())
 }
 
 /// Tells the argument check about `#[serde(alias)]`, which `schemars` leaves out.

@@ -2,12 +2,15 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::{Attribute, Data, DeriveInput, Error, Path, Token, parse_quote, punctuated::Punctuated};
+use syn::{
+    Attribute, Data, DeriveInput, Error, Field, Path, Token, parse_quote, punctuated::Punctuated,
+};
 
 use crate::{
     arg::{Lowering, declare_aliases},
+    input::{DATA_ON_TOOL, is_plain, overrides_encoding},
     options::{default_crate, for_each_option},
-    syntax::FirstError,
+    syntax::{FirstError, innermost, is_named},
 };
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -20,6 +23,10 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
                 .to_compile_error();
         return quote!(#item #error);
     };
+    if input.attrs.iter().any(|attribute| is_named(attribute, &["tool"])) {
+        let error = Error::new(proc_macro2::Span::call_site(), DATA_ON_TOOL).to_compile_error();
+        return quote!(#item #error);
+    }
     let (mut krate, mut error) = (default_crate(), FirstError::default());
     error.keep(for_each_option(options, "data", &[], &mut krate, |_, _| Ok(())));
 
@@ -35,8 +42,30 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         Data::Union(_) => {}
     }
     let support = lowering.finish();
+    let checks = check_fields(&input, &krate);
     add_derives(&mut input.attrs, &krate, &["Serialize", "Deserialize", "JsonSchema"]);
-    quote!(#input #support #error)
+    quote!(#checks #input #support #error)
+}
+
+/// Puts a message that names `#[data]` before those of the derives, which name crates that the
+/// author may not have. Bounds would silence them, but would break mutually recursive types.
+fn check_fields(input: &DeriveInput, krate: &Path) -> Option<TokenStream> {
+    if !input.generics.params.is_empty() || overrides_encoding(&input.attrs) {
+        return None;
+    }
+    let fields: Vec<&Field> = match &input.data {
+        Data::Struct(data) => data.fields.iter().collect(),
+        Data::Enum(data) => {
+            let plain = data.variants.iter().filter(|variant| !overrides_encoding(&variant.attrs));
+            plain.flat_map(|variant| &variant.fields).collect()
+        }
+        Data::Union(_) => return None,
+    };
+    let types = fields.iter().filter(|field| is_plain(field, &input.ident)).map(|field| &field.ty);
+    let named = types.clone().map(innermost);
+    Some(
+        quote!(const _: () = { #(let () = <#types as #krate::__private::DataField<#named>>::CHECK;)* };),
+    )
 }
 
 /// Derives `traits` through the library's own copies of `serde` and `schemars`.

@@ -7,7 +7,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::{Error, Ident, Item, ItemFn, ItemStruct, Path, Result, spanned::Spanned};
 
 use crate::{
-    function::{self, Home, strip_parameters},
+    function::{self, Home, clean},
     input,
     options::{Kind, Options, default_crate},
     syntax::{flat_tokens, is_named, snake_case},
@@ -38,9 +38,9 @@ fn on_struct(options: Result<Options>, krate: &Path, mut item: ItemStruct) -> To
     let expanded = options.and_then(|options| {
         input::check_struct(&item)?;
         let spec = options.spec(&options.wire_name(&name, snake_case)?, &item.attrs);
-        let with_input = input::expand(item.clone(), krate)?;
+        let input::Input { item: with_input, value } = input::expand(item.clone(), krate)?;
         let run = quote_spanned!(name.span()=> #name::run);
-        let made = quote_spanned!(name.span()=> #krate::__private::struct_tool::<#name, _, _, _, _>(#spec, #run));
+        let made = quote_spanned!(name.span()=> #krate::__private::struct_tool::<#name, _, _, _, _>(#spec, #value, #run));
         let declared = declare(Kind::Tool, krate, &name, quote!({ #[allow(unused_imports)] use #krate::__private::MissingRun as _; #made }));
         Ok(quote!(#with_input #declared))
     });
@@ -48,7 +48,8 @@ fn on_struct(options: Result<Options>, krate: &Path, mut item: ItemStruct) -> To
         let attributes =
             item.fields.iter_mut().map(|field| &mut field.attrs).chain([&mut item.attrs]);
         attributes.for_each(|attributes| {
-            attributes.retain(|attribute| !is_named(attribute, &["arg", "serde", "schemars"]))
+            attributes
+                .retain(|attribute| !is_named(attribute, &["arg", "data", "serde", "schemars"]))
         });
         let stub = item.generics.params.is_empty().then(|| stub(Kind::Tool, krate, &name));
         let error = error.to_compile_error();
@@ -68,7 +69,7 @@ fn on_function(
         let wire_name = options.wire_name(&name, str::to_owned)?;
         function::expand(&options, &wire_name, &function.attrs, &function.sig, Home::Module)
     });
-    strip_parameters(&mut function.sig);
+    clean(&mut function.attrs, &mut function.sig);
     // Where a struct of this name could not stand, or would bring errors of its own.
     let alone = hidden_path
         .or_else(|| expanded.clone().err().filter(|_| function.sig.receiver().is_some()));
@@ -99,10 +100,15 @@ fn check_shadowing(function: &ItemFn) -> Result<()> {
     let (name, tokens) = (&function.sig.ident, flat_tokens(function));
     let is_colon =
         |token: &TokenTree| matches!(token, TokenTree::Punct(punct) if punct.as_char() == ':');
-    let starts_path = |window: &&[TokenTree]| matches!(window, [before, TokenTree::Ident(first), a, b, TokenTree::Ident(_)] if first == name && !is_colon(before) && is_colon(a) && is_colon(b));
-    match tokens.windows(5).find(starts_path).filter(|_| function.sig.receiver().is_none()) {
+    let is_separator = |pair: &[TokenTree]| pair.iter().all(is_colon);
+    let starts_path = |window: &&[TokenTree]| {
+        matches!(window, [_, _, TokenTree::Ident(first), _, _, TokenTree::Ident(_)] if first == name)
+            && !is_separator(&window[..2])
+            && is_separator(&window[3..5])
+    };
+    match tokens.windows(6).find(starts_path).filter(|_| function.sig.receiver().is_none()) {
         Some(window) => Err(Error::new(
-            window[1].span(),
+            window[2].span(),
             format!(
                 "the function's own name hides this `{name}`: rename the function, and keep its name for clients with `name = \"{name}\"`"
             ),

@@ -3,20 +3,24 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{
-    Attribute, Error, FnArg, Ident, ItemStruct, LitStr, Pat, PatType, ReceiverKind, Result,
-    ReturnType, Signature, Type, ext::IdentExt, parse_quote,
+    Attribute, Error, FnArg, Generics, Ident, ItemStruct, LitStr, Pat, PatType, ReceiverKind,
+    Result, ReturnType, Signature, Type, ext::IdentExt, parse_quote,
 };
 
 use crate::{
-    input::{self, is_injected},
+    input,
     options::{Kind, Options},
-    syntax::{bare, inside, is_named, mentions, options_of, type_name},
+    syntax::{bare, conditions, inside, is_named, mentions, options_of, rename, type_name},
 };
 
 const FIELD_ATTRIBUTES: [&str; 4] = ["doc", "arg", "serde", "schemars"];
 
 /// Removes the attributes that only mean something to us, so that the function compiles.
-pub fn strip_parameters(signature: &mut Signature) {
+pub fn clean(attributes: &mut Vec<Attribute>, signature: &mut Signature) {
+    // Here `async` has a meaning even with no `.await`: the call needs no thread of its own.
+    if signature.asyncness.is_some() {
+        attributes.insert(0, parse_quote!(#[allow(clippy::unused_async)]));
+    }
     for input in &mut signature.inputs {
         if let FnArg::Typed(parameter) = input {
             parameter.attrs.retain(|attribute| !is_named(attribute, &FIELD_ATTRIBUTES));
@@ -25,11 +29,14 @@ pub fn strip_parameters(signature: &mut Signature) {
 }
 
 /// Where the function lives.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Home {
+#[derive(Clone, Copy)]
+pub enum Home<'a> {
     Module,
     /// In an `impl` block, where an `Arc<Self>` called `this` is in scope.
-    Impl,
+    Impl {
+        ty: &'a Type,
+        generics: &'a Generics,
+    },
 }
 
 #[derive(Default)]
@@ -52,11 +59,12 @@ pub fn expand(
     name: &LitStr,
     attributes: &[Attribute],
     signature: &Signature,
-    home: Home,
+    home: Home<'_>,
 ) -> Result<TokenStream> {
     let Options { kind, krate, .. } = options;
     let (this, input, cx) = (local("this"), local("input"), local("cx"));
     check_signature(signature, *kind, home)?;
+    let signature = &elide_lifetimes(signature)?;
     let mut parameters = Parameters::default();
     for parameter in &signature.inputs {
         match parameter {
@@ -68,15 +76,16 @@ pub fn expand(
     if let Some(uri) = &options.uri {
         check_variables(uri, &fields)?;
     }
-    let holder = Ident::new("Arguments_", signature.ident.span());
-    let holder_item: ItemStruct =
-        parse_quote!(#[allow(non_snake_case)] struct #holder { #(#fields),* });
-    let holder_item = input::expand(holder_item, krate)?;
+    let holder = Ident::new("Arguments_", signature.ident.span().resolved_at(Span::call_site()));
+    let (owner_alias, fields) = detach(&fields, home)?;
+    let holder_item: ItemStruct = parse_quote!(#[allow(non_snake_case)] struct #holder { #fields });
+    let input::Input { item: holder_item, value: holder_input } =
+        input::expand(holder_item, krate)?;
 
     let function = &signature.ident;
     let (path, owner) = match home {
         Home::Module => (quote!(#function), quote!(())),
-        Home::Impl => (quote!(Self::#function), quote!(#this.clone())),
+        Home::Impl { .. } => (quote!(Self::#function), quote!(#this.clone())),
     };
     let returned = match &signature.output {
         ReturnType::Default => quote_spanned!(function.span()=> ()),
@@ -95,16 +104,45 @@ pub fn expand(
             #krate::__private::blocking(#cx, move || #converter(#path(#(#passed),*))).await
         }),
     };
-    let spec = options.spec(name, attributes);
+    let (spec, spec_value) = (options.spec(name, attributes), local("spec"));
     Ok(quote!({
+        #[allow(unused_imports)]
+        use #krate::__private::Unfit as _;
+        #owner_alias
         #holder_item
-        #krate::__private::Handler::<_, _, #holder>::new(#spec #output_schema #(#needs)*, #owner, |#this, #input, #cx| {
+        let #spec_value = #spec #output_schema;
+        #(#needs)*
+        #krate::__private::Handler::new(#spec_value, #holder_input, #owner, |#this, #input, #cx| {
             ::std::boxed::Box::pin(async move {
                 #(#injections)*
                 #call
             })
         })
     }))
+}
+
+/// The signature with `'_` for its own lifetimes, which generated code cannot name.
+fn elide_lifetimes(signature: &Signature) -> Result<Signature> {
+    let without = Signature { generics: Generics::default(), ..signature.clone() };
+    let names = signature.generics.lifetimes().map(|parameter| parameter.lifetime.to_string());
+    syn::parse2(names.fold(without.to_token_stream(), |tokens, name| rename(tokens, &name, "'_")))
+}
+
+/// Makes fields fit for a struct of their own, which sees neither `Self` nor the block's generics.
+fn detach(fields: &[syn::Field], home: Home<'_>) -> Result<(TokenStream, TokenStream)> {
+    let tokens = quote!(#(#fields),*);
+    let Home::Impl { ty, generics } = home else { return Ok((TokenStream::new(), tokens)) };
+    let mut outer: Vec<String> =
+        generics.type_params().map(|name| name.ident.to_string()).collect();
+    outer.extend(generics.params.first().map(|_| "Self".to_owned()));
+    if let Some(field) =
+        fields.iter().find(|field| outer.iter().any(|name| mentions(&field.ty, name)))
+    {
+        let message = "an argument cannot depend on the block's generics: use a concrete type";
+        return Err(Error::new_spanned(&field.ty, message));
+    }
+    let alias = mentions(&tokens, "Self").then(|| quote!(type Owner_ = #ty;));
+    Ok((quote!(#alias), rename(tokens, "Self", "Owner_")))
 }
 
 impl Parameters {
@@ -124,11 +162,11 @@ impl Parameters {
                 }
                 (Some(owned), None) => (owned, |field| quote!(&#field)),
                 (Some(owned), Some(_)) => (
-                    parse_quote!(Option<#owned>),
+                    parse_quote!(::core::option::Option<#owned>),
                     |field| quote!(#field.as_ref().map(|value| value as _)),
                 ),
             },
-            owned if is_injected(owned) => {
+            owned if inside("State", owned).is_some() => {
                 let shown = owned.to_token_stream().to_string().replace(' ', "");
                 return Err(Error::new_spanned(
                     owned,
@@ -137,7 +175,7 @@ impl Parameters {
             }
             _ => (ty.clone(), |field| field),
         };
-        if mentions(&field_type, "impl") || mentions(&field_type, "Self") {
+        if mentions(&field_type, "impl") {
             return Err(Error::new_spanned(
                 ty,
                 "an argument needs a concrete type by its name, such as `String`",
@@ -162,8 +200,9 @@ impl Parameters {
         {
             attributes.push(parse_quote!(#[serde(rename = #shown)]));
         }
-        self.fields.push(parse_quote!(#(#attributes)* #name: #field_type));
-        self.passed.push(lend(quote!(#input.#name)));
+        let (conditions, passed) = (conditions(&parameter.attrs), lend(quote!(#input.#name)));
+        self.fields.push(parse_quote!(#(#conditions)* #(#attributes)* #name: #field_type));
+        self.passed.push(quote!(#(#conditions)* #passed));
         Ok(())
     }
 
@@ -184,15 +223,27 @@ impl Parameters {
         }
         let (krate, cx, value) =
             (&options.krate, local("cx"), local(&format!("injected_{}", self.injections.len())));
-        let made = quote!(<#ty as #krate::FromContext>::from_context(#cx).await);
-        if optional {
-            self.injections.push(quote!(let #value = #made.ok();));
-            self.passed.push(quote!(#value.as_ref()));
-        } else {
-            self.injections.push(quote!(let #value = #made?;));
-            self.passed.push(quote!(&#value));
-            self.needs.push(quote!(.declare(<#ty as #krate::FromContext>::needs)));
+        if let Type::TraitObject(object) = bare(ty) {
+            let message =
+                format!("for shared state, write `&State<Box<{}>>`", object.to_token_stream());
+            return Err(Error::new_spanned(ty, message));
         }
+        // A `State` is unfit only if it cannot be shared, and the compiler explains that best.
+        let needs = match inside("State", ty) {
+            Some(_) => quote!(<#ty as #krate::FromContext>::needs),
+            None => quote!(<#ty as #krate::__private::Injected>::needs),
+        };
+        let (spec, made) =
+            (local("spec"), quote!(#krate::__private::Fit::<#ty>::inject(#cx).await));
+        let (declared, made, passed) = if optional {
+            (quote!(_ = #needs), quote!(#made.ok()), quote!(#value.as_ref()))
+        } else {
+            (quote!(#spec = #spec.declare(#needs)), quote!(#made?), quote!(&#value))
+        };
+        let conditions = conditions(&parameter.attrs);
+        self.needs.push(quote!(#(#conditions)* let #declared;));
+        self.injections.push(quote!(#(#conditions)* let #value = #made;));
+        self.passed.push(quote!(#(#conditions)* #passed));
         Ok(())
     }
 }
@@ -216,10 +267,10 @@ fn owned_form(borrowed: &Type) -> Option<Type> {
     }
 }
 
-fn check_signature(signature: &Signature, kind: Kind, home: Home) -> Result<()> {
+fn check_signature(signature: &Signature, kind: Kind, home: Home<'_>) -> Result<()> {
     let word = kind.word();
     if let Some(receiver) = signature.receiver() {
-        if home == Home::Module {
+        if matches!(home, Home::Module) {
             return Err(Error::new_spanned(
                 receiver,
                 format!("a {word} that is a method needs `#[server]` on its `impl` block"),
@@ -232,7 +283,7 @@ fn check_signature(signature: &Signature, kind: Kind, home: Home) -> Result<()> 
             ));
         }
     }
-    if !signature.generics.params.is_empty() {
+    if signature.generics.params.len() > signature.generics.lifetimes().count() {
         return Err(Error::new_spanned(
             &signature.generics,
             format!("a {word} has one schema, so it cannot be generic: use concrete types"),
@@ -266,20 +317,22 @@ fn check_variables(uri: &LitStr, fields: &[syn::Field]) -> Result<()> {
         ));
     }
     let names: Vec<String> = fields.iter().map(wire_name).collect();
-    if let Some((field, name)) =
-        fields.iter().zip(&names).find(|(_, name)| !variables.contains(&name.as_str()))
-    {
-        return Err(Error::new_spanned(
+    let untaken = variables.iter().find(|variable| !names.iter().any(|name| name == *variable));
+    let unfilled = fields.iter().zip(&names).find(|(_, name)| !variables.contains(&name.as_str()));
+    match (unfilled, untaken) {
+        (Some((field, name)), Some(variable)) => Err(Error::new_spanned(
+            &field.ident,
+            format!("the address has `{{{variable}}}`, not `{{{name}}}`: give both the same name"),
+        )),
+        (Some((field, name)), None) => Err(Error::new_spanned(
             &field.ident,
             format!("the address has no variable for this parameter: add `{{{name}}}` to it"),
-        ));
-    }
-    match variables.iter().find(|variable| !names.iter().any(|name| name == *variable)) {
-        Some(variable) => Err(Error::new(
+        )),
+        (None, Some(variable)) => Err(Error::new(
             uri.span(),
             format!("nothing takes `{{{variable}}}`: add a parameter such as `{variable}: String`"),
         )),
-        None => Ok(()),
+        (None, None) => Ok(()),
     }
 }
 

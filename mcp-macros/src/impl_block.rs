@@ -1,16 +1,16 @@
 //! `#[server]`: gathers the handlers of an `impl` block into a router.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::{
-    Attribute, Error, Expr, Ident, ImplItem, ImplItemFn, ItemImpl, Meta, Path, Result, parse_quote,
-    spanned::Spanned,
+    Attribute, Error, Expr, Ident, ImplItem, ImplItemFn, ItemImpl, Meta, Path, Result, Token,
+    parse::ParseStream, parse_quote, spanned::Spanned,
 };
 
 use crate::{
-    function::{self, Home, local, strip_parameters},
+    function::{self, Home, clean, local},
     options::{Kind, Options, default_crate, flag, for_each_option, setter, value},
-    syntax::{FirstError, doc_text, is_named},
+    syntax::{FirstError, conditions, doc_text},
 };
 
 const OPTIONS: [&str; 9] = [
@@ -59,10 +59,11 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     }
 
     let (mut registrations, mut taken) = (Vec::new(), Vec::new());
+    let home = Home::Impl { ty: &block.self_ty, generics: &block.generics };
     for item in &mut block.items {
         if let ImplItem::Fn(method) = item {
-            registrations
-                .extend(register(method, &krate, &mut taken).and_then(|made| error.keep(made)));
+            let made = register(method, home, &krate, &mut taken);
+            registrations.extend(made.into_iter().filter_map(|made| error.keep(made)));
         }
     }
     let routes = server.routes(&block, &krate, &registrations);
@@ -71,39 +72,63 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     quote!(#quiet #block #routes #error)
 }
 
-/// The statement that adds a method to the router, if it has one of our attributes.
+/// One of our attributes on a method.
+struct Mark {
+    kind: Kind,
+    meta: Meta,
+    /// The condition of the `#[cfg_attr]` that it stands in.
+    condition: Option<TokenStream>,
+}
+
+impl Mark {
+    fn of(attribute: &Attribute) -> Option<Self> {
+        let conditional = |input: ParseStream<'_>| {
+            let mut condition = TokenStream::new();
+            while input.parse::<Option<Token![,]>>()?.is_none() {
+                condition.extend([input.parse::<TokenTree>()?]);
+            }
+            let meta = input.parse()?;
+            input.parse::<Option<Token![,]>>()?;
+            Ok((Some(condition), meta))
+        };
+        let (condition, meta): (_, Meta) = if attribute.path().is_ident("cfg_attr") {
+            attribute.parse_args_with(conditional).ok()?
+        } else {
+            (None, attribute.meta.clone())
+        };
+        let name = &meta.path().segments.last()?.ident;
+        let kind = Kind::ALL.into_iter().find(|kind| name == kind.word())?;
+        Some(Self { kind, meta, condition })
+    }
+}
+
+/// The statements that add a method to the router: one for each of our attributes on it.
 fn register(
     method: &mut ImplItemFn,
+    home: Home<'_>,
     krate: &Path,
     taken: &mut Vec<(Kind, String)>,
-) -> Option<Result<TokenStream>> {
-    let kind_of = |attribute: &Attribute| {
-        Kind::ALL.into_iter().find(|kind| is_named(attribute, &[kind.word()]))
-    };
-    let ours: Vec<Attribute> =
-        method.attrs.extract_if(.., |attribute| kind_of(attribute).is_some()).collect();
-    let (attribute, kind) = ours.first().zip(ours.first().and_then(kind_of))?;
+) -> Vec<Result<TokenStream>> {
+    let mut marks = Vec::new();
+    method.attrs.retain(|attribute| Mark::of(attribute).map(|mark| marks.push(mark)).is_none());
+    if marks.is_empty() {
+        return Vec::new();
+    }
     let signature = method.sig.clone();
-    strip_parameters(&mut method.sig);
+    clean(&mut method.attrs, &mut method.sig);
+    if let Some(second) = marks.iter().filter(|mark| mark.condition.is_none()).nth(1) {
+        let message = "a method can be only one tool, resource or prompt; write a second method that calls it";
+        return vec![Err(Error::new_spanned(&second.meta, message))];
+    }
 
-    let mut statement = || {
-        if let Some(second) = ours.get(1) {
-            return Err(Error::new_spanned(
-                second,
-                "a method can be only one tool, resource or prompt; write a second method that calls it",
-            ));
-        }
-        let tokens = if let Meta::List(list) = &attribute.meta {
-            list.tokens.clone()
-        } else {
-            TokenStream::new()
-        };
-        let options = Options::parse(kind, tokens, krate.clone(), attribute.span())?;
+    let statement = |Mark { kind, meta, condition }| {
+        let tokens =
+            if let Meta::List(list) = &meta { list.tokens.clone() } else { TokenStream::new() };
+        let options = Options::parse(kind, tokens, krate.clone(), meta.span())?;
         let name = options.wire_name(&signature.ident, str::to_owned)?;
-        let conditions: Vec<_> =
-            method.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg")).collect();
+        let conditions = conditions(&method.attrs);
         let key = options.uri.as_ref().unwrap_or(&name);
-        if conditions.is_empty() {
+        if conditions.is_empty() && condition.is_none() {
             if taken.contains(&(kind, key.value())) {
                 return Err(Error::new(
                     key.span(),
@@ -116,11 +141,12 @@ fn register(
             }
             taken.push((kind, key.value()));
         }
-        let made = function::expand(&options, &name, &method.attrs, &signature, Home::Impl)?;
+        let made = function::expand(&options, &name, &method.attrs, &signature, home)?;
         let (router, add) = (local("router"), format_ident!("with_{}", kind.word()));
-        Ok(quote!(#(#conditions)* let #router = #router.#add(#made);))
+        let condition = condition.iter();
+        Ok(quote!(#(#conditions)* #(#[cfg(#condition)])* let #router = #router.#add(#made);))
     };
-    Some(statement())
+    marks.into_iter().map(statement).collect()
 }
 
 impl ServerOptions {

@@ -1,38 +1,35 @@
 //! The struct that holds a handler's arguments: an author's own, or one made from parameters.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
-use syn::{Error, Field, ItemStruct, Path, Result, parse_quote, spanned::Spanned};
+use quote::{format_ident, quote};
+use syn::{Error, Field, Ident, ItemStruct, Path, Result, Type, parse_quote};
 
 use crate::{
     arg::Lowering,
     data::add_derives,
-    syntax::{inside, mentions, options_of, type_name},
+    syntax::{bare, conditions, innermost, inside, is_named, mentions, options_of, type_name},
 };
 
-/// Types that only the server can make.
-const INJECTED: [&str; 4] = ["State", "Context", "Caller", "Cancellation"];
+/// Types that only the server can make. An author's own type may have one of these names too.
+const INJECTED: [&str; 3] = ["Context", "Caller", "Cancellation"];
 
-/// Whether a type is plainly one that the server fills in. An author's own `State` enum is not.
-pub fn is_injected(ty: &syn::Type) -> bool {
-    type_name(ty).is_some_and(|name| {
-        INJECTED.contains(&&*name) && (name != "State" || inside("State", ty).is_some())
-    })
+pub const DATA_ON_TOOL: &str = "`#[tool]` already reads the struct from JSON; remove `#[data]`";
+
+pub struct Input {
+    /// The struct with its derives.
+    pub item: TokenStream,
+    /// An expression for its `__private::Input`.
+    pub value: TokenStream,
 }
 
-/// The struct with its derives and its implementation of `Input`.
-pub fn expand(mut item: ItemStruct, krate: &Path) -> Result<TokenStream> {
+pub fn expand(mut item: ItemStruct, krate: &Path) -> Result<Input> {
     let name = item.ident.clone();
     if item.fields.is_empty()
-        && !item.attrs.iter().any(|attribute| attribute.path().is_ident("serde"))
+        && !item.attrs.iter().any(|attribute| is_named(attribute, &["serde", "schemars"]))
     {
-        return Ok(quote! {
-            #item
-            impl #krate::__private::Input for #name {
-                fn schema() -> #krate::serde_json::Value { <#krate::__private::NoInput as #krate::__private::Input>::schema() }
-                fn parse(_: &#krate::Arguments) -> #krate::Result<Self> { ::core::result::Result::Ok(Self {}) }
-            }
-        });
+        let value =
+            quote!(#krate::__private::Input::empty(|_| ::core::result::Result::Ok(#name {})));
+        return Ok(Input { item: quote!(#item), value });
     }
     let mut lowering = Lowering::new(krate, &name, &item.generics);
     item.fields.iter_mut().for_each(|field| lowering.field(field));
@@ -41,37 +38,65 @@ pub fn expand(mut item: ItemStruct, krate: &Path) -> Result<TokenStream> {
     }
     let support = lowering.finish();
 
+    let checked = item.fields.iter().filter(|field| is_plain(field, &name));
+    let types: Vec<&Type> =
+        checked.filter(|_| !overrides_encoding(&item.attrs)).map(|field| &field.ty).collect();
+    let checks = types.iter().map(|ty| {
+        let named = innermost(ty);
+        let is_ours = type_name(named).is_some_and(|name| INJECTED.contains(&&*name));
+        let check = format_ident!("{}", if is_ours { "NotLent" } else { "Argument" });
+        quote!(let () = <#ty as #krate::__private::#check<#named>>::CHECK;)
+    });
+    let value = quote!({
+        #[allow(unused_imports)]
+        use #krate::__private::Unfit as _;
+        #(#checks)*
+        #krate::__private::Fit::<#name>::input()
+    });
     // With `for<'a>` a false bound is no error in itself. The derives then compile whatever the
-    // fields are, and the author reads one message where the input is used, not a dozen.
-    let checked = item.fields.iter().filter(|field| is_plain(field, &name.to_string()));
-    let bounds = checked.map(|Field { ty, .. }| quote_spanned!(ty.span()=> for<'__any> #ty: #krate::__private::Argument,));
-    let bounds: TokenStream = bounds.collect();
-    let bounds_text = bounds.to_string();
+    // fields are, and the author reads the one message of the check, not a dozen.
+    item.generics.where_clause = Some(parse_quote! {
+        where #(for<'__any> #types: #krate::serde::de::DeserializeOwned + #krate::schemars::JsonSchema,)*
+    });
     add_derives(&mut item.attrs, krate, &["Deserialize", "JsonSchema"]);
-    item.attrs.push(parse_quote!(#[serde(bound(deserialize = #bounds_text))]));
-    item.attrs.push(parse_quote!(#[schemars(bound = #bounds_text)]));
-    Ok(quote! {
-        #item
-        #support
-        impl #krate::__private::Input for #name where #bounds {
-            fn schema() -> #krate::serde_json::Value { #krate::__private::exact_input::<Self>() }
-            fn parse(arguments: &#krate::Arguments) -> #krate::Result<Self> { arguments.parse() }
-        }
-    })
+    item.attrs.insert(1, parse_quote!(#[#krate::__private::without_bounds]));
+    Ok(Input { item: quote!(#item #support), value })
 }
 
-/// Whether the field's own type is decoded and described, and is not recursive.
-fn is_plain(field: &Field, owner: &str) -> bool {
-    const OVERRIDES: [&str; 5] =
-        ["with", "deserialize_with", "schema_with", "skip", "skip_deserializing"];
-    let options = ["serde", "schemars"].into_iter().flat_map(|name| options_of(&field.attrs, name));
-    !options.into_iter().any(|option| OVERRIDES.iter().any(|name| option.path().is_ident(name)))
-        && !mentions(&field.ty, owner)
+/// Whether the field is always there, is not recursive, and is encoded as its own type says.
+pub fn is_plain(field: &Field, owner: &Ident) -> bool {
+    !overrides_encoding(&field.attrs)
+        && !mentions(&field.ty, &owner.to_string())
         && !mentions(&field.ty, "Self")
+}
+
+/// Whether the attributes may leave an item out, or encode it in a way of their own.
+pub fn overrides_encoding(attributes: &[syn::Attribute]) -> bool {
+    const OVERRIDES: [&str; 11] = [
+        "with",
+        "serialize_with",
+        "deserialize_with",
+        "schema_with",
+        "skip",
+        "skip_serializing",
+        "skip_deserializing",
+        "from",
+        "try_from",
+        "into",
+        "remote",
+    ];
+    let mut options =
+        ["serde", "schemars"].into_iter().flat_map(|name| options_of(attributes, name));
+    options.any(|option| OVERRIDES.iter().any(|name| option.path().is_ident(name)))
+        || !conditions(attributes).is_empty()
+        || attributes.iter().any(|attribute| is_named(attribute, &["cfg_attr", "serde_as"]))
 }
 
 /// Refuses the structs that cannot be a tool.
 pub fn check_struct(item: &ItemStruct) -> Result<()> {
+    if let Some(data) = item.attrs.iter().find(|attribute| is_named(attribute, &["data"])) {
+        return Err(Error::new_spanned(data, DATA_ON_TOOL));
+    }
     if let syn::Fields::Unnamed(fields) = &item.fields {
         let message = format!(
             "the model needs a name for each argument: write `struct {} {{ name: Type }}`",
@@ -86,13 +111,13 @@ pub fn check_struct(item: &ItemStruct) -> Result<()> {
         ));
     }
     for Field { ty, .. } in &item.fields {
-        if is_injected(ty) {
+        if inside("State", ty).is_some() {
             return Err(Error::new_spanned(
                 ty,
                 "fields are the model's arguments; make this a parameter of `run`, with `&` before its type",
             ));
         }
-        if matches!(crate::syntax::bare(ty), syn::Type::Reference(_)) {
+        if matches!(bare(ty), Type::Reference(_)) {
             return Err(Error::new_spanned(
                 ty,
                 "a field owns its value: write `String` for `&str`, and take state as a parameter of `run`",

@@ -54,6 +54,7 @@ use crate::options::Kind;
 /// Owned parameters, `&str`, `&Path` and `&[T]` are arguments. Other references are filled in by
 /// the server, through `FromContext`. The function stays callable. Beside a free function the
 /// macro declares an empty struct of the same name, which is what `.tool::<name>()` refers to.
+/// If the compiler says there that `name` "is a function item, not a type", `#[tool]` is missing.
 ///
 /// ```
 /// use mcp_core::prelude::*;
@@ -242,4 +243,13 @@ pub fn server(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn data(options: TokenStream, item: TokenStream) -> TokenStream {
     data::expand(options.into(), item.into()).into()
+}
+
+/// Takes the `where` clause off a struct, once the derives above this attribute have read it.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn without_bounds(_: TokenStream, item: TokenStream) -> TokenStream {
+    let mut item = syn::parse_macro_input!(item as syn::ItemStruct);
+    item.generics.where_clause = None;
+    quote::ToTokens::into_token_stream(item).into()
 }

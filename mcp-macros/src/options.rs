@@ -3,7 +3,7 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{
-    Attribute, Error, Expr, Ident, LitStr, Path, Result, Token,
+    Attribute, Error, Expr, Ident, Lit, LitStr, Path, Result, Token,
     ext::IdentExt,
     meta::ParseNestedMeta,
     parse::{Parse, ParseStream, Parser},
@@ -11,7 +11,7 @@ use syn::{
     spanned::Spanned,
 };
 
-use crate::syntax::doc_text;
+use crate::syntax::{doc_text, literal};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -109,6 +109,11 @@ pub fn flag(option: &ParseNestedMeta<'_>) -> Result<()> {
 /// A call of the builder's method `name` with the option's value.
 pub fn setter(name: &str, option: &ParseNestedMeta<'_>) -> Result<TokenStream> {
     let (method, value): (_, Expr) = (Ident::new(name, option.path.span()), value(option)?);
+    let is_text = matches!(name, "title" | "description" | "icon" | "instructions" | "mime_type");
+    if is_text && !matches!(literal(&value), None | Some(Lit::Str(_))) {
+        let name = option.path.to_token_stream();
+        return Err(Error::new_spanned(value, format!("write a text, as in `{name} = \"…\"`")));
+    }
     Ok(quote!(.#method(#value)))
 }
 

@@ -1,9 +1,9 @@
 //! Small questions about syntax that several macros ask.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{
-    Attribute, Expr, GenericArgument, Meta, Path, PathArguments, Token, Type,
+    Attribute, Expr, GenericArgument, Lit, Meta, Path, PathArguments, Token, Type,
     punctuated::Punctuated,
 };
 
@@ -31,6 +31,47 @@ pub fn inside<'a>(wrapper: &str, ty: &'a Type) -> Option<&'a Type> {
         GenericArgument::Type(inner) => Some(inner),
         _ => None,
     }
+}
+
+/// The type that the usual containers hold: `Unit` for `Option<Vec<Unit>>`.
+pub fn innermost(ty: &Type) -> &Type {
+    let containers = ["Option", "Vec", "Box", "Patch", "HashSet", "BTreeSet"];
+    containers.iter().find_map(|container| inside(container, ty)).map_or(ty, innermost)
+}
+
+/// The literal that an expression is, also when `macro_rules!` passed it on.
+pub fn literal(value: &Expr) -> Option<&Lit> {
+    match value {
+        Expr::Group(group) => literal(&group.expr),
+        Expr::Lit(value) => Some(&value.lit),
+        _ => None,
+    }
+}
+
+/// The `#[cfg]` attributes, which all code that is generated for their item needs too.
+pub fn conditions(attributes: &[Attribute]) -> Vec<&Attribute> {
+    attributes.iter().filter(|attribute| attribute.path().is_ident("cfg")).collect()
+}
+
+/// Replaces each `from`, which is a name or a lifetime, with `to`.
+pub fn rename(tokens: impl ToTokens, from: &str, to: &str) -> TokenStream {
+    let mut prefix = "";
+    let replace = |token| {
+        let is_tick = matches!(&token, TokenTree::Punct(punct) if punct.as_char() == '\'');
+        let prefix = std::mem::replace(&mut prefix, if is_tick { "'" } else { "" });
+        match token {
+            TokenTree::Ident(name) if format!("{prefix}{name}") == from => {
+                Ident::new(to.trim_start_matches('\''), name.span()).into()
+            }
+            TokenTree::Group(group) if mentions(&group, from.trim_start_matches('\'')) => {
+                let mut renamed = Group::new(group.delimiter(), rename(group.stream(), from, to));
+                renamed.set_span(group.span());
+                renamed.into()
+            }
+            other => other,
+        }
+    };
+    tokens.into_token_stream().into_iter().map(replace).collect()
 }
 
 /// All tokens, with groups opened.

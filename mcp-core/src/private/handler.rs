@@ -4,34 +4,12 @@ use std::fmt;
 
 use serde_json::Value;
 
+use super::Input;
 use crate::{
     Arguments, BoxFuture, Context, Prompt, PromptSpec, Resource, ResourceSpec, Result, Tool,
     ToolSpec,
     model::{CallToolResult, GetPromptResult, ReadResourceResult},
 };
-
-/// The type that holds a handler's arguments.
-pub trait Input: Sized + Send + 'static {
-    /// Its exact schema.
-    fn schema() -> Value;
-
-    /// Decodes checked arguments.
-    fn parse(arguments: &Arguments) -> Result<Self>;
-}
-
-/// The input of a handler that has no arguments.
-#[derive(Debug)]
-pub struct NoInput;
-
-impl Input for NoInput {
-    fn schema() -> Value {
-        serde_json::json!({ "type": "object" })
-    }
-
-    fn parse(_: &Arguments) -> Result<Self> {
-        Ok(Self)
-    }
-}
 
 /// A kind of spec, and what its handlers give.
 pub trait Spec: Clone + Send + Sync + 'static {
@@ -69,13 +47,9 @@ pub struct Handler<P: Spec, S, I> {
 }
 
 impl<P: Spec, S, I> Handler<P, S, I> {
-    /// The only place that asks for `I: Input`, so that a bad argument type is one error.
-    pub fn new(mut spec: P, this: S, run: Run<S, I, P::Output>) -> Self
-    where
-        I: Input,
-    {
-        spec.set_input(I::schema());
-        Self { spec, this, parse: I::parse, run }
+    pub fn new(mut spec: P, input: Input<I>, this: S, run: Run<S, I, P::Output>) -> Self {
+        spec.set_input((input.schema)());
+        Self { spec, this, parse: input.parse, run }
     }
 
     fn start<'a>(

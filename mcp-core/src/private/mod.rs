@@ -1,34 +1,24 @@
 //! What the macros' output calls. Not part of the public API.
 
 mod handler;
+mod parameters;
 mod run;
 
 pub use std::sync::Arc;
 
+pub use mcp_macros::without_bounds;
+
 pub use self::{
-    handler::{Handler, Input, NoInput},
+    handler::Handler,
+    parameters::{Argument, DataField, Fit, Injected, Input, NotLent, Unfit},
     run::{MissingRun, struct_tool},
 };
-pub use crate::schema::exact_input;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use schemars::{JsonSchema, Schema};
-use serde::de::DeserializeOwned;
+use schemars::Schema;
 
 use crate::{Context, sync::Watched};
-
-/// One name for the two traits that an argument needs, so that their lack is one error.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be an argument",
-    label = "one of its arguments has the type `{Self}`",
-    note = "put `#[data]` on `{Self}`, or derive `Deserialize` and `JsonSchema` for it",
-    note = "if the server should fill it in, take a reference, such as `&State<{Self}>`"
-)]
-pub trait Argument: DeserializeOwned + JsonSchema {}
-
-#[diagnostic::do_not_recommend]
-impl<T: DeserializeOwned + JsonSchema> Argument for T {}
 
 /// Runs a plain `fn` where it may block. Once started, it always runs to its end.
 pub async fn blocking<T: Send + 'static>(

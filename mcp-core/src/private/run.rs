@@ -1,30 +1,34 @@
 //! Finds out the signature of a tool struct's `run`, which the macro on the struct cannot see.
 //!
-//! Inference picks the one implementation of [`Run`] that fits: by how `self` is taken, the
-//! number of injected references, and whether `run` is `async`.
+//! Inference picks the one implementation of [`Signature`] that fits: by how `self` is taken, the
+//! number of injected references, and whether `run` is `async`. Only then does [`Run`] ask for
+//! `Send`, so that the compiler can name the value that is not.
 
-use super::{Handler, Input, blocking};
-use crate::{
-    BoxFuture, Context, FromContext, IntoToolResult, Result, ToolSpec, model::CallToolResult,
-};
+use super::{Handler, Input, blocking, parameters};
+use crate::{BoxFuture, Context, IntoToolResult, Result, ToolSpec, model::CallToolResult};
 
 /// The tool of a struct `T`, whose `run` is `F`.
-pub fn struct_tool<T, F, Style, Injected, Output>(spec: ToolSpec, run: F) -> Handler<ToolSpec, F, T>
+pub fn struct_tool<T, F, Style, Injected, Output>(
+    spec: ToolSpec,
+    input: Input<T>,
+    run: F,
+) -> Handler<ToolSpec, F, T>
 where
-    T: Input,
-    F: Run<T, Style, Injected, Output>,
+    T: Send + 'static,
+    F: Signature<T, Style, Injected, Output>,
+    Style: Run<F, T, Injected, Output>,
     Injected: Inject,
     Output: IntoToolResult,
 {
-    Handler::new(Injected::declare(spec).output::<Output>(), run, |run, this, cx| {
+    Handler::new(Injected::declare(spec).output::<Output>(), input, run, |run, this, cx| {
         let run = *run;
         Box::pin(async move {
-            run.start(this, Injected::inject(cx).await?, cx, Output::into_tool_result).await
+            Style::start(run, this, Injected::inject(cx).await?, cx, Output::into_tool_result).await
         })
     })
 }
 
-/// Stands in for a `run` that the author has not written, and fits no [`Run`].
+/// Stands in for a `run` that the author has not written, and fits no [`Signature`].
 pub trait MissingRun {
     #[allow(missing_docs, non_upper_case_globals)]
     const run: NoRun = NoRun;
@@ -42,9 +46,12 @@ pub struct NoRun;
     note = "`run` takes `self` or `&self`, then up to 6 references such as `&State<Db>`; the model's arguments are the struct's fields",
     note = "it returns text, a number, `Json<T>`, `Content`, or a `Result` of one of these"
 )]
-pub trait Run<T, Style, Injected, Output>: Copy + Send + Sync + 'static {
+pub trait Signature<T, Style, Injected, Output>: Copy + Send + Sync + 'static {}
+
+/// A way to call `run`.
+pub trait Run<F, T, Injected, Output> {
     fn start(
-        self,
+        run: F,
         this: T,
         injected: Injected,
         cx: &Context,
@@ -61,31 +68,63 @@ pub trait Inject: Sized + Send + Sync + 'static {
 /// An `async fn` for one lifetime of its references, which names the future that it returns.
 pub trait Lend<'a, This, Injected> {
     type Output;
+}
+
+/// The same, with a future that can move between threads.
+pub trait LendSend<'a, This, Injected> {
+    type Output;
 
     fn lend(self, this: This, injected: &'a Injected) -> impl Future<Output = Self::Output> + Send;
 }
 
 macro_rules! styles {
-    ($($name:ident)*) => {$(
+    ($($async_style:ident, $plain_style:ident, [$($lend:tt)*], [$($borrow:tt)*];)*) => {$(
         #[derive(Debug)]
-        pub struct $name;
+        pub struct $async_style;
+
+        #[derive(Debug)]
+        pub struct $plain_style;
+
+        impl<F, T, Injected, Output> Run<F, T, Injected, Output> for $async_style
+        where
+            F: for<'a> LendSend<'a, $($borrow)* T, Injected, Output = Output> + Send + 'static,
+            T: Send + Sync + 'static,
+            Injected: Send + Sync + 'static,
+            Output: 'static,
+        {
+            fn start(run: F, this: T, injected: Injected, _: &Context, finish: fn(Output) -> Result<CallToolResult>) -> BoxFuture<'_, Result<CallToolResult>> {
+                Box::pin(async move { finish(erase(run.lend($($lend)* this, &injected)).await) })
+            }
+        }
     )*};
 }
-styles!(AsyncOwned AsyncBorrowed PlainOwned PlainBorrowed);
+
+styles! {
+    AsyncOwned, PlainOwned, [], [];
+    AsyncBorrowed, PlainBorrowed, [&], [&'a];
+}
 
 macro_rules! arities {
     ($(($($value:ident: $kind:ident),*))*) => {$(
-        impl<$($kind: FromContext),*> Inject for ($($kind,)*) {
+        impl<$($kind: parameters::Injected + Send + Sync + 'static),*> Inject for ($($kind,)*) {
             fn declare(spec: ToolSpec) -> ToolSpec {
-                spec$(.needs::<$kind>())*
+                spec$(.declare($kind::needs))*
             }
 
             async fn inject(_cx: &Context) -> Result<Self> {
-                Ok(($($kind::from_context(_cx).await?,)*))
+                Ok(($($kind::inject(_cx).await?,)*))
             }
         }
 
         impl<'a, F, This, Running, $($kind: 'a),*> Lend<'a, This, ($($kind,)*)> for F
+        where
+            F: FnOnce(This, $(&'a $kind),*) -> Running,
+            Running: Future,
+        {
+            type Output = Running::Output;
+        }
+
+        impl<'a, F, This, Running, $($kind: 'a),*> LendSend<'a, This, ($($kind,)*)> for F
         where
             F: FnOnce(This, $(&'a $kind),*) -> Running,
             Running: Future + Send,
@@ -103,28 +142,29 @@ macro_rules! arities {
 
     (@run $async_style:ident, $plain_style:ident, [$($lend:tt)*], [$($borrow:tt)*], ($($value:ident: $kind:ident),*)) => {
         #[diagnostic::do_not_recommend]
-        impl<F, T, Output, $($kind),*> Run<T, $async_style, ($($kind,)*), Output> for F
+        impl<F, T, Output, $($kind),*> Signature<T, $async_style, ($($kind,)*), Output> for F
         where
             F: for<'a> Lend<'a, $($borrow)* T, ($($kind,)*), Output = Output> + Copy + Send + Sync + 'static,
-            T: Send + Sync + 'static,
-            Output: 'static,
-            $($kind: Send + Sync + 'static,)*
         {
-            fn start(self, this: T, injected: ($($kind,)*), _: &Context, finish: fn(Output) -> Result<CallToolResult>) -> BoxFuture<'_, Result<CallToolResult>> {
-                Box::pin(async move { finish(erase(self.lend($($lend)* this, &injected)).await) })
-            }
         }
 
         #[diagnostic::do_not_recommend]
-        impl<F, T, Output, $($kind),*> Run<T, $plain_style, ($($kind,)*), Output> for F
+        impl<F, T, Output, $($kind),*> Signature<T, $plain_style, ($($kind,)*), Output> for F
         where
             F: for<'a> Fn($($borrow)* T, $(&'a $kind),*) -> Output + Copy + Send + Sync + 'static,
+            Output: IntoToolResult,
+        {
+        }
+
+        impl<F, T, Output, $($kind),*> Run<F, T, ($($kind,)*), Output> for $plain_style
+        where
+            F: for<'a> Fn($($borrow)* T, $(&'a $kind),*) -> Output + Send + 'static,
             T: Send + 'static,
-            Output: IntoToolResult + 'static,
+            Output: 'static,
             $($kind: Send + 'static,)*
         {
-            fn start(self, this: T, ($($value,)*): ($($kind,)*), cx: &Context, finish: fn(Output) -> Result<CallToolResult>) -> BoxFuture<'_, Result<CallToolResult>> {
-                Box::pin(blocking(cx, move || finish(self($($lend)* this, $(&$value),*))))
+            fn start(run: F, this: T, ($($value,)*): ($($kind,)*), cx: &Context, finish: fn(Output) -> Result<CallToolResult>) -> BoxFuture<'_, Result<CallToolResult>> {
+                Box::pin(blocking(cx, move || finish(run($($lend)* this, $(&$value),*))))
             }
         }
     };

@@ -1,0 +1,9 @@
+use mcp_core::prelude::*;
+
+#[tool]
+#[data]
+struct Greet {
+    name: String,
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use mcp_core::prelude::*;
+
+#[tool(name = "get weather")]
+async fn forecast() {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use mcp_core::prelude::*;
+
+#[tool(readonly)]
+async fn ping() {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use mcp_core::prelude::*;
+
+#[tool("Says hello.")]
+async fn greet() {}
+
+fn main() {}

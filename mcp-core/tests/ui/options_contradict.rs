@@ -1,0 +1,6 @@
+use mcp_core::prelude::*;
+
+#[tool(read_only, destructive)]
+async fn wipe() {}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use mcp_core::prelude::*;
+
+#[tool]
+struct Greet {
+    name: String,
+}
+
+fn main() {}

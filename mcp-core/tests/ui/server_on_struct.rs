@@ -1,0 +1,6 @@
+use mcp_core::prelude::*;
+
+#[server]
+struct Notes;
+
+fn main() {}

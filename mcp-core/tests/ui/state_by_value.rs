@@ -1,0 +1,10 @@
+use mcp_core::prelude::*;
+
+struct Db;
+
+#[tool]
+async fn count(_db: State<Db>) -> u64 {
+    0
+}
+
+fn main() {}

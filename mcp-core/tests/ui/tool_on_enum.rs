@@ -1,0 +1,8 @@
+use mcp_core::prelude::*;
+
+#[tool]
+enum Action {
+    Start,
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use mcp_core::prelude::*;
+
+#[tool]
+struct Greet(String);
+
+fn main() {}
