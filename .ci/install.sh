@@ -1,10 +1,50 @@
 # shellcheck shell=bash
-# Installs what the steps of `.ci/run` need, once, into the folder `$tools`.
-: "${tools:?}"
+# Installs what the steps of `.ci/run` need, unless it is there. All but Chromium is git-ignored.
+: "${root:?}"
+tools=$root/.ci/tools
 
 need_conda_tools() {
   if [[ ! -x $tools/conda/bin/node ]]; then
     micromamba create --quiet --yes --prefix "$tools/conda" --channel conda-forge nodejs=22 shellcheck
   fi
   PATH=$tools/conda/bin:$PATH
+}
+
+# Usage: when_changed LIST COPY COMMAND...
+# Runs the command unless it has already succeeded for this list of packages.
+when_changed() {
+  cmp --silent "$1" "$2" && return
+  "${@:3}"
+  cp "$1" "$2"
+}
+
+need_npm_packages() {
+  local folder=$root/.ci/interop
+  need_conda_tools
+  when_changed "$folder/package-lock.json" "$folder/node_modules/.installed" \
+    npm ci --prefix "$folder" --ignore-scripts --no-audit --no-fund
+  PATH=$folder/node_modules/.bin:$PATH
+}
+
+make_venv() {
+  python3 -m venv --clear "$1"
+  "$1/bin/pip" install --quiet --requirement "$2"
+}
+
+# The two generations of `mcp` cannot share an environment.
+need_python_packages() {
+  local major list
+  for major in 1 2; do
+    list=$root/.ci/interop/requirements-$major.txt
+    when_changed "$list" "$tools/python-$major/.installed" make_venv "$tools/python-$major" "$list"
+  done
+}
+
+need_chromium() {
+  if ! command -v chromium >/dev/null; then
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null
+  fi
+  CHROMIUM=$(command -v chromium)
+  export CHROMIUM
 }

@@ -1,0 +1,35 @@
+"""Follows a plan with `mcp` 1.x."""
+
+import asyncio
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+from mcp import ClientSession, StdioServerParameters, stdio_client
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from plan import Plan, read_plan, report
+from pydantic import AnyUrl
+
+
+def connect(plan: Plan) -> AbstractAsyncContextManager[tuple[Any, ...]]:
+    match plan.transport:
+        case "stdio":
+            return stdio_client(StdioServerParameters(command=plan.target))
+        case "http":
+            return streamable_http_client(plan.target)
+        case "sse":
+            return sse_client(plan.target)
+
+
+async def follow(plan: Plan) -> None:
+    async with connect(plan) as (reader, writer, *_), ClientSession(reader, writer) as client:
+        report(
+            str((await client.initialize()).protocolVersion),
+            tools=(await client.list_tools()).tools,
+            results=[await client.call_tool(call.name, call.arguments) for call in plan.calls],
+            resources=(await client.list_resources()).resources,
+            contents=(await client.read_resource(AnyUrl(plan.uri))).contents,
+        )
+
+
+asyncio.run(follow(read_plan()))

@@ -1,0 +1,27 @@
+// Follows a plan with `@modelcontextprotocol/sdk` 1.x.
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { SSEClientTransport } from "@modelcontextprotocol/sdk/client/sse.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+
+import { follow, readPlan } from "./plan.ts";
+
+const plan = readPlan();
+const transport: Transport = {
+  stdio: () => new StdioClientTransport({ command: plan.target }),
+  http: () => new StreamableHTTPClientTransport(new URL(plan.target)),
+  sse: () => new SSEClientTransport(new URL(plan.target)),
+}[plan.transport]();
+
+// This client tells only its transport which revision was agreed.
+let revision: string | undefined;
+const tell = transport.setProtocolVersion?.bind(transport);
+transport.setProtocolVersion = (agreed) => {
+  revision = agreed;
+  tell?.(agreed);
+};
+
+const client = new Client({ name: "interop", version: "1" });
+await client.connect(transport);
+await follow(plan, client, revision);
