@@ -5,6 +5,7 @@ mod expression;
 use std::time::SystemTime;
 
 use mcp_core::prelude::*;
+use mcp_transport::http::Config;
 
 /// Evaluates an arithmetic expression.
 #[tool(title = "Calculate", read_only, open_world = false)]
@@ -54,5 +55,5 @@ async fn main() -> Result<()> {
         .tool::<add>()
         .resource::<current_time>()
         .prompt::<solve>();
-    Ok(mcp_transport::run(server).await?)
+    Ok(mcp_transport::run(server).http(Config::new().paths(["/mcp", "/jsonrpc"])).await?)
 }

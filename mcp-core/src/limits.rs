@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// Bounds that hold on every transport. Past one, the caller gets an error that names it.
+/// Bounds on what callers can make a server hold. Past one, the caller gets an error that names it.
 ///
 /// ```
 /// let mut limits = mcp_core::Limits::default();
@@ -27,6 +27,19 @@ pub struct Limits {
     pub parse_errors: usize,
     /// How long running calls may go on after the end of input or a shutdown. Default: 5 s.
     pub grace: Duration,
+    /// HTTP connections at once, and HTTP calls at once over all of them. Default: 10,000.
+    pub connections: usize,
+    /// How long the headers of an HTTP request may take, and so how long a connection may be idle.
+    /// Default: 10 s.
+    pub header_time: Duration,
+    /// How long the body of an HTTP request may take, and how long a client may leave a response
+    /// unread. Default: 60 s.
+    pub body_time: Duration,
+    /// HTTP sessions with a stream, a subscription or a log level. As many deleted ones are
+    /// remembered. Default: 10,000.
+    pub sessions: usize,
+    /// How long an HTTP session without a call or a stream keeps its settings. Default: 30 minutes.
+    pub session_idle_time: Duration,
 }
 
 impl Default for Limits {
@@ -39,6 +52,11 @@ impl Default for Limits {
             unread_bytes: 1 << 20,
             parse_errors: 10,
             grace: Duration::from_secs(5),
+            connections: 10_000,
+            header_time: Duration::from_secs(10),
+            body_time: Duration::from_secs(60),
+            sessions: 10_000,
+            session_idle_time: Duration::from_secs(30 * 60),
         }
     }
 }

@@ -12,8 +12,8 @@ use crate::{
     syntax::{FirstError, conditions, inside, literal, options_of, type_name},
 };
 
-const OPTIONS: [&str; 8] =
-    ["default", "min", "max", "min_length", "max_length", "pattern", "rename", "flatten"];
+const OPTIONS: [&str; 9] =
+    ["default", "min", "max", "min_length", "max_length", "pattern", "rename", "flatten", "header"];
 
 /// Rewrites the fields of one type, and collects the functions that give their defaults.
 pub struct Lowering<'a> {
@@ -89,7 +89,11 @@ impl<'a> Lowering<'a> {
                     let pattern: Expr = value(option)?;
                     parse_quote!(#[schemars(extend("pattern" = #pattern))])
                 }
-                "rename" => {
+                "header" => {
+                        let name: LitStr = value(option)?;
+                        parse_quote!(#[schemars(extend("x-mcp-header" = #name))])
+                    }
+                    "rename" => {
                     let name: LitStr = value(option)?;
                     parse_quote!(#[serde(rename = #name)])
                 }

@@ -101,6 +101,7 @@ use crate::options::Kind;
 /// | `pattern = "…"` | A regular expression that a string must match, in `regex-lite` syntax. |
 /// | `rename = "…"` | The name that the model sees. |
 /// | `flatten` | Spreads the fields of a struct among the arguments. |
+/// | `header = "Region"` | Stateless HTTP clients repeat the value as `Mcp-Param-Region`, for gateways. Not for secrets. |
 #[proc_macro_attribute]
 pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
     expand::handler(Kind::Tool, options.into(), item.into()).into()

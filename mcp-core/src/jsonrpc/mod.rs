@@ -21,10 +21,9 @@ pub(crate) use encode::{encode_error, encode_result};
 pub use error::RpcError;
 pub use id::RequestId;
 pub use params::Params;
-#[doc(hidden)]
-pub use parse::Frame;
 pub use parse::Malformed;
-pub(crate) use parse::parse_frame;
+#[doc(hidden)]
+pub use parse::{Frame, parse_frame};
 
 use std::borrow::Cow;
 

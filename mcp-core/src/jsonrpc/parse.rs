@@ -44,6 +44,20 @@ pub enum Frame {
     Batch(Vec<Result<Message, Malformed>>),
 }
 
+impl Frame {
+    /// The requests in it.
+    pub fn requests(&self) -> impl Iterator<Item = &Request> {
+        let (one, batch) = match self {
+            Self::One(message) => (Some(message), &[][..]),
+            Self::Batch(messages) => (None, &messages[..]),
+        };
+        one.into_iter().chain(batch.iter().flatten()).filter_map(|message| match message {
+            Message::Request(request) => Some(request),
+            _ => None,
+        })
+    }
+}
+
 impl Message {
     /// Parses one message, within the size and nesting that `limits` allows.
     pub fn parse(bytes: &[u8], limits: &Limits) -> Result<Self, Malformed> {
@@ -56,7 +70,8 @@ impl Message {
     }
 }
 
-pub(crate) fn parse_frame(bytes: &[u8], limits: &Limits) -> Result<Frame, Malformed> {
+/// Parses what a transport delivered.
+pub fn parse_frame(bytes: &[u8], limits: &Limits) -> Result<Frame, Malformed> {
     let refuse = |error| Err(Fields::salvage(bytes).malformed(error));
     if bytes.len() > limits.message_bytes {
         return refuse(crate::wire::too_large(limits));

@@ -106,7 +106,7 @@ pub(crate) fn negotiate(initialize: &Request) -> Revision {
 }
 
 /// The error for a revision that is not served.
-pub fn unsupported_version(requested: &str) -> RpcError {
+pub(super) fn unsupported_version(requested: &str) -> RpcError {
     let (requested, supported) = (excerpt(requested), Revision::names());
     let message = format!(
         "Unsupported protocol version `{requested}`. This server speaks {}.",

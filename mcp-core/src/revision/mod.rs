@@ -4,7 +4,7 @@ mod choose;
 mod shape;
 
 #[doc(hidden)]
-pub use choose::{Declared, unsupported_version};
+pub use choose::Declared;
 pub(crate) use choose::{choose, negotiate};
 pub(crate) use shape::{Shape, wrap_output};
 
@@ -94,7 +94,7 @@ impl Revision {
 }
 
 /// An error response as `revision` writes it. `None` stands for a caller that has not said.
-pub(crate) fn error_response(
+pub fn error_response(
     revision: Option<Revision>,
     id: Option<&RequestId>,
     error: &mut RpcError,
@@ -119,6 +119,6 @@ impl FromStr for Revision {
     /// Fails with the error that a client gets for an unknown revision.
     fn from_str(name: &str) -> Result<Self, RpcError> {
         let known = Self::ALL.iter().find(|revision| revision.as_str() == name);
-        known.copied().ok_or_else(|| unsupported_version(name))
+        known.copied().ok_or_else(|| choose::unsupported_version(name))
     }
 }

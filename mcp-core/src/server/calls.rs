@@ -58,6 +58,9 @@ impl Inner {
             Ok(arguments) => arguments,
             Err(error) => return self.tool_failure(error, &cx).map(Reply::from),
         };
+        if let Some(headers) = &cx.exchange.param_headers {
+            tool.mirrors.iter().try_for_each(|mirror| mirror.check(headers, &arguments))?;
+        }
         if !tool.spec.finish_on_cancel {
             return self.run_tool(tool, arguments, &cx).await;
         }

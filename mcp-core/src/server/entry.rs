@@ -12,6 +12,7 @@ use crate::{
     handler::Shared,
     model::PromptArgument,
     schema::{check_name, is_required, lint, named, publish_input, text, visit_schemas},
+    wire::Mirror,
 };
 
 /// A handler as its author registered it.
@@ -31,6 +32,7 @@ pub(super) enum Entry {
 pub(super) struct ToolEntry {
     pub spec: ToolSpec,
     pub rules: Rules,
+    pub mirrors: Vec<Mirror>,
     pub handler: Box<dyn Tool>,
 }
 
@@ -110,19 +112,24 @@ impl Entry {
 
 fn tool(mut spec: ToolSpec, handler: Box<dyn Tool>) -> Result<Entry, String> {
     check_name(&spec.info.name)?;
-    let rules = match spec.shared.derived.take() {
+    let exact = spec.shared.derived.take();
+    let rules = match &exact {
         Some(exact) => {
-            spec.info.input_schema = publish_input(&exact)?;
-            Rules::new(&exact)?
+            spec.info.input_schema = publish_input(exact)?;
+            Rules::new(exact)?
         }
         None => supplied_rules(&spec.info.input_schema)?,
     };
+    let mut mirrors = Mirror::all(&spec.info.input_schema)?;
+    if let Some(exact) = &exact {
+        mirrors.iter_mut().for_each(|mirror| mirror.add_aliases(exact));
+    }
     if spec.info.output_schema.as_ref().is_some_and(|schema| !schema.is_object()) {
         return Err("its `outputSchema` must be a JSON object".to_owned());
     }
     spec.finish_on_cancel |=
         spec.info.annotations.as_ref().is_some_and(|hints| hints.destructive_hint == Some(true));
-    Ok(Entry::Tool(Arc::new(ToolEntry { spec, rules, handler })))
+    Ok(Entry::Tool(Arc::new(ToolEntry { spec, rules, mirrors, handler })))
 }
 
 fn supplied_rules(schema: &Value) -> Result<Rules, String> {

@@ -9,7 +9,9 @@ use std::{
     },
 };
 
-use super::{Endpoint, Exchange, Frame, Handshake, Held, Outbox, Role, Session, Values};
+use super::{
+    Endpoint, Exchange, Frame, Handshake, Held, Outbox, ParamHeaders, Role, Session, Values,
+};
 use crate::{
     BoxFuture, Caller, Context, Revision, Service,
     jsonrpc::{Malformed, Message, Notification, Request, RequestId, RpcError, parse_frame},
@@ -34,6 +36,12 @@ pub struct Connection {
     pub caller: Caller,
     /// What handlers can read from their context.
     pub values: Values,
+    /// The revision of a stateless HTTP request, which its transport has already worked out.
+    pub revision: Option<Revision>,
+    /// That request's headers, to be held against a tool's arguments.
+    pub param_headers: Option<ParamHeaders>,
+    /// Whether the peer takes nothing but replies.
+    pub only_replies: bool,
     unparsable_in_a_row: AtomicUsize,
 }
 
@@ -47,6 +55,9 @@ impl Connection {
             session,
             caller: Caller::anonymous(),
             values: Values::default(),
+            revision: None,
+            param_headers: None,
+            only_replies: false,
             unparsable_in_a_row: AtomicUsize::new(0),
         }
     }
@@ -128,20 +139,15 @@ impl Connection {
     }
 
     fn admit(&self, request: &Request, size: usize) -> Result<Call, RpcError> {
-        let revision = choose(request, self.session.revision())?;
+        let revision =
+            self.revision.map_or_else(|| choose(request, self.session.revision()), Ok)?;
         if revision.lacks(&request.method) {
             return Err(RpcError::method_not_found(&request.method));
         }
         let mut held = self.endpoint.budget.hold();
         held.grow(size)?;
         let (endpoint, session) = (&self.endpoint, &self.session);
-        let exchange = Arc::new(Exchange::new(
-            request,
-            revision,
-            endpoint.clone(),
-            session.clone(),
-            self.outbox.clone(),
-        ));
+        let exchange = Arc::new(Exchange::new(request, revision, self));
         let counts = [
             (endpoint.enter(), endpoint.most_calls),
             (session.enter(exchange.clone()), endpoint.limits.calls),

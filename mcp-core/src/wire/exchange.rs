@@ -6,7 +6,7 @@ use std::{
     task::{Context, Poll},
 };
 
-use super::{Budget, Endpoint, Outbox, Session};
+use super::{Budget, Connection, Endpoint, Outbox, ParamHeaders, Session};
 use crate::{
     BoxFuture, Cancellation, Limits, RawJson, Revision, Runtime,
     jsonrpc::{Request, RequestId, RpcError},
@@ -18,6 +18,7 @@ pub(crate) struct Exchange {
     pub id: RequestId,
     pub revision: Revision,
     pub meta: Option<RawJson>,
+    pub param_headers: Option<ParamHeaders>,
     pub endpoint: Arc<Endpoint>,
     pub session: Arc<Session>,
     state: Watched<State>,
@@ -33,20 +34,18 @@ struct State {
 }
 
 impl Exchange {
-    pub(super) fn new(
-        request: &Request,
-        revision: Revision,
-        endpoint: Arc<Endpoint>,
-        session: Arc<Session>,
-        outbox: Arc<Outbox>,
-    ) -> Self {
+    pub(super) fn new(request: &Request, revision: Revision, connection: &Connection) -> Self {
         Self {
             id: request.id.clone(),
             revision,
             meta: request.params.raw("_meta").cloned(),
-            endpoint,
-            session,
-            state: Watched::new(State { outbox: Some(outbox), ..State::default() }),
+            param_headers: connection.param_headers.clone(),
+            endpoint: connection.endpoint.clone(),
+            session: connection.session.clone(),
+            state: Watched::new(State {
+                outbox: Some(connection.outbox.clone()),
+                ..State::default()
+            }),
         }
     }
 
@@ -57,6 +56,7 @@ impl Exchange {
             id: 0.into(),
             revision,
             meta: None,
+            param_headers: None,
             endpoint,
             session: Arc::default(),
             state: Watched::default(),

@@ -4,25 +4,30 @@
 mod connection;
 mod endpoint;
 mod exchange;
+mod headers;
 mod outbox;
 mod session;
 
 pub use self::{
     connection::{Connection, Job},
     endpoint::{Budget, Endpoint, Held},
+    headers::{ParamHeaders, decode_header, header_mismatch, header_text, mirrored_name},
     outbox::{Outbox, Outgoing, Role},
     session::{Handshake, Session},
 };
 pub use crate::{
     context::Values,
-    jsonrpc::Frame,
-    revision::{Declared, unsupported_version},
+    jsonrpc::{Frame, parse_frame},
+    revision::{Declared, error_response},
     sync::{Watched, lock, unless},
     text::excerpt,
 };
-pub(crate) use exchange::Exchange;
+pub(crate) use {exchange::Exchange, headers::Mirror};
 
 use crate::{Limits, jsonrpc::RpcError};
+
+/// What a call is told when it has outlasted a shutdown.
+pub const STOPPED: &str = "The server stopped before the call had ended.";
 
 /// The error for a message that is over the size limit.
 pub fn too_large(limits: &Limits) -> RpcError {

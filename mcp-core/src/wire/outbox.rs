@@ -73,6 +73,16 @@ impl Outbox {
         }
     }
 
+    /// Whether it takes no more messages.
+    pub fn is_closed(&self) -> bool {
+        self.queue.with(|queue| queue.closed)
+    }
+
+    /// Whether nothing is queued.
+    pub fn is_empty(&self) -> bool {
+        self.queue.with(|queue| queue.messages.is_empty())
+    }
+
     /// Whether the peer is behind with reading.
     pub fn is_full(&self) -> bool {
         self.queue.with(|queue| queue.bytes > self.capacity)

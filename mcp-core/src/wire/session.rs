@@ -57,6 +57,19 @@ impl Session {
         }
     }
 
+    /// The session of one handshake request that names none, which is served on its own.
+    pub fn passing(revision: Revision) -> Self {
+        Self::new(
+            None,
+            Some(Handshake { revision, capabilities: ClientCapabilities::default(), client: None }),
+        )
+    }
+
+    /// Whether a request for `method` leaves a setting behind.
+    pub fn is_changed_by(method: &str) -> bool {
+        matches!(method, "logging/setLevel" | "resources/subscribe")
+    }
+
     /// The id that HTTP gave it.
     pub fn id(&self) -> Option<&str> {
         self.id.as_deref()

@@ -7,7 +7,7 @@ use std::{fmt, io, pin::pin, sync::Arc};
 
 use mcp_core::{
     BuildError, Caller, IntoService, Limits, Service,
-    wire::{Budget, Connection, Endpoint, unless},
+    wire::{Budget, Connection, Endpoint, STOPPED, unless},
 };
 
 use self::pump::Pump;
@@ -86,7 +86,7 @@ pub(crate) async fn drive(
         let input_ended = unless(endpoint.closing.raised(), &mut shutdown).await.is_ok();
         pump.stop_reading();
         if tokio::time::timeout(grace, endpoint.idle()).await.is_err() {
-            session.cancel_all(Some("The server stopped before the call had ended."));
+            session.cancel_all(Some(STOPPED));
         }
         outbox.close();
         // A slow reader gets all its replies, unless we are told to go.

@@ -1,6 +1,8 @@
 //! A server as a whole program.
 
 mod flags;
+#[cfg(feature = "http")]
+mod network;
 mod signals;
 
 use std::{ffi::OsString, fmt, future::pending, io::Write, time::Duration};
@@ -15,8 +17,8 @@ const TIME_TO_TIDY_UP: Duration = Duration::from_millis(500);
 
 /// Runs `server` as the whole program: it reads the flags, logs to stderr and handles signals.
 ///
-/// It serves stdio until the input ends, the host is gone, or SIGTERM or Ctrl-C arrives, and then
-/// returns. If a handler still holds a thread at that point, the process exits half a second
+/// It serves stdio, or HTTP with `--http ADDR`. It returns when the input ends, the host is gone,
+/// or SIGTERM or Ctrl-C arrives; over HTTP, running calls can finish first. If a handler still holds a thread at that point, the process exits half a second
 /// later, since tokio would wait for that thread for ever. `--help` lists the flags. If you have
 /// installed a `tracing` subscriber, it is left alone.
 ///
@@ -28,21 +30,35 @@ const TIME_TO_TIDY_UP: Duration = Duration::from_millis(500);
 /// # Ok(()) }
 /// ```
 pub fn run<S: IntoService + Send + 'static>(server: S) -> Run<S> {
-    Run { server, limits: Limits::default(), args: std::env::args_os().skip(1).collect() }
+    Run {
+        server,
+        limits: None,
+        args: std::env::args_os().skip(1).collect(),
+        #[cfg(feature = "http")]
+        http: crate::http::Config::new(),
+    }
 }
 
 /// What [`run()`] returns. Await it.
 #[must_use = "a server runs only when this is awaited"]
 pub struct Run<S> {
     server: S,
-    limits: Limits,
+    limits: Option<Limits>,
     args: Vec<OsString>,
+    #[cfg(feature = "http")]
+    http: crate::http::Config,
 }
 
 impl<S: IntoService> Run<S> {
-    /// Sets the limits.
+    /// Sets the limits, on either transport.
     pub fn limits(self, limits: Limits) -> Self {
-        Self { limits, ..self }
+        Self { limits: Some(limits), ..self }
+    }
+
+    /// Sets what `--http` serves. Lists from flags or variables replace those in `config`.
+    #[cfg(feature = "http")]
+    pub fn http(self, config: crate::http::Config) -> Self {
+        Self { http: config, ..self }
     }
 
     /// Reads these flags in place of the process's own, for a program that has some itself.
@@ -60,7 +76,24 @@ impl<S: IntoService> Run<S> {
             tracing::subscriber::set_global_default(logs.log_internal_errors(false).finish());
         let signal = signals::termination()?;
 
-        let driver = Driver::new(self.server)?.limits(self.limits);
+        match flags.http {
+            None => {}
+            #[cfg(feature = "http")]
+            Some(flags) => {
+                let config = self.limits.into_iter().fold(self.http, crate::http::Config::limits);
+                // A handler that blocks its thread is not known here, so tokio may still wait for it.
+                return network::serve(self.server, config, flags, signal)
+                    .await
+                    .inspect(|()| exit_if_stuck(0));
+            }
+            #[cfg(not(feature = "http"))]
+            Some(_) => {
+                let cause =
+                    "this server was built without the `http` feature of tenon-mcp-transport";
+                return Err(ServeError::Config(cause.to_owned()));
+            }
+        }
+        let driver = Driver::new(self.server)?.limits(self.limits.unwrap_or_default());
         let served = unless(driver.serve(Stdio::take()?, pending()), signal).await;
         exit_if_stuck(i32::from(matches!(served, Ok(Err(_)))));
         Ok(served.unwrap_or(Ok(()))?)

@@ -1,0 +1,157 @@
+//! The parts of a stateless request that HTTP repeats in headers, for gateways to route on.
+
+use std::borrow::Cow;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::Value;
+
+use crate::{
+    Arguments,
+    arguments::as_integer,
+    json::{Members, unquote},
+    jsonrpc::{Request, RpcError},
+    schema::{ALIASES, named, visit_schemas},
+    text::excerpt,
+};
+
+const KEYWORD: &str = "x-mcp-header";
+
+/// A request's `Mcp-Param-*` headers: the rest of each name in lower case, and the value.
+#[derive(Clone, Default)]
+pub struct ParamHeaders(pub Vec<(String, Vec<u8>)>);
+
+impl std::fmt::Debug for ParamHeaders {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.0.iter().map(|(name, _)| name)).finish()
+    }
+}
+
+/// What `Mcp-Name` must say, for the methods that have it.
+pub fn mirrored_name(request: &Request) -> Option<Cow<'_, str>> {
+    let key = match &*request.method {
+        "tools/call" | "prompts/get" => "name",
+        "resources/read" => "uri",
+        "tasks/get" | "tasks/update" | "tasks/cancel" => "taskId",
+        _ => return None,
+    };
+    unquote(request.params.raw(key)?.as_str())
+}
+
+/// The error for a header that does not say what the body does.
+pub fn header_mismatch(header: &str, fault: impl std::fmt::Display) -> RpcError {
+    RpcError::new(RpcError::HEADER_MISMATCH, format!("Header mismatch: `{header}` {fault}."))
+}
+
+/// The text of a header that may come once at most.
+pub fn header_text<'a>(
+    header: &str,
+    mut values: impl Iterator<Item = &'a [u8]>,
+) -> Result<Option<&'a str>, RpcError> {
+    let Some(value) = values.next() else { return Ok(None) };
+    // A gateway might read one of two, and we the other.
+    if values.next().is_some() {
+        return Err(header_mismatch(header, "is given twice"));
+    }
+    let is_plain = |text: &&str| text.bytes().all(|byte| matches!(byte, b'\t' | b' '..=b'~'));
+    let text = str::from_utf8(value).ok().filter(is_plain);
+    text.map(Some).ok_or_else(|| header_mismatch(header, "has characters that need `=?base64?…?=`"))
+}
+
+/// Undoes `=?base64?…?=`.
+pub fn decode_header<'a>(header: &str, text: &'a str) -> Result<Cow<'a, str>, RpcError> {
+    let Some(encoded) = text.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?="))
+    else {
+        return Ok(text.into());
+    };
+    let decoded = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| bytes.try_into().ok());
+    decoded.map(Cow::Owned).ok_or_else(|| header_mismatch(header, "is not Base64 of UTF-8 text"))
+}
+
+/// An argument that has a header of its own.
+#[derive(Debug)]
+pub(crate) struct Mirror {
+    name: String,
+    /// The keys that lead to it. Each step lists its name, and then its aliases.
+    path: Vec<Vec<String>>,
+    default: Option<String>,
+}
+
+impl Mirror {
+    /// Those of a published input schema, or why clients would have to drop the tool.
+    pub fn all(schema: &Value) -> Result<Vec<Self>, String> {
+        let (mut mirrors, mut marks) = (Vec::new(), 0);
+        Self::collect(schema, &[], &mut mirrors)?;
+        visit_schemas(&mut schema.clone(), &mut |schema| {
+            marks += usize::from(schema.contains_key(KEYWORD));
+        });
+        if marks > mirrors.len() {
+            return Err("only a field of the arguments, or of a struct in them, can have a \
+                        header: not one inside a list, a map or an enum"
+                .to_owned());
+        }
+        Ok(mirrors)
+    }
+
+    fn collect(schema: &Value, path: &[Vec<String>], found: &mut Vec<Self>) -> Result<(), String> {
+        for (key, property) in schema.as_object().into_iter().flat_map(|o| named(o, "properties")) {
+            let path = [path, &[vec![key.clone()]]].concat();
+            Self::collect(property, &path, found)?;
+            let Some(name) = property.get(KEYWORD) else { continue };
+            let is_token =
+                |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
+            let name = name.as_str().filter(|name| !name.is_empty() && name.bytes().all(is_token));
+            let name =
+                name.ok_or(format!("the header of `{key}` needs a name such as `Region`"))?;
+            if !matches!(property["type"].as_str(), Some("string" | "integer" | "boolean")) {
+                return Err(format!(
+                    "`{key}` has a header, so it must be a string, an integer or a `bool`"
+                ));
+            }
+            if found.iter().any(|other| other.name.eq_ignore_ascii_case(name)) {
+                return Err(format!("two arguments have the header `{name}`"));
+            }
+            let default = property.get("default").map(Value::to_string);
+            found.push(Self { name: name.to_owned(), path, default });
+        }
+        Ok(())
+    }
+
+    /// Learns the other names that serde accepts, under which a value could pass unchecked.
+    pub fn add_aliases(&mut self, exact: &Value) {
+        visit_schemas(&mut exact.clone(), &mut |schema| {
+            for (key, property) in named(schema, "properties") {
+                for step in self.path.iter_mut().filter(|step| step[0] == *key) {
+                    let aliases = property[ALIASES].as_array().into_iter().flatten();
+                    step.extend(aliases.filter_map(Value::as_str).map(String::from));
+                }
+            }
+        });
+    }
+
+    /// Holds the header against the value that the handler is about to get.
+    pub fn check(&self, headers: &ParamHeaders, arguments: &Arguments) -> Result<(), RpcError> {
+        let header = format!("Mcp-Param-{}", self.name);
+        let values = headers.0.iter().filter(|(name, _)| name.eq_ignore_ascii_case(&self.name));
+        let given = header_text(&header, values.map(|(_, value)| &**value))?;
+        let value = self.path.iter().try_fold(arguments.as_str(), |json, names| {
+            let members = Members::parse(json)?;
+            names.iter().find_map(|name| members.get(name)).filter(|json| *json != "null")
+        });
+        let Some(given) = given else {
+            return value.map_or(Ok(()), |_| Err(header_mismatch(&header, "is missing")));
+        };
+        let given = decode_header(&header, given)?;
+        let value = value.or(self.default.as_deref());
+        let agrees = value.is_some_and(|json| match unquote(json) {
+            Some(text) => text == given,
+            None => json == given || as_integer(&given).is_some_and(|digits| digits == json),
+        });
+        agrees.then_some(()).ok_or_else(|| {
+            let value = excerpt(value.unwrap_or("absent"));
+            header_mismatch(
+                &header,
+                format_args!("is `{}`, but the argument is {value}", excerpt(&given)),
+            )
+        })
+    }
+}

@@ -1,0 +1,111 @@
+//! The body of a response: some bytes, or a stream of events.
+
+use std::{
+    convert::Infallible,
+    fmt,
+    pin::Pin,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use hyper::body::{Frame, SizeHint};
+use mcp_core::{BoxFuture, wire::Outgoing};
+use tokio::time::{Instant, Sleep, sleep};
+
+use super::calls::Reader;
+
+/// Proxies and clients give up on a silent stream after a minute, or less.
+const HEARTBEAT: Duration = Duration::from_secs(15);
+
+/// The body of an [`Endpoint`](super::Endpoint)'s response. It implements `http_body::Body`.
+#[derive(Default)]
+pub struct Body {
+    ready: Option<Bytes>,
+    events: Option<Box<Events>>,
+}
+
+struct Events {
+    reader: Reader,
+    heartbeat: Pin<Box<Sleep>>,
+    /// Runs while the stream is read, and closes it when it ends.
+    attendant: Option<BoxFuture<'static, ()>>,
+}
+
+impl Body {
+    pub(super) fn bytes(bytes: impl Into<Bytes>) -> Self {
+        Self { ready: Some(bytes.into()), events: None }
+    }
+
+    /// `first`, and then an event for each message of `reader`.
+    pub(super) fn events(
+        first: Vec<u8>,
+        reader: Reader,
+        attendant: Option<BoxFuture<'static, ()>>,
+    ) -> Self {
+        let events = Events { reader, heartbeat: Box::pin(sleep(HEARTBEAT)), attendant };
+        // Some proxies hold back the headers until a part of the body has come.
+        let first = if first.is_empty() { Bytes::from_static(COMMENT) } else { first.into() };
+        Self { ready: Some(first), events: Some(Box::new(events)) }
+    }
+}
+
+const COMMENT: &[u8] = b":\n\n";
+
+/// Messages as events. They have no line breaks, so no text can end an event early.
+pub(super) fn encode_events(messages: &[Outgoing]) -> Vec<u8> {
+    let parts = messages
+        .iter()
+        .flat_map(|message| [b"event: message\ndata: ", &message.bytes[..], b"\n\n"]);
+    parts.collect::<Vec<_>>().concat()
+}
+
+impl Events {
+    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Bytes>> {
+        if self.attendant.take_if(|attendant| attendant.as_mut().poll(cx).is_ready()).is_some() {
+            self.reader.outbox.close();
+        }
+        let chunk = match self.reader.outbox.poll_take(cx.waker()) {
+            Poll::Ready(messages) => messages.map(|messages| encode_events(&messages).into()),
+            Poll::Pending => {
+                ready!(self.heartbeat.as_mut().poll(cx));
+                Some(Bytes::from_static(COMMENT))
+            }
+        };
+        self.heartbeat.as_mut().reset(Instant::now() + HEARTBEAT);
+        Poll::Ready(chunk)
+    }
+}
+
+impl hyper::body::Body for Body {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        let chunk = match (self.ready.take(), &mut self.events) {
+            (None, Some(events)) => ready!(events.poll_next(cx)),
+            (chunk, _) => chunk,
+        };
+        Poll::Ready(chunk.map(|chunk| Ok(Frame::data(chunk))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.ready.is_none() && self.events.is_none()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        match self.events {
+            Some(_) => SizeHint::new(),
+            None => SizeHint::with_exact(self.ready.as_ref().map_or(0, Bytes::len) as u64),
+        }
+    }
+}
+
+impl fmt::Debug for Body {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Body").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,128 @@
+//! Runs the calls of one POST, and turns what they send into its response.
+
+use std::{
+    collections::VecDeque,
+    future::poll_fn,
+    sync::Arc,
+    task::{Context, Waker},
+    time::Duration,
+};
+
+use http::StatusCode;
+use mcp_core::{
+    jsonrpc::RpcError,
+    wire::{Connection, Frame, Outbox, Role, STOPPED, Session, unless},
+};
+use tracing::Instrument;
+
+use super::{
+    Body, Response, body::encode_events, endpoint::Shared, negotiate::Accepts, respond,
+    sessions::Lease,
+};
+
+/// After this long a call's response becomes a stream, whose comments keep the connection open.
+/// Until then an error can still have its HTTP status.
+const LONG_CALL: Duration = Duration::from_secs(5);
+
+/// The response's end of an outbox. It is dropped when the client has it all, or is gone.
+pub(super) struct Reader {
+    pub outbox: Arc<Outbox>,
+    /// Whose calls to cancel then.
+    pub cancels: Option<Arc<Session>>,
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        self.outbox.close();
+        if let Some(session) = &self.cancels {
+            session.cancel_all(None);
+        }
+    }
+}
+
+/// What the calls of one POST hold until the last has ended.
+pub(super) struct Running {
+    pub _lease: Option<Lease>,
+    /// The outbox that has nothing more to carry then.
+    pub closes: Option<Arc<Outbox>>,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Some(outbox) = &self.closes {
+            outbox.close();
+        }
+    }
+}
+
+impl Shared {
+    /// Starts the calls in `frame`, and says whether there were any.
+    pub fn start(
+        self: &Arc<Self>,
+        connection: &Connection,
+        frame: Frame,
+        size: usize,
+        running: Running,
+    ) -> bool {
+        let (mut jobs, running) = (VecDeque::new(), Arc::new(running));
+        connection.dispatch(frame, size, &mut jobs);
+        let any = !jobs.is_empty();
+        for mut job in jobs {
+            // Most calls end here, and cost no task.
+            if job.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
+                let (shared, session, running) =
+                    (self.clone(), connection.session.clone(), running.clone());
+                let finish = async move {
+                    if unless(&mut job, shared.stopped.raised()).await.is_err() {
+                        session.cancel_all(Some(STOPPED));
+                    }
+                    drop((job, running));
+                };
+                tokio::spawn(finish.in_current_span());
+            }
+        }
+        any
+    }
+}
+
+/// Plain JSON if the reply comes first and soon, and otherwise a stream.
+pub(super) async fn answer(
+    reader: Reader,
+    accepts: Accepts,
+    status: impl FnOnce(Role) -> StatusCode,
+) -> Response {
+    let first = poll_fn(|cx| reader.outbox.poll_take(cx.waker()));
+    let long = async {
+        tokio::time::sleep(if accepts.expects_events { LONG_CALL } else { Duration::MAX }).await;
+    };
+    let mut messages = match unless(first, long).await {
+        Ok(Some(messages)) => messages,
+        Ok(None) if !accepts.expects_events => return respond::empty(StatusCode::NO_CONTENT),
+        // Cancelled, or still running.
+        Ok(None) | Err(()) => Vec::new(),
+    };
+    if let [reply] = &mut messages[..]
+        && reply.role != Role::Other
+    {
+        let status = status(reply.role);
+        if accepts.json || status != StatusCode::OK {
+            return respond::json(status, std::mem::take(&mut reply.bytes));
+        }
+    }
+    respond::events(Body::events(encode_events(&messages), reader, None))
+}
+
+/// The HTTP status of a reply. To a handshake client 404 would mean that its session is gone.
+pub(super) fn status(role: Role, is_stateless: bool, was_admitted: bool) -> StatusCode {
+    match role {
+        Role::Error(RpcError::BUSY) => StatusCode::SERVICE_UNAVAILABLE,
+        Role::Error(RpcError::METHOD_NOT_FOUND) if is_stateless => StatusCode::NOT_FOUND,
+        Role::Error(
+            RpcError::HEADER_MISMATCH
+            | RpcError::MISSING_CAPABILITY
+            | RpcError::UNSUPPORTED_VERSION,
+        ) if is_stateless => StatusCode::BAD_REQUEST,
+        Role::Error(RpcError::INVALID_REQUEST) if !was_admitted => StatusCode::BAD_REQUEST,
+        _ => StatusCode::OK,
+    }
+}

@@ -1,0 +1,115 @@
+//! What an author can set about HTTP.
+
+use std::net::SocketAddr;
+
+use mcp_core::Limits;
+
+/// Paths, allowed origins and hosts, and limits. A wrong value is reported when serving starts.
+///
+/// ```
+/// use mcp_transport::http::Config;
+///
+/// let config = Config::new()
+///     .paths(["/mcp", "/jsonrpc"])
+///     .sse_path(None)
+///     .allowed_origins(["https://app.example.com"]);
+/// ```
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Config {
+    pub(crate) paths: Vec<String>,
+    pub(crate) sse_path: Option<String>,
+    pub(crate) health_path: Option<String>,
+    pub(super) origins: Option<Vec<String>>,
+    pub(super) hosts: Option<Vec<String>>,
+    pub(super) address: Option<SocketAddr>,
+    pub(super) limits: Limits,
+}
+
+impl Config {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self {
+            paths: vec!["/mcp".to_owned()],
+            sse_path: Some("/sse".to_owned()),
+            health_path: Some("/health".to_owned()),
+            origins: None,
+            hosts: None,
+            address: None,
+            limits: Limits::default(),
+        }
+    }
+
+    /// Where Streamable HTTP is served. Default: `/mcp`.
+    pub fn paths(self, paths: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { paths: strings(paths), ..self }
+    }
+
+    /// Where the older HTTP+SSE transport is served; `None` turns it off. Default: `/sse`.
+    pub fn sse_path(self, path: Option<&str>) -> Self {
+        Self { sse_path: path.map(String::from), ..self }
+    }
+
+    /// Where a `GET` answers 200 while the server is up; `None` turns it off. Default: `/health`.
+    pub fn health_path(self, path: Option<&str>) -> Self {
+        Self { health_path: path.map(String::from), ..self }
+    }
+
+    /// The web pages that may call, such as `https://app.example.com`, or `*` for all.
+    ///
+    /// The list also drives CORS. It replaces the default: the loopback origins on the server's
+    /// own port. Requests without an `Origin`, as programs send them, always pass.
+    pub fn allowed_origins(self, origins: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { origins: Some(strings(origins)), ..self }
+    }
+
+    /// The names under which the server may be reached, such as `mcp.example.com`, or `*` for
+    /// all. One without a port passes on any port.
+    ///
+    /// A server on loopback takes loopback names as well, and by default no others. Any other
+    /// server takes all names by default.
+    pub fn allowed_hosts(self, hosts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { hosts: Some(strings(hosts)), ..self }
+    }
+
+    /// Tells a mounted [`Endpoint`](super::Endpoint) where its application listens, which decides
+    /// the default origins and hosts. Without it the endpoint takes loopback names and no origin.
+    pub fn local_addr(self, address: SocketAddr) -> Self {
+        Self { address: Some(address), ..self }
+    }
+
+    /// Sets the limits.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    pub(super) fn check_paths(&self) -> Result<(), String> {
+        let mut taken = Vec::new();
+        for path in self.paths.iter().chain(&self.sse_path).chain(&self.health_path) {
+            let parsed = path.parse::<http::uri::PathAndQuery>();
+            if !path.starts_with('/') || !parsed.is_ok_and(|parsed| parsed.path() == path) {
+                return Err(format!("{path:?} is not a path such as \"/mcp\""));
+            }
+            if taken.iter().any(|other: &&String| same_path(other, path)) {
+                return Err(format!("the path {path:?} is used twice"));
+            }
+            taken.push(path);
+        }
+        Ok(())
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// Hosts add a slash, and do not follow a redirect of a POST.
+pub(super) fn same_path(one: &str, other: &str) -> bool {
+    one.trim_end_matches('/') == other.trim_end_matches('/')
+}
+
+fn strings(items: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
+    items.into_iter().map(Into::into).collect()
+}

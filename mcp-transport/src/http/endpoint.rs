@@ -1,0 +1,194 @@
+//! A server as a tower service.
+
+use std::{
+    convert::Infallible,
+    fmt,
+    sync::Arc,
+    task::{Context, Poll},
+};
+
+use http::{Method, Request, StatusCode, header::ORIGIN, request::Parts};
+use mcp_core::{
+    BoxFuture, Caller, IntoService, Service,
+    wire::{self, Budget, Connection, Session, Watched},
+};
+
+use super::{
+    Config, Response,
+    access::{self, Access, Bind},
+    config::same_path,
+    inject::Head,
+    receive::RequestBody,
+    respond::{self, Refusal},
+    sessions::Sessions,
+};
+use crate::{ServeError, TokioRuntime};
+
+/// A server behind HTTP. Clones share its sessions and limits.
+///
+/// [`serve`](Self::serve) runs it on a listener. It is also a `tower_service::Service`, which
+/// answers Streamable HTTP at whatever path it is mounted:
+///
+/// ```no_run
+/// # async fn example(server: mcp_core::Server) -> mcp_core::Result<()> {
+/// use mcp_transport::http::{Config, Endpoint};
+///
+/// let listener = tokio::net::TcpListener::bind("127.0.0.1:8080").await?;
+/// let mcp = Endpoint::new(server, Config::new().local_addr(listener.local_addr()?))?;
+/// let app = axum::Router::new().nest_service("/mcp", mcp.clone()).nest_service("/sse", mcp.sse());
+/// axum::serve(listener, app).await?;
+/// # Ok(()) }
+/// ```
+///
+/// The application then owns the connections, with their number, their time-outs and
+/// `TCP_NODELAY`. A layer says who is calling by putting a [`Caller`] into the request's extensions.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub(super) shared: Arc<Shared>,
+    pub(super) access: Arc<Access>,
+    pub(super) route: Route,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Route {
+    Streamable,
+    Sse,
+    /// By the paths of the configuration.
+    ByPath,
+}
+
+pub(super) struct Shared {
+    service: Arc<dyn Service>,
+    pub config: Config,
+    pub endpoint: Arc<wire::Endpoint>,
+    pub sessions: Arc<Sessions>,
+    /// Raised when the calls that are still running have had their time.
+    pub stopped: Watched<bool>,
+}
+
+impl Endpoint {
+    /// Builds `server`, and checks `config`.
+    ///
+    /// # Panics
+    ///
+    /// Outside of a tokio runtime, as `tokio::spawn` does.
+    pub fn new(server: impl IntoService, config: Config) -> Result<Self, ServeError> {
+        config.check_paths().map_err(ServeError::Config)?;
+        let access = Access::new(&config, config.address.map_or(Bind::Unknown, Bind::Tcp));
+        let limits = config.limits;
+        let mut endpoint =
+            wire::Endpoint::new(Arc::new(TokioRuntime::current()), limits, Budget::new(&limits));
+        endpoint.is_local = false;
+        // A handshake call outlives its connection, so the connections alone do not bound them.
+        endpoint.most_calls = limits.connections.max(limits.calls);
+        let shared = Shared {
+            service: server.into_service()?,
+            config,
+            endpoint: Arc::new(endpoint),
+            sessions: Sessions::new(&limits),
+            stopped: Watched::default(),
+        };
+        let access = Arc::new(access.map_err(ServeError::Config)?);
+        Ok(Self { shared: Arc::new(shared), access, route: Route::Streamable })
+    }
+
+    /// A service for the older HTTP+SSE transport, to mount at a path of its own.
+    pub fn sse(&self) -> Self {
+        Self { route: Route::Sse, ..self.clone() }
+    }
+
+    /// Ends the listening streams, gives running calls [`Limits::grace`](mcp_core::Limits::grace)
+    /// to finish, and fails the rest. An application calls it beside its own graceful shutdown,
+    /// which would otherwise wait for those streams for ever.
+    pub async fn shutdown(&self) {
+        let Shared { endpoint, stopped, .. } = &*self.shared;
+        endpoint.closing.raise();
+        let _in_time = tokio::time::timeout(endpoint.limits.grace, endpoint.idle()).await;
+        stopped.raise();
+    }
+
+    pub(super) async fn handle(self, request: Request<impl RequestBody>) -> Response {
+        let (head, body) = request.into_parts();
+        // Probes come by whatever address the orchestrator knows, and learn nothing.
+        if self.is_at(&head, &self.shared.config.health_path)
+            && matches!(head.method, Method::GET | Method::HEAD)
+        {
+            return respond::text(StatusCode::OK, "ok");
+        }
+        if let Err(refusal) = self.access.check(&head) {
+            return refusal.into_response();
+        }
+        let origin = head.headers.get(ORIGIN).cloned();
+        let mut response = self.route(head, body).await.unwrap_or_else(Refusal::into_response);
+        if let Some(origin) = origin {
+            access::share_with(origin, &mut response);
+        }
+        response
+    }
+
+    async fn route(&self, head: Parts, body: impl RequestBody) -> Result<Response, Refusal> {
+        let (shared, config) = (&self.shared, &self.shared.config);
+        if head.method == Method::OPTIONS {
+            return Ok(access::preflight(&head.headers));
+        }
+        let sse_path = match self.route {
+            Route::Sse => "",
+            Route::ByPath if self.is_at(&head, &config.sse_path) => {
+                config.sse_path.as_deref().unwrap_or_default()
+            }
+            Route::ByPath if !self.is_at(&head, &config.paths) => {
+                let advice = format!(
+                    "Not found. This MCP server answers at {}.",
+                    config.paths.join(" and ")
+                );
+                return Ok(respond::text(StatusCode::NOT_FOUND, advice));
+            }
+            Route::Streamable | Route::ByPath => return shared.streamable(head, body).await,
+        };
+        // Boxed, so that the common request does not carry room for it.
+        Box::pin(shared.sse(sse_path, head, body)).await
+    }
+
+    fn is_at<'a>(&self, head: &Parts, paths: impl IntoIterator<Item = &'a String>) -> bool {
+        matches!(self.route, Route::ByPath)
+            && paths.into_iter().any(|path| same_path(path, head.uri.path()))
+    }
+}
+
+impl Shared {
+    /// The protocol's end of one request.
+    pub fn connection(&self, head: Parts, session: Arc<Session>) -> Connection {
+        let mut connection = Connection::new(self.service.clone(), self.endpoint.clone(), session);
+        connection.caller = caller(&head);
+        connection.values.insert(Head(head));
+        connection
+    }
+}
+
+pub(super) fn caller(head: &Parts) -> Caller {
+    head.extensions.get().cloned().unwrap_or_default()
+}
+
+impl<B> tower_service::Service<Request<B>> for Endpoint
+where
+    B: hyper::body::Body<Data: Send, Error: fmt::Display + Send> + Send + 'static,
+{
+    type Response = Response;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Response, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        let endpoint = self.clone();
+        Box::pin(async move { Ok(endpoint.handle(request).await) })
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Endpoint").field("config", &self.shared.config).finish_non_exhaustive()
+    }
+}

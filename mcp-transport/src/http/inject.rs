@@ -1,0 +1,110 @@
+//! What a handler can know about the HTTP request that carried its call.
+
+use std::{any::type_name, fmt, net::SocketAddr, ops::Deref};
+
+use http::{HeaderMap, request::Parts};
+use mcp_core::{Context, FromContext, Result, jsonrpc::RpcError};
+
+/// The head of the request, as a value of its context.
+pub(super) struct Head(pub Parts);
+
+fn head(cx: &Context) -> Result<&Parts, RpcError> {
+    let head = cx.get::<Head>().map(|head| &head.0);
+    head.ok_or_else(|| RpcError::internal("This works only when the server is reached over HTTP."))
+}
+
+/// The request's headers. A handler that also runs on stdio takes an `Option<&Headers>`.
+///
+/// ```
+/// use mcp_core::prelude::*;
+/// use mcp_transport::http::Headers;
+///
+/// #[tool]
+/// async fn language(headers: Option<&Headers>) -> String {
+///     let asked = headers.and_then(|headers| headers.get("accept-language")?.to_str().ok());
+///     asked.unwrap_or("en").to_owned()
+/// }
+/// ```
+#[derive(Clone, Default)]
+pub struct Headers(pub HeaderMap);
+
+impl Deref for Headers {
+    type Target = HeaderMap;
+
+    fn deref(&self) -> &HeaderMap {
+        &self.0
+    }
+}
+
+/// Shows only the names: the values hold credentials.
+impl fmt::Debug for Headers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl FromContext for Headers {
+    async fn from_context(cx: &Context) -> Result<Self> {
+        Ok(Self(head(cx)?.headers.clone()))
+    }
+}
+
+/// The address at the other end of the TCP connection, which may be a proxy's.
+///
+/// A Unix socket has none. Where the [`Endpoint`](super::Endpoint) is mounted, a layer of the
+/// application puts a `Peer` into the request's extensions.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Peer(pub SocketAddr);
+
+#[diagnostic::do_not_recommend]
+impl FromContext for Peer {
+    async fn from_context(cx: &Context) -> Result<Self> {
+        Ok(Extension::from_context(cx).await?.0)
+    }
+}
+
+/// A value that an HTTP layer put into the request's extensions.
+///
+/// ```
+/// use mcp_core::prelude::*;
+/// use mcp_transport::http::Extension;
+///
+/// #[derive(Clone)]
+/// struct User { name: String }
+///
+/// #[tool]
+/// async fn whoami(user: &Extension<User>) -> String {
+///     user.name.clone()
+/// }
+/// ```
+#[derive(Clone)]
+pub struct Extension<T>(pub T);
+
+impl<T> Deref for Extension<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// Shows only the type: an extension often holds credentials.
+impl<T> fmt::Debug for Extension<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Extension<{}>", type_name::<T>())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Clone + Send + Sync + 'static> FromContext for Extension<T> {
+    async fn from_context(cx: &Context) -> Result<Self> {
+        let missing = || {
+            RpcError::internal(format!(
+                "The request has no extension of type `{}`.",
+                type_name::<T>()
+            ))
+        };
+        Ok(Self(head(cx)?.extensions.get().cloned().ok_or_else(missing)?))
+    }
+}

@@ -1,0 +1,57 @@
+//! Serves over HTTP: Streamable HTTP in both eras, and the older HTTP+SSE transport.
+//!
+//! [`run`](crate::run()) does this when it is given `--http`. Use this module to bind the
+//! listener yourself, or to mount the [`Endpoint`] in an application.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Serve on a TCP or Unix listener | [`serve`], or [`Endpoint::serve`] with a [`Config`] |
+//! | Mount it in axum, or under any tower layers | [`Endpoint`] |
+//! | Read the HTTP request in a handler | [`Headers`], [`Peer`], [`Extension`] |
+//! | Say who is calling | Put a [`Caller`](mcp_core::Caller) into the request's extensions |
+
+mod access;
+mod body;
+mod calls;
+mod config;
+mod endpoint;
+mod inject;
+mod listen;
+mod negotiate;
+mod receive;
+mod respond;
+mod session_id;
+mod sessions;
+mod sse;
+mod streamable;
+
+pub use self::{
+    body::Body,
+    config::Config,
+    endpoint::Endpoint,
+    inject::{Extension, Headers, Peer},
+    listen::Listener,
+};
+
+use mcp_core::IntoService;
+
+use crate::ServeError;
+
+type Response = http::Response<Body>;
+
+/// Serves on `listener` with the default [`Config`], until `shutdown` ends. It leaves flags, logs
+/// and signals to you.
+///
+/// ```no_run
+/// # async fn example(server: mcp_core::Server) -> mcp_core::Result<()> {
+/// let listener = tokio::net::TcpListener::bind("127.0.0.1:8080").await?;
+/// mcp_transport::http::serve(server, listener, std::future::pending()).await?;
+/// # Ok(()) }
+/// ```
+pub async fn serve(
+    server: impl IntoService,
+    listener: impl Into<Listener>,
+    shutdown: impl Future<Output = ()>,
+) -> Result<(), ServeError> {
+    Endpoint::new(server, Config::new())?.serve(listener, shutdown).await
+}

@@ -1,0 +1,121 @@
+//! What a request's headers ask for: the form of the response, and the revision.
+
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header::ACCEPT};
+use mcp_core::{
+    Revision,
+    jsonrpc::{Request, RpcError},
+    wire::{
+        Declared, ParamHeaders, decode_header, excerpt, header_mismatch, header_text, mirrored_name,
+    },
+};
+
+use super::respond::Refusal;
+
+/// A header, with its name as the specification writes it.
+struct Header(HeaderName, &'static str);
+
+static VERSION: Header =
+    Header(HeaderName::from_static("mcp-protocol-version"), "MCP-Protocol-Version");
+static METHOD: Header = Header(HeaderName::from_static("mcp-method"), "Mcp-Method");
+static NAME: Header = Header(HeaderName::from_static("mcp-name"), "Mcp-Name");
+
+impl Header {
+    fn text<'a>(&self, headers: &'a HeaderMap) -> Result<Option<&'a str>, RpcError> {
+        header_text(self.1, headers.get_all(&self.0).iter().map(HeaderValue::as_bytes))
+    }
+
+    fn must_say(&self, given: Option<&str>, in_body: &str) -> Result<(), RpcError> {
+        let fault = match given {
+            Some(given) if given == in_body => return Ok(()),
+            Some(given) => format!("is `{}`", excerpt(given)),
+            None => "is missing".to_owned(),
+        };
+        Err(header_mismatch(
+            self.1,
+            format_args!("{fault}, but the body says `{}`", excerpt(in_body)),
+        ))
+    }
+}
+
+/// The forms of response that a client takes.
+#[derive(Clone, Copy)]
+pub(super) struct Accepts {
+    pub json: bool,
+    pub events: bool,
+    /// It named event streams, as a real client does. A script that takes anything expects JSON.
+    pub expects_events: bool,
+}
+
+impl Accepts {
+    pub fn of(headers: &HeaderMap) -> Result<Self, Refusal> {
+        let ranges = || {
+            let lists = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
+            lists.flat_map(|list| list.split(',')).filter(|range| !range.trim().is_empty())
+        };
+        // Whether a range is listed, and then whether it is wanted.
+        let wants = |name: &str| {
+            let mut parts = ranges()
+                .map(|range| range.split(';').map(str::trim))
+                .find_map(|mut parts| parts.next()?.eq_ignore_ascii_case(name).then_some(parts))?;
+            Some(!parts.any(|part| {
+                part.strip_prefix("q=").is_some_and(|weight| weight.parse() == Ok(0.0))
+            }))
+        };
+        let takes = |exact: Option<bool>, family| {
+            exact
+                .or_else(|| wants(family))
+                .or_else(|| wants("*/*"))
+                .unwrap_or_else(|| ranges().next().is_none())
+        };
+        let named = wants("text/event-stream");
+        let (json, events) =
+            (takes(wants("application/json"), "application/*"), takes(named, "text/*"));
+        if !json && !events {
+            let message = "`Accept` must allow `application/json` or `text/event-stream`.";
+            return Err(Refusal::new(StatusCode::NOT_ACCEPTABLE, message));
+        }
+        Ok(Self { json, events, expects_events: named == Some(true) || !json })
+    }
+
+    pub fn require_events(self) -> Result<(), Refusal> {
+        let message = "This request opens a stream, so `Accept` must allow `text/event-stream`.";
+        self.events.then_some(()).ok_or_else(|| Refusal::new(StatusCode::NOT_ACCEPTABLE, message))
+    }
+}
+
+/// The revision that the header names, if there is one.
+pub(super) fn named_revision(headers: &HeaderMap) -> Result<Option<Revision>, RpcError> {
+    VERSION.text(headers)?.map(str::parse).transpose()
+}
+
+/// The revision of a request that follows the stateless rules, once its headers agree with its
+/// body. `None` for a handshake client's request.
+pub(super) fn stateless_revision(
+    headers: &HeaderMap,
+    request: &Request,
+) -> Result<Option<Revision>, RpcError> {
+    let (declared, named) = (Declared::of(request), VERSION.text(headers)?);
+    let header_says_so = named.is_some_and(|name| name.parse().is_ok_and(Revision::is_stateless));
+    if !header_says_so && !declared.is_stateless(&request.method, Some(Revision::ASSUMED_OVER_HTTP))
+    {
+        return Ok(None);
+    }
+    if let Some(version) = &declared.version {
+        VERSION.must_say(named, version)?;
+    }
+    let revision = declared.stateless_revision()?;
+    METHOD.must_say(METHOD.text(headers)?, &request.method)?;
+    if let Some(name) = mirrored_name(request) {
+        let given = NAME.text(headers)?.map(|text| decode_header(NAME.1, text)).transpose()?;
+        NAME.must_say(given.as_deref(), &name)?;
+    }
+    Ok(Some(revision))
+}
+
+/// The headers that the server compares with a tool's arguments, once it has converted those.
+pub(super) fn param_headers(headers: &HeaderMap) -> ParamHeaders {
+    let ours = headers.iter().filter_map(|(name, value)| {
+        Some((name.as_str().strip_prefix("mcp-param-")?.to_owned(), value.as_bytes().to_owned()))
+    });
+    ParamHeaders(ours.collect())
+}

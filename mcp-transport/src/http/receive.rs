@@ -1,0 +1,79 @@
+//! Reads the body of a POST, within the limits of size and time.
+
+use std::{fmt::Display, future::poll_fn, pin::Pin, time::Duration};
+
+use bytes::{Buf, BufMut};
+use http::{HeaderMap, StatusCode, header::*};
+use hyper::body::Body;
+use mcp_core::wire::{Endpoint, Frame, parse_frame, too_large};
+use tokio::time::timeout;
+
+use super::respond::Refusal;
+
+/// The body of any HTTP library's request.
+pub(super) trait RequestBody:
+    Body<Data: Send, Error: Display + Send> + Send + 'static
+{
+}
+
+impl<B: Body<Data: Send, Error: Display + Send> + Send + 'static> RequestBody for B {}
+
+/// The message in a POST, and its size.
+pub(super) async fn frame(
+    headers: &HeaderMap,
+    body: impl RequestBody,
+    endpoint: &Endpoint,
+) -> Result<(Frame, usize), Refusal> {
+    let (mut body, limits) = (Box::pin(body), &endpoint.limits);
+    let Ok(read) = timeout(limits.body_time, read(headers, body.as_mut(), endpoint)).await else {
+        let message =
+            format!("The body took longer than the limit of {:?} (`body_time`).", limits.body_time);
+        return Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, message));
+    };
+    if read.is_err() && !headers.contains_key(EXPECT) {
+        discard(body, limits.body_time);
+    }
+    let bytes = read?;
+    Ok((parse_frame(&bytes, limits)?, bytes.len()))
+}
+
+async fn read(
+    headers: &HeaderMap,
+    mut body: Pin<&mut impl RequestBody>,
+    endpoint: &Endpoint,
+) -> Result<Vec<u8>, Refusal> {
+    // A browser sends the simple types without asking first, so none of them may pass.
+    let media_type =
+        headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
+    if !media_type
+        .is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case("application/json"))
+    {
+        let message = "Send the header `Content-Type: application/json`.";
+        return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
+    }
+    let check_size = |size: u64| {
+        let refusal = || Refusal::with(StatusCode::PAYLOAD_TOO_LARGE, too_large(&endpoint.limits));
+        (size <= endpoint.limits.message_bytes as u64).then_some(()).ok_or_else(refusal)
+    };
+    check_size(body.size_hint().lower())?;
+    // It grows with what has come, so that a mere promise of bytes takes nothing from others.
+    let (mut bytes, mut held) = (Vec::new(), endpoint.budget.hold());
+    while let Some(frame) = poll_fn(|cx| body.as_mut().poll_frame(cx)).await {
+        let frame = frame.map_err(|error| {
+            Refusal::new(StatusCode::BAD_REQUEST, format!("Cannot read the body: {error}."))
+        })?;
+        if let Ok(chunk) = frame.into_data() {
+            check_size((bytes.len() + chunk.remaining()) as u64)?;
+            held.grow(chunk.remaining())?;
+            bytes.put(chunk);
+        }
+    }
+    Ok(bytes)
+}
+
+/// A client that is still sending would otherwise see a reset connection, and not our reason.
+fn discard(mut body: Pin<Box<impl RequestBody>>, time: Duration) {
+    tokio::spawn(timeout(time, async move {
+        while let Some(Ok(_)) = poll_fn(|cx| body.as_mut().poll_frame(cx)).await {}
+    }));
+}

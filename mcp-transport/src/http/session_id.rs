@@ -1,0 +1,65 @@
+//! A session id that describes its session, so that any process can take the session over.
+//!
+//! Version 1 is `1.REVISION.RANDOM.CAPABILITIES`: the revision's date, 128 bits in hex, and the
+//! client's capabilities as JSON in URL-safe Base64. A client can forge one, and gains nothing
+//! that `initialize` would not give it.
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use mcp_core::{
+    Revision,
+    jsonrpc::RpcError,
+    model::ClientCapabilities,
+    serde_json::{self, json},
+    wire::Handshake,
+};
+
+/// Keeps the id well within the 4 KiB that proxies allow for all headers of a response.
+const MOST_CAPABILITY_BYTES: usize = 768;
+
+/// What is kept of capabilities that are larger than that.
+const ESSENTIAL: [&[&str]; 7] = [
+    &["elicitation"],
+    &["elicitation", "form"],
+    &["elicitation", "url"],
+    &["sampling"],
+    &["sampling", "context"],
+    &["sampling", "tools"],
+    &["roots"],
+];
+
+pub(super) fn random() -> Result<u128, RpcError> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| RpcError::internal(format!("No random numbers: {error}.")))?;
+    Ok(u128::from_be_bytes(bytes))
+}
+
+pub(super) fn write(random: u128, handshake: &Handshake) -> String {
+    let mut capabilities = json!(handshake.capabilities).to_string();
+    if capabilities.len() > MOST_CAPABILITY_BYTES {
+        let declared = ESSENTIAL.iter().filter(|path| handshake.capabilities.has(path));
+        let kept =
+            declared.fold(ClientCapabilities::default(), |kept, path| kept.with(path, json!({})));
+        capabilities = json!(kept).to_string();
+    }
+    format!(
+        "1.{}.{random:032x}.{}",
+        handshake.revision,
+        BASE64_URL_SAFE_NO_PAD.encode(capabilities)
+    )
+}
+
+pub(super) fn read(id: &str) -> Option<(u128, Handshake)> {
+    let mut parts = id.strip_prefix("1.")?.splitn(3, '.');
+    let revision =
+        parts.next()?.parse().ok().filter(|revision: &Revision| !revision.is_stateless())?;
+    let random = read_random(parts.next()?)?;
+    let capabilities = BASE64_URL_SAFE_NO_PAD.decode(parts.next()?).ok();
+    let capabilities = capabilities.filter(|json| json.len() <= MOST_CAPABILITY_BYTES)?;
+    let capabilities = serde_json::from_slice(&capabilities).ok()?;
+    Some((random, Handshake { revision, capabilities, client: None }))
+}
+
+pub(super) fn read_random(hex: &str) -> Option<u128> {
+    u128::from_str_radix(hex, 16).ok().filter(|_| hex.len() == 32)
+}

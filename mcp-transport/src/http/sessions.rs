@@ -1,0 +1,183 @@
+//! The handshake sessions that need memory: those that are in use, or hold a setting.
+
+use std::{
+    collections::{HashMap, HashSet, VecDeque},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use http::StatusCode;
+use mcp_core::{
+    Caller, Limits,
+    wire::{Outbox, Session, lock},
+};
+use tokio::time::Instant;
+
+use super::respond::Refusal;
+
+/// A session belongs to its caller: another who knows the id has a session of its own.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Key {
+    pub caller: Caller,
+    pub random: u128,
+    /// Whether it belongs to the older HTTP+SSE transport.
+    pub is_legacy: bool,
+}
+
+pub(super) struct Sessions {
+    limit: usize,
+    idle_time: Duration,
+    table: Mutex<Table>,
+}
+
+#[derive(Default)]
+struct Table {
+    entries: HashMap<Key, Entry>,
+    /// The entries that count towards the limit. Those with only a call are bounded by the calls.
+    lasting: usize,
+    deleted: HashSet<Key>,
+    deleted_in_order: VecDeque<Key>,
+    swept: Option<Instant>,
+}
+
+struct Entry {
+    session: Arc<Session>,
+    stream: Option<Arc<Outbox>>,
+    leases: usize,
+    is_lasting: bool,
+    idle_since: Instant,
+}
+
+/// Keeps a session in the table.
+pub(super) struct Lease {
+    pub session: Arc<Session>,
+    sessions: Arc<Sessions>,
+    key: Key,
+}
+
+pub(super) fn not_found() -> Refusal {
+    Refusal::new(
+        StatusCode::NOT_FOUND,
+        "There is no such session. Start a new one with `initialize`.",
+    )
+}
+
+impl Sessions {
+    pub fn new(limits: &Limits) -> Arc<Self> {
+        Arc::new(Self {
+            limit: limits.sessions,
+            idle_time: limits.session_idle_time,
+            table: Mutex::default(),
+        })
+    }
+
+    /// The session with this key. `adopt` makes it if it is not in memory, unless it was deleted.
+    pub fn lease(
+        self: &Arc<Self>,
+        key: Key,
+        adopt: impl FnOnce() -> Option<Session>,
+    ) -> Result<Lease, Refusal> {
+        let (table, now) = (&mut *lock(&self.table), Instant::now());
+        table.sweep(now, self.idle_time);
+        if table.deleted.contains(&key) {
+            return Err(not_found());
+        }
+        let entry = match table.entries.entry(key.clone()) {
+            std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
+            std::collections::hash_map::Entry::Vacant(slot) => {
+                let session = Arc::new(adopt().ok_or_else(not_found)?);
+                slot.insert(Entry {
+                    session,
+                    stream: None,
+                    leases: 0,
+                    is_lasting: false,
+                    idle_since: now,
+                })
+            }
+        };
+        entry.leases += 1;
+        Ok(Lease { session: entry.session.clone(), sessions: self.clone(), key })
+    }
+}
+
+impl Table {
+    /// Drops the idle sessions. It walks the table once a second at most.
+    fn sweep(&mut self, now: Instant, idle_time: Duration) {
+        if self.swept.is_some_and(|swept| now - swept < Duration::from_secs(1)) {
+            return;
+        }
+        self.swept = Some(now);
+        let is_idle =
+            |_: &Key, entry: &mut Entry| entry.leases == 0 && now - entry.idle_since >= idle_time;
+        self.lasting -=
+            self.entries.extract_if(is_idle).filter(|(_, entry)| entry.is_lasting).count();
+    }
+
+    fn remove(&mut self, key: &Key) -> Option<Entry> {
+        self.entries.remove(key).inspect(|entry| self.lasting -= usize::from(entry.is_lasting))
+    }
+}
+
+impl Lease {
+    /// Makes room for a stream or a setting.
+    pub fn make_lasting(&self) -> Result<(), Refusal> {
+        let (table, limit) = (&mut *lock(&self.sessions.table), self.sessions.limit);
+        let entry = table.entries.get_mut(&self.key).ok_or_else(not_found)?;
+        if !entry.is_lasting && table.lasting >= limit {
+            return Err(Refusal::busy(format!(
+                "The limit of {limit} sessions with a stream or a setting is reached (`sessions`). Try again later."
+            )));
+        }
+        table.lasting += usize::from(!std::mem::replace(&mut entry.is_lasting, true));
+        Ok(())
+    }
+
+    /// Makes `stream` the session's own. An earlier one ends: its client has most likely lost it.
+    pub fn attach(&self, stream: Arc<Outbox>) -> Result<(), Refusal> {
+        self.make_lasting()?;
+        let mut table = lock(&self.sessions.table);
+        let entry = table.entries.get_mut(&self.key).ok_or_else(not_found)?;
+        entry.stream.replace(stream).inspect(|earlier| earlier.close());
+        Ok(())
+    }
+
+    pub fn stream(&self) -> Option<Arc<Outbox>> {
+        lock(&self.sessions.table).entries.get(&self.key)?.stream.clone()
+    }
+
+    /// Ends the session, its stream and its calls.
+    pub fn delete(self) {
+        let mut table = lock(&self.sessions.table);
+        let stream = table.remove(&self.key).and_then(|entry| entry.stream);
+        if table.deleted.insert(self.key.clone()) {
+            table.deleted_in_order.push_back(self.key.clone());
+        }
+        if table.deleted.len() > self.sessions.limit
+            && let Some(oldest) = table.deleted_in_order.pop_front()
+        {
+            table.deleted.remove(&oldest);
+        }
+        drop(table);
+        self.session.cancel_all(Some("The session was deleted before the call had ended."));
+        stream.inspect(|stream| stream.close());
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let mut table = lock(&self.sessions.table);
+        let entry = table.entries.get_mut(&self.key);
+        let Some(entry) = entry.filter(|entry| Arc::ptr_eq(&entry.session, &self.session)) else {
+            return;
+        };
+        entry.leases -= 1;
+        if entry.leases > 0 {
+            return;
+        }
+        if entry.is_lasting && !self.key.is_legacy && self.session.has_settings() {
+            (entry.stream, entry.idle_since) = (None, Instant::now());
+        } else {
+            table.remove(&self.key);
+        }
+    }
+}

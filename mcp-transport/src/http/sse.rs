@@ -1,0 +1,90 @@
+//! The HTTP+SSE transport of 2024-11-05: a GET opens the stream that carries all output, and
+//! names the address that takes the client's messages.
+
+use std::sync::Arc;
+
+use http::{Method, StatusCode, request::Parts};
+use mcp_core::wire::{STOPPED, Session, unless};
+
+use super::{
+    Body, Response,
+    calls::{Reader, Running},
+    endpoint::{Shared, caller},
+    negotiate::Accepts,
+    receive::{self, RequestBody},
+    respond::{self, Refusal},
+    session_id,
+    sessions::{Key, not_found},
+};
+
+const PARAMETER: &str = "sessionId=";
+
+impl Shared {
+    /// `path` is where clients find this address, or empty if only the application knows that.
+    pub async fn sse(
+        self: &Arc<Self>,
+        path: &str,
+        head: Parts,
+        body: impl RequestBody,
+    ) -> Result<Response, Refusal> {
+        let mut pairs = head.uri.query().unwrap_or_default().split('&');
+        match (&head.method, pairs.find_map(|pair| pair.strip_prefix(PARAMETER))) {
+            (&Method::GET, _) => self.open(path, &head),
+            (&Method::POST, Some(id)) => {
+                let random = session_id::read_random(id).ok_or_else(not_found)?;
+                self.deliver(random, head, body).await
+            }
+            _ => Ok(respond::wrong_method(
+                "GET",
+                "This is the older HTTP+SSE transport of MCP. It starts with a GET.",
+            )),
+        }
+    }
+
+    fn open(self: &Arc<Self>, path: &str, head: &Parts) -> Result<Response, Refusal> {
+        Accepts::of(&head.headers)?.require_events()?;
+        let random = session_id::random()?;
+        let (id, key) =
+            (format!("{random:032x}"), Key { caller: caller(head), random, is_legacy: true });
+        let first = format!("event: endpoint\ndata: {path}?{PARAMETER}{id}\n\n");
+        let lease = self.sessions.lease(key, || Some(Session::new(Some(id), None)))?;
+        let outbox = Arc::new(mcp_core::wire::Outbox::new(self.endpoint.limits.unread_bytes));
+        lease.attach(outbox.clone())?;
+        // The stream carries the replies, so at a shutdown it has to outlast the calls.
+        let shared = self.clone();
+        let attendant = Box::pin(async move {
+            shared.endpoint.closing.raised().await;
+            let _either = unless(shared.endpoint.idle(), shared.stopped.raised()).await;
+            lease.session.cancel_all(Some(STOPPED));
+            drop(lease);
+        });
+        Ok(respond::events(Body::events(
+            first.into(),
+            Reader { outbox, cancels: None },
+            Some(attendant),
+        )))
+    }
+
+    async fn deliver(
+        self: &Arc<Self>,
+        random: u128,
+        head: Parts,
+        body: impl RequestBody,
+    ) -> Result<Response, Refusal> {
+        let (frame, size) = receive::frame(&head.headers, body, &self.endpoint).await?;
+        let lease =
+            self.sessions.lease(Key { caller: caller(&head), random, is_legacy: true }, || None)?;
+        let stream = lease.stream().filter(|stream| !stream.is_closed()).ok_or_else(not_found)?;
+        if let Some(request) = frame.requests().next().filter(|_| stream.is_full()) {
+            let limit = self.endpoint.limits.unread_bytes;
+            let message = format!(
+                "More than {limit} bytes wait on this session's stream (`unread_bytes`). Read them first."
+            );
+            return Err(Refusal::busy(message).of_request(Some(&request.id)));
+        }
+        let mut connection = self.connection(head, lease.session.clone());
+        connection.outbox = stream;
+        self.start(&connection, frame, size, Running { _lease: Some(lease), closes: None });
+        Ok(respond::empty(StatusCode::ACCEPTED))
+    }
+}

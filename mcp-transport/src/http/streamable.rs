@@ -1,0 +1,161 @@
+//! Streamable HTTP: one address for stateless requests and for handshake sessions.
+
+use std::sync::Arc;
+
+use http::{HeaderName, HeaderValue, Method, StatusCode, request::Parts};
+use mcp_core::{
+    Revision,
+    jsonrpc::{Message, Request},
+    wire::{Frame, Handshake, Session},
+};
+
+use super::{
+    Body, Response,
+    calls::{self, Reader, Running},
+    endpoint::{Shared, caller},
+    negotiate::{Accepts, named_revision, param_headers, stateless_revision},
+    receive::{self, RequestBody},
+    respond::{self, Refusal},
+    session_id,
+    sessions::{Key, Lease, not_found},
+};
+
+static SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
+
+/// Whom a POST comes from.
+#[derive(Default)]
+struct Client {
+    session: Arc<Session>,
+    lease: Option<Lease>,
+    stateless: Option<Revision>,
+    /// The id that `initialize` hands out.
+    new_id: Option<HeaderValue>,
+}
+
+impl Shared {
+    pub async fn streamable(
+        self: &Arc<Self>,
+        head: Parts,
+        body: impl RequestBody,
+    ) -> Result<Response, Refusal> {
+        if head.method == Method::POST {
+            return self.post(head, body).await;
+        }
+        let named = named_revision(&head.headers)?;
+        let is_for_session = matches!(head.method, Method::GET | Method::DELETE)
+            && !named.is_some_and(Revision::is_stateless);
+        match is_for_session.then(|| self.lease(&head)).transpose()?.flatten() {
+            Some(lease) if head.method == Method::GET => self.session_stream(head, lease),
+            Some(lease) => {
+                lease.delete();
+                Ok(respond::empty(StatusCode::NO_CONTENT))
+            }
+            None => {
+                let advice = "This is an MCP server. POST a JSON-RPC message here; GET and DELETE need an `Mcp-Session-Id`.";
+                Ok(respond::wrong_method("POST", advice))
+            }
+        }
+    }
+
+    async fn post(
+        self: &Arc<Self>,
+        head: Parts,
+        body: impl RequestBody,
+    ) -> Result<Response, Refusal> {
+        let (frame, size) = receive::frame(&head.headers, body, &self.endpoint).await?;
+        let request = match &frame {
+            Frame::One(Message::Request(request)) => Some(request),
+            _ => None,
+        };
+        let admit = || {
+            let accepts = Accepts::of(&head.headers)?;
+            if request.is_some_and(|request| request.method == "subscriptions/listen") {
+                accepts.require_events()?;
+            }
+            Ok((accepts, self.identify(&head, &frame, request)?))
+        };
+        let (accepts, Client { session, lease, stateless, new_id }) = admit()
+            .map_err(|refusal: Refusal| refusal.of_request(request.map(|request| &request.id)))?;
+
+        let param_headers = stateless.map(|_| param_headers(&head.headers));
+        let mut connection = self.connection(head, session);
+        (connection.revision, connection.param_headers) = (stateless, param_headers);
+        connection.only_replies = !accepts.events;
+        let outbox = connection.outbox.clone();
+        let reader = Reader {
+            outbox: outbox.clone(),
+            cancels: stateless.map(|_| connection.session.clone()),
+        };
+        let was_admitted =
+            self.start(&connection, frame, size, Running { _lease: lease, closes: Some(outbox) });
+        drop(connection);
+        if !was_admitted && reader.outbox.is_empty() {
+            return Ok(respond::empty(StatusCode::ACCEPTED));
+        }
+        let status = |role| calls::status(role, stateless.is_some(), was_admitted);
+        let mut response = calls::answer(reader, accepts, status).await;
+        response.headers_mut().extend(new_id.map(|id| (SESSION_ID.clone(), id)));
+        Ok(response)
+    }
+
+    fn identify(
+        &self,
+        head: &Parts,
+        frame: &Frame,
+        request: Option<&Request>,
+    ) -> Result<Client, Refusal> {
+        if let Some(request) = request
+            && let Some(revision) = stateless_revision(&head.headers, request)?
+        {
+            return Ok(Client { stateless: Some(revision), ..Client::default() });
+        }
+        let named = named_revision(&head.headers)?;
+        if named.is_some_and(Revision::is_stateless) {
+            return Ok(Client::default());
+        }
+        if let Some(initialize) = request.filter(|request| request.method == "initialize") {
+            let id = session_id::write(session_id::random()?, &Handshake::of(initialize));
+            let new_id = id.parse().ok();
+            return Ok(Client {
+                session: Arc::new(Session::new(Some(id), None)),
+                new_id,
+                ..Client::default()
+            });
+        }
+        let Some(lease) = self.lease(head)? else {
+            let session = Session::passing(named.unwrap_or(Revision::ASSUMED_OVER_HTTP));
+            return Ok(Client { session: Arc::new(session), ..Client::default() });
+        };
+        if frame.requests().any(|request| Session::is_changed_by(&request.method)) {
+            lease.make_lasting()?;
+        }
+        Ok(Client { session: lease.session.clone(), lease: Some(lease), ..Client::default() })
+    }
+
+    /// The session that a request names, if it names one.
+    fn lease(&self, head: &Parts) -> Result<Option<Lease>, Refusal> {
+        // Scripts that got no id send an empty one.
+        let Some(id) = head.headers.get(&SESSION_ID).filter(|id| !id.is_empty()) else {
+            return Ok(None);
+        };
+        let id = id.to_str().map_err(|_| not_found())?;
+        let (random, handshake) = session_id::read(id).ok_or_else(not_found)?;
+        let key = Key { caller: caller(head), random, is_legacy: false };
+        self.sessions
+            .lease(key, || Some(Session::new(Some(id.to_owned()), Some(handshake))))
+            .map(Some)
+    }
+
+    /// The stream for what belongs to no call.
+    fn session_stream(&self, head: Parts, lease: Lease) -> Result<Response, Refusal> {
+        Accepts::of(&head.headers)?.require_events()?;
+        let connection = self.connection(head, lease.session.clone());
+        lease.attach(connection.outbox.clone())?;
+        let reader = Reader { outbox: connection.outbox.clone(), cancels: None };
+        let attendant = Box::pin(async move {
+            connection.endpoint.closing.raised().await;
+            drop(lease);
+        });
+        Ok(respond::events(Body::events(Vec::new(), reader, Some(attendant))))
+    }
+}
