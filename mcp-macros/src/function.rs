@@ -10,7 +10,9 @@ use syn::{
 use crate::{
     input,
     options::{Kind, Options},
-    syntax::{bare, conditions, inside, is_named, mentions, options_of, rename, type_name},
+    syntax::{
+        bare, borrows, conditions, inside, is_named, mentions, options_of, rename, type_name,
+    },
 };
 
 const FIELD_ATTRIBUTES: [&str; 4] = ["doc", "arg", "serde", "schemars"];
@@ -180,6 +182,11 @@ impl Parameters {
                 ty,
                 "an argument needs a concrete type by its name, such as `String`",
             ));
+        }
+        if borrows(&field_type) {
+            let message =
+                "what an argument holds is owned: write `String` for `&str`, as in `Vec<String>`";
+            return Err(Error::new_spanned(ty, message));
         }
         let Pat::Ident(pattern) = &*parameter.pat else {
             let message = "the model needs a name for this argument: write `name: Type`, or `#[arg(flatten)] name: Type` to spread a struct's fields";

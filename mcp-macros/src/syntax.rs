@@ -89,6 +89,15 @@ pub fn mentions(tokens: impl ToTokens, word: &str) -> bool {
         .any(|token| matches!(token, TokenTree::Ident(ident) if ident == word))
 }
 
+/// Whether a type has a reference or an elided lifetime in it.
+pub fn borrows(ty: &Type) -> bool {
+    flat_tokens(ty).windows(2).any(|pair| match pair {
+        [TokenTree::Punct(tick), TokenTree::Ident(name)] if tick.as_char() == '\'' => name == "_",
+        [TokenTree::Punct(punct), _] => punct.as_char() == '&',
+        _ => false,
+    })
+}
+
 pub fn is_named(attribute: &Attribute, names: &[&str]) -> bool {
     attribute.path().segments.last().is_some_and(|last| names.iter().any(|name| last.ident == name))
 }

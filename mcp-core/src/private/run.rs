@@ -28,7 +28,7 @@ where
     })
 }
 
-/// Stands in for a `run` that the author has not written, and fits no [`Signature`].
+/// Stands in for a `run` that the author has not written, and fits no `Signature`.
 pub trait MissingRun {
     #[allow(missing_docs, non_upper_case_globals)]
     const run: NoRun = NoRun;
