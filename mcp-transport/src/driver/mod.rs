@@ -105,3 +105,32 @@ fn peer_is_gone(error: &io::Error) -> bool {
     use io::ErrorKind::*;
     matches!(error.kind(), BrokenPipe | ConnectionReset | ConnectionAborted | NotConnected)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{future::pending, time::Duration};
+
+    use mcp_core::Server;
+
+    use super::*;
+    use crate::Bytes;
+
+    struct Faulty;
+
+    impl Transport for Faulty {
+        async fn receive(&self, _: usize) -> io::Result<Option<Bytes>> {
+            panic!("a fault in the transport")
+        }
+
+        async fn send(&self, _: Vec<Bytes>) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    #[tokio::test]
+    async fn a_transport_that_panics_ends_serving_with_an_error() {
+        let serving = Driver::new(Server::builder("empty", "1")).unwrap().serve(Faulty, pending());
+        let served = tokio::time::timeout(Duration::from_secs(30), serving).await.unwrap();
+        assert_eq!(served.unwrap_err().to_string(), "a panic while reading or writing");
+    }
+}

@@ -9,8 +9,9 @@ use std::{
     collections::VecDeque,
     future::poll_fn,
     io,
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, Weak,
         atomic::{AtomicU32, Ordering::Relaxed},
     },
     task::{Context, Poll, Waker, ready},
@@ -41,7 +42,7 @@ struct Shared<T> {
     transport: Arc<T>,
     connection: Connection,
     runtime: Handle,
-    pulse: Pulse,
+    pulse: Arc<Pulse>,
     spawns_owed: AtomicU32,
     io: Mutex<Io>,
     outcome: Watched<Option<io::Result<()>>>,
@@ -55,6 +56,7 @@ struct Io {
     /// `None` once the input has ended.
     receiving: Option<BoxFuture<'static, io::Result<Option<Bytes>>>>,
     read_error: Option<io::Error>,
+    /// Never polled, so dropping them under the lock runs none of a handler's code.
     jobs: VecDeque<Job>,
     sending: Option<BoxFuture<'static, io::Result<()>>>,
     closing: bool,
@@ -63,10 +65,10 @@ struct Io {
 impl<T: Transport> Pump<T> {
     pub fn start(connection: Connection, transport: T) -> Self {
         let runtime = Handle::current();
-        let shared = Arc::new(Shared {
+        let shared = Arc::new_cyclic(|shared: &Weak<Shared<T>>| Shared {
             transport: Arc::new(transport),
             connection,
-            pulse: Pulse::new(&runtime),
+            pulse: Pulse::new(shared.clone(), runtime.clone()),
             runtime,
             spawns_owed: AtomicU32::new(0),
             io: Mutex::default(),
@@ -101,10 +103,6 @@ impl<T: Transport> Drop for Pump<T> {
 }
 
 impl<T: Transport> Revive for Shared<T> {
-    fn pulse(&self) -> &Pulse {
-        &self.pulse
-    }
-
     fn revive(self: Arc<Self>) {
         let mut io = lock(&self.io);
         if let Some(stuck) = io.task.take() {
@@ -118,8 +116,15 @@ impl<T: Transport> Shared<T> {
     fn spawn_pump(self: &Arc<Self>, io: &mut Io) {
         io.generation += 1;
         let (shared, generation) = (self.clone(), io.generation);
-        io.task =
-            Some(self.runtime.spawn(poll_fn(move |cx| shared.turn(generation, cx))).abort_handle());
+        let pump = poll_fn(move |cx| {
+            // A pump that died in silence would leave the connection open and deaf for ever.
+            catch_unwind(AssertUnwindSafe(|| shared.turn(generation, cx))).unwrap_or_else(|_| {
+                let error = io::Error::other("a panic while reading or writing");
+                shared.finish(&mut lock(&shared.io), Err(error));
+                Poll::Ready(())
+            })
+        });
+        io.task = Some(self.runtime.spawn(pump).abort_handle());
     }
 
     fn stop_reading(&self, io: &mut Io) {
@@ -133,6 +138,11 @@ impl<T: Transport> Shared<T> {
         *io = Io { generation: io.generation + 1, ..Io::default() };
     }
 
+    fn finish(&self, io: &mut Io, outcome: io::Result<()>) {
+        self.stop(io);
+        self.outcome.update(|slot| *slot = Some(outcome));
+    }
+
     fn receive(&self) -> BoxFuture<'static, io::Result<Option<Bytes>>> {
         let (transport, limit) =
             (self.transport.clone(), self.connection.endpoint.limits.message_bytes);
@@ -140,7 +150,7 @@ impl<T: Transport> Shared<T> {
     }
 
     fn turn(self: &Arc<Self>, generation: u64, cx: &mut Context<'_>) -> Poll<()> {
-        let mut steps = 0;
+        let (mut steps, mut woke_a_task) = (0, false);
         loop {
             let mut io = lock(&self.io);
             if io.generation != generation {
@@ -161,10 +171,25 @@ impl<T: Transport> Shared<T> {
                 return Poll::Pending;
             };
             drop(io);
-            if job.is_some_and(|job| self.begin(job)) {
+            let Some(mut job) = job else {
+                // Such as the call that this frame cancelled.
+                woke_a_task = true;
+                continue;
+            };
+            if self.spawns_owed.fetch_update(Relaxed, Relaxed, |owed| owed.checked_sub(1)).is_ok() {
+                self.spawn_job(job);
                 // Lets that call start before more are read.
                 cx.waker().wake_by_ref();
                 return Poll::Pending;
+            }
+            if woke_a_task {
+                // Or it would wait for as long as this call blocks.
+                self.pulse.share_woken_task();
+            }
+            woke_a_task =
+                self.poll_job(&mut job, &mut Context::from_waker(Waker::noop())).is_pending();
+            if woke_a_task {
+                self.spawn_job(job);
             }
         }
     }
@@ -202,8 +227,7 @@ impl<T: Transport> Shared<T> {
                 io.sending = None;
                 if sent.is_err() || io.closing {
                     let outcome = io.read_error.take().map_or(sent, Err);
-                    self.stop(io);
-                    return self.outcome.update(|slot| *slot = Some(outcome));
+                    return self.finish(io, outcome);
                 }
             }
             let Poll::Ready(messages) = self.connection.outbox.poll_take(on_more) else { return };
@@ -224,19 +248,13 @@ impl<T: Transport> Shared<T> {
         }
     }
 
-    /// Starts a call, and says whether it was spawned without a first poll.
-    fn begin(self: &Arc<Self>, mut job: Job) -> bool {
-        let owed =
-            self.spawns_owed.fetch_update(Relaxed, Relaxed, |owed| owed.checked_sub(1)).is_ok();
-        if owed || self.poll_job(&mut job, &mut Context::from_waker(Waker::noop())).is_pending() {
-            let shared = self.clone();
-            self.runtime.spawn(poll_fn(move |cx| shared.poll_job(&mut job, cx)));
-        }
-        owed
+    fn spawn_job(self: &Arc<Self>, mut job: Job) {
+        let shared = self.clone();
+        self.runtime.spawn(poll_fn(move |cx| shared.poll_job(&mut job, cx)));
     }
 
-    fn poll_job(self: &Arc<Self>, job: &mut Job, cx: &mut Context<'_>) -> Poll<()> {
-        let Some(_watched) = Pulse::watch(self) else { return job.as_mut().poll(cx) };
+    fn poll_job(&self, job: &mut Job, cx: &mut Context<'_>) -> Poll<()> {
+        let Some(_watched) = self.pulse.watch() else { return job.as_mut().poll(cx) };
         let started = Instant::now();
         let poll = job.as_mut().poll(cx);
         if started.elapsed() > SLOW_POLL {

@@ -2,7 +2,9 @@
 //!
 //! Such a handler can hold up the pump, or the one tokio worker that was waiting for I/O. A
 //! thread looks every 10 ms while handlers run, and sleeps otherwise. Where a handler is running
-//! and the pump has not moved, it spawns a new pump, which also wakes another worker.
+//! and the pump has not moved, it has another worker replace the pump.
+//!
+//! That thread serves every connection, so it takes no connection's lock and never owns one.
 
 use std::{
     sync::{
@@ -19,32 +21,37 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 const TICK: Duration = Duration::from_millis(10);
 
 pub(super) trait Revive: Send + Sync + 'static {
-    fn pulse(&self) -> &Pulse;
-
     /// Replaces the pump.
     fn revive(self: Arc<Self>);
 }
 
 /// One connection's signs of life.
 pub(super) struct Pulse {
+    patient: Weak<dyn Revive>,
+    runtime: Handle,
     /// A runtime without worker threads has no other thread to go on with.
     has_workers: bool,
     moved: AtomicBool,
     handlers_running: AtomicUsize,
     listed: AtomicBool,
+    /// One revival waits at a time, or they would pile up while every worker is blocked.
+    reviving: AtomicBool,
 }
 
-static PATIENTS: Mutex<Vec<Weak<dyn Revive>>> = Mutex::new(Vec::new());
+static WATCHED: Mutex<Vec<Arc<Pulse>>> = Mutex::new(Vec::new());
 static ADMITTED: Condvar = Condvar::new();
 
 impl Pulse {
-    pub fn new(runtime: &Handle) -> Self {
-        Self {
+    pub fn new(patient: Weak<impl Revive>, runtime: Handle) -> Arc<Self> {
+        Arc::new(Self {
+            patient,
             has_workers: runtime.runtime_flavor() != RuntimeFlavor::CurrentThread,
+            runtime,
             moved: AtomicBool::new(false),
             handlers_running: AtomicUsize::new(0),
             listed: AtomicBool::new(false),
-        }
+            reviving: AtomicBool::new(false),
+        })
     }
 
     pub fn beat(&self) {
@@ -52,13 +59,53 @@ impl Pulse {
     }
 
     /// Says that a handler runs until the guard is dropped. `None` where nothing could be done.
-    pub fn watch<P: Revive>(patient: &Arc<P>) -> Option<Running<'_>> {
-        let pulse = Some(patient.pulse()).filter(|pulse| pulse.has_workers)?;
-        pulse.handlers_running.fetch_add(1, SeqCst);
-        if !pulse.listed.load(SeqCst) && !pulse.listed.swap(true, SeqCst) {
-            admit(Arc::<P>::downgrade(patient));
+    pub fn watch(self: &Arc<Self>) -> Option<Running<'_>> {
+        if !self.has_workers {
+            return None;
         }
-        Some(Running(pulse))
+        self.handlers_running.fetch_add(1, SeqCst);
+        if !self.listed.load(SeqCst) && !self.listed.swap(true, SeqCst) {
+            admit(self.clone());
+        }
+        Some(Running(self))
+    }
+
+    /// Lets other workers run the task that this thread woke last. Tokio keeps that one for this
+    /// thread alone, until another takes its place.
+    pub fn share_woken_task(&self) {
+        if self.has_workers {
+            self.runtime.spawn(async {});
+        }
+    }
+
+    fn has_handler_running(&self) -> bool {
+        self.handlers_running.load(SeqCst) > 0
+    }
+
+    /// Whether it needs another look.
+    fn examine(self: &Arc<Self>) -> bool {
+        if self.moved.swap(false, SeqCst) {
+            return true;
+        }
+        if self.has_handler_running() {
+            self.revive_patient();
+            return true;
+        }
+        self.listed.store(false, SeqCst);
+        // A handler may have started just before that, and seen itself as listed.
+        self.has_handler_running() && !self.listed.swap(true, SeqCst)
+    }
+
+    fn revive_patient(self: &Arc<Self>) {
+        if !self.reviving.swap(true, SeqCst) {
+            let pulse = self.clone();
+            self.runtime.spawn(async move {
+                pulse.reviving.store(false, SeqCst);
+                if let Some(patient) = pulse.patient.upgrade() {
+                    patient.revive();
+                }
+            });
+        }
     }
 }
 
@@ -72,15 +119,12 @@ impl Drop for Running<'_> {
 
 /// Whether a handler is on a worker's thread right now.
 pub(crate) fn is_handler_running() -> bool {
-    lock(&PATIENTS)
-        .iter()
-        .filter_map(Weak::upgrade)
-        .any(|patient| patient.pulse().handlers_running.load(SeqCst) > 0)
+    lock(&WATCHED).iter().any(|pulse| pulse.has_handler_running())
 }
 
-fn admit(patient: Weak<dyn Revive>) {
+fn admit(pulse: Arc<Pulse>) {
     static START: Once = Once::new();
-    lock(&PATIENTS).push(patient);
+    lock(&WATCHED).push(pulse);
     ADMITTED.notify_one();
     START.call_once(|| {
         if let Err(error) = thread::Builder::new().name("mcp-watchdog".to_owned()).spawn(keep_watch)
@@ -94,25 +138,10 @@ fn keep_watch() {
     loop {
         drop(
             ADMITTED
-                .wait_while(lock(&PATIENTS), |patients| patients.is_empty())
+                .wait_while(lock(&WATCHED), |watched| watched.is_empty())
                 .unwrap_or_else(PoisonError::into_inner),
         );
         thread::sleep(TICK);
-        lock(&PATIENTS).retain(|patient| patient.upgrade().is_some_and(examine));
+        lock(&WATCHED).retain(Pulse::examine);
     }
-}
-
-/// Whether the patient needs another look.
-fn examine(patient: Arc<dyn Revive>) -> bool {
-    let pulse = patient.pulse();
-    if pulse.moved.swap(false, SeqCst) {
-        return true;
-    }
-    if pulse.handlers_running.load(SeqCst) > 0 {
-        patient.revive();
-        return true;
-    }
-    pulse.listed.store(false, SeqCst);
-    // A handler may have started just before that, and seen itself as listed.
-    pulse.handlers_running.load(SeqCst) > 0 && !pulse.listed.swap(true, SeqCst)
 }
