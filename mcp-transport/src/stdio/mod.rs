@@ -6,6 +6,7 @@
 
 mod descriptors;
 mod streams;
+mod threads;
 
 use std::{
     fmt,

@@ -3,47 +3,16 @@
 //! Pipes and sockets go to tokio's reactor, which spares each message two changes of thread.
 //! Everything else is read and written by threads that block.
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    thread,
-};
+use std::{fs::File, io};
 
-use tokio::{
-    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
-    runtime::Handle,
-};
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use super::threads;
 
 pub(super) type Input = Box<dyn AsyncRead + Send + Unpin>;
 pub(super) type Output = Box<dyn AsyncWrite + Send + Unpin>;
 
 pub(super) use platform::{Restore, open};
-
-const CHUNK: usize = 64 << 10;
-
-/// Reads on a thread of our own: one of tokio's would keep the process from ending.
-fn blocking_input(mut file: File) -> io::Result<Input> {
-    let (ours, mut theirs) = tokio::io::duplex(CHUNK);
-    let runtime = Handle::current();
-    thread::Builder::new().name("mcp-stdin".to_owned()).spawn(move || {
-        let mut chunk = vec![0; CHUNK];
-        loop {
-            match file.read(&mut chunk) {
-                Ok(length)
-                    if length > 0
-                        && runtime.block_on(theirs.write_all(&chunk[..length])).is_ok() => {}
-                Ok(_) => return,
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return tracing::error!(%error, "cannot read stdin"),
-            }
-        }
-    })?;
-    Ok(Box::new(ours))
-}
-
-fn blocking_output(file: File) -> Output {
-    Box::new(tokio::fs::File::from_std(file))
-}
 
 #[cfg(unix)]
 mod platform {
@@ -73,12 +42,12 @@ mod platform {
         let input: Input = match kind(&input)? {
             FileType::Fifo => Box::new(pipe::Receiver::from_file(input)?),
             FileType::Socket => Box::new(socket(input)?),
-            _ => blocking_input(input)?,
+            _ => Box::new(threads::reader(input)?),
         };
         let output: Output = match kind(&output)? {
             FileType::Fifo => Box::new(pipe::Sender::from_file(output)?),
             FileType::Socket => Box::new(socket(output)?),
-            _ => blocking_output(output),
+            _ => Box::new(threads::writer(output)?),
         };
         Ok((input, output, restore))
     }
@@ -104,6 +73,6 @@ mod platform {
     pub struct Restore;
 
     pub fn open(input: File, output: File) -> io::Result<(Input, Output, Restore)> {
-        Ok((blocking_input(input)?, blocking_output(output), Restore))
+        Ok((Box::new(threads::reader(input)?), Box::new(threads::writer(output)?), Restore))
     }
 }
