@@ -1,0 +1,73 @@
+//! What `run` does for the process: flags, and logs on stderr.
+
+use mcp_core::serde_json::json;
+
+use crate::host::*;
+
+#[test]
+fn a_panics_detail_is_in_the_log_and_not_in_the_reply() {
+    let mut host = Host::start(&mut fixture("silent-panics"));
+    for tool in ["panic_async", "panic_plain"] {
+        let reply = host.call(tool, json!({}));
+        assert_eq!(reply["error"]["code"], -32603);
+        assert!(!reply.to_string().contains("the detail"), "{reply}");
+        let logged = host.stderr.next().unwrap();
+        assert!(logged.contains("ERROR") && logged.contains("the detail"), "{logged}");
+        assert_eq!(host.ask(PING), pong());
+    }
+    host.finish();
+}
+
+#[test]
+fn help_lists_the_flags_and_serves_nothing() {
+    for flag in ["--help", "-h"] {
+        let mut host = Host::start(example("minimal").arg(flag));
+        assert_eq!(host.exit_code(), Some(0));
+        let help = host.stdout.rest().join("\n");
+        assert!(help.contains("--log-level LEVEL, or MCP_LOG_LEVEL"), "{help}");
+        assert_eq!(host.stderr.rest(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_bad_flag_gives_one_line_that_names_it() {
+    let cases: [(&[&str], _); 4] = [
+        (&["--verbose"], "invalid option '--verbose'; `--help` lists the flags"),
+        (&["serve"], "unexpected argument \"serve\""),
+        (&["--log-level"], "missing argument for option '--log-level'"),
+        (&["--log-level", "loud"], "the log level \"loud\" is not off, error, warn"),
+    ];
+    for (args, cause) in cases {
+        let mut host = Host::start(example("minimal").args(args));
+        assert_eq!(host.exit_code(), Some(1), "{args:?}");
+        assert_eq!(host.stdout.rest(), [""; 0]);
+        let errors = host.stderr.rest();
+        assert!(matches!(&errors[..], [line] if line.contains(cause)), "{errors:?}");
+    }
+}
+
+#[test]
+fn the_log_level_comes_from_the_flag_and_else_from_the_variable() {
+    let cases: [(&[&str], _, &[&str]); 5] = [
+        (&[], "", &["error", "info"]),
+        (&["--log-level", "debug"], "", &["error", "info", "debug"]),
+        (&["--log-level=off"], "", &[]),
+        (&[], "warn", &["error"]),
+        (&["--log-level", "info"], "off", &["error", "info"]),
+    ];
+    for (args, variable, levels) in cases {
+        let mut host = Host::start(fixture("").args(args).env("MCP_LOG_LEVEL", variable));
+        host.call("log", json!({}));
+        let log = host.finish();
+        let logged = log.iter().filter_map(|line| Some(line.split_once("test_fixture: at ")?.1));
+        assert_eq!(logged.collect::<Vec<_>>(), levels, "{args:?}, {variable:?}");
+    }
+}
+
+#[test]
+fn an_authors_own_subscriber_is_left_alone() {
+    // It writes to stdout, in a format and at a level of its own.
+    let mut host = Host::start(fixture("subscriber").args(["--log-level", "debug"]));
+    host.call("log", json!({}));
+    assert_eq!(host.finish(), ["ERROR at error", " INFO at info"]);
+}

@@ -1,0 +1,13 @@
+//! Real server processes, seen as a host sees them.
+//!
+//! They are example targets, which `cargo test` builds unless it is given `--test`. Run some with
+//! `cargo test -p tenon-examples NAME`.
+
+#![cfg(unix)]
+
+mod blocking;
+mod calculator;
+mod ending;
+mod host;
+mod logs_and_flags;
+mod streams;
