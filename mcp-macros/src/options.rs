@@ -74,9 +74,8 @@ pub fn for_each_option(
             return Ok(());
         }
         if !known.contains(&&*name) {
-            let known = if known.is_empty() { "crate".to_owned() } else { known.join("`, `") };
-            return Err(option
-                .error(format!("`#[{attribute}]` has no option `{name}`; it takes `{known}`")));
+            let advice = advise(&name, known);
+            return Err(option.error(format!("`#[{attribute}]` has no option `{name}`; {advice}")));
         }
         if name != "icon" && seen.contains(&name) {
             return Err(option.error(format!("`{name}` is given twice; remove one")));
@@ -86,6 +85,16 @@ pub fn for_each_option(
         Ok(())
     });
     parser.parse2(tokens)
+}
+
+/// The option that an unknown one resembles, or else all of them.
+fn advise(unknown: &str, known: &[&str]) -> String {
+    let likeness = |name: &&&str| strsim::jaro_winkler(unknown, name);
+    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) if likeness(&nearest) > 0.85 => format!("did you mean `{nearest}`?"),
+        Some(_) => format!("it takes `{}`", known.join("`, `")),
+        None => "it takes `crate`".to_owned(),
+    }
 }
 
 /// The value of `name = value`.
