@@ -21,6 +21,15 @@ pub(crate) fn shorten(text: &str, limit: usize) -> String {
     short
 }
 
+/// `a, b or c`, where `word` is "or".
+pub(crate) fn join(parts: impl IntoIterator<Item = impl ToString>, word: &str) -> String {
+    let parts: Vec<String> = parts.into_iter().map(|part| part.to_string()).collect();
+    match parts.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} {word} {last}", others.join(", ")),
+        _ => parts.concat(),
+    }
+}
+
 /// Names longer than any that the protocol allows resemble nothing, which bounds the work.
 const LONGEST_NAME: usize = 128;
 
@@ -34,10 +43,11 @@ pub(crate) fn suggest<'a>(asked: &str, candidates: impl Iterator<Item = &'a str>
     }
 }
 
-/// Whether `given` looks like an attempt at `known`: another case, some of its words, or a typo.
-pub(crate) fn resembles(given: &str, known: &str) -> bool {
+/// How far `given` is from `known`, if it looks like an attempt at it. Another case is nearest,
+/// then a typo, then some of its words.
+pub(crate) fn resemblance(given: &str, known: &str) -> Option<usize> {
     if given.len() > LONGEST_NAME {
-        return false;
+        return None;
     }
     // n8n adds these to every call, so holding a known word says nothing about them.
     let from_host = ["toolCallId", "sessionId", "chatInput"].contains(&given);
@@ -53,9 +63,10 @@ pub(crate) fn resembles(given: &str, known: &str) -> bool {
             && whole.len() <= part.len().saturating_add(spare)
             && part.iter().all(|word| whole.contains(word))
     };
-    strsim::osa_distance(&given, &known) <= typos
-        || within(&given_words, &known_words, usize::MAX)
-        || (!from_host && known.len() > 2 && within(&known_words, &given_words, 1))
+    let shares_words = within(&given_words, &known_words, usize::MAX)
+        || (!from_host && known.len() > 2 && within(&known_words, &given_words, 1));
+    let distance = strsim::osa_distance(&given, &known);
+    (distance <= typos).then_some(distance).or(shares_words.then_some(usize::MAX))
 }
 
 /// The lower-case words of a name in snake, kebab or camel case.

@@ -9,11 +9,12 @@ use super::{
     number::Number,
     path::Path,
     rules::{ArrayRule, Field, Kind, Node, ObjectRule, Others, Rule, Rules},
+    words::{Excerpt, Expected, report},
 };
 use crate::{
     Error, RawJson, Result,
     json::{Members, nests_deeper, unquote},
-    text::{excerpt, resembles},
+    text::{join, resemblance},
 };
 
 /// Problems that are spelled out; the rest are counted.
@@ -49,30 +50,22 @@ impl Rules {
     }
 }
 
-pub(super) fn report(problems: &[String], count: usize) -> String {
-    let mut text = format!("Invalid arguments:\n- {}", problems.join("\n- "));
-    if count > problems.len() {
-        text += &format!("\n- and {} more", count - problems.len());
-    }
-    text
-}
-
 /// What models send for a value that they mean to leave out.
 fn is_blank(json: &str) -> bool {
     json == r#""""# || json == r#""null""#
 }
 
 /// A value's new text, if it had to be mended.
-type Mended = Option<String>;
+pub(super) type Mended = Option<String>;
 
-struct Check<'r> {
-    nodes: &'r [Node],
-    forgiving: bool,
+pub(super) struct Check<'r> {
+    pub nodes: &'r [Node],
+    pub forgiving: bool,
     nesting: usize,
     problems: Vec<String>,
-    count: usize,
+    pub count: usize,
     /// A variant is being tried, so problems are only counted.
-    on_trial: bool,
+    pub on_trial: bool,
     spellings: usize,
     fuel: Option<usize>,
 }
@@ -85,7 +78,7 @@ impl<'r> Check<'r> {
         }
     }
 
-    fn mismatch(&mut self, path: &Path<'_>, expected: impl fmt::Display, json: &str) {
+    pub fn mismatch(&mut self, path: &Path<'_>, expected: impl fmt::Display, json: &str) {
         self.problem(path, format_args!("expected {expected}, got {}", Excerpt(json)));
     }
 
@@ -112,68 +105,7 @@ impl<'r> Check<'r> {
         None
     }
 
-    /// Checks `json` against the option that it was meant for. `None` if it was meant for none.
-    fn choose(&mut self, node: &'r Node, json: &str, path: &Path<'_>) -> Option<Mended> {
-        if let [only] = &node.options[..] {
-            return only.claims(json).then(|| self.apply(only, json, path));
-        }
-        let members =
-            json.starts_with('{').then(|| Members::parse(json)).flatten().unwrap_or_default();
-        let mut candidates = node
-            .options
-            .iter()
-            .filter(|rule| rule.claims(json) && self.tags_match(rule, &members))
-            .peekable();
-        let mut best = candidates.next()?;
-        if candidates.peek().is_some() {
-            let candidates: Vec<_> = std::iter::once(best).chain(candidates).collect();
-            let mut fewest = usize::MAX;
-            // A variant that fits as it is wins over one that fits after conversion.
-            let modes: &[bool] = if self.forgiving { &[false, true] } else { &[false] };
-            for &forgiving in modes {
-                for &rule in &candidates {
-                    let (mended, problems) = self.trial(rule, json, path, forgiving);
-                    if problems == 0 {
-                        return Some(mended);
-                    }
-                    if problems < fewest {
-                        (best, fewest) = (rule, problems);
-                    }
-                }
-            }
-            if self.on_trial {
-                self.count += fewest;
-                return Some(None);
-            }
-        }
-        Some(self.apply(best, json, path))
-    }
-
-    fn tags_match(&self, rule: &Rule, members: &Members<'_>) -> bool {
-        let Kind::Object(object) = &rule.kind else { return true };
-        object.fields.iter().filter(|field| field.is_tag && field.required).all(|tag| {
-            let given = members.get(&tag.name);
-            given.is_some_and(|json| {
-                self.nodes[tag.node].options.iter().any(|rule| rule.claims(json))
-            })
-        })
-    }
-
-    fn trial(
-        &mut self,
-        rule: &'r Rule,
-        json: &str,
-        path: &Path<'_>,
-        forgiving: bool,
-    ) -> (Mended, usize) {
-        let before = (self.count, self.on_trial, self.forgiving);
-        (self.count, self.on_trial, self.forgiving) = (0, true, forgiving);
-        let outcome = (self.apply(rule, json, path), self.count);
-        (self.count, self.on_trial, self.forgiving) = before;
-        outcome
-    }
-
-    fn apply(&mut self, rule: &'r Rule, json: &str, path: &Path<'_>) -> Mended {
+    pub fn apply(&mut self, rule: &'r Rule, json: &str, path: &Path<'_>) -> Mended {
         let outcome = match &rule.kind {
             Kind::Null | Kind::Boolean => Ok(None),
             Kind::String(string) => string.allows(json).then_some(None).ok_or(None),
@@ -213,7 +145,13 @@ impl<'r> Check<'r> {
             .then(|| format!("[{}]", items.join(",")))
     }
 
-    fn object(&mut self, rule: &ObjectRule, expected: &str, json: &str, path: &Path<'_>) -> Mended {
+    pub fn object(
+        &mut self,
+        rule: &ObjectRule,
+        expected: &str,
+        json: &str,
+        path: &Path<'_>,
+    ) -> Mended {
         let Some(Members(members)) = Members::parse(json) else {
             self.mismatch(path, "an object whose keys are valid Unicode", json);
             return None;
@@ -270,11 +208,19 @@ impl<'r> Check<'r> {
 
     fn unknown_key(&mut self, rule: &ObjectRule, key: &str, present: &mut [bool], path: &Path<'_>) {
         self.spellings = self.spellings.saturating_sub(1);
-        let mut absent =
-            rule.fields.iter().zip(present).filter(|(_, present)| self.spellings > 0 && !**present);
-        if let Some((meant, named_now)) = absent.find(|(field, _)| resembles(key, &field.name)) {
-            *named_now = true;
-            self.problem(&path.key(key), format_args!("unknown; did you mean `{}`?", meant.name));
+        let absent = (0..rule.fields.len()).filter(|index| self.spellings > 0 && !present[*index]);
+        let mut meant: Vec<_> = absent
+            .filter_map(|index| Some((resemblance(key, &rule.fields[index].name)?, index)))
+            .collect();
+        if let Some(&(closest, _)) = meant.iter().min() {
+            meant.retain(|(distance, _)| *distance == closest);
+            // One mistake is one problem, so the field is not also reported as missing.
+            if let [(_, only)] = meant[..] {
+                present[only] = true;
+            }
+            let names = meant.iter().map(|(_, index)| format!("`{}`", rule.fields[*index].name));
+            let names = join(names, "or");
+            self.problem(&path.key(key), format_args!("unknown; did you mean {names}?"));
         } else if matches!(rule.others, Others::Refused) {
             let fields = rule.fields.iter().map(|field| format!("`{}`", field.name));
             let patterns =
@@ -288,7 +234,7 @@ impl<'r> Check<'r> {
 
 impl Rule {
     /// Whether `json` is of the right kind and, for an enum, one of its values.
-    fn claims(&self, json: &str) -> bool {
+    pub(super) fn claims(&self, json: &str) -> bool {
         let equals = |allowed: &Value| match allowed {
             Value::String(allowed) => unquote(json).is_some_and(|text| text == *allowed),
             Value::Number(_) => Number::parse(json)
@@ -321,31 +267,4 @@ fn rebuild(members: &[(Cow<'_, str>, &RawValue)], edits: Vec<(usize, Option<Stri
         kept.push(format!("{}:{text}", Value::from(&**key)));
     }
     format!("{{{}}}", kept.join(","))
-}
-
-/// Formats only when printed, since most problems of a trial never are.
-struct Excerpt<'a>(&'a str);
-
-impl fmt::Display for Excerpt<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&excerpt(self.0))
-    }
-}
-
-struct Expected<'a>(&'a Node);
-
-impl fmt::Display for Expected<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Node { options, keeps_null, is_free } = self.0;
-        let worth_naming =
-            |rule: &&Rule| *keeps_null || options.len() == 1 || !matches!(rule.kind, Kind::Null);
-        let mut words: Vec<&str> =
-            options.iter().filter(worth_naming).map(|rule| &*rule.expected).collect();
-        words.dedup();
-        match &words[..] {
-            _ if *is_free => f.write_str("any value"),
-            [] => f.write_str("nothing"),
-            _ => f.write_str(&words.join(" or ")),
-        }
-    }
 }

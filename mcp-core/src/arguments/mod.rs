@@ -8,6 +8,8 @@ mod patch;
 mod path;
 mod rules;
 mod scalar;
+mod variants;
+mod words;
 
 pub(crate) use number::as_integer;
 pub use patch::Patch;
@@ -27,10 +29,7 @@ pub struct Arguments(Box<str>);
 impl Arguments {
     /// Decodes them. An error reaches the caller like any other fault in its arguments.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        let mut parser = serde_json::Deserializer::from_str(&self.0);
-        // The transport has applied the author's own limit.
-        parser.disable_recursion_limit();
-        T::deserialize(&mut parser).map_err(|error| self.explain(&error))
+        decode(&self.0).map_err(|error| self.explain(error, &|json| decode::<T>(json).err()))
     }
 
     /// The JSON text.
@@ -39,13 +38,32 @@ impl Arguments {
     }
 
     /// Words an error that only the Rust type could find, such as a malformed address.
-    fn explain(&self, error: &serde_json::Error) -> Error {
+    fn explain(
+        &self,
+        error: serde_json::Error,
+        decode: &dyn Fn(&str) -> Option<serde_json::Error>,
+    ) -> Error {
         let lines_before = self.0.split_inclusive('\n').take(error.line().saturating_sub(1));
-        let offset = lines_before.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
-        let (place, value) = path::locate(&self.0, offset, &path::Path::ROOT);
-        let problem = format!("{place}: {}, got {}", reason(error), crate::text::excerpt(value));
-        Error(Kind::Arguments(check::report(&[problem], 1)))
+        let end = lines_before.map(str::len).sum::<usize>() + error.column();
+        let mut read = self.0.get(..end).unwrap_or(&self.0).trim_ascii_end();
+        // The parser takes a closing bracket even after an error. If the text fails without that
+        // bracket too, the fault is in the value before it.
+        if let Some(open) = read.strip_suffix(['}', ']']).map(str::trim_ascii_end)
+            && decode(open).is_some_and(|error| error.is_data())
+        {
+            read = open;
+        }
+        let (place, value) = path::locate(&self.0, read.len().saturating_sub(1), &path::Path::ROOT);
+        let problem = format!("{place}: {}, got {}", reason(&error), words::Excerpt(value));
+        Error(Kind::Arguments(words::report(&[problem], 1)))
     }
+}
+
+fn decode<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+    let mut parser = serde_json::Deserializer::from_str(json);
+    // The transport has applied the author's own limit.
+    parser.disable_recursion_limit();
+    T::deserialize(&mut parser)
 }
 
 /// No arguments.

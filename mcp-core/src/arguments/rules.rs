@@ -3,19 +3,20 @@
 use std::{collections::HashMap, ops::RangeInclusive};
 
 use regex_lite::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::scalar::{NumberRule, StringRule, compile_pattern, size_range};
 use crate::{
     Object,
     schema::{
-        ALIASES, KEEPS_NULL, alternatives, bounds, is_required, listed, named, quoted_list, text,
+        ALIASES, KEEPS_NULL, alternatives, bounds, excluded_number, is_required, listed, named,
+        quoted_list, required_keys, text,
     },
+    text::join,
 };
 
 /// Keywords that constrain a value, and that these rules cannot enforce.
-const UNSUPPORTED: [&str; 11] = [
-    "not",
+const UNSUPPORTED: [&str; 10] = [
     "if",
     "contains",
     "propertyNames",
@@ -38,6 +39,8 @@ pub(crate) struct Rules(pub(super) Vec<Node>);
 #[derive(Debug, Default)]
 pub(super) struct Node {
     pub options: Vec<Rule>,
+    /// If several options are objects, the fields that all of those have.
+    pub shared: Option<ObjectRule>,
     pub keeps_null: bool,
     /// The schema constrains nothing, so the value is not even read.
     pub is_free: bool,
@@ -140,6 +143,8 @@ impl Compiler<'_> {
                 node.options.extend(self.rule(alternative, kind)?);
             }
         }
+        node.shared =
+            shared_fields(&alternatives).map(|shared| self.object(&shared)).transpose()?;
         self.nodes[index] = node;
         Ok(index)
     }
@@ -188,17 +193,36 @@ impl Compiler<'_> {
         let undeclared = (listed(schema, "required").iter().filter_map(Value::as_str))
             .filter(|name| !named(schema, "properties").any(|(known, _)| known == name))
             .map(|name| (name, &Value::Bool(true)));
-        let mut fields = Vec::new();
-        for (name, property) in named(schema, "properties")
+        let mut properties: Vec<_> = named(schema, "properties")
             .map(|(name, schema)| (name.as_str(), schema))
             .chain(undeclared)
-        {
+            .collect();
+        // Reports name fields in this order, whether or not `serde_json` sorts its maps.
+        properties.sort_by_key(|(name, _)| {
+            let position = listed(schema, "required").iter().position(|known| known == name);
+            (position.unwrap_or(usize::MAX), *name)
+        });
+        let mut fields = Vec::new();
+        for (name, property) in properties {
+            let mut property = property.clone();
+            let mut aliases = (property.as_object_mut())
+                .and_then(|property| property.remove(ALIASES)?.as_array().cloned())
+                .unwrap_or_default();
+            let is_tag = property.get("const").is_some();
+            // A variant's aliases are further values of its tag, or further names of its only key.
+            if is_tag {
+                property[ALIASES] = listed(schema, ALIASES).into();
+            } else if named(schema, "properties").count() == 1
+                && schema.get("additionalProperties") == Some(&Value::Bool(false))
+            {
+                aliases.extend_from_slice(listed(schema, ALIASES));
+            }
             fields.push(Field {
                 name: name.to_owned(),
-                aliases: property[ALIASES].as_array().cloned().unwrap_or_default(),
-                node: self.node(property).map_err(|cause| format!("in `{name}`, {cause}"))?,
+                aliases,
+                node: self.node(&property).map_err(|cause| format!("in `{name}`, {cause}"))?,
                 required: is_required(schema, name),
-                is_tag: property.get("const").is_some(),
+                is_tag,
             });
         }
         let mut patterns = Vec::new();
@@ -235,6 +259,32 @@ impl Kind {
     }
 }
 
+/// A schema for the fields that all object variants have alike, and for their tag with any value.
+fn shared_fields(alternatives: &[Object]) -> Option<Object> {
+    let variants: Vec<_> =
+        alternatives.iter().filter(|schema| text(schema, "type") == Some("object")).collect();
+    let [first, _, ..] = variants[..] else { return None };
+    let (mut properties, mut required) = (Object::new(), Vec::new());
+    for (name, property) in named(first, "properties") {
+        let forms = variants.iter().map(|variant| variant.get("properties")?.get(name));
+        let Some(forms) = forms.collect::<Option<Vec<_>>>() else { continue };
+        let tags = forms.iter().map(|form| form.get("const")).collect::<Option<Vec<_>>>();
+        let shared = match tags {
+            Some(tags) => json!({ "enum": tags }),
+            None if forms.iter().all(|form| *form == property) => property.clone(),
+            None => continue,
+        };
+        properties.insert(name.clone(), shared);
+        if variants.iter().all(|variant| is_required(variant, name)) {
+            required.push(name);
+        }
+    }
+    required.sort();
+    let shared =
+        json!({ "properties": properties, "required": required, "additionalProperties": true });
+    shared.as_object().cloned()
+}
+
 fn expectation(noun: &str, kind: &Kind, schema: &Object) -> String {
     let mut phrases = bounds(schema);
     match kind {
@@ -242,10 +292,8 @@ fn expectation(noun: &str, kind: &Kind, schema: &Object) -> String {
         Kind::String(_) => {
             phrases.extend(text(schema, "format").map(|format| format!("in {format} format")))
         }
-        Kind::Object(_) => {
-            let tags = named(schema, "properties")
-                .filter_map(|(name, field)| Some((name, field.get("const")?)));
-            phrases.extend(tags.map(|(name, value)| format!("with `{name}`: {value}")));
+        Kind::Object(_) if !listed(schema, "required").is_empty() => {
+            phrases.push(format!("with {}", join(required_keys(schema), "and")));
         }
         _ => {}
     }
@@ -260,7 +308,9 @@ fn is_annotation(keyword: &str) -> bool {
 /// Refuses constraints that would never be applied, so that none is dropped in silence.
 fn check_constraints(alternatives: &[Object]) -> Result<(), String> {
     let used = |keyword: &str| alternatives.iter().any(|schema| schema.contains_key(keyword));
-    if let Some(keyword) = UNSUPPORTED.into_iter().find(|keyword| used(keyword)) {
+    let negates = |schema: &Object| schema.contains_key("not") && excluded_number(schema).is_none();
+    let negation = alternatives.iter().any(negates).then_some("not");
+    if let Some(keyword) = UNSUPPORTED.into_iter().find(|keyword| used(keyword)).or(negation) {
         return Err(format!("the keyword `{keyword}` cannot be enforced"));
     }
     let can_be = |kinds: &[&str]| {

@@ -13,7 +13,7 @@ use super::number::Number;
 use crate::{
     Object,
     json::unquote,
-    schema::{natural_range, text},
+    schema::{excluded_number, natural_range, text},
 };
 
 /// A bound, and how a value may compare with it.
@@ -35,6 +35,7 @@ impl NumberRule {
             bound("maximum", Ordering::is_le),
             bound("exclusiveMinimum", Ordering::is_gt),
             bound("exclusiveMaximum", Ordering::is_lt),
+            excluded_number(schema).and_then(Number::of).zip(Some(Ordering::is_ne as _)),
         ];
         let natural = |(min, max): (Value, Value)| {
             Some((Number::of(&min)?, Number::of(&max)?, format!("a value from {min} to {max}")))

@@ -71,7 +71,8 @@ fn merge(mut base: Object, other: &Object) -> Result<Option<Object>, String> {
             (_, existing, value) if existing == value => {}
             ("type", ..) => return Ok(None),
             ("required", Value::Array(names), Value::Array(more)) => {
-                names.extend(more.iter().cloned())
+                let new: Vec<_> = more.iter().filter(|name| !names.contains(name)).collect();
+                names.extend(new.into_iter().cloned());
             }
             ("properties", Value::Object(properties), Value::Object(more)) => {
                 for (name, schema) in more {

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::text;
-use crate::Object;
+use super::{excluded_number, listed, text};
+use crate::{Object, text::join};
 
 /// Phrases such as "at least 1" and "at most 3 items".
 pub(crate) fn bounds(schema: &Object) -> Vec<String> {
@@ -27,6 +27,7 @@ pub(crate) fn bounds(schema: &Object) -> Vec<String> {
             phrases.push(format!("{words} {bound}{unit}{plural}"));
         }
     }
+    phrases.extend(excluded_number(schema).map(|number| format!("not {number}")));
     if schema.get("uniqueItems") == Some(&Value::Bool(true)) {
         phrases.push("no item twice".to_owned());
     }
@@ -36,11 +37,17 @@ pub(crate) fn bounds(schema: &Object) -> Vec<String> {
 
 /// `"a", "b" or "c"`.
 pub(crate) fn quoted_list(values: &[Value]) -> String {
-    let quoted: Vec<String> = values.iter().map(Value::to_string).collect();
-    match quoted.split_last() {
-        Some((last, others)) if !others.is_empty() => format!("{} or {last}", others.join(", ")),
-        _ => quoted.concat(),
-    }
+    join(values, "or")
+}
+
+/// The keys that an object must have, each with its value if it can have only one.
+pub(crate) fn required_keys(schema: &Object) -> impl Iterator<Item = String> {
+    listed(schema, "required").iter().filter_map(Value::as_str).map(|name| {
+        match schema.get("properties").and_then(|properties| properties[name].get("const")) {
+            Some(value) => format!("`{name}`: {value}"),
+            None => format!("`{name}`"),
+        }
+    })
 }
 
 /// Repeats the bounds and the default in the description, since some hosts strip them.

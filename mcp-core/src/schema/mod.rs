@@ -10,7 +10,7 @@ mod publish;
 mod root;
 
 pub(crate) use alternatives::alternatives;
-pub(crate) use describe::{bounds, quoted_list};
+pub(crate) use describe::{bounds, quoted_list, required_keys};
 pub use lint::Warning;
 pub(crate) use lint::{check_name, lint};
 pub(crate) use publish::{publish_input, publish_output};
@@ -40,7 +40,22 @@ fn generate<T: JsonSchema + ?Sized>(mut settings: SchemaSettings) -> Value {
     settings.meta_schema = None;
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     schema.remove("title");
-    schema.to_value()
+    let mut schema = schema.to_value();
+    visit_schemas(&mut schema, &mut floats_as_written);
+    schema
+}
+
+/// `0.7_f32` becomes 0.699999988079071 in a `Value`, which as a maximum would refuse 0.7.
+fn floats_as_written(schema: &mut Object) {
+    if text(schema, "format") != Some("float") {
+        return;
+    }
+    for value in schema.values_mut().filter(|value| value.is_f64()) {
+        let single = value.as_f64().filter(|wide| f64::from(*wide as f32) == *wide);
+        if let Some(short) = single.and_then(|wide| (wide as f32).to_string().parse::<f64>().ok()) {
+            *value = short.into();
+        }
+    }
 }
 
 /// The schemas directly inside `schema`.
@@ -92,6 +107,15 @@ pub(crate) fn is_required(schema: &Object, name: &str) -> bool {
 
 pub(crate) fn text<'a>(schema: &'a Object, keyword: &str) -> Option<&'a str> {
     schema.get(keyword)?.as_str()
+}
+
+/// The one number that a schema's `not` rules out, as that of `NonZeroI32` does.
+pub(crate) fn excluded_number(schema: &Object) -> Option<&Value> {
+    let not = schema.get("not")?.as_object().filter(|not| not.len() == 1)?;
+    match (not.get("const"), listed(not, "enum")) {
+        (Some(value), _) | (None, [value]) => value.is_number().then_some(value),
+        _ => None,
+    }
 }
 
 /// The range of the Rust number type that `schemars` names in `format`.

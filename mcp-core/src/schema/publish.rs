@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     ALIASES, KEEPS_NULL,
     describe::{append, repeat_constraints},
-    listed, natural_range,
+    excluded_number, listed, natural_range,
     root::one_object,
     subschemas, text, visit_schemas,
 };
@@ -28,7 +28,7 @@ pub(crate) fn publish_output(mut schema: Value) -> Value {
 
 fn make_portable(schema: &mut Value) {
     rewrite(schema, &[only_object_subschemas, only_any_of, join_unit_variants, always_items]);
-    rewrite(schema, &[repeat_constraints, no_number_format, describe_any, no_private_keywords]);
+    rewrite(schema, &[repeat_constraints, plain_numbers, describe_any, no_private_keywords]);
 }
 
 fn rewrite(schema: &mut Value, steps: &[Rewrite]) {
@@ -168,13 +168,17 @@ fn always_items(schema: &mut Object) {
     schema.insert("items".to_owned(), items);
 }
 
-fn no_number_format(schema: &mut Object) {
+fn plain_numbers(schema: &mut Object) {
     let format = text(schema, "format").unwrap_or_default();
     // 64-bit bounds are beyond what JavaScript hosts can hold, so only the server checks those.
     let range = natural_range(schema).filter(|_| format.ends_with("int32"));
     let is_number = |kind: &Value| kind == "integer" || kind == "number";
     if schema.get("type").is_some_and(is_number) || listed(schema, "type").iter().any(is_number) {
         schema.remove("format");
+    }
+    // The description has it, and several hosts know no `not`.
+    if excluded_number(schema).is_some() {
+        schema.remove("not");
     }
     if let Some((min, max)) = range {
         schema.entry("minimum").or_insert(min);

@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{alternatives, describe::append, is_required, listed, named, quoted_list, text};
-use crate::Object;
+use super::{
+    alternatives, describe::append, is_required, listed, named, quoted_list, required_keys, text,
+};
+use crate::{Object, text::join};
 
 pub(super) fn one_object(exact: &Value) -> Result<Value, String> {
     let mut exact = exact.clone();
@@ -69,8 +71,22 @@ fn merged(variants: &[Object]) -> Object {
         ("type".to_owned(), "object".into()),
         ("properties".to_owned(), properties.into()),
     ]);
+    if tag.is_none() {
+        root.insert("description".to_owned(), choices(variants).into());
+    }
     if !required.is_empty() {
         root.insert("required".to_owned(), required.into());
     }
     root
+}
+
+/// Says which fields go together, where no tag can.
+fn choices(variants: &[Object]) -> String {
+    let mut list = "Give the fields of one of these:".to_owned();
+    for variant in variants {
+        let keys = join(required_keys(variant), "and");
+        list += &format!("\n- {}", if keys.is_empty() { "none required" } else { &keys });
+        list.extend(text(variant, "description").map(|doc| format!(": {doc}")));
+    }
+    list
 }

@@ -1,0 +1,103 @@
+//! Finds the variant of an enum that a value was meant for, so that problems are that variant's.
+
+use std::cmp::Reverse;
+
+use super::{
+    check::{Check, Mended},
+    path::Path,
+    rules::{Field, Kind, Node, Rule},
+    words::Expected,
+};
+use crate::json::Members;
+
+impl<'r> Check<'r> {
+    /// Checks `json` against the option that it was meant for. `None` if it was meant for none.
+    pub fn choose(&mut self, node: &'r Node, json: &str, path: &Path<'_>) -> Option<Mended> {
+        let mut claimants = node.options.iter().filter(|rule| rule.claims(json)).peekable();
+        let first = claimants.next()?;
+        if claimants.peek().is_none() {
+            return Some(self.apply(first, json, path));
+        }
+        let members =
+            json.starts_with('{').then(|| Members::parse(json)).flatten().unwrap_or_default();
+        let is_given = |field: &&Field| members.0.iter().any(|(key, _)| field.is_called(key));
+        let known_keys = |rule: &Rule| fields(rule).iter().filter(is_given).count();
+        let is_complete =
+            |rule: &&Rule| fields(rule).iter().all(|field| !field.required || is_given(&field));
+        let (mut candidates, incomplete): (Vec<_>, Vec<_>) = std::iter::once(first)
+            .chain(claimants)
+            .filter(|rule| self.tags_match(rule, &members))
+            .partition(is_complete);
+        if candidates.is_empty() {
+            let most = incomplete.iter().copied().map(known_keys).max();
+            candidates.extend(incomplete.iter().filter(|rule| Some(known_keys(rule)) == most));
+            if candidates.len() != 1 {
+                self.fits_no_variant(node, incomplete.is_empty(), json, path);
+                return Some(None);
+            }
+        }
+        if let [only] = candidates[..] {
+            return Some(self.apply(only, json, path));
+        }
+        // A variant that fits as it is wins over one that fits after conversion.
+        let modes: &[bool] = if self.forgiving { &[false, true] } else { &[false] };
+        let mut failures = Vec::new();
+        for &forgiving in modes {
+            for &rule in &candidates {
+                match self.trial(rule, json, path, forgiving) {
+                    (mended, 0) => return Some(mended),
+                    (_, problems) => failures.push((rule, problems)),
+                }
+            }
+        }
+        let (best, problems) = failures
+            .into_iter()
+            .min_by_key(|(rule, problems)| (Reverse(known_keys(rule)), *problems))?;
+        if self.on_trial {
+            self.count += problems;
+            return Some(None);
+        }
+        Some(self.apply(best, json, path))
+    }
+
+    /// Reports the choices, and what is wrong whichever of them was meant.
+    fn fits_no_variant(&mut self, node: &Node, is_bad_tag: bool, json: &str, path: &Path<'_>) {
+        let before = self.count;
+        if let Some(shared) = &node.shared {
+            self.object(shared, "an object", json, path);
+        }
+        // A tag is one of the shared fields, whose own problem lists the choices.
+        if !is_bad_tag || self.count == before {
+            self.mismatch(path, Expected(node), json);
+        }
+    }
+
+    fn tags_match(&self, rule: &Rule, members: &Members<'_>) -> bool {
+        fields(rule).iter().filter(|field| field.is_tag && field.required).all(|tag| {
+            members.get(&tag.name).is_some_and(|json| {
+                self.nodes[tag.node].options.iter().any(|rule| rule.claims(json))
+            })
+        })
+    }
+
+    fn trial(
+        &mut self,
+        rule: &'r Rule,
+        json: &str,
+        path: &Path<'_>,
+        forgiving: bool,
+    ) -> (Mended, usize) {
+        let before = (self.count, self.on_trial, self.forgiving);
+        (self.count, self.on_trial, self.forgiving) = (0, true, forgiving);
+        let outcome = (self.apply(rule, json, path), self.count);
+        (self.count, self.on_trial, self.forgiving) = before;
+        outcome
+    }
+}
+
+fn fields(rule: &Rule) -> &[Field] {
+    match &rule.kind {
+        Kind::Object(object) => &object.fields,
+        _ => &[],
+    }
+}
