@@ -1,6 +1,10 @@
 //! What a [`Service`](crate::Service) answers with.
 
-use std::{any::Any, fmt, sync::Arc};
+use std::{
+    any::{Any, TypeId},
+    fmt,
+    sync::Arc,
+};
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -67,7 +71,9 @@ impl Reply {
     /// The result as a `T`, to read or change it. `None` if it is another kind of result.
     pub fn get_mut<T: ResultMessage>(&mut self) -> Option<&mut T> {
         let body: &dyn Any = &*self.body;
-        if let Some(Prepared(json)) = body.downcast_ref() {
+        if let Some(Prepared(json, kind)) = body.downcast_ref()
+            && *kind == TypeId::of::<T>()
+        {
             self.body = Box::new(json.parse::<T>().ok()?);
         }
         (&mut *self.body as &mut dyn Any).downcast_mut()
@@ -78,9 +84,9 @@ impl Reply {
         self.body.to_json(revision, self.server.as_deref())
     }
 
-    /// A result that [`into_json`](Self::into_json) made earlier, for the same revision.
-    pub(crate) fn prepared(json: Arc<RawJson>) -> Self {
-        Self { body: Box::new(Prepared(json)), server: None }
+    /// A `T` that [`into_json`](Self::into_json) made earlier, for the same revision.
+    pub(crate) fn prepared<T: ResultMessage>(json: Arc<RawJson>) -> Self {
+        Self { body: Box::new(Prepared(json, TypeId::of::<T>())), server: None }
     }
 
     /// Names the server in `_meta`, where the revision has a place for that.
@@ -130,7 +136,8 @@ impl<T: ResultMessage> Body for T {
     }
 }
 
-struct Prepared(Arc<RawJson>);
+/// It keeps its type, because any result would parse as one that has no required members.
+struct Prepared(Arc<RawJson>, TypeId);
 
 impl Body for Prepared {
     fn to_json(self: Box<Self>, _: Revision, _: Option<&RawJson>) -> RawJson {

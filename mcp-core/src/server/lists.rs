@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{Inner, shelf::Shelf};
 use crate::{
-    Context, Reply,
+    Context, Reply, ResultMessage,
     jsonrpc::{Params, RpcError},
     model::*,
     text::excerpt,
@@ -47,9 +47,9 @@ pub(super) enum ListKind {
 /// Builds a list result from a page. The four types have these fields in common, but no trait.
 macro_rules! result {
     ($name:ident) => {
-        |items: Vec<_>, next_cursor, hint: CacheHint| {
-            $name { next_cursor, ..$name::new(items).ttl_ms(hint.ttl_ms).cache_scope(hint.scope) }
-                .into()
+        |items: Vec<_>, next_cursor, hint: CacheHint| $name {
+            next_cursor,
+            ..$name::new(items).ttl_ms(hint.ttl_ms).cache_scope(hint.scope)
         }
     };
 }
@@ -94,11 +94,11 @@ struct Page<'a> {
 }
 
 impl Page<'_> {
-    fn of<E, I>(
+    fn of<E, I, R: ResultMessage>(
         self,
         shelf: &Shelf<E>,
         info: fn(&E) -> I,
-        result: fn(Vec<I>, Option<String>, CacheHint) -> Reply,
+        result: fn(Vec<I>, Option<String>, CacheHint) -> R,
     ) -> Result<Reply, RpcError> {
         let (settings, revision) = (&self.server.settings, self.cx.revision());
         let cursor = self.cursor.as_deref().unwrap_or("0");
@@ -110,13 +110,14 @@ impl Page<'_> {
         let mut build = || {
             let items =
                 entries.by_ref().take(settings.page_size).map(|(_, entry)| info(entry)).collect();
-            result(items, entries.next().map(|(position, _)| position.to_string()), settings.cache)
+            let next = entries.next().map(|(position, _)| position.to_string());
+            Reply::from(result(items, next, settings.cache))
         };
         if self.cursor.is_some() {
             return Ok(build());
         }
         let encode = || Arc::new(build().signed(&self.server.signature).into_json(revision));
-        Ok(Reply::prepared(shelf.first_page(revision).get_or_init(encode).clone()))
+        Ok(Reply::prepared::<R>(shelf.first_page(revision).get_or_init(encode).clone()))
     }
 }
 
