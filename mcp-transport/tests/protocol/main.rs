@@ -1,5 +1,15 @@
 //! What a client sees on the wire, with the server in the same process.
 
+mod arguments;
+mod authoring;
+mod cancellation;
+mod catalog;
+mod fixtures;
+mod limits;
 mod messages;
+mod properties;
+mod results;
+mod schemas;
 mod spec;
+mod streams;
 mod support;
