@@ -31,7 +31,8 @@ impl Rules {
         let arguments =
             given.filter(|json| !blank(json)).map_or_else(Arguments::default, Arguments::from);
         let mut check = Check {
-            nodes: &self.0,
+            nodes: &self.nodes,
+            is_derived: self.is_derived,
             forgiving: !strict,
             nesting,
             problems: Vec::new(),
@@ -51,7 +52,7 @@ impl Rules {
 }
 
 /// What models send for a value that they mean to leave out.
-fn is_blank(json: &str) -> bool {
+pub(super) fn is_blank(json: &str) -> bool {
     json == r#""""# || json == r#""null""#
 }
 
@@ -60,6 +61,7 @@ pub(super) type Mended = Option<String>;
 
 pub(super) struct Check<'r> {
     pub nodes: &'r [Node],
+    pub is_derived: bool,
     pub forgiving: bool,
     nesting: usize,
     problems: Vec<String>,

@@ -9,8 +9,8 @@ use super::scalar::{NumberRule, StringRule, compile_pattern, size_range};
 use crate::{
     Object,
     schema::{
-        ALIASES, KEEPS_NULL, alternatives, bounds, excluded_number, is_required, listed, named,
-        quoted_list, required_keys, text,
+        ALIASES, KEEPS_NULL, alternatives, bounds, distinct, excluded_number, is_required, listed,
+        named, quoted_list, required_keys, text,
     },
     text::join,
 };
@@ -33,7 +33,11 @@ const MOST_NODES: usize = 100_000;
 
 /// The nodes of one schema. The first is its root, and they refer to each other by index.
 #[derive(Debug)]
-pub(crate) struct Rules(pub(super) Vec<Node>);
+pub(crate) struct Rules {
+    pub(super) nodes: Vec<Node>,
+    /// Serde will read the value, and take any variant that it can, whatever keys that drops.
+    pub(super) is_derived: bool,
+}
 
 /// What one value may be: any of its `options`.
 #[derive(Debug, Default)]
@@ -111,7 +115,12 @@ impl Rules {
     pub fn new(schema: &Value) -> Result<Self, String> {
         let mut compiler = Compiler { root: schema, nodes: Vec::new(), known: HashMap::new() };
         compiler.node(schema)?;
-        Ok(Self(compiler.nodes))
+        Ok(Self { nodes: compiler.nodes, is_derived: false })
+    }
+
+    /// As [`new`](Self::new), for the schema of a Rust type.
+    pub fn derived(schema: &Value) -> Result<Self, String> {
+        Ok(Self { is_derived: true, ..Self::new(schema)? })
     }
 }
 
@@ -270,7 +279,7 @@ fn shared_fields(alternatives: &[Object]) -> Option<Object> {
         let Some(forms) = forms.collect::<Option<Vec<_>>>() else { continue };
         let tags = forms.iter().map(|form| form.get("const")).collect::<Option<Vec<_>>>();
         let shared = match tags {
-            Some(tags) => json!({ "enum": tags }),
+            Some(tags) => json!({ "enum": distinct(tags) }),
             None if forms.iter().all(|form| *form == property) => property.clone(),
             None => continue,
         };

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use super::{
-    check::{Check, Mended},
+    check::{Check, Mended, is_blank},
     path::Path,
-    rules::{Field, Kind, Node, Rule},
+    rules::{Field, Kind, Node, Others, Rule},
     words::Expected,
 };
 use crate::json::Members;
@@ -27,6 +27,7 @@ impl<'r> Check<'r> {
         let (mut candidates, incomplete): (Vec<_>, Vec<_>) = std::iter::once(first)
             .chain(claimants)
             .filter(|rule| self.tags_match(rule, &members))
+            .filter(|rule| !(self.is_derived && drops_keys(rule, node, &members)))
             .partition(is_complete);
         if candidates.is_empty() {
             let most = incomplete.iter().copied().map(known_keys).max();
@@ -93,6 +94,23 @@ impl<'r> Check<'r> {
         (self.count, self.on_trial, self.forgiving) = before;
         outcome
     }
+}
+
+/// Whether `rule` has no tag, and would ignore keys of a variant that knows all of its keys too.
+/// Such a fallback fits any mistake in the other variant, and would hide it.
+fn drops_keys(rule: &Rule, node: &Node, members: &Members<'_>) -> bool {
+    let Kind::Object(object) = &rule.kind else { return false };
+    if !matches!(object.others, Others::Ignored) || object.fields.iter().any(|field| field.is_tag) {
+        return false;
+    }
+    let given =
+        members.0.iter().filter(|(_, value)| value.get() != "null" && !is_blank(value.get()));
+    let knows = |rule, key: &str| fields(rule).iter().any(|field| field.is_called(key));
+    let (known, ignored): (Vec<_>, Vec<_>) =
+        given.map(|(key, _)| key).partition(|key| knows(rule, key));
+    node.options.iter().any(|other| {
+        ignored.iter().any(|key| knows(other, key)) && known.iter().all(|key| knows(other, key))
+    })
 }
 
 fn fields(rule: &Rule) -> &[Field] {

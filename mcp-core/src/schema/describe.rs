@@ -24,7 +24,13 @@ pub(crate) fn bounds(schema: &Object) -> Vec<String> {
     for (keyword, words, unit) in PHRASES {
         if let Some(bound) = schema.get(keyword) {
             let plural = if unit.is_empty() || *bound == 1 { "" } else { "s" };
-            phrases.push(format!("{words} {bound}{unit}{plural}"));
+            let amount = format!("{bound}{unit}{plural}");
+            match phrases.last_mut() {
+                Some(last) if words == "at most" && *last == format!("at least {amount}") => {
+                    *last = format!("exactly {amount}");
+                }
+                _ => phrases.push(format!("{words} {amount}")),
+            }
         }
     }
     phrases.extend(excluded_number(schema).map(|number| format!("not {number}")));

@@ -101,6 +101,17 @@ pub(crate) fn named<'a>(
     schema.get(keyword).and_then(Value::as_object).into_iter().flatten()
 }
 
+/// The first of each value, in order.
+pub(crate) fn distinct<T: PartialEq>(values: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for value in values {
+        if !kept.contains(&value) {
+            kept.push(value);
+        }
+    }
+    kept
+}
+
 pub(crate) fn is_required(schema: &Object, name: &str) -> bool {
     listed(schema, "required").iter().any(|required| required == name)
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     ALIASES, KEEPS_NULL,
     describe::{append, repeat_constraints},
-    excluded_number, listed, natural_range,
+    distinct, excluded_number, listed, natural_range,
     root::one_object,
     subschemas, text, visit_schemas,
 };
@@ -140,7 +140,7 @@ fn join_unit_variants(schema: &mut Object) {
             _ => docs.push(doc.join(". ")),
         }
     }
-    branches.insert(0, json!({ "type": "string", "enum": values }));
+    branches.insert(0, json!({ "type": "string", "enum": distinct(values) }));
     lift_only_branch(schema);
     if !docs.is_empty() {
         append(schema, &docs.join("\n"));
@@ -153,12 +153,7 @@ fn always_items(schema: &mut Object) {
     if !is_array || schema.contains_key("items") {
         return;
     }
-    let mut forms: Vec<Value> = Vec::new();
-    for form in listed(schema, "prefixItems") {
-        if !forms.contains(form) {
-            forms.push(form.clone());
-        }
-    }
+    let mut forms = distinct(listed(schema, "prefixItems").to_vec());
     let items = if forms.len() > 1 {
         json!({ "anyOf": forms })
     } else {

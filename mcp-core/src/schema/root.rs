@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    alternatives, describe::append, is_required, listed, named, quoted_list, required_keys, text,
+    alternatives, describe::append, distinct, is_required, listed, named, quoted_list,
+    required_keys, text,
 };
 use crate::{Object, text::join};
 
@@ -38,12 +39,17 @@ fn merged(variants: &[Object]) -> Object {
         |variant: &Object, name: &str| variant.get("properties")?.get(name)?.get("const").cloned();
     let tag = (required.iter().filter_map(Value::as_str))
         .find(|name| variants.iter().all(|variant| constant(variant, name).is_some()));
+    let tags = distinct(variants.iter().filter_map(|variant| constant(variant, tag?)));
+    // With a second flattened enum, each value of the tag stands for several variants.
+    let tag_decides = tags.len() == variants.len();
 
     let mut forms: Vec<(&String, Vec<Value>)> = Vec::new();
     for variant in variants {
         for (name, schema) in named(variant, "properties") {
             let mut schema = schema.clone();
-            if let Some(description) = variant.get("description").filter(|_| tag == Some(name)) {
+            if let Some(description) =
+                variant.get("description").filter(|_| tag_decides && tag == Some(name))
+            {
                 schema["description"] = description.clone();
             }
             match forms.iter_mut().find(|(known, _)| *known == name) {
@@ -59,10 +65,13 @@ fn merged(variants: &[Object]) -> Object {
         let mut schema =
             if forms.len() == 1 { forms.swap_remove(0) } else { json!({ "anyOf": forms }) };
         if let (Some(tag), Some(schema)) = (tag, schema.as_object_mut()) {
-            let requiring = variants.iter().filter(|variant| is_required(variant, name));
-            let tags: Vec<Value> = requiring.filter_map(|variant| constant(variant, tag)).collect();
-            if !tags.is_empty() && tags.len() < variants.len() {
-                append(schema, &format!("Required when `{tag}` is {}.", quoted_list(&tags)));
+            let requires = |value: &&Value| {
+                (variants.iter().filter(|variant| constant(variant, tag).as_ref() == Some(value)))
+                    .all(|variant| is_required(variant, name))
+            };
+            let when: Vec<Value> = tags.iter().filter(requires).cloned().collect();
+            if !when.is_empty() && when.len() < tags.len() {
+                append(schema, &format!("Required when `{tag}` is {}.", quoted_list(&when)));
             }
         }
         properties.insert(name.clone(), schema);
@@ -71,7 +80,7 @@ fn merged(variants: &[Object]) -> Object {
         ("type".to_owned(), "object".into()),
         ("properties".to_owned(), properties.into()),
     ]);
-    if tag.is_none() {
+    if !tag_decides {
         root.insert("description".to_owned(), choices(variants).into());
     }
     if !required.is_empty() {

@@ -116,7 +116,7 @@ fn tool(mut spec: ToolSpec, handler: Box<dyn Tool>) -> Result<Entry, String> {
     let rules = match &exact {
         Some(exact) => {
             spec.info.input_schema = publish_input(exact)?;
-            Rules::new(exact)?
+            Rules::derived(exact)?
         }
         None => supplied_rules(&spec.info.input_schema)?,
     };
@@ -161,7 +161,7 @@ fn resource(mut spec: ResourceSpec, handler: Box<dyn Resource>) -> Result<Entry,
     }
     Ok(Entry::Resource(Arc::new(ResourceEntry {
         spec,
-        rules: Rules::new(&exact)?,
+        rules: Rules::derived(&exact)?,
         template,
         handler,
     })))
@@ -184,7 +184,7 @@ fn prompt(mut spec: PromptSpec, handler: Box<dyn Prompt>) -> Result<Entry, Strin
             json!({ "type": "object", "required": required.map(|argument| &argument.name).collect::<Vec<_>>() })
         }
     };
-    Ok(Entry::Prompt(Arc::new(PromptEntry { spec, rules: Rules::new(&exact)?, handler })))
+    Ok(Entry::Prompt(Arc::new(PromptEntry { spec, rules: Rules::derived(&exact)?, handler })))
 }
 
 fn prompt_arguments(schema: &Value) -> Option<Vec<PromptArgument>> {

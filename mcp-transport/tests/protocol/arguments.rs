@@ -336,11 +336,7 @@ async fn every_constraint_is_enforced() {
         r#"`v`: expected an array (no item twice), got [1,"1"]"#,
     )])
     .await;
-    field::<(u8, u8)>(&[(
-        "[1]",
-        "`v`: expected an array (at least 2 items, at most 2 items), got [1]",
-    )])
-    .await;
+    field::<(u8, u8)>(&[("[1]", "`v`: expected an array (exactly 2 items), got [1]")]).await;
     field::<Ipv4Addr>(&[(r#""1.2.3""#, r#"`v`: expected a string (in ipv4 format), got "1.2.3""#)])
         .await;
     field::<BTreeMap<u8, bool>>(&[
@@ -394,6 +390,42 @@ async fn without_a_tag_the_keys_choose_the_variant() {
         ("5.0", "5"),
         (r#"["1"]"#, r#"["1"]"#),
         (r#"[1,"2"]"#, "[1,2]"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn a_variant_that_fits_anything_hides_no_mistake() {
+    #[data]
+    #[serde(untagged)]
+    enum Delete {
+        One {
+            #[arg(min = 1)]
+            id: i64,
+        },
+        All {},
+    }
+    check::<Delete>(&[
+        (r#"{"id":"5"}"#, r#"{"id":5}"#),
+        (r#"{"id":0}"#, "`id`: expected an integer (at least 1), got 0"),
+        (r#"{"id":null,"toolCallId":"c"}"#, "{}"),
+    ])
+    .await;
+
+    #[data]
+    struct Sketch {
+        #[arg(flatten)]
+        shape: Option<Shape>,
+    }
+    let choices = r#"an object (with `kind`: "circle" and `radius`), an object (with `kind`: "rect", `width` and `height`), an object (with `kind`: "dot") or an object"#;
+    check::<Sketch>(&[
+        ("{}", "{}"),
+        (r#"{"kind":"circle","radius":"2"}"#, r#"{"kind":"circle","radius":2}"#),
+        (r#"{"kind":"circle"}"#, "`radius`: missing; expected an integer"),
+        (
+            r#"{"kind":"oval"}"#,
+            &format!(r#"`arguments`: expected {choices}, got {{"kind":"oval"}}"#),
+        ),
     ])
     .await;
 }

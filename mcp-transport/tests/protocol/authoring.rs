@@ -56,8 +56,10 @@ async fn the_three_forms_give_the_same_tool() {
         format!("{} {name}!", greeting.0).repeat(times)
     }
 
+    struct Greeter(&'static str);
+
     #[server]
-    impl Greeting {
+    impl Greeter {
         /// Greets somebody.
         #[tool(read_only)]
         async fn say_hello(
@@ -74,7 +76,7 @@ async fn the_three_forms_give_the_same_tool() {
     for server in [
         stateful().tool::<SayHello>(),
         stateful().tool::<say_hello>(),
-        Greeting("Hi").into_builder(),
+        Greeter("Hi").into_builder(),
     ] {
         let mut peer = Peer::start(server, V2026_07_28).await;
         assert_eq!(

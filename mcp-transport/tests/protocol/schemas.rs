@@ -110,7 +110,7 @@ async fn tuples_and_arrays_have_object_valued_items() {
     let (text, flag) = (json!({ "type": "string" }), json!({ "type": "boolean" }));
     let mut pair = json!({
         "type": "array", "items": text, "minItems": 2, "maxItems": 2,
-        "description": "At least 2 items, at most 2 items.",
+        "description": "Exactly 2 items.",
     });
     assert_eq!(field::<[String; 2]>().await, pair);
     assert_eq!(field::<(String, String)>().await, pair);
@@ -266,6 +266,21 @@ async fn other_enums_at_the_root_say_which_fields_go_together() {
 }
 
 #[tokio::test]
+async fn two_flattened_enums_repeat_no_tag() {
+    #[data]
+    struct Both {
+        #[arg(flatten)]
+        shape: Shape,
+        #[arg(flatten)]
+        target: Target,
+    }
+    let fields = &input::<Both>().await["properties"];
+    assert_eq!(fields["kind"], json!({ "type": "string", "enum": ["circle", "rect", "dot"] }));
+    assert_eq!(fields["radius"]["description"], "Required when `kind` is \"circle\".");
+    assert_eq!(fields["id"], json!({ "type": "integer" }));
+}
+
+#[tokio::test]
 async fn only_a_recursive_type_keeps_a_reference() {
     let tree = |target| {
         json!({
@@ -355,6 +370,12 @@ async fn a_supplied_schema_is_sent_unchanged_and_enforced() {
         outcome(&peer.call("t", json!({ "n": 3 })).await),
         "isError: Invalid arguments:\n- `n`: expected an integer (a multiple of 2), got 3"
     );
+
+    // Unlike the variants of a Rust enum, any branch of `anyOf` will do.
+    let schema = json!({ "type": "object", "anyOf": [{ "required": ["a", "b"] }, {}] });
+    let server = builder().with_tool(Mirror(ToolSpec::new("t").input_schema(schema)));
+    let mut peer = Peer::start(server, Revision::V2026_07_28).await;
+    assert_eq!(outcome(&peer.call("t", json!({ "a": 1 })).await), r#"{"a":1}"#);
 }
 
 #[tokio::test]
