@@ -20,7 +20,10 @@
 //! |---|---|
 //! | Let the library own the process: flags, logs, signals | [`run()`] |
 //! | Serve stdio from a program that does more | [`stdio::serve`] |
-//! | Serve HTTP on your own listener, or inside axum | [`http`] |
+#![cfg_attr(
+    feature = "http",
+    doc = " | Serve HTTP on your own listener, or inside axum | [`http`] |"
+)]
 //! | Serve a socket, or any other pair of byte streams | [`Driver`] with [`Lines`] |
 //! | Talk to a server in a test | [`Driver`] with [`memory::pair`] |
 //! | Add a transport | [`Transport`] |

@@ -71,9 +71,22 @@ pub fn decode_header<'a>(header: &str, text: &'a str) -> Result<Cow<'a, str>, Rp
 #[derive(Debug)]
 pub(crate) struct Mirror {
     name: String,
-    /// The keys that lead to it. Each step lists its name, and then its aliases.
-    path: Vec<Vec<String>>,
+    path: Vec<Step>,
+}
+
+/// One of the fields that lead to a mirrored argument.
+#[derive(Debug, Clone)]
+struct Step {
+    /// Its name, and then its aliases.
+    keys: Vec<String>,
     default: Option<String>,
+}
+
+impl Step {
+    fn value_in<'a>(&self, object: &'a str) -> Option<&'a str> {
+        let members = Members::parse(object)?;
+        self.keys.iter().find_map(|key| members.get(key)).filter(|json| *json != "null")
+    }
 }
 
 impl Mirror {
@@ -92,9 +105,11 @@ impl Mirror {
         Ok(mirrors)
     }
 
-    fn collect(schema: &Value, path: &[Vec<String>], found: &mut Vec<Self>) -> Result<(), String> {
+    fn collect(schema: &Value, path: &[Step], found: &mut Vec<Self>) -> Result<(), String> {
         for (key, property) in schema.as_object().into_iter().flat_map(|o| named(o, "properties")) {
-            let path = [path, &[vec![key.clone()]]].concat();
+            let default = property.get("default").filter(|default| !default.is_null());
+            let step = Step { keys: vec![key.clone()], default: default.map(Value::to_string) };
+            let path = [path, &[step]].concat();
             Self::collect(property, &path, found)?;
             let Some(name) = property.get(KEYWORD) else { continue };
             let is_token =
@@ -110,8 +125,7 @@ impl Mirror {
             if found.iter().any(|other| other.name.eq_ignore_ascii_case(name)) {
                 return Err(format!("two arguments have the header `{name}`"));
             }
-            let default = property.get("default").map(Value::to_string);
-            found.push(Self { name: name.to_owned(), path, default });
+            found.push(Self { name: name.to_owned(), path });
         }
         Ok(())
     }
@@ -120,9 +134,9 @@ impl Mirror {
     pub fn add_aliases(&mut self, exact: &Value) {
         visit_schemas(&mut exact.clone(), &mut |schema| {
             for (key, property) in named(schema, "properties") {
-                for step in self.path.iter_mut().filter(|step| step[0] == *key) {
+                for step in self.path.iter_mut().filter(|step| step.keys[0] == *key) {
                     let aliases = property[ALIASES].as_array().into_iter().flatten();
-                    step.extend(aliases.filter_map(Value::as_str).map(String::from));
+                    step.keys.extend(aliases.filter_map(Value::as_str).map(String::from));
                 }
             }
         });
@@ -133,15 +147,15 @@ impl Mirror {
         let header = format!("Mcp-Param-{}", self.name);
         let values = headers.0.iter().filter(|(name, _)| name.eq_ignore_ascii_case(&self.name));
         let given = header_text(&header, values.map(|(_, value)| &**value))?;
-        let value = self.path.iter().try_fold(arguments.as_str(), |json, names| {
-            let members = Members::parse(json)?;
-            names.iter().find_map(|name| members.get(name)).filter(|json| *json != "null")
-        });
+        let mut path = self.path.iter();
         let Some(given) = given else {
-            return value.map_or(Ok(()), |_| Err(header_mismatch(&header, "is missing")));
+            let sent = path.try_fold(arguments.as_str(), |json, step| step.value_in(json));
+            return sent.map_or(Ok(()), |_| Err(header_mismatch(&header, "is missing")));
         };
         let given = decode_header(&header, given)?;
-        let value = value.or(self.default.as_deref());
+        let value = path.try_fold(arguments.as_str(), |json, step| {
+            step.value_in(json).or(step.default.as_deref())
+        });
         let agrees = value.is_some_and(|json| match unquote(json) {
             Some(text) => text == given,
             None => json == given || as_integer(&given).is_some_and(|digits| digits == json),

@@ -18,7 +18,7 @@ use super::{
     access::{self, Access, Bind},
     config::same_path,
     inject::Head,
-    receive::RequestBody,
+    receive::{RequestBody, discard},
     respond::{self, Refusal},
     sessions::Sessions,
 };
@@ -101,10 +101,7 @@ impl Endpoint {
     /// to finish, and fails the rest. An application calls it beside its own graceful shutdown,
     /// which would otherwise wait for those streams for ever.
     pub async fn shutdown(&self) {
-        let Shared { endpoint, stopped, .. } = &*self.shared;
-        endpoint.closing.raise();
-        let _in_time = tokio::time::timeout(endpoint.limits.grace, endpoint.idle()).await;
-        stopped.raise();
+        self.shared.wind_down(self.shared.endpoint.idle()).await;
     }
 
     pub(super) async fn handle(self, request: Request<impl RequestBody>) -> Response {
@@ -116,6 +113,7 @@ impl Endpoint {
             return respond::text(StatusCode::OK, "ok");
         }
         if let Err(refusal) = self.access.check(&head) {
+            discard(&head.headers, body, self.shared.config.limits.header_time);
             return refusal.into_response();
         }
         let origin = head.headers.get(ORIGIN).cloned();
@@ -137,6 +135,7 @@ impl Endpoint {
                 config.sse_path.as_deref().unwrap_or_default()
             }
             Route::ByPath if !self.is_at(&head, &config.paths) => {
+                discard(&head.headers, body, config.limits.header_time);
                 let advice = format!(
                     "Not found. This MCP server answers at {}.",
                     config.paths.join(" and ")
@@ -156,6 +155,13 @@ impl Endpoint {
 }
 
 impl Shared {
+    /// Ends the listening streams, waits for `drained` within the grace, and fails the other calls.
+    pub async fn wind_down(&self, drained: impl Future<Output = ()>) {
+        self.endpoint.closing.raise();
+        let _in_time = tokio::time::timeout(self.endpoint.limits.grace, drained).await;
+        self.stopped.raise();
+    }
+
     /// The protocol's end of one request.
     pub fn connection(&self, head: Parts, session: Arc<Session>) -> Connection {
         let mut connection = Connection::new(self.service.clone(), self.endpoint.clone(), session);

@@ -20,6 +20,7 @@ use super::{
     Endpoint, Peer,
     access::{Access, Bind},
     endpoint::Route,
+    receive::discard,
     respond::Refusal,
 };
 use crate::ServeError;
@@ -28,6 +29,10 @@ use crate::ServeError;
 const MOST_REFUSALS: usize = 256;
 /// The pause after a failed `accept`, which mostly means that descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+/// The size of a request's line and headers, which no budget counts.
+const MOST_HEAD_BYTES: usize = 64 << 10;
+/// Stands in for longer times, which hyper and the write time-out cannot add to an `Instant`.
+const FOR_EVER: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// How long the last replies have to reach their clients, once all calls have ended.
 const TIME_TO_FLUSH: Duration = Duration::from_secs(1);
 
@@ -111,7 +116,9 @@ impl Endpoint {
         let refusals = Arc::new(Semaphore::new(MOST_REFUSALS));
         let (graceful, mut connections) = (GracefulShutdown::new(), JoinSet::new());
         let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(limits.header_time);
+        http.timer(TokioTimer::new())
+            .header_read_timeout(limits.header_time.min(FOR_EVER))
+            .max_header_size(MOST_HEAD_BYTES);
 
         while let Err((stream, peer)) = unless(&mut shutdown, socket.accept()).await {
             while connections.try_join_next().is_some() {}
@@ -121,7 +128,7 @@ impl Endpoint {
                 continue;
             };
             let mut stream = TimeoutWriter::new(stream);
-            stream.set_timeout(Some(limits.body_time));
+            stream.set_timeout(Some(limits.body_time.min(FOR_EVER)));
             http.keep_alive(admitted.is_some());
             let service = service_fn(move |mut request: http::Request<_>| {
                 let endpoint = admitted.clone();
@@ -129,7 +136,11 @@ impl Endpoint {
                 async move {
                     Ok::<_, Infallible>(match endpoint {
                         Some(endpoint) => endpoint.handle(request).await,
-                        None => too_many(limits.connections).into_response(),
+                        None => {
+                            let (head, body) = request.into_parts();
+                            discard(&head.headers, body, limits.header_time);
+                            too_many(limits.connections).into_response()
+                        }
                     })
                 }
             });
@@ -144,12 +155,14 @@ impl Endpoint {
         }
 
         drop(socket);
-        let closed = tokio::spawn(graceful.shutdown());
-        let deadline = tokio::time::Instant::now().checked_add(limits.grace);
-        endpoint.shutdown().await;
-        let time_left =
-            deadline.map_or(limits.grace, |deadline| deadline - tokio::time::Instant::now());
-        let _in_time = tokio::time::timeout(time_left.max(TIME_TO_FLUSH), closed).await;
+        // Connections first: a request that is still arriving is not a call yet.
+        let drained = async {
+            graceful.shutdown().await;
+            endpoint.shared.endpoint.idle().await;
+        };
+        endpoint.shared.wind_down(drained).await;
+        let closed = async { while connections.join_next().await.is_some() {} };
+        let _in_time = tokio::time::timeout(TIME_TO_FLUSH, closed).await;
         Ok(())
     }
 }

@@ -1,6 +1,11 @@
 //! Reads the body of a POST, within the limits of size and time.
 
-use std::{fmt::Display, future::poll_fn, pin::Pin, time::Duration};
+use std::{
+    fmt::Display,
+    future::poll_fn,
+    pin::{Pin, pin},
+    time::Duration,
+};
 
 use bytes::{Buf, BufMut};
 use http::{HeaderMap, StatusCode, header::*};
@@ -30,8 +35,8 @@ pub(super) async fn frame(
             format!("The body took longer than the limit of {:?} (`body_time`).", limits.body_time);
         return Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, message));
     };
-    if read.is_err() && !headers.contains_key(EXPECT) {
-        discard(body, limits.body_time);
+    if read.is_err() {
+        discard(headers, body, limits.body_time);
     }
     let bytes = read?;
     Ok((parse_frame(&bytes, limits)?, bytes.len()))
@@ -71,9 +76,15 @@ async fn read(
     Ok(bytes)
 }
 
-/// A client that is still sending would otherwise see a reset connection, and not our reason.
-fn discard(mut body: Pin<Box<impl RequestBody>>, time: Duration) {
+/// Reads a refused body for some `time`. A client that is still sending would otherwise see a reset
+/// connection, and not our reason.
+pub(super) fn discard(headers: &HeaderMap, body: impl RequestBody, time: Duration) {
+    // With `Expect` the client waits, and reading would tell it to go ahead.
+    if body.is_end_stream() || headers.contains_key(EXPECT) {
+        return;
+    }
     tokio::spawn(timeout(time, async move {
+        let mut body = pin!(body);
         while let Some(Ok(_)) = poll_fn(|cx| body.as_mut().poll_frame(cx)).await {}
     }));
 }

@@ -73,7 +73,9 @@ impl Refusal {
     }
 
     pub fn into_response(mut self) -> Response {
-        tracing::debug!(status = self.status.as_u16(), error = %self.error, "refused an HTTP request");
+        // As a string it is quoted, so a caller's text cannot start a line of the log.
+        let (status, error) = (self.status.as_u16(), self.error.message.as_str());
+        tracing::debug!(status, error, "refused an HTTP request");
         json(self.status, error_response(None, self.id.as_ref(), &mut self.error))
     }
 }

@@ -61,5 +61,7 @@ pub(super) fn read(id: &str) -> Option<(u128, Handshake)> {
 }
 
 pub(super) fn read_random(hex: &str) -> Option<u128> {
-    u128::from_str_radix(hex, 16).ok().filter(|_| hex.len() == 32)
+    // One spelling only: handlers see the id as text, and may key on it.
+    let is_ours = hex.len() == 32 && hex.bytes().all(|c| matches!(c, b'0'..=b'9' | b'a'..=b'f'));
+    u128::from_str_radix(hex, 16).ok().filter(|_| is_ours)
 }

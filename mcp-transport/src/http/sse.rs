@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use http::{Method, StatusCode, request::Parts};
-use mcp_core::wire::{STOPPED, Session, unless};
+use mcp_core::wire::{Frame, STOPPED, Session, unless};
 
 use super::{
     Body, Response,
@@ -34,10 +34,11 @@ impl Shared {
                 let random = session_id::read_random(id).ok_or_else(not_found)?;
                 self.deliver(random, head, body).await
             }
-            _ => Ok(respond::wrong_method(
-                "GET",
-                "This is the older HTTP+SSE transport of MCP. It starts with a GET.",
-            )),
+            _ => {
+                receive::discard(&head.headers, body, self.endpoint.limits.header_time);
+                let advice = "This is the older HTTP+SSE transport of MCP. It starts with a GET.";
+                Ok(respond::wrong_method("GET", advice))
+            }
         }
     }
 
@@ -75,12 +76,14 @@ impl Shared {
         let lease =
             self.sessions.lease(Key { caller: caller(&head), random, is_legacy: true }, || None)?;
         let stream = lease.stream().filter(|stream| !stream.is_closed()).ok_or_else(not_found)?;
-        if let Some(request) = frame.requests().next().filter(|_| stream.is_full()) {
+        let request = frame.requests().next();
+        // Even a batch without a request gets replies, for its broken members.
+        if (request.is_some() || matches!(frame, Frame::Batch(_))) && stream.is_full() {
             let limit = self.endpoint.limits.unread_bytes;
             let message = format!(
                 "More than {limit} bytes wait on this session's stream (`unread_bytes`). Read them first."
             );
-            return Err(Refusal::busy(message).of_request(Some(&request.id)));
+            return Err(Refusal::busy(message).of_request(request.map(|request| &request.id)));
         }
         let mut connection = self.connection(head, lease.session.clone());
         connection.outbox = stream;

@@ -6,7 +6,7 @@ use http::{HeaderName, HeaderValue, Method, StatusCode, request::Parts};
 use mcp_core::{
     Revision,
     jsonrpc::{Message, Request},
-    wire::{Frame, Handshake, Session},
+    wire::{Frame, Handshake, Role, Session},
 };
 
 use super::{
@@ -74,7 +74,7 @@ impl Shared {
             }
             Ok((accepts, self.identify(&head, &frame, request)?))
         };
-        let (accepts, Client { session, lease, stateless, new_id }) = admit()
+        let (accepts, Client { session, lease, stateless, mut new_id }) = admit()
             .map_err(|refusal: Refusal| refusal.of_request(request.map(|request| &request.id)))?;
 
         let param_headers = stateless.map(|_| param_headers(&head.headers));
@@ -92,7 +92,11 @@ impl Shared {
         if !was_admitted && reader.outbox.is_empty() {
             return Ok(respond::empty(StatusCode::ACCEPTED));
         }
-        let status = |role| calls::status(role, stateless.is_some(), was_admitted);
+        let status = |role| {
+            // A refused `initialize` starts no session.
+            new_id.take_if(|_| role != Role::Result);
+            calls::status(role, stateless.is_some(), was_admitted)
+        };
         let mut response = calls::answer(reader, accepts, status).await;
         response.headers_mut().extend(new_id.map(|id| (SESSION_ID.clone(), id)));
         Ok(response)
