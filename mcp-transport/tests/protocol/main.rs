@@ -5,6 +5,8 @@ mod authoring;
 mod cancellation;
 mod catalog;
 mod fixtures;
+#[cfg(feature = "http")]
+mod http;
 mod limits;
 mod messages;
 mod properties;

@@ -38,8 +38,16 @@ impl Peer {
 
     /// Connects, and sends nothing.
     pub fn connect(driver: &Driver, revision: Revision) -> Self {
+        Self::over(revision, |theirs| driver.serve(theirs, std::future::pending()))
+    }
+
+    /// A peer whose frames go wherever `serve` takes them.
+    pub fn over<S>(revision: Revision, serve: impl FnOnce(Memory) -> S) -> Self
+    where
+        S: Future<Output = io::Result<()>> + Send + 'static,
+    {
         let (wire, theirs) = memory::pair();
-        let serving = tokio::spawn(driver.serve(theirs, std::future::pending()));
+        let serving = tokio::spawn(serve(theirs));
         Self { revision, capabilities: json!({}), wire, serving, last_id: 0 }
     }
 

@@ -1,0 +1,16 @@
+//! The HTTP server, on loopback sockets, or as a tower service where a test needs virtual time.
+
+mod access;
+mod bridge;
+pub mod client;
+mod fixture;
+mod headers;
+mod legacy;
+mod limits;
+mod mounted;
+mod requests;
+mod sessions;
+mod shutdown;
+mod streams;
+
+pub use self::bridge::Way;

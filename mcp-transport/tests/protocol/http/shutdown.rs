@@ -1,0 +1,109 @@
+//! Stop accepting, end listening streams, and drain calls up to a deadline.
+
+use std::time::Duration;
+
+use mcp_core::{Revision, serde_json::json};
+use mcp_transport::http::{self, Config};
+use tokio::{
+    io::AsyncWriteExt,
+    net::{TcpListener, TcpStream},
+    time::Instant,
+};
+
+use super::{client::*, fixture::*};
+use crate::support::outcome;
+
+const STOPPED: &str = "-32603: The server stopped before the call had ended.";
+
+fn endless_grace() -> Config {
+    limited(|limits| limits.grace = Duration::MAX)
+}
+
+#[tokio::test]
+async fn running_calls_finish_and_all_else_ends_at_once() {
+    let (server, gate) = gated();
+    let site = Site::start(server, endless_grace()).await;
+    let mut idle = raw(&site, "").await;
+    let mut listening = site.session().await.request("GET", "/mcp").await;
+    let held = gate.hold(site.post(&stateless(waiting()))).await;
+    let mut legacy = site.sse_peer(Revision::V2024_11_05).ready().await;
+    legacy.begin("tools/call", json!({ "name": "wait" })).await;
+    gate.expect("started").await;
+
+    let stopped = site.stop();
+    assert_eq!(listening.message().await, None);
+    assert_eq!(rest(&mut idle).await, "");
+    assert!(TcpStream::connect(site.address()).await.is_err());
+    gate.open();
+    gate.open();
+    assert_eq!(held.await.unwrap(), "200 passed");
+    assert_eq!(outcome(&legacy.next().await), "passed");
+    assert_eq!(legacy.next_text().await, None);
+    stopped.await;
+}
+
+#[tokio::test]
+async fn a_request_that_is_still_arriving_has_the_grace_too() {
+    let (server, gate) = gated();
+    let site = Site::start(server, endless_grace()).await;
+    let mut listening = site.session().await.request("GET", "/mcp").await;
+    let body = waiting().to_string();
+    let mut arriving = begin_post(&site, body.len()).await;
+
+    let stopped = site.stop();
+    assert_eq!(listening.message().await, None);
+    arriving.write_all(body.as_bytes()).await.unwrap();
+    gate.expect("started").await;
+    gate.open();
+    let text = rest(&mut arriving).await;
+    assert!(text.contains("passed"), "{text}");
+    stopped.await;
+}
+
+#[tokio::test]
+async fn calls_that_outlast_the_grace_get_an_error() {
+    let (server, gate) = gated();
+    let site = Site::start(server, limited(|limits| limits.grace = Duration::ZERO)).await;
+    let mut peers = Vec::new();
+    for peer in [
+        site.peer(Revision::V2026_07_28),
+        site.peer(Revision::V2025_11_25),
+        site.sse_peer(Revision::V2024_11_05),
+    ] {
+        let mut peer = peer.ready().await;
+        peer.begin("tools/call", json!({ "name": "wait" })).await;
+        gate.expect("started").await;
+        peers.push(peer);
+    }
+    site.stop().await;
+    for peer in peers {
+        assert_eq!(outcome(&peer.next().await), STOPPED);
+        gate.expect("dropped").await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_mounted_endpoint_winds_down_within_five_seconds() {
+    let (server, gate) = gated();
+    let site = Site::mounted(server, Config::new());
+    let mut listening = site.session().await.request("GET", "/mcp").await;
+    let held = gate.hold(site.post(&waiting())).await;
+    let (started, stopped) = (Instant::now(), site.stop());
+    assert_eq!((listening.message().await, started.elapsed().as_secs()), (None, 0));
+    stopped.await;
+    assert_eq!(started.elapsed().as_secs(), 5);
+    assert_eq!(held.await.unwrap(), format!("200 {STOPPED}"));
+}
+
+#[tokio::test]
+async fn dropping_the_future_ends_the_calls() {
+    let ((server, gate), body) = (gated(), waiting().to_string());
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let mut stream = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    let serving = tokio::spawn(http::serve(server, listener, std::future::pending()));
+    let request = post_head(&format!("Content-Length: {}", body.len())) + &body;
+    stream.write_all(request.as_bytes()).await.unwrap();
+    gate.expect("started").await;
+    serving.abort();
+    gate.expect("dropped").await;
+}
