@@ -53,8 +53,11 @@ impl Runtime for TokioRuntime {
         Box::pin(tokio::time::sleep(duration))
     }
 
-    fn spawn(&self, future: BoxFuture<'static, ()>) {
-        self.0.spawn(future);
+    fn spawn(&self, mut future: BoxFuture<'static, ()>) {
+        self.0.spawn(std::future::poll_fn(move |cx| {
+            let _may_block = Blocker::new();
+            future.as_mut().poll(cx)
+        }));
     }
 
     fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) {

@@ -1,7 +1,7 @@
 //! Real server processes, seen as a host sees them.
 //!
-//! They are example targets, which `cargo test` builds unless it is given `--test`. Run some with
-//! `cargo test -p tenon-examples NAME`.
+//! They are example targets, which `cargo test` builds unless it is given `--test` or a name. Run
+//! some with `cargo test -p tenon-examples -- NAME`.
 
 #![cfg(unix)]
 
@@ -9,5 +9,7 @@ mod blocking;
 mod calculator;
 mod ending;
 mod host;
+mod http;
 mod logs_and_flags;
 mod streams;
+mod web;

@@ -11,6 +11,8 @@ use mcp_core::{
 };
 
 use self::pump::Pump;
+#[cfg(feature = "http")]
+pub(crate) use self::watchdog::Pulse;
 pub(crate) use self::watchdog::is_handler_running;
 use crate::{TokioRuntime, Transport};
 

@@ -26,7 +26,7 @@ pub(super) trait Revive: Send + Sync + 'static {
 }
 
 /// One connection's signs of life.
-pub(super) struct Pulse {
+pub(crate) struct Pulse {
     patient: Weak<dyn Revive>,
     runtime: Handle,
     /// A runtime without worker threads has no other thread to go on with.
@@ -42,7 +42,7 @@ static WATCHED: Mutex<Vec<Arc<Pulse>>> = Mutex::new(Vec::new());
 static ADMITTED: Condvar = Condvar::new();
 
 impl Pulse {
-    pub fn new(patient: Weak<impl Revive>, runtime: Handle) -> Arc<Self> {
+    pub(super) fn new(patient: Weak<impl Revive>, runtime: Handle) -> Arc<Self> {
         Arc::new(Self {
             patient,
             has_workers: runtime.runtime_flavor() != RuntimeFlavor::CurrentThread,
@@ -109,7 +109,22 @@ impl Pulse {
     }
 }
 
-pub(super) struct Running<'a>(&'a Pulse);
+/// An HTTP server has no pump. The worker that wakes to revive it goes on to wait for I/O, which
+/// is all that it needs.
+#[cfg(feature = "http")]
+impl Pulse {
+    pub fn without_pump() -> Arc<Self> {
+        struct NoPump;
+
+        impl Revive for NoPump {
+            fn revive(self: Arc<Self>) {}
+        }
+
+        Self::new(Weak::<NoPump>::new(), Handle::current())
+    }
+}
+
+pub(crate) struct Running<'a>(&'a Pulse);
 
 impl Drop for Running<'_> {
     fn drop(&mut self) {

@@ -4,14 +4,14 @@ use std::{
     collections::VecDeque,
     future::poll_fn,
     sync::Arc,
-    task::{Context, Waker},
+    task::{Context, Poll, Waker},
     time::Duration,
 };
 
 use http::StatusCode;
 use mcp_core::{
     jsonrpc::RpcError,
-    wire::{Connection, Frame, Outbox, Role, STOPPED, Session, unless},
+    wire::{Connection, Frame, Job, Outbox, Role, STOPPED, Session, unless},
 };
 use tracing::Instrument;
 
@@ -69,11 +69,12 @@ impl Shared {
         let any = !jobs.is_empty();
         for mut job in jobs {
             // Most calls end here, and cost no task.
-            if job.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
+            if self.poll_job(&mut job, &mut Context::from_waker(Waker::noop())).is_pending() {
                 let (shared, session, running) =
                     (self.clone(), connection.session.clone(), running.clone());
                 let finish = async move {
-                    if unless(&mut job, shared.stopped.raised()).await.is_err() {
+                    let watched = poll_fn(|cx| shared.poll_job(&mut job, cx));
+                    if unless(watched, shared.stopped.raised()).await.is_err() {
                         session.cancel_all(Some(STOPPED));
                     }
                     drop((job, running));
@@ -82,6 +83,12 @@ impl Shared {
             }
         }
         any
+    }
+
+    /// Under the watchdog's eye: a handler that blocks may hold the one worker that waits for I/O.
+    fn poll_job(&self, job: &mut Job, cx: &mut Context<'_>) -> Poll<()> {
+        let _running = self.pulse.watch();
+        job.as_mut().poll(cx)
     }
 }
 

@@ -23,7 +23,7 @@ pub struct Config {
     pub(super) origins: Option<Vec<String>>,
     pub(super) hosts: Option<Vec<String>>,
     pub(super) address: Option<SocketAddr>,
-    pub(super) limits: Limits,
+    pub(crate) limits: Limits,
 }
 
 impl Config {

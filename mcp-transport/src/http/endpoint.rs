@@ -22,7 +22,7 @@ use super::{
     respond::{self, Refusal},
     sessions::Sessions,
 };
-use crate::{ServeError, TokioRuntime};
+use crate::{ServeError, TokioRuntime, driver::Pulse};
 
 /// A server behind HTTP. Clones share its sessions and limits.
 ///
@@ -64,6 +64,7 @@ pub(super) struct Shared {
     pub sessions: Arc<Sessions>,
     /// Raised when the calls that are still running have had their time.
     pub stopped: Watched<bool>,
+    pub pulse: Arc<Pulse>,
 }
 
 impl Endpoint {
@@ -87,6 +88,7 @@ impl Endpoint {
             endpoint: Arc::new(endpoint),
             sessions: Sessions::new(&limits),
             stopped: Watched::default(),
+            pulse: Pulse::without_pump(),
         };
         let access = Arc::new(access.map_err(ServeError::Config)?);
         Ok(Self { shared: Arc::new(shared), access, route: Route::Streamable })

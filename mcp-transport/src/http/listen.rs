@@ -10,7 +10,7 @@ use hyper_util::{
 use mcp_core::wire::unless;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::TcpListener,
+    net::{TcpListener, TcpStream},
     sync::Semaphore,
     task::JoinSet,
 };
@@ -76,10 +76,9 @@ impl Socket {
     async fn accept(&self) -> (Box<dyn Stream>, Option<Peer>) {
         loop {
             let accepted = match self {
-                Self::Tcp(listener) => listener.accept().await.map(|(stream, address)| {
-                    let _peer_is_gone = stream.set_nodelay(true);
-                    (Box::new(stream) as _, Some(Peer(address)))
-                }),
+                Self::Tcp(listener) => accept_tcp(listener)
+                    .await
+                    .map(|(stream, peer)| (Box::new(stream) as _, Some(peer))),
                 #[cfg(unix)]
                 Self::Unix(listener) => {
                     listener.accept().await.map(|(stream, _)| (Box::new(stream) as _, None))
@@ -95,6 +94,12 @@ impl Socket {
             }
         }
     }
+}
+
+async fn accept_tcp(listener: &TcpListener) -> io::Result<(TcpStream, Peer)> {
+    let (stream, address) = listener.accept().await?;
+    let _peer_is_gone = stream.set_nodelay(true);
+    Ok((stream, Peer(address)))
 }
 
 impl Endpoint {
@@ -181,4 +186,13 @@ impl Drop for StopOnDrop<'_> {
         self.0.shared.endpoint.closing.raise();
         self.0.shared.stopped.raise();
     }
+}
+
+/// A client could see this only by timing.
+#[cfg(test)]
+#[tokio::test]
+async fn small_writes_are_not_delayed() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let _client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    assert!(accept_tcp(&listener).await.unwrap().0.nodelay().unwrap());
 }

@@ -18,9 +18,10 @@ const TIME_TO_TIDY_UP: Duration = Duration::from_millis(500);
 /// Runs `server` as the whole program: it reads the flags, logs to stderr and handles signals.
 ///
 /// It serves stdio, or HTTP with `--http ADDR`. It returns when the input ends, the host is gone,
-/// or SIGTERM or Ctrl-C arrives; over HTTP, running calls can finish first. If a handler still holds a thread at that point, the process exits half a second
-/// later, since tokio would wait for that thread for ever. `--help` lists the flags. If you have
-/// installed a `tracing` subscriber, it is left alone.
+/// or SIGTERM or Ctrl-C arrives; over HTTP, running calls can finish first. If a handler still
+/// holds a thread at that point, the process exits half a second later, since tokio would wait for
+/// that thread for ever. `--help` lists the flags. If you have installed a `tracing` subscriber, it
+/// is left alone.
 ///
 /// ```no_run
 /// # async fn example(server: mcp_core::Server) -> mcp_core::Result<()> {
@@ -81,7 +82,6 @@ impl<S: IntoService> Run<S> {
             #[cfg(feature = "http")]
             Some(flags) => {
                 let config = self.limits.into_iter().fold(self.http, crate::http::Config::limits);
-                // A handler that blocks its thread is not known here, so tokio may still wait for it.
                 return network::serve(self.server, config, flags, signal)
                     .await
                     .inspect(|()| exit_if_stuck(0));

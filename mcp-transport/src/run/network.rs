@@ -1,13 +1,18 @@
 //! [`run`](crate::run()) with `--http`.
 
-use mcp_core::IntoService;
-use tokio::net::TcpListener;
+use std::{io, thread, time::Duration};
 
-use super::flags::HttpFlags;
+use mcp_core::{IntoService, wire::unless};
+use tokio::{net::TcpListener, runtime, sync::oneshot};
+
+use super::{flags::HttpFlags, signals};
 use crate::{
     ServeError,
     http::{Config, Endpoint},
 };
+
+/// Longer than a shutdown takes once its grace is over.
+const OVERDUE: Duration = Duration::from_secs(3);
 
 pub(super) async fn serve(
     server: impl IntoService,
@@ -22,12 +27,40 @@ pub(super) async fn serve(
         config = config.allowed_hosts(hosts);
     }
     let path = config.paths.first().or(config.sse_path.as_ref()).cloned().unwrap_or_default();
+    let _serving = exit_when_overdue(config.limits.grace.saturating_add(OVERDUE)).await?;
     let endpoint = Endpoint::new(server, config)?;
     let listener = TcpListener::bind(&address).await.map_err(|error| {
-        let is_malformed = error.kind() == std::io::ErrorKind::InvalidInput;
+        let is_malformed = error.kind() == io::ErrorKind::InvalidInput;
         let advice = if is_malformed { "; write HOST:PORT, such as 127.0.0.1:8080" } else { "" };
         ServeError::Config(format!("cannot listen on {address:?}: {error}{advice}"))
     })?;
     tracing::info!("listening on http://{}{path}", listener.local_addr()?);
     endpoint.serve(listener, shutdown).await
+}
+
+/// Ends the process if the guard is still alive `patience` after a signal.
+///
+/// It has a thread and a runtime of its own: while handlers block every worker, tokio delivers
+/// neither signals nor timers.
+async fn exit_when_overdue(patience: Duration) -> io::Result<oneshot::Sender<()>> {
+    let ((guard, dropped), (ready, started)) = (oneshot::channel(), oneshot::channel());
+    let watch = thread::Builder::new().name("mcp-shutdown".to_owned()).spawn(move || {
+        runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            let signal = signals::termination()?;
+            let _is_awaited = ready.send(());
+            let overdue = async {
+                signal.await;
+                tokio::time::sleep(patience).await;
+            };
+            if unless(dropped, overdue).await.is_err() {
+                tracing::warn!("handlers block every thread, so the process ends without them");
+                std::process::exit(0);
+            }
+            io::Result::Ok(())
+        })
+    })?;
+    if started.await.is_err() {
+        watch.join().unwrap_or(Ok(()))?;
+    }
+    Ok(guard)
 }
