@@ -71,7 +71,7 @@ impl Context {
         let declared = if self.revision().is_stateless() {
             self.meta(keys::CAPABILITIES)
         } else {
-            self.exchange.session.handshake().map(|handshake| handshake.capabilities.clone())
+            self.exchange.session.handshake().and_then(|shaken| shaken.capabilities.parse().ok())
         };
         declared.unwrap_or_default()
     }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::{Exchange, Role};
 use crate::{
-    Revision,
+    RawJson, Revision,
     jsonrpc::{Request, RequestId, RpcError},
     model::{ClientCapabilities, Implementation, LogLevel},
     revision::{error_response, negotiate},
@@ -16,8 +16,8 @@ use crate::{
 pub struct Handshake {
     /// The revision that both sides speak.
     pub revision: Revision,
-    /// What the client can do.
-    pub capabilities: ClientCapabilities,
+    /// What the client can do: an object, as text, which keeps an idle session small.
+    pub capabilities: RawJson,
     /// Who it says that it is.
     pub client: Option<Implementation>,
 }
@@ -25,9 +25,11 @@ pub struct Handshake {
 impl Handshake {
     /// Reads an `initialize` request. What is missing or odd counts as not said.
     pub fn of(initialize: &Request) -> Self {
+        let capabilities: ClientCapabilities =
+            initialize.params.get("capabilities").ok().flatten().unwrap_or_default();
         Self {
             revision: negotiate(initialize),
-            capabilities: initialize.params.get("capabilities").ok().flatten().unwrap_or_default(),
+            capabilities: RawJson::of(&capabilities),
             client: initialize.params.get("clientInfo").ok().flatten(),
         }
     }
@@ -61,7 +63,11 @@ impl Session {
     pub fn passing(revision: Revision) -> Self {
         Self::new(
             None,
-            Some(Handshake { revision, capabilities: ClientCapabilities::default(), client: None }),
+            Some(Handshake {
+                revision,
+                capabilities: RawJson::of(&ClientCapabilities::default()),
+                client: None,
+            }),
         )
     }
 

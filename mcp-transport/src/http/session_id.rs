@@ -35,9 +35,10 @@ pub(super) fn random() -> Result<u128, RpcError> {
 }
 
 pub(super) fn write(random: u128, handshake: &Handshake) -> String {
-    let mut capabilities = json!(handshake.capabilities).to_string();
+    let mut capabilities = handshake.capabilities.as_str().to_owned();
     if capabilities.len() > MOST_CAPABILITY_BYTES {
-        let declared = ESSENTIAL.iter().filter(|path| handshake.capabilities.has(path));
+        let all: ClientCapabilities = handshake.capabilities.parse().unwrap_or_default();
+        let declared = ESSENTIAL.iter().filter(|path| all.has(path));
         let kept =
             declared.fold(ClientCapabilities::default(), |kept, path| kept.with(path, json!({})));
         capabilities = json!(kept).to_string();
@@ -55,7 +56,8 @@ pub(super) fn read(id: &str) -> Option<(u128, Handshake)> {
         parts.next()?.parse().ok().filter(|revision: &Revision| !revision.is_stateless())?;
     let random = read_random(parts.next()?)?;
     let capabilities = BASE64_URL_SAFE_NO_PAD.decode(parts.next()?).ok();
-    let capabilities = capabilities.filter(|json| json.len() <= MOST_CAPABILITY_BYTES)?;
+    let capabilities = capabilities
+        .filter(|json| json.len() <= MOST_CAPABILITY_BYTES && json.starts_with(b"{"))?;
     let capabilities = serde_json::from_slice(&capabilities).ok()?;
     Some((random, Handshake { revision, capabilities, client: None }))
 }

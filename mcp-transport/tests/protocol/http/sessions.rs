@@ -55,6 +55,7 @@ async fn an_id_that_we_could_not_have_written_gets_404() {
         (".0001", ".+001"),
         ("eyJ", "!"),
         ("eyJyb290cyI6e319", "ew"),
+        ("eyJyb290cyI6e319", "W10"),
     ] {
         let id = ID.replace(part, replacement);
         for draft in [site.post(&hi()), site.request("GET", "/mcp"), site.request("DELETE", "/mcp")]
