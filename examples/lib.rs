@@ -15,6 +15,8 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
+    http: "docs/http.md",
+    deployment: "docs/deployment.md",
     architecture: "docs/architecture.md",
 }
 

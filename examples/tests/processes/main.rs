@@ -5,6 +5,7 @@
 
 #![cfg(unix)]
 
+mod axum_app;
 mod blocking;
 mod calculator;
 mod ending;

@@ -16,7 +16,7 @@ pub fn listen(command: &mut Command) -> (Host, SocketAddr) {
     let host = Host::start(command);
     let line = host.stderr.next().unwrap();
     let (_, url) = line.split_once("listening on http://").expect(&line);
-    (host, url.strip_suffix("/mcp").expect(&line).parse().unwrap())
+    (host, url.split_once('/').expect(&line).0.parse().unwrap())
 }
 
 /// A handshake request, which needs no headers that repeat it.
