@@ -5,9 +5,9 @@ use std::{any::Any, fmt, sync::Arc};
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Revision, Runtime,
+    Revision, Runtime, Server,
     json::Members,
-    jsonrpc::RequestId,
+    jsonrpc::{Notification, RequestId},
     model::{ClientCapabilities, Implementation, keys},
     wire::Exchange,
 };
@@ -20,7 +20,7 @@ pub struct Context {
     pub(crate) exchange: Arc<Exchange>,
     pub(crate) caller: Caller,
     pub(crate) values: Values,
-    pub(crate) state: Option<Arc<Values>>,
+    pub(crate) server: Option<Server>,
 }
 
 impl Context {
@@ -28,7 +28,7 @@ impl Context {
     /// [`Service`](crate::Service) directly. Its client has no capabilities.
     pub fn new(revision: Revision, runtime: impl Runtime) -> Self {
         let exchange = Arc::new(Exchange::detached(revision, Arc::new(runtime)));
-        Self { exchange, caller: Caller::anonymous(), values: Values::default(), state: None }
+        Self { exchange, caller: Caller::anonymous(), values: Values::default(), server: None }
     }
 
     /// The revision that the caller speaks.
@@ -92,15 +92,23 @@ impl Context {
         self.values.insert(value);
     }
 
+    /// Sends the client a notification about this request, for an extension of your own. It waits
+    /// while the client is behind with reading, and gives `false` once the request has ended.
+    pub async fn notify(&self, notification: Notification) -> bool {
+        self.exchange.notify(&notification.method, &notification.params).await
+    }
+
+    pub(crate) fn limits(&self) -> &crate::Limits {
+        &self.exchange.endpoint.limits
+    }
+
     pub(crate) fn runtime(&self) -> &Arc<dyn Runtime> {
         &self.exchange.endpoint.runtime
     }
 
     /// Sixteen random bytes in hex.
     pub(crate) fn random_id(&self) -> std::io::Result<String> {
-        let mut bytes = [0; 16];
-        self.runtime().fill_random(&mut bytes)?;
-        Ok(format!("{:032x}", u128::from_be_bytes(bytes)))
+        self.runtime().random_id()
     }
 }
 

@@ -55,6 +55,11 @@ pub trait FromContext: Sized + Send + Sync + 'static {
 #[derive(Debug, Clone, Default)]
 pub struct Needs {
     state: Vec<StateNeed>,
+    pub(crate) catalog: bool,
+    pub(crate) asks: bool,
+    pub(crate) starts_task: bool,
+    /// What is wrong with the forms that the handler is known to ask for.
+    pub(crate) faults: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -67,6 +72,14 @@ impl Needs {
     /// Adds all that `T` needs.
     pub fn add<T: FromContext>(&mut self) {
         T::needs(self);
+    }
+
+    /// Adds how a type changes the way that its handler is run, but nothing that could be missing.
+    pub(crate) fn add_optional(&mut self, needs: fn(&mut Self)) {
+        let mut optional = Self::default();
+        needs(&mut optional);
+        self.asks |= optional.asks;
+        self.starts_task |= optional.starts_task;
     }
 
     pub(crate) fn missing_state(&self, state: &Values) -> Option<&'static str> {
@@ -107,7 +120,7 @@ impl<T> fmt::Debug for State<T> {
 
 impl<T: Send + Sync + 'static> FromContext for State<T> {
     async fn from_context(cx: &Context) -> Result<Self> {
-        let state = cx.state.as_ref().and_then(|state| state.get::<Self>()).cloned();
+        let state = cx.server.as_ref().and_then(|server| server.state().get::<Self>()).cloned();
         let missing = || {
             RpcError::internal(format!("The server has no state of type `{}`.", type_name::<T>()))
         };

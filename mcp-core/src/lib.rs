@@ -49,11 +49,16 @@
 //! | Spread them over modules and crates | [`Router`] |
 //! | Give them state or facts about the request | [`State`], [`Context`], [`FromContext`] |
 //! | Return results and errors | [`IntoToolResult`], [`Json`], [`Error`] |
+//! | Ask the user or the model | [`Ask`] |
+//! | Do long work | [`Progress`], [`Log`], [`Cancellation`], [`Task`] |
+//! | Change what is offered, and tell clients | [`Catalog`], [`ResourceSource`] |
 //! | Work without macros | [`Tool`], [`Resource`], [`Prompt`], [`Service`] |
 
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod ask;
+pub mod backend;
 mod context;
 mod error;
 mod handler;
@@ -63,6 +68,7 @@ pub mod jsonrpc;
 mod limits;
 pub mod model;
 mod reply;
+mod report;
 mod revision;
 mod runtime;
 mod schema;
@@ -84,6 +90,7 @@ pub use {schemars, serde, serde_json};
 
 pub use self::{
     arguments::{Arguments, Patch},
+    ask::{Answer, Ask, Question},
     context::{Caller, Context},
     error::{Error, Result},
     handler::*,
@@ -91,10 +98,11 @@ pub use self::{
     json::{Object, RawJson},
     limits::Limits,
     reply::{Reply, ResultMessage},
-    revision::Revision,
-    runtime::{BoxFuture, Runtime},
+    report::{Amount, Log, Progress},
+    revision::{Ability, Revision},
+    runtime::{BoxFuture, BoxStream, Runtime},
     schema::Warning,
-    server::{BuildError, CacheHint, Router, Routes, Server, ServerBuilder},
+    server::{BuildError, CacheHint, Catalog, List, Router, Routes, Server, ServerBuilder, Task},
     service::{IntoService, Service},
 };
 
@@ -103,8 +111,8 @@ pub mod prelude {
     pub use mcp_macros::{data, prompt, resource, server, tool};
 
     pub use crate::{
-        Caller, Cancellation, Context, Error, FromContext, Json, Patch, Result, Router, Routes,
-        Server, State,
+        Answer, Ask, Caller, Cancellation, Catalog, Context, Error, FromContext, Json, List, Log,
+        Partial, Patch, Progress, Result, Router, Routes, Server, State, Task,
         model::{Content, PromptMessage},
     };
 }

@@ -40,6 +40,18 @@ pub struct Limits {
     pub sessions: usize,
     /// How long an HTTP session without a call or a stream keeps its settings. Default: 30 minutes.
     pub session_idle_time: Duration,
+    /// How often one call may come back with questions. Default: 10.
+    pub rounds: u32,
+    /// How long a client has to answer one round, and so the life of a `requestState`.
+    /// Default: 10 minutes.
+    pub answer_time: Duration,
+    /// The size of the addresses and task ids that one listener or session subscribes to.
+    /// Default: 64 KiB.
+    pub subscription_bytes: usize,
+    /// Tasks that this process has started and that have not expired. Default: 10,000.
+    pub tasks: usize,
+    /// How long a task may run, and how long its result is kept after that. Default: 1 hour.
+    pub task_time: Duration,
 }
 
 impl Default for Limits {
@@ -57,6 +69,11 @@ impl Default for Limits {
             body_time: Duration::from_secs(60),
             sessions: 10_000,
             session_idle_time: Duration::from_secs(30 * 60),
+            rounds: 10,
+            answer_time: Duration::from_secs(10 * 60),
+            subscription_bytes: 64 << 10,
+            tasks: 10_000,
+            task_time: Duration::from_secs(60 * 60),
         }
     }
 }

@@ -55,16 +55,17 @@ macro_rules! results {
 results! {
     "complete": EmptyResult, InitializeResult, DiscoverResult, ListToolsResult, CallToolResult,
         ListResourcesResult, ListResourceTemplatesResult, ReadResourceResult, ListPromptsResult,
-        GetPromptResult, CompleteResult;
+        GetPromptResult, CompleteResult, TaskInfo;
     "input_required": InputRequiredResult;
 }
 
 impl Reply {
-    /// A result with the members of `value`, which must serialize as an object.
+    /// A result with the members of `value`, which must serialize as an object. `()` has none.
     pub fn json(value: &impl Serialize) -> Result<Self, RpcError> {
-        let result = RawJson::new(value).and_then(|json| json.parse::<model::EmptyResult>());
+        let result =
+            RawJson::new(value).and_then(|json| json.parse::<Option<model::EmptyResult>>());
         result
-            .map(Self::from)
+            .map(|result| result.unwrap_or_default().into())
             .map_err(|error| RpcError::internal(format!("Invalid result: {error}.")))
     }
 

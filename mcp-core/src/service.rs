@@ -6,14 +6,15 @@ use async_trait::async_trait;
 
 use crate::{
     BuildError, Context, Reply,
-    jsonrpc::{Request, RpcError},
+    backend::Backend,
+    jsonrpc::{Notification, Request, RpcError},
 };
 
 /// Answers requests, one at a time and whatever carried them.
 ///
 /// [`Server`](crate::Server) is the usual one. Implement it to wrap a server, or to answer in a
 /// way of your own. The transport has already chosen the revision, and it deals with
-/// cancellation, panics and limits.
+/// cancellation, panics and limits. A wrapper passes on all three methods.
 ///
 /// ```
 /// use mcp_core::{Context, Reply, Server, Service, async_trait, jsonrpc::{Request, RpcError}};
@@ -33,7 +34,25 @@ use crate::{
 #[async_trait]
 pub trait Service: Send + Sync + 'static {
     /// Answers one request. The future is dropped if the caller cancels it.
+    ///
+    /// A handshake client's change notices also come from here: for it the transport makes up a
+    /// `subscriptions/listen` without parameters, and drops the reply.
     async fn call(&self, request: Request, cx: Context) -> Result<Reply, RpcError>;
+
+    /// Takes a client's notification, other than a cancellation. By default it is ignored.
+    async fn notify(&self, notification: Notification, cx: Context) {
+        let _ = (notification, cx);
+    }
+
+    /// Shares tasks and change notices with the other processes on `backend`. It is called once,
+    /// before any request. By default it fails, so that no wrapper cuts a server off in silence.
+    fn attach(&self, backend: &Backend) -> Result<(), BuildError> {
+        let _ = backend;
+        Err(BuildError::new(
+            "the service",
+            "it cannot share a backend: implement `Service::attach`",
+        ))
+    }
 }
 
 /// What a transport can serve: any [`Service`], a [`ServerBuilder`](crate::ServerBuilder), or a

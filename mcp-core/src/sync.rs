@@ -4,10 +4,12 @@ use std::{
     any::Any,
     future::poll_fn,
     panic::{AssertUnwindSafe, catch_unwind},
-    pin::pin,
+    pin::{Pin, pin},
     sync::{Mutex, MutexGuard, PoisonError},
-    task::{Poll, Waker},
+    task::{Context, Poll, Waker, ready},
 };
+
+use crate::BoxStream;
 
 /// Locks `mutex`. A handler's panic never leaves our own data half changed, so poison is ignored.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -95,6 +97,30 @@ pub async fn unless<W: Future, S: Future>(work: W, stop: S) -> Result<W::Output,
         Poll::Pending => stop.as_mut().poll(cx).map(Err),
     })
     .await
+}
+
+/// A stream of what `next` gives, each time from the state that it gave before.
+pub(crate) fn unfold<S, T, N, F>(state: S, next: N) -> BoxStream<'static, T>
+where
+    N: Fn(S) -> F + Send + Unpin + 'static,
+    F: Future<Output = Option<(T, S)>> + Send + 'static,
+{
+    struct Unfold<N, F>(Option<Pin<Box<F>>>, N);
+
+    impl<S, T, N: Fn(S) -> F + Unpin, F: Future<Output = Option<(T, S)>>> futures_core::Stream
+        for Unfold<N, F>
+    {
+        type Item = T;
+
+        fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
+            let Some(step) = &mut self.0 else { return Poll::Ready(None) };
+            let (item, state) = ready!(step.as_mut().poll(cx)).unzip();
+            self.0 = state.map(|state| Box::pin(self.1(state)));
+            Poll::Ready(item)
+        }
+    }
+
+    Box::pin(Unfold(Some(Box::pin(next(state))), next))
 }
 
 /// Runs `work`, and gives the message of its panic if it has one.

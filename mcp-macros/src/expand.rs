@@ -67,7 +67,14 @@ fn on_function(
     let hidden_path = check_shadowing(&function).err();
     let expanded = options.and_then(|options| {
         let wire_name = options.wire_name(&name, str::to_owned)?;
-        function::expand(&options, &wire_name, &function.attrs, &function.sig, Home::Module)
+        function::expand(
+            &options,
+            &wire_name,
+            &function.attrs,
+            &function.sig,
+            &function.block,
+            Home::Module,
+        )
     });
     clean(&mut function.attrs, &mut function.sig);
     // Where a struct of this name could not stand, or would bring errors of its own.

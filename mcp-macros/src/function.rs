@@ -3,12 +3,12 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{
-    Attribute, Error, FnArg, Generics, Ident, ItemStruct, LitStr, Pat, PatType, ReceiverKind,
-    Result, ReturnType, Signature, Type, ext::IdentExt, parse_quote,
+    Attribute, Block, Error, Expr, FnArg, Generics, Ident, ItemStruct, LitStr, Pat, PatType,
+    ReceiverKind, Result, ReturnType, Signature, Type, ext::IdentExt, parse_quote,
 };
 
 use crate::{
-    input,
+    forms, input,
     options::{Kind, Options},
     syntax::{
         bare, borrows, conditions, inside, is_named, mentions, options_of, rename, type_name,
@@ -61,6 +61,7 @@ pub fn expand(
     name: &LitStr,
     attributes: &[Attribute],
     signature: &Signature,
+    body: &Block,
     home: Home<'_>,
 ) -> Result<TokenStream> {
     let Options { kind, krate, .. } = options;
@@ -107,12 +108,15 @@ pub fn expand(
         }),
     };
     let (spec, spec_value) = (options.spec(name, attributes), local("spec"));
+    let forms = forms::asked_for(signature, body)?;
+    let completers =
+        options.completers.iter().map(|(argument, function)| completer(argument, function, krate));
     Ok(quote!({
         #[allow(unused_imports)]
         use #krate::__private::Unfit as _;
         #owner_alias
         #holder_item
-        let #spec_value = #spec #output_schema;
+        let #spec_value = #spec #output_schema #(.declare_form::<#forms>())* #(#completers)*;
         #(#needs)*
         #krate::__private::Handler::new(#spec_value, #holder_input, #owner, |#this, #input, #cx| {
             ::std::boxed::Box::pin(async move {
@@ -120,6 +124,22 @@ pub fn expand(
                 #call
             })
         })
+    }))
+}
+
+/// A call on the spec. A method of the block gets the value that the handler has.
+fn completer(argument: &str, function: &Expr, krate: &syn::Path) -> TokenStream {
+    let is_method = matches!(function, Expr::Path(path) if path.path.segments[0].ident == "Self");
+    if !is_method {
+        return quote!(.complete(#argument, #function));
+    }
+    let (this, partial) = (local("this"), local("partial"));
+    quote!(.complete(#argument, {
+        let #this = #this.clone();
+        move |#partial: #krate::Partial| {
+            let #this = #this.clone();
+            async move { #function(&#this, #partial).await }
+        }
     }))
 }
 
@@ -243,7 +263,11 @@ impl Parameters {
         let (spec, made) =
             (local("spec"), quote!(#krate::__private::Fit::<#ty>::inject(#cx).await));
         let (declared, made, passed) = if optional {
-            (quote!(_ = #needs), quote!(#made.ok()), quote!(#value.as_ref()))
+            (
+                quote!(#spec = #spec.declare_optional(#needs)),
+                quote!(#made.ok()),
+                quote!(#value.as_ref()),
+            )
         } else {
             (quote!(#spec = #spec.declare(#needs)), quote!(#made?), quote!(&#value))
         };

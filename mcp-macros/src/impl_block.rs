@@ -13,7 +13,7 @@ use crate::{
     syntax::{FirstError, conditions, doc_text},
 };
 
-const OPTIONS: [&str; 9] = [
+const OPTIONS: [&str; 11] = [
     "name",
     "version",
     "title",
@@ -21,6 +21,8 @@ const OPTIONS: [&str; 9] = [
     "icon",
     "instructions",
     "strict",
+    "timeout",
+    "live",
     "part",
     "include",
 ];
@@ -29,6 +31,7 @@ struct ServerOptions {
     name: Expr,
     version: Expr,
     setters: Vec<TokenStream>,
+    live: Vec<Ident>,
     part: Option<Ident>,
     includes: Vec<Path>,
 }
@@ -47,6 +50,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         name: parse_quote!(::core::env!("CARGO_PKG_NAME")),
         version: parse_quote!(::core::env!("CARGO_PKG_VERSION")),
         setters: Vec::new(),
+        live: Vec::new(),
         part: None,
         includes: Vec::new(),
     };
@@ -141,7 +145,8 @@ fn register(
             }
             taken.push((kind, key.value()));
         }
-        let made = function::expand(&options, &name, &method.attrs, &signature, home)?;
+        let made =
+            function::expand(&options, &name, &method.attrs, &signature, &method.block, home)?;
         let (router, add) = (local("router"), format_ident!("with_{}", kind.word()));
         let condition = condition.iter();
         Ok(quote!(#(#conditions)* #(#[cfg(#condition)])* let #router = #router.#add(#made);))
@@ -161,6 +166,16 @@ impl ServerOptions {
                     self.includes.push(part.path);
                     Ok(())
                 })?,
+                "live" => option.parse_nested_meta(|list| {
+                    let kind = Kind::ALL
+                        .into_iter()
+                        .find(|kind| list.path.is_ident(&format!("{}s", kind.word())));
+                    self.live.push(
+                        kind.ok_or_else(|| list.error("write `tools`, `resources` or `prompts`"))?
+                            .name("", "s"),
+                    );
+                    Ok(())
+                })?,
                 "strict" => self.setters.push(flag(option).map(|()| quote!(.strict()))?),
                 _ => self.setters.push(setter(name, option)?),
             }
@@ -173,7 +188,7 @@ impl ServerOptions {
     }
 
     fn routes(&self, block: &ItemImpl, krate: &Path, registrations: &[TokenStream]) -> TokenStream {
-        let Self { name, version, setters, includes, .. } = self;
+        let Self { name, version, setters, live, includes, .. } = self;
         let (this, router, ty) = (local("this"), local("router"), &block.self_ty);
         let (generics, _, conditions) = block.generics.split_for_impl();
         let body = quote! {
@@ -194,7 +209,7 @@ impl ServerOptions {
                 fn router(self: #krate::__private::Arc<Self>) -> #krate::Router { #body }
 
                 fn into_builder(self) -> #krate::ServerBuilder {
-                    #krate::Server::builder(#name, #version) #(.instructions(#instructions))* #(#setters)* .merge(self)
+                    #krate::Server::builder(#name, #version) #(.instructions(#instructions))* #(#setters)* #(.live([#krate::List::#live]))* .merge(self)
                 }
             }
 

@@ -11,7 +11,8 @@ use crate::{
 };
 
 /// Types that only the server can make. An author's own type may have one of these names too.
-const INJECTED: [&str; 3] = ["Context", "Caller", "Cancellation"];
+const INJECTED: [&str; 7] =
+    ["Context", "Caller", "Cancellation", "Ask", "Progress", "Log", "Catalog"];
 
 pub const DATA_ON_TOOL: &str = "`#[tool]` already reads the struct from JSON; remove `#[data]`";
 

@@ -8,6 +8,7 @@
 mod arg;
 mod data;
 mod expand;
+mod forms;
 mod function;
 mod impl_block;
 mod input;
@@ -87,6 +88,9 @@ use crate::options::Kind;
 /// | `read_only`, `destructive`, `idempotent`, `open_world` | Hints for the host. Each also takes `= false`. |
 /// | `finish_on_cancel` | A cancelled call runs to its end, as a `destructive` one does. |
 /// | `strict` | Arguments of the wrong JSON type are refused, not converted. |
+/// | `timeout = Duration` | A call that takes longer is cancelled, and fails. |
+/// | `task`, `task(required)` | It runs as a `Task`: where the client can, or else not at all. |
+/// | `visible_if = fn(&Context) -> bool` | It exists only for the requests that pass. |
 ///
 /// # `#[arg]`
 ///
@@ -134,8 +138,9 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
 /// # Ok::<(), Error>(())
 /// ```
 ///
-/// Further options: `name`, `title`, `description`, `icon` and `meta` as on
-/// [`#[tool]`](macro@tool), `mime = "…"`, `annotations = Annotations` and `cache = CacheHint`.
+/// Further options: `name`, `title`, `description`, `icon`, `meta`, `timeout` and `visible_if` as
+/// on [`#[tool]`](macro@tool), `mime = "…"`, `annotations = Annotations`, `cache = CacheHint`, and
+/// `complete(variable = function)`, which `Partial` explains.
 /// `IntoResourceResult` lists what it can return.
 #[proc_macro_attribute]
 pub fn resource(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -159,7 +164,8 @@ pub fn resource(options: TokenStream, item: TokenStream) -> TokenStream {
 /// # Ok::<(), Error>(())
 /// ```
 ///
-/// Options: `name`, `title`, `description`, `icon` and `meta`, as on [`#[tool]`](macro@tool).
+/// Options: `name`, `title`, `description`, `icon`, `meta`, `timeout` and `visible_if` as on
+/// [`#[tool]`](macro@tool), and `complete(argument = function)`, which `Partial` explains.
 /// `IntoPromptResult` lists what it can return.
 #[proc_macro_attribute]
 pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -209,6 +215,8 @@ pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `name = …`, `version = …` | By default those of your package. |
 /// | `title = …`, `description = …`, `icon = …`, `instructions = …` | As on `ServerBuilder`. |
 /// | `strict` | Every tool refuses arguments of the wrong JSON type. |
+/// | `timeout = Duration` | For every handler that has none of its own. |
+/// | `live(tools, resources, prompts)` | The lists that a `Catalog` changes or sends notices about. |
 /// | `part = name` | A further block. It declares `fn name(self: Arc<Self>) -> Router`. |
 /// | `include(name, …)` | The parts that belong to the server. |
 #[proc_macro_attribute]

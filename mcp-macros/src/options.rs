@@ -46,11 +46,12 @@ impl Kind {
                 "open_world",
                 "finish_on_cancel",
                 "strict",
+                "task",
             ],
-            Self::Resource => &["mime", "annotations", "cache"],
-            Self::Prompt => &[],
+            Self::Resource => &["mime", "annotations", "cache", "complete"],
+            Self::Prompt => &["complete"],
         };
-        [&["name", "title", "description", "icon", "meta"], own].concat()
+        [&["name", "title", "description", "icon", "meta", "timeout", "visible_if"], own].concat()
     }
 }
 
@@ -123,6 +124,12 @@ pub fn setter(name: &str, option: &ParseNestedMeta<'_>) -> Result<TokenStream> {
         let name = option.path.to_token_stream();
         return Err(Error::new_spanned(value, format!("write a text, as in `{name} = \"…\"`")));
     }
+    if name == "timeout" && literal(&value).is_some() {
+        return Err(Error::new_spanned(
+            value,
+            "write a `Duration`, as in `timeout = Duration::from_secs(30)`",
+        ));
+    }
     Ok(quote!(.#method(#value)))
 }
 
@@ -135,6 +142,8 @@ pub struct Options {
     /// Calls on the spec, such as `.title("…")`.
     setters: Vec<TokenStream>,
     hints: Vec<TokenStream>,
+    /// Each argument that is completed, and the function that does it.
+    pub completers: Vec<(String, Expr)>,
 }
 
 impl Options {
@@ -166,6 +175,7 @@ impl Options {
             name: None,
             setters: Vec::new(),
             hints: Vec::new(),
+            completers: Vec::new(),
         };
         let (mut krate, mut claimed) = (krate, Vec::new());
         for_each_option(rest, kind.word(), &kind.options(), &mut krate, |name, option| {
@@ -206,6 +216,25 @@ impl Options {
                 };
                 self.setters.extend(pairs.parse_terminated(pair, Token![,])?);
             }
+            "task" if option.input.peek(syn::token::Paren) => {
+                option.parse_nested_meta(|inner| {
+                    if !inner.path.is_ident("required") {
+                        return Err(inner.error("write `task`, or `task(required)`"));
+                    }
+                    self.setters.push(quote!(.task_required()));
+                    Ok(())
+                })?
+            }
+            "task" => self.setters.push(flag(option).map(|()| quote!(.task()))?),
+            "complete" if !option.input.peek(syn::token::Paren) => {
+                return Err(option
+                    .error("name the argument and a function: write `complete(city = cities)`"));
+            }
+            "complete" => option.parse_nested_meta(|argument| {
+                self.completers
+                    .push((argument.path.require_ident()?.unraw().to_string(), value(&argument)?));
+                Ok(())
+            })?,
             "mime" => self.setters.push(setter("mime_type", option)?),
             _ => self.setters.push(setter(name, option)?),
         }

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// Problems that are spelled out; the rest are counted.
-const MOST_LISTED: usize = 50;
+pub(super) const MOST_LISTED: usize = 50;
 /// Unknown keys that are compared with the absent ones, in one call.
 const MOST_SPELLINGS: usize = 1000;
 /// How often each byte may be read. Recursive untagged enums could otherwise take for ever.

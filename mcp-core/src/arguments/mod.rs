@@ -8,12 +8,13 @@ mod patch;
 mod path;
 mod rules;
 mod scalar;
+mod supplied;
 mod variants;
 mod words;
 
 pub(crate) use number::as_integer;
 pub use patch::Patch;
-pub(crate) use rules::Rules;
+pub(crate) use {rules::Rules, supplied::Checker};
 
 use std::fmt;
 

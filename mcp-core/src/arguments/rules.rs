@@ -113,19 +113,38 @@ pub(super) enum Others {
 impl Rules {
     /// Fails on a constraint that could not be enforced, and says which.
     pub fn new(schema: &Value) -> Result<Self, String> {
-        let mut compiler = Compiler { root: schema, nodes: Vec::new(), known: HashMap::new() };
-        compiler.node(schema)?;
-        Ok(Self { nodes: compiler.nodes, is_derived: false })
+        Self::compile(schema, Origin::Supplied)
+    }
+
+    /// Passes over the constraints that it cannot enforce, for a validator to do that.
+    #[cfg(feature = "jsonschema")]
+    pub fn partial(schema: &Value) -> Result<Self, String> {
+        Self::compile(schema, Origin::Validated)
+    }
+
+    fn compile(root: &Value, origin: Origin) -> Result<Self, String> {
+        let mut compiler = Compiler { root, origin, nodes: Vec::new(), known: HashMap::new() };
+        compiler.node(root)?;
+        Ok(Self { nodes: compiler.nodes, is_derived: origin == Origin::Derived })
     }
 
     /// As [`new`](Self::new), for the schema of a Rust type.
     pub fn derived(schema: &Value) -> Result<Self, String> {
-        Ok(Self { is_derived: true, ..Self::new(schema)? })
+        Self::compile(schema, Origin::Derived)
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Derived,
+    Supplied,
+    /// Supplied, and a validator checks it too.
+    Validated,
 }
 
 struct Compiler<'a> {
     root: &'a Value,
+    origin: Origin,
     nodes: Vec<Node>,
     /// Nodes by their schema's text, which ends the descent into a recursive type.
     known: HashMap<String, usize>,
@@ -143,8 +162,14 @@ impl Compiler<'_> {
         }
         self.nodes.push(Node::default());
         let alternatives = alternatives(schema, self.root)?;
-        check_constraints(&alternatives)?;
-        let mut node = Node { keeps_null: schema.get(KEEPS_NULL).is_some(), ..Node::default() };
+        if self.origin != Origin::Validated {
+            check_constraints(&alternatives)?;
+        }
+        // An author who writes `null` into a schema means it as a value.
+        let names_null = self.origin != Origin::Derived
+            && alternatives.iter().any(|schema| text(schema, "type") == Some("null"));
+        let mut node =
+            Node { keeps_null: names_null || schema.get(KEEPS_NULL).is_some(), ..Node::default() };
         node.is_free = matches!(&alternatives[..], [only] if only.keys().all(|keyword| is_annotation(keyword)));
         for alternative in &alternatives {
             let kinds = text(alternative, "type").map_or(KINDS.to_vec(), |kind| vec![kind]);

@@ -32,6 +32,35 @@ macro_rules! shared_setters {
             self.declare(T::needs)
         }
 
+        /// Shows it only where `condition` holds, such as to some callers. To all others it does
+        /// not exist. Lists are then made for each request, and are never publicly cacheable.
+        pub fn visible_if(
+            mut self,
+            condition: impl Fn(&crate::Context) -> bool + Send + Sync + 'static,
+        ) -> Self {
+            self.shared.conditions.push(std::sync::Arc::new(condition));
+            self
+        }
+
+        /// Fails a call that takes longer than `time`, in place of the server's time-out. The
+        /// handler is cancelled. Each round of questions has that time anew, and so has a task.
+        pub fn timeout(mut self, time: std::time::Duration) -> Self {
+            self.shared.timeout = Some(time);
+            self
+        }
+
+        #[doc(hidden)]
+        pub fn declare_optional(mut self, needs: fn(&mut crate::Needs)) -> Self {
+            self.shared.needs.add_optional(needs);
+            self
+        }
+
+        #[doc(hidden)]
+        pub fn declare_form<T: schemars::JsonSchema>(mut self) -> Self {
+            self.shared.needs.faults.extend(crate::ask::Form::of::<T>().err());
+            self
+        }
+
         #[doc(hidden)]
         pub fn declare(mut self, needs: fn(&mut crate::Needs)) -> Self {
             needs(&mut self.shared.needs);
@@ -40,26 +69,52 @@ macro_rules! shared_setters {
     };
 }
 
+mod closure;
+mod complete;
 mod prompt;
 mod resource;
 mod results;
+mod source;
 mod tool;
 
+pub(crate) use self::{complete::Completer, tool::TaskUse};
 pub use self::{
+    complete::Partial,
     prompt::{DeclaredPrompt, Prompt, PromptSpec},
     resource::{DeclaredResource, Resource, ResourceSpec},
     results::{IntoPromptResult, IntoResourceResult, IntoToolResult, Json},
+    source::ResourceSource,
     tool::{DeclaredTool, Tool, ToolSpec},
 };
 
-use crate::{Needs, model::Icon};
+use std::{fmt, sync::Arc, time::Duration};
+
+use crate::{Context, Needs, model::Icon};
+
+pub(crate) type Condition = Arc<dyn Fn(&Context) -> bool + Send + Sync>;
 
 /// What the three kinds of spec share.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Shared {
     pub needs: Needs,
     /// The exact schema of the Rust type that takes the arguments, if there is one.
     pub derived: Option<serde_json::Value>,
+    pub conditions: Vec<Condition>,
+    pub timeout: Option<Duration>,
+    /// By the name of their argument.
+    pub completers: Vec<(String, Completer)>,
+}
+
+impl Shared {
+    pub fn is_visible(&self, cx: &Context) -> bool {
+        self.conditions.iter().all(|condition| condition(cx))
+    }
+}
+
+impl fmt::Debug for Shared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Shared").field("needs", &self.needs).finish_non_exhaustive()
+    }
 }
 
 impl From<&str> for Icon {

@@ -75,6 +75,14 @@ pub struct ToolSpec {
     pub(crate) shared: Shared,
     pub(crate) strict: bool,
     pub(crate) finish_on_cancel: bool,
+    pub(crate) task: TaskUse,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum TaskUse {
+    Never,
+    IfSupported,
+    Required,
 }
 
 impl ToolSpec {
@@ -92,6 +100,8 @@ impl ToolSpec {
     }
 
     /// Sets an `inputSchema` that is sent unchanged. Arguments are checked against it.
+    ///
+    /// Without the `jsonschema` feature, `build()` refuses keywords such as `oneOf` and `if`.
     pub fn input_schema(mut self, schema: Value) -> Self {
         self.shared.derived = None;
         self.info.input_schema = schema;
@@ -133,10 +143,27 @@ impl ToolSpec {
         self.finish_on_cancel = true;
         self
     }
+
+    /// Runs it as a [`Task`](crate::Task) for clients that have the extension, and as an ordinary
+    /// call for the others.
+    pub fn task(self) -> Self {
+        Self { task: TaskUse::IfSupported, ..self }
+    }
+
+    /// Runs it as a [`Task`](crate::Task), and refuses clients that lack the extension.
+    pub fn task_required(self) -> Self {
+        Self { task: TaskUse::Required, ..self }
+    }
 }
 
 impl From<ToolInfo> for ToolSpec {
     fn from(info: ToolInfo) -> Self {
-        Self { info, shared: Shared::default(), strict: false, finish_on_cancel: false }
+        Self {
+            info,
+            shared: Shared::default(),
+            strict: false,
+            finish_on_cancel: false,
+            task: TaskUse::Never,
+        }
     }
 }

@@ -83,6 +83,25 @@ impl RpcError {
             .data(serde_json::json!({ "uri": uri }))
     }
 
+    /// The error for a request that needs the client's capability at `path`, such as
+    /// `["sampling", "tools"]`.
+    pub fn missing_capability(path: &[&str]) -> Self {
+        let required = crate::model::ClientCapabilities::default().with(path, crate::Object::new());
+        let message = format!("This request needs the client capability `{}`.", path.join("."));
+        Self::new(Self::MISSING_CAPABILITY, message)
+            .data(serde_json::json!({ "requiredCapabilities": required }))
+    }
+
+    /// The error at a limit, whose `name` is that of its field in [`Limits`](crate::Limits).
+    pub(crate) fn busy(limit: usize, what: &str, name: &str) -> Self {
+        Self::new(
+            Self::BUSY,
+            format!(
+                "The limit of {limit} {what} is reached (`{name}`). Try again when one has ended."
+            ),
+        )
+    }
+
     /// Logs a panic, and tells the caller nothing about it.
     pub(crate) fn from_panic(detail: &str) -> Self {
         tracing::error!(detail, "a handler panicked");

@@ -17,7 +17,7 @@ mod id;
 mod params;
 mod parse;
 
-pub(crate) use encode::{encode_error, encode_result};
+pub(crate) use encode::{encode, encode_error, encode_result};
 pub use error::RpcError;
 pub use id::RequestId;
 pub use params::Params;

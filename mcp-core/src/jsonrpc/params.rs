@@ -20,6 +20,11 @@ impl Params {
         RawJson::new(params)?.parse().map(Self::from_members)
     }
 
+    /// Serializes one of this crate's parameter types, which are all objects.
+    pub(crate) fn of(params: &impl Serialize) -> Self {
+        Self::new(params).unwrap_or_default()
+    }
+
     pub(crate) fn from_members(members: Members<'_>) -> Self {
         let owned = |(key, value): (Cow<'_, str>, &serde_json::value::RawValue)| {
             (intern(&key, &["name", "arguments", "_meta"]), RawJson(value.to_owned()))

@@ -23,6 +23,27 @@ pub enum InputRequest {
     Roots(EmptyParams),
 }
 
+impl InputRequest {
+    /// The method and parameters with which a server asks a handshake client.
+    pub(crate) fn as_request(&self) -> (&'static str, RawJson) {
+        match self {
+            Self::Elicit(params) => ("elicitation/create", RawJson::of(params)),
+            Self::Sample(params) => ("sampling/createMessage", RawJson::of(params)),
+            Self::Roots(params) => ("roots/list", RawJson::of(params)),
+        }
+    }
+
+    /// The question that a request for `method` is.
+    pub(crate) fn parse(method: &str, params: &str) -> serde_json::Result<Self> {
+        match method {
+            "elicitation/create" => serde_json::from_str(params).map(Self::Elicit),
+            "sampling/createMessage" => serde_json::from_str(params).map(Self::Sample),
+            "roots/list" => serde_json::from_str(params).map(Self::Roots),
+            _ => Err(de::Error::custom(format_args!("`{method}` is not a question"))),
+        }
+    }
+}
+
 // By hand, because serde's tagged enums lose numbers under `arbitrary_precision`.
 impl<'de> Deserialize<'de> for InputRequest {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -32,14 +53,8 @@ impl<'de> Deserialize<'de> for InputRequest {
             params: Option<RawJson>,
         }
         let Parts { method, params } = Parts::deserialize(deserializer)?;
-        let params = params.as_ref().map_or("{}", RawJson::as_str);
-        let decoded = match method.as_str() {
-            "elicitation/create" => serde_json::from_str(params).map(Self::Elicit),
-            "sampling/createMessage" => serde_json::from_str(params).map(Self::Sample),
-            "roots/list" => serde_json::from_str(params).map(Self::Roots),
-            _ => return Err(de::Error::custom(format_args!("`{method}` is not a question"))),
-        };
-        decoded.map_err(de::Error::custom)
+        Self::parse(&method, params.as_ref().map_or("{}", RawJson::as_str))
+            .map_err(de::Error::custom)
     }
 }
 

@@ -96,11 +96,12 @@ mod notifications;
 mod prompts;
 mod resources;
 mod sampling;
+mod tasks;
 mod tools;
 
 pub use self::{
     capabilities::*, completion::*, content::*, elicitation::*, input::*, lifecycle::*,
-    notifications::*, prompts::*, resources::*, sampling::*, tools::*,
+    notifications::*, prompts::*, resources::*, sampling::*, tasks::*, tools::*,
 };
 
 use serde::{Deserialize, Deserializer};
@@ -112,6 +113,7 @@ pub(crate) mod keys {
     pub const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
     pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
     pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+    pub const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
     pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 }
 

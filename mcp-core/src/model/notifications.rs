@@ -61,6 +61,8 @@ messages! {
         resources_list_changed: bool,
         /// Changes to the resources at these addresses.
         resource_subscriptions: Vec<String>,
+        /// Changes to these tasks.
+        task_ids: Vec<String>,
     }
 }
 

@@ -153,6 +153,20 @@ messages! {
     }
 }
 
+/// One message from the user, with room for 1,024 tokens in the answer.
+impl From<String> for CreateMessageParams {
+    fn from(prompt: String) -> Self {
+        Self::new([SamplingMessage::new(Role::User, prompt)], 1024)
+    }
+}
+
+/// One message from the user, with room for 1,024 tokens in the answer.
+impl From<&str> for CreateMessageParams {
+    fn from(prompt: &str) -> Self {
+        prompt.to_owned().into()
+    }
+}
+
 choices! {
     /// Whether the model has to call a tool.
     ToolChoiceMode {

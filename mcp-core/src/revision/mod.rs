@@ -1,11 +1,14 @@
 //! The only module that knows how the protocol's revisions differ.
 
 mod choose;
+mod questions;
 mod shape;
 
 #[doc(hidden)]
 pub use choose::Declared;
 pub(crate) use choose::{choose, negotiate};
+pub use questions::Ability;
+pub(crate) use questions::{Abilities, name_visit};
 pub(crate) use shape::{Shape, wrap_output};
 
 use std::{fmt, str::FromStr};

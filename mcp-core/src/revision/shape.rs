@@ -36,6 +36,7 @@ shapes! {
     EmptyResult {}
     CompleteResult {}
     InputRequiredResult {}
+    TaskInfo {}
     Annotations { since V2025_06_18: last_modified; }
 
     ToolInfo {

@@ -69,7 +69,7 @@ pub(super) fn repeat_constraints(schema: &mut Object) {
 }
 
 /// Adds a sentence, or a list that starts with a dash, to the description.
-pub(super) fn append(schema: &mut Object, addition: &str) {
+pub(crate) fn append(schema: &mut Object, addition: &str) {
     let description = match text(schema, "description") {
         None => addition.to_owned(),
         Some(before)

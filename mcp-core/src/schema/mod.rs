@@ -10,7 +10,7 @@ mod publish;
 mod root;
 
 pub(crate) use alternatives::alternatives;
-pub(crate) use describe::{bounds, quoted_list, required_keys};
+pub(crate) use describe::{append, bounds, quoted_list, required_keys};
 pub use lint::Warning;
 pub(crate) use lint::{check_name, lint};
 pub(crate) use publish::{publish_input, publish_output};

@@ -2,24 +2,30 @@
 
 use std::{
     fmt,
-    sync::{Arc, Once},
+    sync::{Arc, Once, OnceLock},
+    time::Duration,
 };
 
-use super::{
-    CacheHint, Inner, Router, Server, Settings, router::registration_methods, shelf::Shelves,
-};
+use super::{CacheHint, Inner, List, Router, Server, Settings, router::registration_methods};
 use crate::{
     Error, IntoService, RawJson, Service, State,
+    ask::Keys,
     context::Values,
     model::{Icon, Implementation},
 };
 
-/// Why a tool, resource or prompt was refused.
+/// Why a tool, a resource, a prompt or a setting was refused.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{item}: {cause}")]
 pub struct BuildError {
-    pub(super) item: String,
-    pub(super) cause: String,
+    item: String,
+    cause: String,
+}
+
+impl BuildError {
+    pub(crate) fn new(item: impl Into<String>, cause: impl Into<String>) -> Self {
+        Self { item: item.into(), cause: cause.into() }
+    }
 }
 
 // The same as `Display`, because this is what `fn main() -> Result<..>` prints.
@@ -32,7 +38,8 @@ impl fmt::Debug for BuildError {
 /// Collects what a [`Server`] offers. A transport takes it as it is, and builds it.
 #[must_use]
 pub struct ServerBuilder {
-    settings: Settings,
+    pub(super) settings: Settings,
+    state_keys: Option<String>,
     state: Values,
     router: Router,
 }
@@ -45,10 +52,13 @@ impl ServerBuilder {
             cache: CacheHint::default(),
             page_size: usize::MAX,
             strict: false,
+            timeout: None,
+            live: Vec::new(),
+            custom: Default::default(),
             show_errors: None,
             on_error: None,
         };
-        Self { settings, state: Values::default(), router: Router::new() }
+        Self { settings, state_keys: None, state: Values::default(), router: Router::new() }
     }
 
     registration_methods!();
@@ -112,6 +122,28 @@ impl ServerBuilder {
         self
     }
 
+    /// Fails any call that takes longer than `time`, unless its handler has a time-out of its own.
+    /// Waiting for an answer does not count, and neither does the time as a task.
+    pub fn timeout(mut self, time: Duration) -> Self {
+        self.settings.timeout = Some(time);
+        self
+    }
+
+    /// Declares the lists that a [`Catalog`](crate::Catalog) will change or send notices about.
+    pub fn live(mut self, lists: impl IntoIterator<Item = List>) -> Self {
+        self.settings.live.extend(lists);
+        self
+    }
+
+    /// Sets the keys that seal a `requestState`, in place of the variable `MCP_STATE_KEY`.
+    ///
+    /// A key is 32 bytes in hex. Of a comma-separated list the first seals and all open, which is
+    /// how keys rotate. With no key, each process makes its own, and its states end with it.
+    pub fn state_keys(mut self, keys: impl Into<String>) -> Self {
+        self.state_keys = Some(keys.into());
+        self
+    }
+
     /// Whether callers read the text of errors that came through `?`, which may hold secrets.
     /// By default they do on stdio, and over HTTP they get a reference to the log instead.
     pub fn show_errors(mut self, show: bool) -> Self {
@@ -138,16 +170,28 @@ impl ServerBuilder {
 
     /// Prepares every schema, and checks names, duplicates and missing state.
     pub fn build(self) -> Result<Server, BuildError> {
-        let mut shelves = Shelves::default();
-        let mut warnings = Vec::new();
-        for item in self.router.items {
-            let entry = item.prepare(&self.state)?;
-            warnings.extend(entry.warnings());
-            shelves.add(entry)?;
-        }
-        let signature = Arc::new(RawJson::of(&self.settings.info));
-        let (settings, state) = (self.settings, Arc::new(self.state));
-        let server = Inner { settings, state, signature, shelves, warnings, warned: Once::new() };
+        self.settings.custom.check()?;
+        let from_variable = || {
+            Some(std::env::var_os("MCP_STATE_KEY")?.to_string_lossy().into_owned())
+                .filter(|keys| !keys.trim().is_empty())
+        };
+        let origin = if self.state_keys.is_some() { "`state_keys`" } else { "MCP_STATE_KEY" };
+        let keys =
+            self.state_keys.or_else(from_variable).map(|keys| Keys::parse(&keys)).transpose();
+        let mut server = Inner {
+            signature: Arc::new(RawJson::of(&self.settings.info)),
+            settings: self.settings,
+            state: self.state,
+            keys: keys.map_err(|cause| BuildError::new(origin, cause))?.unwrap_or_default(),
+            offers: Default::default(),
+            shelves: Default::default(),
+            hub: Arc::default(),
+            tasks: Arc::default(),
+            backend: OnceLock::new(),
+            warned: Once::new(),
+        };
+        server.register(self.router, false, |_| {})?;
+        server.offers = server.find_offers();
         server.warn_once();
         Ok(Server(Arc::new(server)))
     }

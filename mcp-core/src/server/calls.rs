@@ -1,41 +1,103 @@
-//! The three methods that run an author's code, and how its errors are reported.
+//! Finds the handler that a request names, checks its arguments, and runs it.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 
 use super::{
     Inner,
-    entry::{ResourceEntry, ToolEntry},
+    entry::{PromptEntry, ResourceEntry, ToolEntry},
+    shelf::{Shelf, Shelved},
 };
 use crate::{
-    Arguments, Context, Error, Object, Reply,
-    error::{Kind, with_causes},
+    Arguments, Context, Error, Reply, Result,
+    handler::{Shared, TaskUse},
     json::Text,
     jsonrpc::{Params, RpcError},
-    model::CallToolResult,
+    model::{CacheScope, ReadResourceResult},
     revision::wrap_output,
+    sync::unless,
     text::{excerpt, suggest},
 };
 
 /// No real address is longer, and matching templates against megabytes would be slow.
 const LONGEST_URI: usize = 64 << 10;
 
-/// An error, once it is known what the caller may read of it.
-enum Failure {
-    Message(String),
-    Arguments(String),
-    Rpc(RpcError),
+/// A handler that a request has named.
+#[derive(Clone)]
+pub(super) enum Target {
+    Tool(Arc<ToolEntry>),
+    Resource(Arc<ResourceEntry>, String),
+    Prompt(Arc<PromptEntry>),
 }
 
-impl From<Failure> for RpcError {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::Message(message) => Self::internal(message),
-            Failure::Arguments(message) => Self::invalid_params(message),
-            Failure::Rpc(error) => error,
+impl Target {
+    pub fn shared(&self) -> &Shared {
+        match self {
+            Self::Tool(tool) => tool.shared(),
+            Self::Resource(resource, _) => resource.shared(),
+            Self::Prompt(prompt) => prompt.shared(),
         }
     }
+
+    /// The request's method, and what it names.
+    pub fn subject(&self) -> (&'static str, &str) {
+        match self {
+            Self::Tool(tool) => ("tools/call", tool.key()),
+            Self::Resource(_, uri) => ("resources/read", uri),
+            Self::Prompt(prompt) => ("prompts/get", prompt.key()),
+        }
+    }
+
+    pub fn task_use(&self) -> TaskUse {
+        if let Self::Tool(tool) = self { tool.spec.task } else { TaskUse::Never }
+    }
+
+    pub fn finishes_on_cancel(&self) -> bool {
+        matches!(self, Self::Tool(tool) if tool.spec.finish_on_cancel)
+    }
+
+    /// Runs the author's code once.
+    pub async fn invoke(&self, arguments: Arguments, cx: &Context) -> Result<Reply> {
+        match self {
+            Self::Tool(tool) => {
+                let mut result = tool.handler.call(arguments, cx).await?;
+                if let Some(schema) = &tool.spec.info.output_schema {
+                    wrap_output(&mut result, schema, cx.revision());
+                }
+                Ok(result.into())
+            }
+            Self::Resource(resource, uri) => {
+                let read = resource.handler.read(uri, arguments, cx).await?;
+                let mut result = read.ok_or_else(|| RpcError::resource_not_found(uri))?;
+                result.ttl_ms.get_or_insert(resource.spec.cache.ttl_ms);
+                result.cache_scope.get_or_insert(resource.spec.cache.scope);
+                Ok(fill_in(result, uri, resource.spec.info.mime_type.as_ref(), resource.shared()))
+            }
+            Self::Prompt(prompt) => {
+                let mut result = prompt.handler.get(arguments, cx).await?;
+                result.description =
+                    result.description.or_else(|| prompt.spec.info.description.clone());
+                Ok(result.into())
+            }
+        }
+    }
+}
+
+fn fill_in(
+    mut result: ReadResourceResult,
+    uri: &str,
+    mime_type: Option<&String>,
+    shared: &Shared,
+) -> Reply {
+    for contents in result.contents.iter_mut().filter(|contents| contents.uri.is_empty()) {
+        uri.clone_into(&mut contents.uri);
+        contents.mime_type = mime_type.cloned().or(contents.mime_type.take());
+    }
+    if !shared.conditions.is_empty() {
+        result.cache_scope = Some(CacheScope::Private);
+    }
+    result.into()
 }
 
 impl Inner {
@@ -45,76 +107,53 @@ impl Inner {
         cx: Context,
     ) -> Result<Reply, RpcError> {
         let Text(name) = params.require("name")?;
-        let tools = &self.shelves.tools;
-        let tool = tools.get(&name).ok_or_else(|| {
-            unknown("tool", &name, tools.iter().map(|tool| &*tool.spec.info.name))
-        })?;
+        let tool = find(&self.shelves().tools, "tool", &name, &cx)?;
         let strict = tool.spec.strict || self.settings.strict;
-        let arguments = match tool.rules.check(
-            params.remove("arguments"),
-            strict,
-            cx.exchange.endpoint.limits.nesting,
-        ) {
-            Ok(arguments) => arguments,
-            Err(error) => return self.tool_failure(error, &cx).map(Reply::from),
-        };
-        if let Some(headers) = &cx.exchange.param_headers {
-            tool.mirrors.iter().try_for_each(|mirror| mirror.check(headers, &arguments))?;
+        let arguments = tool.checker.check(params.remove("arguments"), strict, cx.limits().nesting);
+        if let (Ok(arguments), Some(headers)) = (&arguments, &cx.exchange.param_headers) {
+            tool.mirrors.iter().try_for_each(|mirror| mirror.check(headers, arguments))?;
         }
-        if !tool.spec.finish_on_cancel {
-            return self.run_tool(tool, arguments, &cx).await;
-        }
-        let (server, tool, exchange) = (self.clone(), tool.clone(), cx.exchange.clone());
-        exchange.run_to_end(async move { server.run_tool(&tool, arguments, &cx).await }).await
+        self.run(Target::Tool(tool), arguments, &params, &cx).await
     }
 
-    async fn run_tool(
-        &self,
-        tool: &ToolEntry,
-        arguments: Arguments,
-        cx: &Context,
+    pub(super) async fn get_prompt(
+        self: &Arc<Self>,
+        mut params: Params,
+        cx: Context,
     ) -> Result<Reply, RpcError> {
-        let mut result =
-            tool.handler.call(arguments, cx).await.or_else(|error| self.tool_failure(error, cx))?;
-        if let Some(schema) = &tool.spec.info.output_schema {
-            wrap_output(&mut result, schema, cx.revision());
-        }
-        Ok(result.into())
-    }
-
-    fn tool_failure(&self, error: Error, cx: &Context) -> Result<CallToolResult, RpcError> {
-        match self.failure(error, cx) {
-            Failure::Message(message) => Ok(CallToolResult::error(message)),
-            Failure::Arguments(message) => cx.revision().refuse_arguments(message),
-            Failure::Rpc(error) => Err(error),
-        }
+        let Text(name) = params.require("name")?;
+        let prompt = find(&self.shelves().prompts, "prompt", &name, &cx)?;
+        let arguments =
+            prompt.checker.check(params.remove("arguments"), false, cx.limits().nesting);
+        self.run(Target::Prompt(prompt), arguments, &params, &cx).await
     }
 
     pub(super) async fn read_resource(
-        &self,
+        self: &Arc<Self>,
         params: Params,
         cx: Context,
     ) -> Result<Reply, RpcError> {
-        let Text(uri) = params.require("uri")?;
+        let uri: String = params.require("uri")?;
         if uri.len() > LONGEST_URI {
             return Err(RpcError::invalid_params(format!(
                 "`params.uri` is longer than {LONGEST_URI} bytes."
             )));
         }
-        let (resource, variables) = self.find_resource(&uri, &cx)?;
-        let read = resource
-            .handler
-            .read(&uri, variables, &cx)
-            .await
-            .map_err(|error| self.failure(error, &cx))?;
-        let mut result = read.ok_or_else(|| RpcError::resource_not_found(&uri))?;
-        for contents in result.contents.iter_mut().filter(|contents| contents.uri.is_empty()) {
-            contents.uri = uri.to_string();
-            contents.mime_type = resource.spec.info.mime_type.clone().or(contents.mime_type.take());
+        let not_found = match self.find_resource(&uri, &cx) {
+            Ok((resource, variables)) => {
+                return self
+                    .run(Target::Resource(resource, uri), Ok(variables), &params, &cx)
+                    .await;
+            }
+            Err(error) => error,
+        };
+        let sources = self.shelves().sources.clone();
+        for entry in sources.iter().filter(|entry| entry.shared.is_visible(&cx)) {
+            if let Some(result) = self.run_other(entry.source.read(&uri, &cx), &cx).await? {
+                return Ok(fill_in(result, &uri, None, &entry.shared));
+            }
         }
-        result.ttl_ms.get_or_insert(resource.spec.cache.ttl_ms);
-        result.cache_scope.get_or_insert(resource.spec.cache.scope);
-        Ok(result.into())
+        Err(not_found)
     }
 
     /// A fixed address wins; then the first template that fits, with variables of the right types.
@@ -123,17 +162,14 @@ impl Inner {
         uri: &str,
         cx: &Context,
     ) -> Result<(Arc<ResourceEntry>, Arguments), RpcError> {
-        let fixed = self.shelves.resources.get(uri).map(|resource| (resource, Object::new()));
-        let templated =
-            self.shelves.templates.iter().filter_map(|resource| {
-                Some((resource, resource.template.as_ref()?.variables(uri)?))
-            });
         let mut refusal = None;
-        for (resource, variables) in fixed.into_iter().chain(templated) {
-            match resource.rules.check(
+        for (resource, variables) in
+            self.shelves().matching(uri).filter(|(resource, _)| resource.shared().is_visible(cx))
+        {
+            match resource.checker.check(
                 Some(Value::from(variables).into()),
                 false,
-                cx.exchange.endpoint.limits.nesting,
+                cx.limits().nesting,
             ) {
                 Ok(variables) => return Ok((resource.clone(), variables)),
                 Err(error) => refusal = refusal.or(Some(error)),
@@ -144,56 +180,74 @@ impl Inner {
         Err(error)
     }
 
-    pub(super) async fn get_prompt(
-        &self,
-        mut params: Params,
-        cx: Context,
+    async fn run(
+        self: &Arc<Self>,
+        target: Target,
+        arguments: Result<Arguments>,
+        params: &Params,
+        cx: &Context,
     ) -> Result<Reply, RpcError> {
-        let Text(name) = params.require("name")?;
-        let prompts = &self.shelves.prompts;
-        let prompt = prompts.get(&name).ok_or_else(|| {
-            unknown("prompt", &name, prompts.iter().map(|prompt| &*prompt.spec.info.name))
-        })?;
-        let arguments = prompt.rules.check(
-            params.remove("arguments"),
-            false,
-            cx.exchange.endpoint.limits.nesting,
-        );
-        let got = async { prompt.handler.get(arguments?, &cx).await };
-        let mut result = got.await.map_err(|error| self.failure(error, &cx))?;
-        result.description = result.description.or_else(|| prompt.spec.info.description.clone());
-        Ok(result.into())
+        let is_plain = !target.shared().needs.asks
+            && target.task_use() == TaskUse::Never
+            && !target.finishes_on_cancel()
+            && self.timeout(&target).is_none();
+        let outcome = match arguments {
+            Ok(arguments) if is_plain => target.invoke(arguments, cx).await,
+            // Boxed, so that the common call does not carry room for it.
+            Ok(arguments) => Box::pin(self.run_in_rounds(&target, arguments, params, cx)).await,
+            Err(error) => Err(error),
+        };
+        self.report(&target, outcome, cx)
     }
 
-    fn failure(&self, error: Error, cx: &Context) -> Failure {
-        let error = match (&error.0, &self.settings.on_error) {
-            (Kind::Foreign(_), Some(hook)) => hook(error),
-            _ => error,
-        };
-        match error.0 {
-            Kind::Message(message) => Failure::Message(message),
-            Kind::Arguments(message) => Failure::Arguments(message),
-            Kind::Rpc(error) => Failure::Rpc(error),
-            Kind::Foreign(error) => {
-                let error = with_causes(error);
-                if self.settings.show_errors.unwrap_or(cx.exchange.endpoint.is_local) {
-                    tracing::warn!(error, "a handler failed");
-                    return Failure::Message(error);
-                }
-                let reference = cx.random_id().unwrap_or_default();
-                tracing::error!(error, reference, "a handler failed");
-                Failure::Message(format!(
-                    "The server met an internal error. Its log has the details under the reference {reference}."
-                ))
-            }
-        }
+    pub(super) fn timeout(&self, target: &Target) -> Option<Duration> {
+        target.shared().timeout.or(self.settings.timeout)
+    }
+
+    pub(super) fn report(
+        &self,
+        target: &Target,
+        outcome: Result<Reply>,
+        cx: &Context,
+    ) -> Result<Reply, RpcError> {
+        outcome.or_else(|error| match (target, self.failure(error, cx)) {
+            (Target::Tool(_), failure) => failure.for_tool(cx).map(Reply::from),
+            (_, failure) => Err(failure.into()),
+        })
+    }
+
+    /// Runs code of the author's that is no tool, resource or prompt.
+    pub(super) async fn run_other<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+        cx: &Context,
+    ) -> Result<T, RpcError> {
+        let outcome = within(self.settings.timeout, work, cx).await;
+        outcome.flatten().map_err(|error| self.failure(error, cx).into())
     }
 }
 
-fn unknown<'a>(kind: &str, asked: &str, known: impl Iterator<Item = &'a str>) -> RpcError {
-    RpcError::invalid_params(format!(
-        "Unknown {kind} `{}`.{}",
-        excerpt(asked),
-        suggest(asked, known)
-    ))
+/// Drops `work` if it takes longer than `time`.
+pub(super) async fn within<T>(
+    time: Option<Duration>,
+    work: impl Future<Output = T>,
+    cx: &Context,
+) -> Result<T> {
+    let Some(time) = time else { return Ok(work.await) };
+    unless(work, cx.runtime().sleep(time)).await.map_err(|()| {
+        cx.exchange.cancellation().cancel();
+        Error::new(format!("The call took longer than its time-out of {time:?}. It may have done a part of its work."))
+    })
+}
+
+pub(super) fn find<E: Shelved>(
+    shelf: &Shelf<E>,
+    kind: &str,
+    key: &str,
+    cx: &Context,
+) -> Result<Arc<E>, RpcError> {
+    shelf.get(key, cx).cloned().ok_or_else(|| {
+        let nearest = suggest(key, shelf.visible(0, cx).map(|(_, entry)| entry.key()));
+        RpcError::invalid_params(format!("Unknown {kind} `{}`.{nearest}", excerpt(key)))
+    })
 }

@@ -1,8 +1,15 @@
 //! The four list methods: paging, cache hints, and replies that are serialized only once.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
-use super::{Inner, shelf::Shelf};
+use super::{
+    Inner,
+    entry::ResourceEntry,
+    shelf::{Shelf, Shelved},
+};
 use crate::{
     Context, Reply, ResultMessage,
     jsonrpc::{Params, RpcError},
@@ -37,13 +44,6 @@ impl Default for CacheHint {
     }
 }
 
-pub(super) enum ListKind {
-    Tools,
-    Resources,
-    Templates,
-    Prompts,
-}
-
 /// Builds a list result from a page. The four types have these fields in common, but no trait.
 macro_rules! result {
     ($name:ident) => {
@@ -54,70 +54,104 @@ macro_rules! result {
     };
 }
 
-impl Inner {
-    pub(super) fn list(
-        &self,
-        kind: ListKind,
-        params: &Params,
-        cx: &Context,
-    ) -> Result<Reply, RpcError> {
-        // Some clients start with an empty cursor.
-        let cursor = params.get::<String>("cursor")?.filter(|cursor| !cursor.is_empty());
-        let (shelves, page) = (&self.shelves, Page { server: self, cursor, cx });
-        match kind {
-            ListKind::Tools => {
-                page.of(&shelves.tools, |tool| tool.spec.info.clone(), result!(ListToolsResult))
-            }
-            ListKind::Prompts => page.of(
-                &shelves.prompts,
-                |prompt| prompt.spec.info.clone(),
-                result!(ListPromptsResult),
-            ),
-            ListKind::Resources => page.of(
-                &shelves.resources,
-                |resource| resource.spec.info.clone(),
-                result!(ListResourcesResult),
-            ),
-            ListKind::Templates => page.of(
-                &shelves.templates,
-                |resource| as_template(resource.spec.info.clone()),
-                result!(ListResourceTemplatesResult),
-            ),
-        }
-    }
-}
-
-struct Page<'a> {
+/// One request for a list.
+pub(super) struct Page<'a> {
     server: &'a Inner,
     cursor: Option<String>,
     cx: &'a Context,
 }
 
-impl Page<'_> {
-    fn of<E, I, R: ResultMessage>(
-        self,
+impl<'a> Page<'a> {
+    pub fn new(server: &'a Inner, params: &Params, cx: &'a Context) -> Result<Self, RpcError> {
+        // Some clients start with an empty cursor.
+        let cursor = params.get::<String>("cursor")?.filter(|cursor| !cursor.is_empty());
+        Ok(Self { server, cursor, cx })
+    }
+
+    pub fn tools(&self) -> Result<Reply, RpcError> {
+        self.reply(
+            &self.server.shelves().tools,
+            |tool| tool.spec.info.clone(),
+            result!(ListToolsResult),
+        )
+    }
+
+    pub fn prompts(&self) -> Result<Reply, RpcError> {
+        self.reply(
+            &self.server.shelves().prompts,
+            |prompt| prompt.spec.info.clone(),
+            result!(ListPromptsResult),
+        )
+    }
+
+    pub fn templates(&self) -> Result<Reply, RpcError> {
+        let info = |resource: &ResourceEntry| as_template(resource.spec.info.clone());
+        self.reply(&self.server.shelves().templates, info, result!(ListResourceTemplatesResult))
+    }
+
+    /// The registered resources, and then those of each source up to the first that has more.
+    /// Within a source the cursor is `INDEX:` and that source's own.
+    pub async fn resources(&self) -> Result<Reply, RpcError> {
+        let (server, info) = (self.server, |resource: &ResourceEntry| resource.spec.info.clone());
+        let sources = server.shelves().sources.clone();
+        if sources.is_empty() {
+            return self.reply(&server.shelves().resources, info, result!(ListResourcesResult));
+        }
+        let ((mut items, mut next), first, mut cursor) =
+            match self.cursor.as_ref().and_then(|cursor| cursor.split_once(':')) {
+                None => (self.items(&server.shelves().resources, info)?, 0, None),
+                Some((index, own)) => {
+                    let first = index.parse().ok().filter(|index| *index < sources.len());
+                    ((Vec::new(), None), first.ok_or_else(|| invalid_cursor(index))?, Some(own))
+                }
+            };
+        for (index, entry) in sources.iter().enumerate().skip(first) {
+            let cursor = cursor.take();
+            if next.is_none() && entry.shared.is_visible(self.cx) {
+                let page = server.run_other(entry.source.list(cursor, self.cx), self.cx).await?;
+                items.extend(page.resources);
+                next = page.next_cursor.map(|own| format!("{index}:{own}"));
+            }
+        }
+        Ok(result!(ListResourcesResult)(items, next, CacheHint::default()).into())
+    }
+
+    fn items<E: Shelved, I>(
+        &self,
+        shelf: &Shelf<E>,
+        info: fn(&E) -> I,
+    ) -> Result<(Vec<I>, Option<String>), RpcError> {
+        let cursor = self.cursor.as_deref().unwrap_or("0");
+        let position = cursor.parse().ok().filter(|position| shelf.has_had(*position));
+        let mut entries = shelf.visible(position.ok_or_else(|| invalid_cursor(cursor))?, self.cx);
+        let items = entries
+            .by_ref()
+            .take(self.server.settings.page_size)
+            .map(|(_, entry)| info(entry))
+            .collect();
+        Ok((items, entries.next().map(|(position, _)| position.to_string())))
+    }
+
+    fn reply<E: Shelved, I, R: ResultMessage>(
+        &self,
         shelf: &Shelf<E>,
         info: fn(&E) -> I,
         result: fn(Vec<I>, Option<String>, CacheHint) -> R,
     ) -> Result<Reply, RpcError> {
-        let (settings, revision) = (&self.server.settings, self.cx.revision());
-        let cursor = self.cursor.as_deref().unwrap_or("0");
-        let mut entries = cursor
-            .parse()
-            .ok()
-            .and_then(|position| shelf.from(position))
-            .ok_or_else(|| invalid_cursor(cursor))?;
-        let mut build = || {
-            let items =
-                entries.by_ref().take(settings.page_size).map(|(_, entry)| info(entry)).collect();
-            let next = entries.next().map(|(position, _)| position.to_string());
-            Reply::from(result(items, next, settings.cache))
-        };
-        if self.cursor.is_some() {
-            return Ok(build());
+        let (revision, mut hint) = (self.cx.revision(), self.server.settings.cache);
+        let prepared = (self.cursor.is_none() && !shelf.depends_on_caller())
+            .then(|| shelf.first_page(revision));
+        if let Some(json) = prepared.and_then(OnceLock::get) {
+            return Ok(Reply::prepared::<R>(json.clone()));
         }
-        let encode = || Arc::new(build().signed(&self.server.signature).into_json(revision));
-        Ok(Reply::prepared::<R>(shelf.first_page(revision).get_or_init(encode).clone()))
+        if shelf.depends_on_caller() {
+            hint.scope = CacheScope::Private;
+        }
+        let (items, next) = self.items(shelf, info)?;
+        let reply = Reply::from(result(items, next, hint));
+        let Some(prepared) = prepared else { return Ok(reply) };
+        let encode = || Arc::new(reply.signed(&self.server.signature).into_json(revision));
+        Ok(Reply::prepared::<R>(prepared.get_or_init(encode).clone()))
     }
 }
 

@@ -2,33 +2,46 @@
 
 mod builder;
 mod calls;
+mod catalog;
+mod complete;
+mod custom;
 mod entry;
+mod failure;
+mod hub;
+mod listen;
 mod lists;
+mod methods;
+mod rounds;
 mod router;
 mod shelf;
+mod tasks;
 mod template;
 
 pub use self::{
     builder::{BuildError, ServerBuilder},
+    catalog::{Catalog, List},
     lists::CacheHint,
     router::{Router, Routes},
+    tasks::Task,
 };
 
 use std::{
     fmt,
-    sync::{Arc, Once},
+    sync::{Arc, Once, OnceLock, PoisonError, RwLock, RwLockReadGuard},
+    time::Duration,
 };
 
 use async_trait::async_trait;
-use serde_json::json;
 
-use self::{lists::ListKind, shelf::Shelves};
+use self::{custom::Custom, hub::Hub, lists::Page, methods::Offers, shelf::Shelves, tasks::Tasks};
 use crate::{
-    Context, Error, RawJson, Reply, Revision, Service, Warning,
+    Context, Error, RawJson, Reply, Service, Warning,
+    ask::Keys,
+    backend::Backend,
     context::Values,
-    jsonrpc::{Request, RpcError},
-    model::{DiscoverResult, EmptyResult, Implementation, InitializeResult, ServerCapabilities},
-    text::suggest,
+    jsonrpc::{Notification, Request, RpcError},
+    model::{EmptyResult, Implementation},
+    schema::lint,
 };
 
 /// An MCP server: tools, resources and prompts with a name. Clones share everything.
@@ -50,11 +63,16 @@ pub struct Server(Arc<Inner>);
 
 struct Inner {
     settings: Settings,
-    state: Arc<Values>,
+    state: Values,
     /// The server's name as the stateless revision puts it into every result.
     signature: Arc<RawJson>,
-    shelves: Shelves,
-    warnings: Vec<Warning>,
+    offers: Offers,
+    shelves: RwLock<Shelves>,
+    keys: Keys,
+    hub: Arc<Hub>,
+    tasks: Arc<Tasks>,
+    /// A shared one, or else this process's own from the first time that a task needs it.
+    backend: OnceLock<Backend>,
     warned: Once,
 }
 
@@ -66,8 +84,11 @@ struct Settings {
     cache: CacheHint,
     page_size: usize,
     strict: bool,
+    timeout: Option<Duration>,
+    live: Vec<List>,
     show_errors: Option<bool>,
     on_error: Option<ErrorHook>,
+    custom: Custom,
 }
 
 impl Server {
@@ -76,9 +97,18 @@ impl Server {
         ServerBuilder::new(Implementation::new(name, version))
     }
 
-    /// What was found at registration that breaks some host. A test can assert that it is empty.
+    /// What its tools have that breaks some host. A test can assert that it is empty.
     pub fn warnings(&self) -> Vec<Warning> {
-        self.0.warnings.clone()
+        self.0.warnings()
+    }
+
+    /// The handle that changes its lists and tells clients.
+    pub fn catalog(&self) -> Catalog {
+        Catalog { server: self.clone(), audience: None }
+    }
+
+    pub(crate) fn state(&self) -> &Values {
+        &self.0.state
     }
 }
 
@@ -86,118 +116,100 @@ impl Server {
 impl Service for Server {
     async fn call(&self, request: Request, mut cx: Context) -> Result<Reply, RpcError> {
         let server = &self.0;
-        cx.state = Some(server.state.clone());
-        let reply = match &*request.method {
-            method if !server.serves(method, cx.revision()) => {
-                Err(server.unknown_method(method, cx.revision()))
-            }
-            "tools/call" => server.call_tool(request.params, cx).await,
-            // Boxed, so that the common call does not carry room for these.
-            "resources/read" => Box::pin(server.read_resource(request.params, cx)).await,
-            "prompts/get" => Box::pin(server.get_prompt(request.params, cx)).await,
-            _ => server.answer_at_once(&request, &cx),
-        };
+        cx.server = Some(self.clone());
+        let reply =
+            if request.method == "tools/call" && server.serves(&request.method, cx.revision()) {
+                server.call_tool(request.params, cx).await
+            } else {
+                // Boxed, so that the common call does not carry room for the others.
+                Box::pin(server.dispatch(request, cx)).await
+            };
         Ok(reply?.signed(&server.signature))
+    }
+
+    async fn notify(&self, Notification { method, params }: Notification, mut cx: Context) {
+        cx.server = Some(self.clone());
+        if let Some(handler) = self.0.settings.custom.notifications.get(&*method)
+            && let Err(error) = self.0.run_other(handler(params, cx.clone()), &cx).await
+        {
+            tracing::warn!(
+                method = &*method,
+                error = error.message,
+                "a notification's handler failed"
+            );
+        }
+    }
+
+    fn attach(&self, backend: &Backend) -> Result<(), BuildError> {
+        let refuse = |cause| BuildError::new("the shared backend", cause);
+        if !self.0.keys.are_shared() {
+            return Err(refuse(
+                "all replicas need the same MCP_STATE_KEY; `openssl rand -hex 32` makes one",
+            ));
+        }
+        self.0.backend.set(backend.clone()).map_err(|_| refuse("the server already has one"))?;
+        backend.listen(Arc::downgrade(&self.0.hub) as _);
+        Ok(())
     }
 }
 
-/// Every method, with the capability that it belongs to.
-const METHODS: [(&str, Option<&str>); 11] = [
-    ("tools/call", Some("tools")),
-    ("tools/list", Some("tools")),
-    ("resources/read", Some("resources")),
-    ("resources/list", Some("resources")),
-    ("resources/templates/list", Some("resources")),
-    ("prompts/get", Some("prompts")),
-    ("prompts/list", Some("prompts")),
-    ("initialize", None),
-    ("server/discover", None),
-    ("ping", None),
-    ("logging/setLevel", None),
-];
-
 impl Inner {
+    fn shelves(&self) -> RwLockReadGuard<'_, Shelves> {
+        self.shelves.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn warnings(&self) -> Vec<Warning> {
+        self.shelves().tools.iter().flat_map(|tool| lint(&tool.spec.info)).collect()
+    }
+
     /// Logs the warnings once somebody listens: a server is often built before logging starts.
     fn warn_once(&self) {
         if tracing::enabled!(tracing::Level::WARN) {
-            self.warned
-                .call_once(|| self.warnings.iter().for_each(|warning| tracing::warn!("{warning}")));
+            self.warned.call_once(|| {
+                self.warnings().iter().for_each(|warning| tracing::warn!("{warning}"))
+            });
         }
     }
 
-    fn answer_at_once(&self, request: &Request, cx: &Context) -> Result<Reply, RpcError> {
+    async fn dispatch(
+        self: &Arc<Self>,
+        Request { method, params, .. }: Request,
+        cx: Context,
+    ) -> Result<Reply, RpcError> {
         self.warn_once();
-        let Settings { info, instructions, cache, .. } = &self.settings;
-        let instructions = instructions.clone();
-        Ok(match &*request.method {
-            "tools/list" => self.list(ListKind::Tools, &request.params, cx)?,
-            "resources/list" => self.list(ListKind::Resources, &request.params, cx)?,
-            "resources/templates/list" => self.list(ListKind::Templates, &request.params, cx)?,
-            "prompts/list" => self.list(ListKind::Prompts, &request.params, cx)?,
-            "initialize" => {
-                let result = InitializeResult::new(
-                    cx.revision().as_str(),
-                    self.capabilities(),
-                    info.clone(),
-                );
-                InitializeResult { instructions, ..result }.into()
-            }
-            "server/discover" => {
-                let result = DiscoverResult::new(Revision::names(), self.capabilities());
-                DiscoverResult {
-                    instructions,
-                    ..result.ttl_ms(cache.ttl_ms).cache_scope(cache.scope)
+        let (session, empty) = (&cx.exchange.session, |()| EmptyResult::new().into());
+        match &*method {
+            "subscriptions/listen" => self.listen(&params, &cx).await,
+            method if !self.serves(method, cx.revision()) => {
+                match self.settings.custom.methods.get(method) {
+                    Some(handler) => self.run_other(handler(params, cx.clone()), &cx).await,
+                    None => Err(self.unknown_method(method, &cx)),
                 }
-                .into()
             }
+            "initialize" => Ok(self.initialize(cx.revision())),
+            "server/discover" => Ok(self.discover(cx.revision())),
+            "ping" => Ok(empty(())),
             "logging/setLevel" => {
-                cx.exchange.session.set_log_level(request.params.require("level")?);
-                EmptyResult::new().into()
+                params.require("level").map(|level| session.set_log_level(level)).map(empty)
             }
-            "ping" => EmptyResult::new().into(),
-            method => return Err(self.unknown_method(method, cx.revision())),
-        })
-    }
-
-    fn offers(&self, capability: &str) -> bool {
-        let shelves = &self.shelves;
-        match capability {
-            "tools" => !shelves.tools.is_empty(),
-            "resources" => !shelves.resources.is_empty() || !shelves.templates.is_empty(),
-            "prompts" => !shelves.prompts.is_empty(),
-            _ => false,
+            "tools/list" => Page::new(self, &params, &cx)?.tools(),
+            "prompts/list" => Page::new(self, &params, &cx)?.prompts(),
+            "prompts/get" => self.get_prompt(params, cx).await,
+            "resources/list" => Page::new(self, &params, &cx)?.resources().await,
+            "resources/templates/list" => Page::new(self, &params, &cx)?.templates(),
+            "resources/read" => self.read_resource(params, cx).await,
+            "resources/subscribe" => {
+                session.subscribe(params.require("uri")?, cx.limits()).map(empty)
+            }
+            "resources/unsubscribe" => {
+                params.require("uri").map(|uri: String| session.unsubscribe(&uri)).map(empty)
+            }
+            "completion/complete" => self.complete(&params, &cx).await,
+            "tasks/get" => self.get_task(&params, &cx).await,
+            "tasks/update" => self.update_task(&params, &cx).await.map(empty),
+            "tasks/cancel" => self.cancel_task(&params, &cx).await.map(empty),
+            method => Err(self.unknown_method(method, &cx)),
         }
-    }
-
-    fn capabilities(&self) -> ServerCapabilities {
-        let offered =
-            ["tools", "resources", "prompts"].into_iter().filter(|kind| self.offers(kind));
-        offered
-            .chain(["logging"])
-            .fold(ServerCapabilities::default(), |all, kind| all.with(&[kind], json!({})))
-    }
-
-    fn serves(&self, method: &str, revision: Revision) -> bool {
-        METHODS.iter().find(|(name, _)| *name == method).is_some_and(|(_, capability)| {
-            !revision.lacks(method)
-                && (revision.serves_unadvertised_lists()
-                    || capability.is_none_or(|kind| self.offers(kind)))
-        })
-    }
-
-    fn unknown_method(&self, method: &str, revision: Revision) -> RpcError {
-        let mut error = RpcError::method_not_found(method);
-        // Scripts often send a tool's name as the method.
-        if self.shelves.tools.get(method).is_some() {
-            error.message += &format!(
-                " To use the tool `{method}`, send `tools/call` with it as `params.name`."
-            );
-        } else {
-            let served =
-                METHODS.iter().map(|(name, _)| *name).filter(|name| self.serves(name, revision));
-            error.message += &suggest(method, served);
-        }
-        error
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use super::{ServerBuilder, entry::Item};
+use crate::{Context, handler::Condition};
 
 /// The methods that a router and a server's builder share. Each has a `router()` to add to.
 macro_rules! registration_methods {
@@ -40,6 +41,12 @@ macro_rules! registration_methods {
             self
         }
 
+        /// Adds a [`ResourceSource`](crate::ResourceSource), which lists resources of your own data.
+        pub fn source(mut self, source: impl crate::ResourceSource) -> Self {
+            self.router().items.push(super::entry::Item::source(source));
+            self
+        }
+
         /// Adds all of a router, or of a type with a [`#[server]`](macro@crate::server) block.
         pub fn merge(mut self, other: impl Into<Router>) -> Self {
             self.router().items.extend(other.into().items);
@@ -49,8 +56,8 @@ macro_rules! registration_methods {
         /// Like [`merge`](Self::merge), with `prefix` and `_` before each name. Addresses stay.
         pub fn nest(self, prefix: &str, other: impl Into<Router>) -> Self {
             let mut other = other.into();
-            for item in &mut other.items {
-                item.name_mut().insert_str(0, &format!("{prefix}_"));
+            for name in other.items.iter_mut().filter_map(super::entry::Item::name_mut) {
+                name.insert_str(0, &format!("{prefix}_"));
             }
             self.merge(other)
         }
@@ -95,6 +102,17 @@ impl Router {
     }
 
     registration_methods!();
+
+    /// Shows all that it holds so far only where `condition` holds. See
+    /// [`ToolSpec::visible_if`](crate::ToolSpec::visible_if).
+    pub fn visible_if(
+        mut self,
+        condition: impl Fn(&Context) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        let condition: Condition = Arc::new(condition);
+        self.items.iter_mut().for_each(|item| item.shared_mut().conditions.push(condition.clone()));
+        self
+    }
 
     fn router(&mut self) -> &mut Self {
         self

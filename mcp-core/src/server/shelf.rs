@@ -6,10 +6,10 @@ use std::{
 };
 
 use super::{
-    BuildError,
-    entry::{Entry, PromptEntry, ResourceEntry, ToolEntry},
+    List,
+    entry::{Entry, PromptEntry, ResourceEntry, SourceEntry, ToolEntry},
 };
-use crate::{RawJson, Revision};
+use crate::{Context, Object, RawJson, Revision, handler::Shared};
 
 #[derive(Default)]
 pub(super) struct Shelves {
@@ -17,24 +17,91 @@ pub(super) struct Shelves {
     pub resources: Shelf<ResourceEntry>,
     pub templates: Shelf<ResourceEntry>,
     pub prompts: Shelf<PromptEntry>,
+    pub sources: Vec<Arc<SourceEntry>>,
 }
 
-impl Shelves {
-    pub fn add(&mut self, entry: Entry) -> Result<(), BuildError> {
-        match entry {
-            Entry::Tool(tool) => self.tools.add("tool", tool.spec.info.name.clone(), tool),
-            Entry::Prompt(prompt) => {
-                self.prompts.add("prompt", prompt.spec.info.name.clone(), prompt)
+/// An entry that has a name or an address.
+pub(super) trait Shelved {
+    fn key(&self) -> &str;
+    fn shared(&self) -> &Shared;
+}
+
+macro_rules! shelved {
+    ($($entry:ty: $key:ident),*) => {$(
+        impl Shelved for $entry {
+            fn key(&self) -> &str {
+                &self.spec.info.$key
             }
-            Entry::Resource(resource) => {
-                let shelf = if resource.template.is_some() {
-                    &mut self.templates
-                } else {
-                    &mut self.resources
-                };
-                shelf.add("resource", resource.spec.info.uri.clone(), resource)
+
+            fn shared(&self) -> &Shared {
+                &self.spec.shared
             }
         }
+    )*};
+}
+
+shelved!(ToolEntry: name, ResourceEntry: uri, PromptEntry: name);
+
+impl Shelves {
+    /// Adds `entry`, and gives the one whose place it takes.
+    pub fn put(&mut self, entry: Entry) -> Option<Entry> {
+        match entry {
+            Entry::Tool(tool) => self.tools.put(tool).map(Entry::Tool),
+            Entry::Prompt(prompt) => self.prompts.put(prompt).map(Entry::Prompt),
+            Entry::Resource(resource) if resource.template.is_some() => {
+                self.templates.put(resource).map(Entry::Resource)
+            }
+            Entry::Resource(resource) => self.resources.put(resource).map(Entry::Resource),
+            Entry::Source(source) => {
+                self.sources.push(source);
+                None
+            }
+        }
+    }
+
+    /// Whether there is an entry with the name or address of `entry`.
+    pub fn has(&self, entry: &Entry) -> bool {
+        match entry {
+            Entry::Tool(tool) => self.tools.by_key.contains_key(tool.key()),
+            Entry::Prompt(prompt) => self.prompts.by_key.contains_key(prompt.key()),
+            Entry::Resource(resource) => [&self.resources, &self.templates]
+                .iter()
+                .any(|shelf| shelf.by_key.contains_key(resource.key())),
+            Entry::Source(_) => false,
+        }
+    }
+
+    pub fn remove(&mut self, list: List, key: &str) -> Option<Entry> {
+        match list {
+            List::Tools => self.tools.remove(key).map(Entry::Tool),
+            List::Prompts => self.prompts.remove(key).map(Entry::Prompt),
+            List::Resources => self
+                .resources
+                .remove(key)
+                .or_else(|| self.templates.remove(key))
+                .map(Entry::Resource),
+        }
+    }
+
+    pub fn is_empty(&self, list: List) -> bool {
+        match list {
+            List::Tools => self.tools.by_key.is_empty(),
+            List::Prompts => self.prompts.by_key.is_empty(),
+            List::Resources => {
+                self.resources.by_key.is_empty()
+                    && self.templates.by_key.is_empty()
+                    && self.sources.is_empty()
+            }
+        }
+    }
+
+    /// The resources that `uri` fits, each with its variables: a fixed one, and then templates.
+    pub fn matching(&self, uri: &str) -> impl Iterator<Item = (&Arc<ResourceEntry>, Object)> {
+        let fixed = self.resources.by_key.get(uri).map(|(_, resource)| (resource, Object::new()));
+        let templated = self.templates.iter().filter_map(move |resource| {
+            Some((resource, resource.template.as_ref()?.variables(uri)?))
+        });
+        fixed.into_iter().chain(templated)
     }
 }
 
@@ -42,6 +109,8 @@ pub(super) struct Shelf<E> {
     by_key: HashMap<String, (u64, Arc<E>)>,
     in_order: BTreeMap<u64, Arc<E>>,
     added: u64,
+    /// How many entries only some requests see.
+    conditional: usize,
     /// The first page as each revision gets it.
     first_pages: [OnceLock<Arc<RawJson>>; Revision::ALL.len()],
 }
@@ -52,40 +121,52 @@ impl<E> Default for Shelf<E> {
             by_key: HashMap::new(),
             in_order: BTreeMap::new(),
             added: 0,
+            conditional: 0,
             first_pages: Default::default(),
         }
     }
 }
 
-impl<E> Shelf<E> {
-    fn add(&mut self, kind: &str, key: String, entry: Arc<E>) -> Result<(), BuildError> {
-        if self.by_key.contains_key(&key) {
-            return Err(BuildError {
-                item: format!("{kind} `{key}`"),
-                cause: "it is registered twice".to_owned(),
-            });
-        }
-        self.added += 1;
-        self.by_key.insert(key, (self.added, entry.clone()));
-        self.in_order.insert(self.added, entry);
-        Ok(())
+impl<E: Shelved> Shelf<E> {
+    fn put(&mut self, entry: Arc<E>) -> Option<Arc<E>> {
+        let position =
+            self.by_key.get(entry.key()).map_or(self.added + 1, |(position, _)| *position);
+        let replaced = self.remove(entry.key());
+        self.added = self.added.max(position);
+        self.conditional += usize::from(!entry.shared().conditions.is_empty());
+        self.by_key.insert(entry.key().to_owned(), (position, entry.clone()));
+        self.in_order.insert(position, entry);
+        replaced
     }
 
-    pub fn get(&self, key: &str) -> Option<&Arc<E>> {
-        self.by_key.get(key).map(|(_, entry)| entry)
+    fn remove(&mut self, key: &str) -> Option<Arc<E>> {
+        self.first_pages = Default::default();
+        let (position, entry) = self.by_key.remove(key)?;
+        self.in_order.remove(&position);
+        self.conditional -= usize::from(!entry.shared().conditions.is_empty());
+        Some(entry)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.by_key.is_empty()
+    /// The entry at `key`, if this request may see it.
+    pub fn get(&self, key: &str, cx: &Context) -> Option<&Arc<E>> {
+        self.by_key.get(key).map(|(_, entry)| entry).filter(|entry| entry.shared().is_visible(cx))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Arc<E>> {
         self.in_order.values()
     }
 
-    /// The entries from `position` on, each with its own position. `None` if there never was one.
-    pub fn from(&self, position: u64) -> Option<impl Iterator<Item = (&u64, &Arc<E>)>> {
-        (position <= self.added).then(|| self.in_order.range(position..))
+    /// The entries that this request may see, from `position` on, each with its own position.
+    pub fn visible(&self, position: u64, cx: &Context) -> impl Iterator<Item = (&u64, &Arc<E>)> {
+        self.in_order.range(position..).filter(|(_, entry)| entry.shared().is_visible(cx))
+    }
+
+    pub fn has_had(&self, position: u64) -> bool {
+        position <= self.added
+    }
+
+    pub fn depends_on_caller(&self) -> bool {
+        self.conditional > 0
     }
 
     pub fn first_page(&self, revision: Revision) -> &OnceLock<Arc<RawJson>> {

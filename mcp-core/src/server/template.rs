@@ -67,6 +67,10 @@ impl Template {
         self.in_path.iter().any(|known| known == name)
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.always_gives(name) || self.in_query.iter().any(|known| known == name)
+    }
+
     /// The variables of `uri`, as strings, if it fits.
     pub fn variables(&self, uri: &str) -> Option<Object> {
         let rest = uri.strip_prefix(&self.prefix)?;

@@ -14,7 +14,9 @@ use super::{
 };
 use crate::{
     BoxFuture, Caller, Context, Revision, Service,
-    jsonrpc::{Malformed, Message, Notification, Request, RequestId, RpcError, parse_frame},
+    jsonrpc::{
+        Malformed, Message, Notification, Params, Request, RequestId, RpcError, parse_frame,
+    },
     revision::{choose, error_response},
     sync::{caught, lock, unless},
 };
@@ -42,6 +44,8 @@ pub struct Connection {
     pub param_headers: Option<ParamHeaders>,
     /// Whether the peer takes nothing but replies.
     pub only_replies: bool,
+    /// Whether the outbox also carries the change notices of a handshake client.
+    pub is_duplex: bool,
     unparsable_in_a_row: AtomicUsize,
 }
 
@@ -58,6 +62,7 @@ impl Connection {
             revision: None,
             param_headers: None,
             only_replies: false,
+            is_duplex: false,
             unparsable_in_a_row: AtomicUsize::new(0),
         }
     }
@@ -118,24 +123,73 @@ impl Connection {
         };
         match message {
             Ok(Message::Request(request)) => match self.admit(&request, size) {
-                Ok(call) => jobs.push_back(self.job(request, call, batch.cloned())),
+                Ok(call) => {
+                    // Here, not in the job: the next request may already be waiting to be read.
+                    let is_new = request.method == "initialize"
+                        && self.session.shake_hands(Handshake::of(&request));
+                    jobs.push_back(self.job(request, call, batch.cloned()));
+                    jobs.extend((is_new && self.is_duplex).then(|| self.listen()));
+                }
                 Err(error) => refuse(None, Some(&request.id), error),
             },
-            Ok(Message::Notification(notification)) => self.notice(&notification),
-            Ok(Message::Response(_)) => tracing::debug!("ignored a response to no request"),
-            Err(Malformed { is_response: true, error, .. }) => {
-                tracing::warn!(%error, "ignored a broken response")
+            Ok(Message::Notification(notification)) => jobs.extend(self.notice(notification, size)),
+            Ok(Message::Response(response)) => self.session.answer(response.id, response.outcome),
+            Err(Malformed { is_response: true, id, error }) => {
+                tracing::warn!(%error, "got a broken response");
+                self.session.answer(id, Err(error));
             }
             Err(Malformed { id, error, .. }) => refuse(self.session.revision(), id.as_ref(), error),
         }
     }
 
-    fn notice(&self, notification: &Notification) {
-        if notification.method == "notifications/cancelled"
-            && let Ok(Some(id)) = notification.params.get("requestId")
-        {
-            self.session.cancel(&id);
+    /// A notification has no reply to carry a refusal, so one that is over a limit is dropped.
+    fn notice(&self, Notification { method, params }: Notification, size: usize) -> Option<Job> {
+        if method == "notifications/cancelled" {
+            self.session.cancel(&params.get("requestId").ok()??);
+            return None;
         }
+        let request = Request::new(0, method, params);
+        let (cx, mut held) = (self.unlisted_context(&request), self.endpoint.budget.hold());
+        cx.exchange.finish();
+        let has_room = self.endpoint.enter() <= self.endpoint.most_calls && held.grow(size).is_ok();
+        let (service, call) =
+            (self.service.clone(), Call { exchange: cx.exchange.clone(), _held: held });
+        if !has_room {
+            tracing::debug!("dropped a notification at a limit");
+            return None;
+        }
+        Some(Box::pin(async move {
+            let notification = Notification::new(request.method, request.params);
+            let _logged = caught(async { service.notify(notification, cx).await })
+                .await
+                .map_err(|panic| RpcError::from_panic(&panic));
+            drop(call);
+        }))
+    }
+
+    /// Sends a handshake client its change notices. The service sees that as the request with which
+    /// a stateless client asks for them, and so do its wrappers.
+    pub fn listen(&self) -> Job {
+        let request = Request::new(0, "subscriptions/listen", Params::default());
+        let (service, outbox, cx) =
+            (self.service.clone(), self.outbox.clone(), self.unlisted_context(&request));
+        Box::pin(async move {
+            let exchange = cx.exchange.clone();
+            let over = unless(outbox.closed(), exchange.endpoint.closing.raised());
+            let listening = caught(async { unless(service.call(request, cx), over).await });
+            let _logged = listening.await.map_err(|panic| RpcError::from_panic(&panic));
+            exchange.finish();
+        })
+    }
+
+    /// The context of work that no client waits for, and that none can cancel by an id.
+    fn unlisted_context(&self, request: &Request) -> Context {
+        let revision = self.session.revision().unwrap_or(Revision::ALL[0]);
+        self.context(Arc::new(Exchange::new(request, revision, self)))
+    }
+
+    fn context(&self, exchange: Arc<Exchange>) -> Context {
+        Context { exchange, caller: self.caller.clone(), values: self.values.clone(), server: None }
     }
 
     fn admit(&self, request: &Request, size: usize) -> Result<Call, RpcError> {
@@ -157,26 +211,14 @@ impl Connection {
         if let Some((_, limit)) =
             counts.iter().find(|(count, limit)| count > limit && request.method != "ping")
         {
-            let message = format!(
-                "The limit of {limit} calls at once is reached (`calls`). Try again when one has ended."
-            );
-            return Err(RpcError::new(RpcError::BUSY, message));
-        }
-        // Here, not in the job: the next request may already be waiting to be read.
-        if request.method == "initialize" {
-            session.shake_hands(Handshake::of(request));
+            return Err(RpcError::busy(*limit, "calls at once", "calls"));
         }
         Ok(call)
     }
 
     fn job(&self, request: Request, call: Call, batch: Option<Arc<Batch>>) -> Job {
         let service = self.service.clone();
-        let cx = Context {
-            exchange: call.exchange.clone(),
-            caller: self.caller.clone(),
-            values: self.values.clone(),
-            state: None,
-        };
+        let cx = self.context(call.exchange.clone());
         Box::pin(async move {
             let exchange = &call.exchange;
             let served =
@@ -241,6 +283,6 @@ impl Drop for Batch {
 fn deliver(outbox: &Outbox, batch: Option<&Batch>, response: Vec<u8>, role: Role) {
     match batch {
         Some(batch) => lock(&batch.replies).push(response),
-        None => outbox.push(response, role),
+        None => drop(outbox.push(response, role)),
     }
 }

@@ -23,7 +23,24 @@ pub struct Endpoint {
     pub budget: Arc<Budget>,
     /// Raised when no more input will be read.
     pub closing: Watched<bool>,
-    calls: Watched<usize>,
+    /// Whether its end is the server's. Tasks outlive a mere connection.
+    pub is_whole_server: bool,
+    load: Watched<Load>,
+}
+
+#[derive(Debug, Default)]
+struct Load {
+    calls: usize,
+    tasks: usize,
+}
+
+/// A running task, which a shutdown waits for and the limit on calls does not count.
+pub(crate) struct Background(Arc<Endpoint>);
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.0.load.update(|load| load.tasks -= 1);
+    }
 }
 
 impl Endpoint {
@@ -36,25 +53,31 @@ impl Endpoint {
             most_calls: limits.calls,
             budget,
             closing: Watched::default(),
-            calls: Watched::default(),
+            is_whole_server: false,
+            load: Watched::default(),
         }
     }
 
-    /// Waits until no call is running, not even one that was cancelled but runs to its end.
+    /// Waits until no call or task is running, not even one that was cancelled but runs to its end.
     pub async fn idle(&self) {
-        self.calls.wait(|calls| (*calls == 0).then_some(())).await;
+        self.load.wait(|load| (load.calls + load.tasks == 0).then_some(())).await;
     }
 
     /// Counts one more call, and gives the count.
     pub(crate) fn enter(&self) -> usize {
-        self.calls.with(|calls| {
-            *calls += 1;
-            *calls
+        self.load.with(|load| {
+            load.calls += 1;
+            load.calls
         })
     }
 
     pub(crate) fn leave(&self) {
-        self.calls.update(|calls| *calls -= 1);
+        self.load.update(|load| load.calls -= 1);
+    }
+
+    pub(crate) fn background(self: &Arc<Self>) -> Background {
+        self.load.with(|load| load.tasks += 1);
+        Background(self.clone())
     }
 }
 

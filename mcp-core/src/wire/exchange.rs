@@ -6,14 +6,15 @@ use std::{
     task::{Context, Poll},
 };
 
-use super::{Budget, Connection, Endpoint, Outbox, ParamHeaders, Session};
+use super::{
+    Budget, Connection, Endpoint, Outbox, ParamHeaders, Role, Session, throttle::Throttle,
+};
 use crate::{
     BoxFuture, Cancellation, Limits, RawJson, Revision, Runtime,
     jsonrpc::{Request, RequestId, RpcError},
     sync::{Watched, caught},
 };
 
-#[derive(Debug)]
 pub(crate) struct Exchange {
     pub id: RequestId,
     pub revision: Revision,
@@ -21,13 +22,15 @@ pub(crate) struct Exchange {
     pub param_headers: Option<ParamHeaders>,
     pub endpoint: Arc<Endpoint>,
     pub session: Arc<Session>,
-    state: Watched<State>,
+    pub only_replies: bool,
+    pub(super) state: Watched<State>,
 }
 
 #[derive(Debug, Default)]
-struct State {
+pub(super) struct State {
     /// The way back. The reply or a cancellation takes it, so nothing can follow either.
-    outbox: Option<Arc<Outbox>>,
+    pub outbox: Option<Arc<Outbox>>,
+    pub progress: Option<Box<Throttle>>,
     abandoned: bool,
     /// Made when somebody asks, which most calls never do.
     cancellation: Option<Cancellation>,
@@ -42,6 +45,7 @@ impl Exchange {
             param_headers: connection.param_headers.clone(),
             endpoint: connection.endpoint.clone(),
             session: connection.session.clone(),
+            only_replies: connection.only_replies,
             state: Watched::new(State {
                 outbox: Some(connection.outbox.clone()),
                 ..State::default()
@@ -59,8 +63,18 @@ impl Exchange {
             param_headers: None,
             endpoint,
             session: Arc::default(),
+            only_replies: true,
             state: Watched::default(),
         }
+    }
+
+    pub(super) fn outbox(&self) -> Option<Arc<Outbox>> {
+        self.state.with(|state| state.outbox.clone())
+    }
+
+    /// Gives the next run of a handler a signal that nothing in the last run has raised.
+    pub fn renew_cancellation(&self) {
+        self.state.with(|state| state.cancellation = None);
     }
 
     pub fn cancellation(&self) -> Cancellation {
@@ -89,7 +103,16 @@ impl Exchange {
 
     /// Takes the way back for the reply, unless the exchange was abandoned.
     pub(super) fn finish(&self) -> Option<Arc<Outbox>> {
-        self.state.with(|state| state.outbox.take())
+        self.state.with(|state| {
+            let outbox = state.outbox.take()?;
+            let latest = state
+                .progress
+                .as_mut()
+                .filter(|_| !self.only_replies)
+                .and_then(|throttle| throttle.take());
+            latest.map(|progress| outbox.push(progress, Role::Other));
+            Some(outbox)
+        })
     }
 
     /// Wraps work that must not stop halfway: if it is dropped, it goes on in the background.
@@ -98,6 +121,13 @@ impl Exchange {
         work: impl Future<Output = T> + Send + 'static,
     ) -> impl Future<Output = T> + Send {
         RunToEnd { work: Some(Box::pin(work)), exchange: self }
+    }
+}
+
+/// Shows neither `_meta` nor what waits to be sent, which may hold secrets.
+impl std::fmt::Debug for Exchange {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Exchange").field("id", &self.id).finish_non_exhaustive()
     }
 }
 

@@ -7,6 +7,8 @@ mod exchange;
 mod headers;
 mod outbox;
 mod session;
+mod throttle;
+mod way_back;
 
 pub use self::{
     connection::{Connection, Job},
@@ -22,7 +24,7 @@ pub use crate::{
     sync::{Watched, lock, unless},
     text::excerpt,
 };
-pub(crate) use {exchange::Exchange, headers::Mirror};
+pub(crate) use {exchange::Exchange, headers::Mirror, session::check_subscriptions};
 
 use crate::{Limits, jsonrpc::RpcError};
 

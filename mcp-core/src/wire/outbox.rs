@@ -48,29 +48,36 @@ impl Outbox {
         Self { capacity, queue: Watched::default() }
     }
 
-    /// Adds a message, unless the outbox is closed.
-    pub fn push(&self, bytes: Vec<u8>, role: Role) {
-        self.change(|queue| {
+    /// Adds a message, and says whether it did: a closed outbox takes none.
+    pub fn push(&self, bytes: Vec<u8>, role: Role) -> bool {
+        let (is_open, writer) = self.queue.with(|queue| {
             if !queue.closed {
                 queue.bytes += bytes.len();
                 queue.messages.push(Outgoing { bytes, role });
             }
+            (!queue.closed, queue.writer.take())
         });
+        writer.into_iter().for_each(Waker::wake);
+        is_open
     }
 
     /// Refuses further messages. Those that are queued can still be taken.
     pub fn close(&self) {
-        self.change(|queue| queue.closed = true);
-    }
-
-    fn change(&self, change: impl FnOnce(&mut Queue)) {
-        let writer = self.queue.with(|queue| {
-            change(queue);
+        let writer = self.queue.update(|queue| {
+            queue.closed = true;
             queue.writer.take()
         });
-        if let Some(writer) = writer {
-            writer.wake();
-        }
+        writer.into_iter().for_each(Waker::wake);
+    }
+
+    /// Waits until it takes no more messages.
+    pub(crate) async fn closed(&self) {
+        self.queue.wait(|queue| queue.closed.then_some(())).await;
+    }
+
+    /// Waits until it is not full, or is closed.
+    pub(crate) async fn room(&self) {
+        self.queue.wait(|queue| (queue.closed || queue.bytes <= self.capacity).then_some(())).await;
     }
 
     /// Whether it takes no more messages.

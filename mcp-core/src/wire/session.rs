@@ -1,14 +1,17 @@
 //! What a server remembers about one client.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex},
+};
 
 use super::{Exchange, Role};
 use crate::{
-    RawJson, Revision,
+    Limits, RawJson, Revision,
     jsonrpc::{Request, RequestId, RpcError},
     model::{ClientCapabilities, Implementation, LogLevel},
     revision::{error_response, negotiate},
-    sync::lock,
+    sync::{Watched, lock},
 };
 
 /// What `initialize` settled.
@@ -39,13 +42,20 @@ impl Handshake {
 #[derive(Debug, Default)]
 pub struct Session {
     id: Option<String>,
+    is_passing: bool,
     state: Mutex<State>,
 }
+
+/// Where a client's response is put.
+pub(super) type Awaited = Arc<Watched<Option<Result<RawJson, RpcError>>>>;
 
 #[derive(Debug, Default)]
 struct State {
     handshake: Option<Arc<Handshake>>,
     log_level: Option<LogLevel>,
+    subscriptions: BTreeSet<String>,
+    subscription_bytes: usize,
+    awaited: Vec<(RequestId, Awaited)>,
     /// Not a map: it is short, and careless clients reuse ids.
     calls: Vec<Arc<Exchange>>,
 }
@@ -55,20 +65,19 @@ impl Session {
     pub fn new(id: Option<String>, handshake: Option<Handshake>) -> Self {
         Self {
             id,
+            is_passing: false,
             state: Mutex::new(State { handshake: handshake.map(Arc::new), ..State::default() }),
         }
     }
 
     /// The session of one handshake request that names none, which is served on its own.
     pub fn passing(revision: Revision) -> Self {
-        Self::new(
-            None,
-            Some(Handshake {
-                revision,
-                capabilities: RawJson::of(&ClientCapabilities::default()),
-                client: None,
-            }),
-        )
+        let handshake = Handshake {
+            revision,
+            capabilities: RawJson::of(&ClientCapabilities::default()),
+            client: None,
+        };
+        Self { is_passing: true, ..Self::new(None, Some(handshake)) }
     }
 
     /// Whether a request for `method` leaves a setting behind.
@@ -83,7 +92,8 @@ impl Session {
 
     /// Whether it knows something that its id does not say.
     pub fn has_settings(&self) -> bool {
-        lock(&self.state).log_level.is_some()
+        let state = lock(&self.state);
+        state.log_level.is_some() || !state.subscriptions.is_empty()
     }
 
     /// Cancels every running call. With a `reason`, each gets that as its reply.
@@ -106,8 +116,53 @@ impl Session {
         lock(&self.state).handshake.as_ref().map(|handshake| handshake.revision)
     }
 
-    pub(super) fn shake_hands(&self, handshake: Handshake) {
-        lock(&self.state).handshake = Some(Arc::new(handshake));
+    /// Says whether this is its first handshake.
+    pub(super) fn shake_hands(&self, handshake: Handshake) -> bool {
+        lock(&self.state).handshake.replace(Arc::new(handshake)).is_none()
+    }
+
+    /// The lowest level that the client gets. A script that has no session expects plain JSON.
+    pub(crate) fn log_level(&self) -> Option<LogLevel> {
+        lock(&self.state).log_level.or((!self.is_passing).then_some(LogLevel::Info))
+    }
+
+    pub(crate) fn subscribe(&self, uri: String, limits: &Limits) -> Result<(), RpcError> {
+        let state = &mut *lock(&self.state);
+        if !state.subscriptions.contains(&uri) {
+            state.subscription_bytes =
+                check_subscriptions(state.subscription_bytes + uri.len(), limits)?;
+            state.subscriptions.insert(uri);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn unsubscribe(&self, uri: &str) {
+        let state = &mut *lock(&self.state);
+        state.subscription_bytes -= state.subscriptions.take(uri).map_or(0, |uri| uri.len());
+    }
+
+    pub(crate) fn subscriptions<R>(&self, read: impl FnOnce(&BTreeSet<String>) -> R) -> R {
+        read(&lock(&self.state).subscriptions)
+    }
+
+    pub(super) fn expect(&self, id: RequestId) -> Awaited {
+        let slot = Awaited::default();
+        lock(&self.state).awaited.push((id, slot.clone()));
+        slot
+    }
+
+    pub(super) fn take_awaited(&self, id: &RequestId) -> Option<Awaited> {
+        let awaited = &mut lock(&self.state).awaited;
+        let index = awaited.iter().position(|(known, _)| known == id)?;
+        Some(awaited.swap_remove(index).1)
+    }
+
+    /// Hands a client's response to the call that waits for it.
+    pub(super) fn answer(&self, id: Option<RequestId>, outcome: Result<RawJson, RpcError>) {
+        match id.and_then(|id| self.take_awaited(&id)) {
+            Some(slot) => slot.update(|slot| *slot = Some(outcome)),
+            None => tracing::debug!("ignored a response to no request"),
+        }
     }
 
     pub(crate) fn set_log_level(&self, level: LogLevel) {
@@ -135,4 +190,15 @@ impl Session {
             call.abandon();
         }
     }
+}
+
+/// Passes `bytes` on, if one listener may subscribe to that much.
+pub(crate) fn check_subscriptions(bytes: usize, limits: &Limits) -> Result<usize, RpcError> {
+    let limit = limits.subscription_bytes;
+    let refusal = || {
+        RpcError::invalid_params(format!(
+            "The subscriptions are larger than the limit of {limit} bytes (`subscription_bytes`)."
+        ))
+    };
+    (bytes <= limit).then_some(bytes).ok_or_else(refusal)
 }

@@ -63,7 +63,7 @@ impl Driver {
             let mut endpoint = Endpoint::new(Arc::new(TokioRuntime::current()), limits, budget);
             endpoint.is_local = transport.is_local();
             let mut connection = Connection::new(service, Arc::new(endpoint), Arc::default());
-            connection.caller = caller;
+            (connection.caller, connection.is_duplex) = (caller, true);
             drive(connection, transport, shutdown).await
         }
     }

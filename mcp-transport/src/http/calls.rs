@@ -65,8 +65,9 @@ impl Shared {
         running: Running,
     ) -> bool {
         let (mut jobs, running) = (VecDeque::new(), Arc::new(running));
+        let has_requests = frame.requests().next().is_some();
         connection.dispatch(frame, size, &mut jobs);
-        let any = !jobs.is_empty();
+        let any = has_requests && !jobs.is_empty();
         for mut job in jobs {
             // Most calls end here, and cost no task.
             if self.poll_job(&mut job, &mut Context::from_waker(Waker::noop())).is_pending() {

@@ -79,7 +79,7 @@ impl Endpoint {
         let limits = config.limits;
         let mut endpoint =
             wire::Endpoint::new(Arc::new(TokioRuntime::current()), limits, Budget::new(&limits));
-        endpoint.is_local = false;
+        (endpoint.is_local, endpoint.is_whole_server) = (false, true);
         // A handshake call outlives its connection, so the connections alone do not bound them.
         endpoint.most_calls = limits.connections.max(limits.calls);
         let shared = Shared {

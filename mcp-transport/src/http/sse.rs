@@ -86,7 +86,7 @@ impl Shared {
             return Err(Refusal::busy(message).of_request(request.map(|request| &request.id)));
         }
         let mut connection = self.connection(head, lease.session.clone());
-        connection.outbox = stream;
+        (connection.outbox, connection.is_duplex) = (stream, true);
         self.start(&connection, frame, size, Running { _lease: Some(lease), closes: None });
         Ok(respond::empty(StatusCode::ACCEPTED))
     }

@@ -1,6 +1,9 @@
 //! Streamable HTTP: one address for stateless requests and for handshake sessions.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    task::{Context, Waker},
+};
 
 use http::{HeaderName, HeaderValue, Method, StatusCode, request::Parts};
 use mcp_core::{
@@ -156,10 +159,18 @@ impl Shared {
         let connection = self.connection(head, lease.session.clone());
         lease.attach(connection.outbox.clone())?;
         let reader = Reader { outbox: connection.outbox.clone(), cancels: None };
-        let attendant = Box::pin(async move {
+        let mut attendant = Box::pin(async move {
+            connection.listen().await;
+            // A server that has no notices still keeps the stream open, or the client would come again.
             connection.endpoint.closing.raised().await;
             drop(lease);
         });
-        Ok(respond::events(Body::events(Vec::new(), reader, Some(attendant))))
+        // It listens from here on, so nothing is missed that changes once the client has the response.
+        let is_listening =
+            attendant.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending();
+        if !is_listening {
+            reader.outbox.close();
+        }
+        Ok(respond::events(Body::events(Vec::new(), reader, is_listening.then_some(attendant))))
     }
 }

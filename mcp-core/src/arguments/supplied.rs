@@ -1,0 +1,89 @@
+//! Checks arguments against a schema that an author supplies.
+
+use serde_json::Value;
+
+use super::{Arguments, Rules};
+use crate::{RawJson, Result};
+
+/// The check of one handler's arguments.
+pub(crate) struct Checker {
+    rules: Rules,
+    /// It has the last word, since `rules` only know the keywords that Rust types need.
+    #[cfg(feature = "jsonschema")]
+    validator: Option<jsonschema::Validator>,
+}
+
+impl Checker {
+    pub fn derived(exact: &Value) -> Result<Self, String> {
+        Ok(Self {
+            rules: Rules::derived(exact)?,
+            #[cfg(feature = "jsonschema")]
+            validator: None,
+        })
+    }
+}
+
+#[cfg(not(feature = "jsonschema"))]
+impl Checker {
+    pub fn supplied(schema: &Value) -> Result<Self, String> {
+        // The rules read these as serde means them, which is looser than JSON Schema.
+        let mut loose = None;
+        crate::schema::visit_schemas(&mut schema.clone(), &mut |schema| {
+            loose = loose
+                .or(["oneOf", "allOf"].into_iter().find(|keyword| schema.contains_key(*keyword)));
+        });
+        let rules = loose.map_or_else(
+            || Rules::new(schema),
+            |keyword| Err(format!("the keyword `{keyword}` cannot be enforced")),
+        );
+        let advise = |cause: String| {
+            if cause.ends_with("enforced") {
+                cause + " without the `jsonschema` feature of tenon-mcp-core"
+            } else {
+                cause
+            }
+        };
+        Ok(Self { rules: rules.map_err(advise)? })
+    }
+
+    pub fn check(&self, given: Option<RawJson>, strict: bool, nesting: usize) -> Result<Arguments> {
+        self.rules.check(given, strict, nesting)
+    }
+}
+
+#[cfg(feature = "jsonschema")]
+impl Checker {
+    pub fn supplied(schema: &Value) -> Result<Self, String> {
+        let validator = jsonschema::validator_for(schema)
+            .map_err(|error| format!("its `inputSchema` cannot be used: {error}"))?;
+        let rules = Rules::partial(schema)
+            .or_else(|_| Rules::new(&serde_json::json!({ "type": "object" })))?;
+        Ok(Self { rules, validator: Some(validator) })
+    }
+
+    pub fn check(&self, given: Option<RawJson>, strict: bool, nesting: usize) -> Result<Arguments> {
+        use super::{check::MOST_LISTED, words::report};
+        use crate::{
+            Error,
+            error::Kind,
+            text::{excerpt, shorten},
+        };
+
+        let Some(validator) = &self.validator else {
+            return self.rules.check(given, strict, nesting);
+        };
+        let arguments = self.rules.check(given, strict, nesting)?;
+        let value: Value = arguments.parse()?;
+        let mut errors = validator.iter_errors(&value);
+        let describe = |error: jsonschema::ValidationError<'_>| {
+            let path = error.instance_path().as_str().trim_start_matches('/').replace('/', ".");
+            let path = if path.is_empty() { "arguments" } else { &path };
+            format!("`{}`: {}", excerpt(path), shorten(&error.to_string(), 240))
+        };
+        let problems: Vec<String> = errors.by_ref().take(MOST_LISTED).map(describe).collect();
+        if problems.is_empty() {
+            return Ok(arguments);
+        }
+        Err(Error(Kind::Arguments(report(&problems, problems.len() + errors.count()))))
+    }
+}

@@ -1,0 +1,111 @@
+//! A store and a bus within one process.
+
+use std::{
+    collections::{BTreeSet, HashMap, VecDeque},
+    fmt, io,
+    sync::{Arc, Mutex, MutexGuard, Weak},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+
+use super::{Bus, Store};
+use crate::{
+    BoxStream, Runtime,
+    sync::{Watched, lock, unfold},
+};
+
+/// How far a subscriber can be behind before its stream ends.
+const MOST_UNREAD: usize = 10_000;
+
+/// A [`Store`] and a [`Bus`] in memory. Clones share both, so a test can run several replicas.
+#[derive(Clone)]
+pub struct Memory {
+    runtime: Arc<dyn Runtime>,
+    records: Arc<Mutex<Records>>,
+    subscribers: Arc<Mutex<Vec<Weak<Unread>>>>,
+}
+
+#[derive(Default)]
+struct Records {
+    by_key: HashMap<String, (u64, Vec<u8>)>,
+    by_expiry: BTreeSet<(u64, String)>,
+}
+
+type Unread = Watched<VecDeque<Vec<u8>>>;
+
+impl Memory {
+    /// An empty one, whose records expire by the clock of `runtime`.
+    pub fn new(runtime: impl Runtime) -> Self {
+        Self::on(Arc::new(runtime))
+    }
+
+    pub(super) fn on(runtime: Arc<dyn Runtime>) -> Self {
+        Self { runtime, records: Arc::default(), subscribers: Arc::default() }
+    }
+
+    fn unexpired(&self) -> MutexGuard<'_, Records> {
+        let (now, mut records) = (self.runtime.millis(), lock(&self.records));
+        while records.by_expiry.first().is_some_and(|(expiry, _)| *expiry <= now)
+            && let Some((_, key)) = records.by_expiry.pop_first()
+        {
+            records.by_key.remove(&key);
+        }
+        records
+    }
+}
+
+#[async_trait]
+impl Store for Memory {
+    async fn get(&self, key: &str) -> io::Result<Option<Vec<u8>>> {
+        Ok(self.unexpired().by_key.get(key).map(|(_, record)| record.clone()))
+    }
+
+    async fn replace(
+        &self,
+        key: &str,
+        old: Option<&[u8]>,
+        new: &[u8],
+        life: Duration,
+    ) -> io::Result<bool> {
+        let (expiry, mut records) = (self.runtime.millis_in(life), self.unexpired());
+        if records.by_key.get(key).map(|(_, record)| &record[..]) != old {
+            return Ok(false);
+        }
+        if let Some((earlier, _)) = records.by_key.insert(key.to_owned(), (expiry, new.to_vec())) {
+            records.by_expiry.remove(&(earlier, key.to_owned()));
+        }
+        records.by_expiry.insert((expiry, key.to_owned()));
+        Ok(true)
+    }
+}
+
+#[async_trait]
+impl Bus for Memory {
+    async fn publish(&self, message: &[u8]) -> io::Result<()> {
+        let add = |unread: &mut VecDeque<_>| {
+            unread.push_back(message.to_vec());
+            unread.len() <= MOST_UNREAD
+        };
+        lock(&self.subscribers)
+            .retain(|unread| unread.upgrade().is_some_and(|unread| unread.update(add)));
+        Ok(())
+    }
+
+    async fn subscribe(&self) -> io::Result<BoxStream<'static, Vec<u8>>> {
+        let unread = Arc::new(Unread::default());
+        lock(&self.subscribers).push(Arc::downgrade(&unread));
+        Ok(unfold(unread, |unread| async {
+            let next = |unread: &mut VecDeque<_>| {
+                if unread.len() > MOST_UNREAD { Some(None) } else { unread.pop_front().map(Some) }
+            };
+            Some((unread.wait(next).await?, unread))
+        }))
+    }
+}
+
+impl fmt::Debug for Memory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Memory").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,166 @@
+//! Where tasks and change notices live, when that is not one process's memory.
+//!
+//! A [`Store`] holds records and a [`Bus`] carries messages. Both see only bytes, and may fail at
+//! any time: time-outs, retries and formats are dealt with here. A [`Backend`] joins the two.
+
+mod memory;
+mod relay;
+
+pub use self::memory::Memory;
+#[doc(hidden)]
+pub use self::relay::{Inbox, Signal, Topic};
+
+use std::{fmt, io, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use self::relay::Relay;
+use crate::{BoxStream, RawJson, Runtime, jsonrpc::RpcError, sync::unless};
+
+/// How long a store or a bus has for one operation.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Records that expire, shared by all processes of one server.
+#[async_trait]
+pub trait Store: Send + Sync + 'static {
+    /// The record at `key`, unless there is none or it has expired.
+    async fn get(&self, key: &str) -> io::Result<Option<Vec<u8>>>;
+
+    /// Sets the record at `key` to `new` for `life`, if it is `old` now, and says whether it did.
+    /// The test and the change are one step: of two that expect the same record, one fails.
+    async fn replace(
+        &self,
+        key: &str,
+        old: Option<&[u8]>,
+        new: &[u8],
+        life: Duration,
+    ) -> io::Result<bool>;
+}
+
+/// Messages to all processes of one server. They are not kept.
+#[async_trait]
+pub trait Bus: Send + Sync + 'static {
+    /// Sends `message` to every subscriber. Those of one sender arrive in order.
+    async fn publish(&self, message: &[u8]) -> io::Result<()>;
+
+    /// The messages that are published once this has returned. End the stream when one may have
+    /// been missed: the backend subscribes again, and tells listeners to refresh.
+    async fn subscribe(&self) -> io::Result<BoxStream<'static, Vec<u8>>>;
+}
+
+/// One process's connection to a [`Store`] and a [`Bus`]. Clones share it.
+#[derive(Clone)]
+pub struct Backend {
+    runtime: Arc<dyn Runtime>,
+    store: Arc<dyn Store>,
+    relay: Option<Arc<Relay>>,
+}
+
+/// A record as it is stored, with the version of its format.
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    v: u32,
+    data: T,
+}
+
+const VERSION: u32 = 1;
+
+fn encode(data: &impl Serialize) -> Vec<u8> {
+    RawJson::of(&Versioned { v: VERSION, data }).as_str().into()
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
+    match serde_json::from_slice::<Versioned<RawJson>>(bytes)? {
+        Versioned { v: VERSION, data } => Ok(data.parse()?),
+        Versioned { v, .. } => {
+            Err(io::Error::other(format!("format version {v} is newer than this server")))
+        }
+    }
+}
+
+async fn in_time<T>(
+    runtime: &dyn Runtime,
+    operation: impl Future<Output = io::Result<T>>,
+) -> io::Result<T> {
+    let late =
+        |()| Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {PATIENCE:?}")));
+    unless(operation, async { runtime.sleep(PATIENCE).await }).await.unwrap_or_else(late)
+}
+
+fn unavailable(error: io::Error) -> RpcError {
+    tracing::warn!(%error, "the shared store failed");
+    RpcError::new(RpcError::BUSY, "The server's shared store is unavailable. Try again later.")
+}
+
+impl Backend {
+    /// Subscribes to `bus`, and from then on keeps that subscription alive.
+    pub async fn connect(
+        runtime: impl Runtime,
+        store: impl Store,
+        bus: impl Bus,
+    ) -> io::Result<Self> {
+        let runtime: Arc<dyn Runtime> = Arc::new(runtime);
+        let relay = Relay::start(runtime.clone(), Arc::new(bus)).await?;
+        Ok(Self { runtime, store: Arc::new(store), relay: Some(Arc::new(relay)) })
+    }
+
+    /// The backend of a process that is alone.
+    pub(crate) fn local(runtime: Arc<dyn Runtime>) -> Self {
+        Self { store: Arc::new(Memory::on(runtime.clone())), runtime, relay: None }
+    }
+
+    #[doc(hidden)]
+    pub async fn read<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, RpcError> {
+        let bytes = in_time(&*self.runtime, self.store.get(key)).await;
+        bytes.and_then(|bytes| bytes.as_deref().map(decode).transpose()).map_err(unavailable)
+    }
+
+    /// Has `change` work on the record at `key` until no other writer comes in between. It gives
+    /// the new record's life, or `None` to write nothing. Returns the record as `change` left it.
+    #[doc(hidden)]
+    pub async fn update<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &str,
+        mut change: impl FnMut(&mut Option<T>) -> Result<Option<Duration>, RpcError>,
+    ) -> Result<Option<T>, RpcError> {
+        let attempts = async {
+            loop {
+                let old = self.store.get(key).await?;
+                let mut record = old.as_deref().map(decode).transpose()?;
+                let (life, new) = match (change(&mut record), &record) {
+                    (Ok(Some(life)), Some(new)) => (life, encode(new)),
+                    (outcome, _) => return Ok(outcome.map(|_| record)),
+                };
+                if self.store.replace(key, old.as_deref(), &new, life).await? {
+                    return Ok(Ok(record));
+                }
+            }
+        };
+        in_time(&*self.runtime, attempts).await.map_err(unavailable)?
+    }
+
+    /// Has `inbox` hear what other processes send, for as long as it lives.
+    #[doc(hidden)]
+    pub fn listen(&self, inbox: std::sync::Weak<dyn Inbox>) {
+        self.relay.as_ref().inspect(|relay| relay.listen(inbox));
+    }
+
+    /// Sends `signal` to the other processes in the background, now or when the bus is back.
+    pub(crate) fn announce(&self, signal: &Signal) {
+        self.relay.as_ref().inspect(|relay| relay.queue(signal));
+    }
+
+    /// Sends `signal` to the other processes now.
+    #[doc(hidden)]
+    pub async fn send(&self, signal: &Signal) -> Result<(), RpcError> {
+        let Some(relay) = &self.relay else { return Ok(()) };
+        relay.send(signal).await.map_err(unavailable)
+    }
+}
+
+impl fmt::Debug for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Backend").finish_non_exhaustive()
+    }
+}

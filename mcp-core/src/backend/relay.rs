@@ -1,0 +1,160 @@
+//! Keeps a bus connected, and carries signals over it.
+
+use std::{
+    collections::VecDeque,
+    future::poll_fn,
+    io,
+    sync::{Arc, Mutex, Weak},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Bus, decode, encode, in_time};
+use crate::{
+    BoxStream, Runtime,
+    sync::{Watched, lock, unless},
+};
+
+/// Signals that wait for the bus. Past this, they give way to one that says to refresh.
+const MOST_QUEUED: usize = 10_000;
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+
+/// What can change.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    /// The list of tools.
+    Tools,
+    /// The list of resources or of their templates.
+    Resources,
+    /// The list of prompts.
+    Prompts,
+    /// The resource at this address.
+    Resource(String),
+    /// The task with this id.
+    Task(String),
+}
+
+/// What one process tells the others.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Signal {
+    /// Something changed for everybody.
+    Changed(Topic),
+    /// Something changed for the caller with this key.
+    ChangedFor(Topic, Option<String>),
+    /// Signals may have been lost.
+    Refresh,
+}
+
+/// Takes the signals of other processes.
+pub trait Inbox: Send + Sync {
+    /// Takes one, without waiting.
+    fn receive(&self, signal: &Signal);
+}
+
+/// Stops its background work when it is dropped.
+pub(super) struct Relay(Arc<Shared>);
+
+struct Shared {
+    runtime: Arc<dyn Runtime>,
+    bus: Arc<dyn Bus>,
+    /// Tells this process's own messages apart, which it has already acted on.
+    origin: String,
+    queue: Watched<VecDeque<Vec<u8>>>,
+    inboxes: Mutex<Vec<Weak<dyn Inbox>>>,
+    stopped: Watched<bool>,
+}
+
+impl Relay {
+    pub async fn start(runtime: Arc<dyn Runtime>, bus: Arc<dyn Bus>) -> io::Result<Self> {
+        let messages = in_time(&*runtime, bus.subscribe()).await?;
+        let shared = Arc::new(Shared {
+            origin: runtime.random_id()?,
+            runtime,
+            bus,
+            queue: Watched::default(),
+            inboxes: Mutex::default(),
+            stopped: Watched::default(),
+        });
+        let relay = Self(shared.clone());
+        relay.0.runtime.spawn(Box::pin(async move {
+            let _stopped =
+                unless(unless(shared.receive(messages), shared.drain()), shared.stopped.raised())
+                    .await;
+        }));
+        Ok(relay)
+    }
+
+    pub fn listen(&self, inbox: Weak<dyn Inbox>) {
+        lock(&self.0.inboxes).push(inbox);
+    }
+
+    pub fn queue(&self, signal: &Signal) {
+        let message = self.0.encode(signal);
+        self.0.queue.update(|queue| {
+            if queue.len() >= MOST_QUEUED {
+                *queue = [self.0.encode(&Signal::Refresh)].into();
+            }
+            queue.push_back(message);
+        });
+    }
+
+    pub async fn send(&self, signal: &Signal) -> io::Result<()> {
+        self.0.publish(&self.0.encode(signal)).await
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.0.stopped.raise();
+    }
+}
+
+impl Shared {
+    fn encode(&self, signal: &Signal) -> Vec<u8> {
+        encode(&(&self.origin, signal))
+    }
+
+    async fn publish(&self, message: &[u8]) -> io::Result<()> {
+        in_time(&*self.runtime, self.bus.publish(message)).await
+    }
+
+    async fn drain(&self) {
+        loop {
+            let message = self.queue.wait(VecDeque::pop_front).await;
+            while let Err(error) = self.publish(&message).await {
+                tracing::debug!(%error, "cannot publish a change notice yet");
+                self.runtime.sleep(RETRY_PAUSE).await;
+            }
+        }
+    }
+
+    async fn receive(&self, mut messages: BoxStream<'static, Vec<u8>>) {
+        loop {
+            while let Some(message) = poll_fn(|cx| messages.as_mut().poll_next(cx)).await {
+                match decode::<(String, Signal)>(&message) {
+                    Ok((origin, _)) if origin == self.origin => {}
+                    Ok((_, signal)) => self.deliver(&signal),
+                    Err(error) => tracing::warn!(%error, "ignored a message on the bus"),
+                }
+            }
+            tracing::warn!("lost the shared bus; reconnecting");
+            messages = loop {
+                self.runtime.sleep(RETRY_PAUSE).await;
+                match in_time(&*self.runtime, self.bus.subscribe()).await {
+                    Ok(messages) => break messages,
+                    Err(error) => tracing::debug!(%error, "the shared bus is still away"),
+                }
+            };
+            tracing::info!("the shared bus is back");
+            self.deliver(&Signal::Refresh);
+        }
+    }
+
+    fn deliver(&self, signal: &Signal) {
+        let inboxes: Vec<_> = lock(&self.inboxes).iter().filter_map(Weak::upgrade).collect();
+        inboxes.iter().for_each(|inbox| inbox.receive(signal));
+    }
+}

@@ -1,0 +1,85 @@
+//! Suggestions for an argument that the user is typing.
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use crate::{BoxFuture, Context, PromptSpec, ResourceSpec, Result};
+
+pub(crate) type Completer =
+    Arc<dyn Fn(Partial) -> BoxFuture<'static, Result<Vec<String>>> + Send + Sync>;
+
+/// A prompt's argument or a template's variable, as far as the user has typed it.
+///
+/// Enums and `bool`s complete by themselves. For any other argument, name a function that gives
+/// suggestions, the best first. The client gets the first 100.
+///
+/// ```
+/// use mcp_core::prelude::*;
+///
+/// #[prompt(complete(city = cities))]
+/// async fn trip(city: String) -> String {
+///     format!("Plan a day in {city}.")
+/// }
+///
+/// async fn cities(partial: Partial) -> Result<Vec<String>> {
+///     Ok(partial.filter(["Lagos", "Lima", "Oslo"]))
+/// }
+/// ```
+///
+/// In a `#[server]` block write `complete(city = Self::cities)`, for a method that takes `&self`.
+#[derive(Clone)]
+pub struct Partial {
+    pub(crate) text: String,
+    pub(crate) others: BTreeMap<String, String>,
+    pub(crate) cx: Context,
+}
+
+impl Partial {
+    /// What the user has typed so far.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Another argument, if the user has filled it in and the client says so.
+    pub fn argument(&self, name: &str) -> Option<&str> {
+        self.others.get(name).map(String::as_str)
+    }
+
+    /// The request, with its caller. [`FromContext`](crate::FromContext) makes state from it.
+    pub fn context(&self) -> &Context {
+        &self.cx
+    }
+
+    /// The `options` that hold the text, in any case. Those that start with it come first.
+    pub fn filter(&self, options: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
+        let text = self.text.to_lowercase();
+        let place = |option: String| Some((option.to_lowercase().find(&text)? > 0, option));
+        let mut found: Vec<_> = options.into_iter().map(Into::into).filter_map(place).collect();
+        found.sort_by_key(|(is_inside, _)| *is_inside);
+        found.into_iter().map(|(_, option)| option).collect()
+    }
+}
+
+impl fmt::Debug for Partial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Partial").finish_non_exhaustive()
+    }
+}
+
+macro_rules! completions {
+    ($($spec:ty),*) => {$(
+        impl $spec {
+            /// Has `suggest` complete the argument `name`. See [`Partial`].
+            pub fn complete<F: Future<Output = Result<Vec<String>>> + Send + 'static>(
+                mut self,
+                name: impl Into<String>,
+                suggest: impl Fn(Partial) -> F + Send + Sync + 'static,
+            ) -> Self {
+                let completer: Completer = Arc::new(move |partial| Box::pin(suggest(partial)));
+                self.shared.completers.push((name.into(), completer));
+                self
+            }
+        }
+    )*};
+}
+
+completions!(PromptSpec, ResourceSpec);

@@ -1,0 +1,198 @@
+//! Changing what a running server offers, and telling its clients.
+
+use std::{collections::HashSet, fmt, sync::PoisonError};
+
+use super::{BuildError, Inner, Router, Server, entry::Entry};
+use crate::{
+    Caller, Context, FromContext, Needs, Result,
+    backend::{Inbox, Signal, Topic},
+    jsonrpc::RpcError,
+    schema::lint,
+};
+
+/// One of a server's lists.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum List {
+    /// Its tools.
+    Tools,
+    /// Its resources and their templates. A live one also takes subscriptions.
+    Resources,
+    /// Its prompts.
+    Prompts,
+}
+
+impl List {
+    pub(super) const ALL: [Self; 3] = [Self::Tools, Self::Resources, Self::Prompts];
+
+    pub(super) fn capability(self) -> &'static str {
+        match self {
+            Self::Tools => "tools",
+            Self::Resources => "resources",
+            Self::Prompts => "prompts",
+        }
+    }
+
+    pub(super) fn topic(self) -> Topic {
+        match self {
+            Self::Tools => Topic::Tools,
+            Self::Resources => Topic::Resources,
+            Self::Prompts => Topic::Prompts,
+        }
+    }
+}
+
+/// Changes what a running server offers, and tells the clients that listen. Clones are cheap.
+///
+/// Get it from [`Server::catalog`], or as a `&Catalog` parameter. The lists that can change are
+/// declared first, with [`ServerBuilder::live`](crate::ServerBuilder::live).
+///
+/// ```
+/// use mcp_core::prelude::*;
+///
+/// #[tool]
+/// async fn unlock(catalog: &Catalog) -> Result<&'static str> {
+///     catalog.replace(Router::new().tool::<launch>())?;
+///     Ok("There is a new tool.")
+/// }
+///
+/// #[tool]
+/// async fn launch() {}
+///
+/// let server = Server::builder("silo", "1").live([List::Tools]).tool::<unlock>().build()?;
+/// assert!(!server.catalog().remove(List::Tools, "launch")?);
+/// # Ok::<(), Error>(())
+/// ```
+///
+/// No method waits. A call that has started ends with the handler that it started with.
+#[derive(Clone)]
+pub struct Catalog {
+    pub(super) server: Server,
+    pub(super) audience: Option<Caller>,
+}
+
+impl Catalog {
+    /// Adds all of `items`, or none if one is refused or its name is taken.
+    pub fn add(&self, items: impl Into<Router>) -> Result<(), BuildError> {
+        self.put(items.into(), false)
+    }
+
+    /// As [`add`](Self::add), but an item whose name is taken takes that place.
+    pub fn replace(&self, items: impl Into<Router>) -> Result<(), BuildError> {
+        self.put(items.into(), true)
+    }
+
+    /// Removes the tool or prompt with this name, or the resource with this address or template.
+    /// Says whether there was one.
+    pub fn remove(&self, list: List, name: &str) -> Result<bool, BuildError> {
+        self.check_live(list, || format!("`{name}`"))?;
+        let removed = self
+            .server
+            .0
+            .shelves
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .remove(list, name);
+        Ok(removed.inspect(|_| self.list_changed(list)).is_some())
+    }
+
+    /// Tells those who have subscribed to exactly this address that its contents have changed.
+    pub fn resource_updated(&self, uri: impl Into<String>) {
+        self.announce(Topic::Resource(uri.into()));
+    }
+
+    /// Tells listeners to fetch a list again. The other methods do that by themselves; call this
+    /// when a [`ResourceSource`](crate::ResourceSource) or a `visible_if` would answer otherwise.
+    pub fn list_changed(&self, list: List) {
+        self.announce(list.topic());
+    }
+
+    /// A handle whose notices reach only `caller`. What it adds is still there for everybody.
+    #[must_use]
+    pub fn only_for(&self, caller: &Caller) -> Self {
+        Self { server: self.server.clone(), audience: Some(caller.clone()) }
+    }
+
+    fn announce(&self, topic: Topic) {
+        self.server.0.announce(match &self.audience {
+            Some(caller) => Signal::ChangedFor(topic, caller.key().map(String::from)),
+            None => Signal::Changed(topic),
+        });
+    }
+
+    fn check_live(&self, list: List, item: impl FnOnce() -> String) -> Result<(), BuildError> {
+        let advice =
+            || format!("the list cannot change: call `.live([List::{list:?}])` on the builder");
+        self.server.0.is_live(list).then_some(()).ok_or_else(|| BuildError::new(item(), advice()))
+    }
+
+    fn put(&self, router: Router, replaces: bool) -> Result<(), BuildError> {
+        router.items.iter().try_for_each(|item| self.check_live(item.list(), || item.label()))?;
+        let lists: HashSet<List> = router.items.iter().map(|item| item.list()).collect();
+        self.server.0.register(router, replaces, |entry| {
+            if let Entry::Tool(tool) = entry {
+                lint(&tool.spec.info).iter().for_each(|warning| tracing::warn!("{warning}"));
+            }
+        })?;
+        lists.into_iter().for_each(|list| self.list_changed(list));
+        Ok(())
+    }
+}
+
+impl Inner {
+    /// Shelves all of `router`, or none of it. `inspect` sees each entry first.
+    pub(super) fn register(
+        &self,
+        router: Router,
+        replaces: bool,
+        inspect: impl Fn(&Entry),
+    ) -> Result<(), BuildError> {
+        let (mut entries, mut labels) = (Vec::new(), HashSet::new());
+        for mut item in router.items {
+            let label = item.label();
+            if item.name_mut().is_some() && !labels.insert(label.clone()) {
+                return Err(BuildError::new(label, TWICE));
+            }
+            entries.push((
+                label,
+                item.prepare(&self.state, !self.settings.live.is_empty()).inspect(&inspect)?,
+            ));
+        }
+        let mut shelves = self.shelves.write().unwrap_or_else(PoisonError::into_inner);
+        if let Some((label, _)) = entries.iter().find(|(_, entry)| !replaces && shelves.has(entry))
+        {
+            return Err(BuildError::new(label, TWICE));
+        }
+        let replaced: Vec<_> =
+            entries.into_iter().filter_map(|(_, entry)| shelves.put(entry)).collect();
+        // In this order: dropping a handler runs its author's code.
+        drop(shelves);
+        drop(replaced);
+        Ok(())
+    }
+
+    pub(super) fn announce(&self, signal: Signal) {
+        self.hub.receive(&signal);
+        self.backend.get().inspect(|backend| backend.announce(&signal));
+    }
+}
+
+const TWICE: &str = "it is registered twice";
+
+impl fmt::Debug for Catalog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Catalog").field("server", &self.server).finish_non_exhaustive()
+    }
+}
+
+impl FromContext for Catalog {
+    async fn from_context(cx: &Context) -> Result<Self> {
+        let server =
+            cx.server.as_ref().ok_or_else(|| RpcError::internal("No server has this request."))?;
+        Ok(server.catalog())
+    }
+
+    fn needs(needs: &mut Needs) {
+        needs.catalog = true;
+    }
+}

@@ -1,0 +1,63 @@
+//! What a caller gets to read of a handler's error.
+
+use super::Inner;
+use crate::{
+    Context, Error,
+    error::{Kind, with_causes},
+    jsonrpc::RpcError,
+    model::CallToolResult,
+};
+
+/// An error, once it is known what the caller may read of it.
+pub(super) enum Failure {
+    Message(String),
+    Arguments(String),
+    Rpc(RpcError),
+}
+
+impl From<Failure> for RpcError {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Message(message) => Self::internal(message),
+            Failure::Arguments(message) => Self::invalid_params(message),
+            Failure::Rpc(error) => error,
+        }
+    }
+}
+
+impl Failure {
+    /// As a tool reports it: to the model, where it can.
+    pub fn for_tool(self, cx: &Context) -> Result<CallToolResult, RpcError> {
+        match self {
+            Self::Message(message) => Ok(CallToolResult::error(message)),
+            Self::Arguments(message) => cx.revision().refuse_arguments(message),
+            Self::Rpc(error) => Err(error),
+        }
+    }
+}
+
+impl Inner {
+    pub(super) fn failure(&self, error: Error, cx: &Context) -> Failure {
+        let error = match (&error.0, &self.settings.on_error) {
+            (Kind::Foreign(_), Some(hook)) => hook(error),
+            _ => error,
+        };
+        match error.0 {
+            Kind::Message(message) => Failure::Message(message),
+            Kind::Arguments(message) => Failure::Arguments(message),
+            Kind::Rpc(error) => Failure::Rpc(error),
+            Kind::Foreign(error) => {
+                let error = with_causes(error);
+                if self.settings.show_errors.unwrap_or(cx.exchange.endpoint.is_local) {
+                    tracing::warn!(error, "a handler failed");
+                    return Failure::Message(error);
+                }
+                let reference = cx.random_id().unwrap_or_default();
+                tracing::error!(error, reference, "a handler failed");
+                Failure::Message(format!(
+                    "The server met an internal error. Its log has the details under the reference {reference}."
+                ))
+            }
+        }
+    }
+}

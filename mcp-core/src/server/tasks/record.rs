@@ -1,0 +1,76 @@
+//! A task as it is stored. Times are in milliseconds since 1970.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, SystemTime},
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    RawJson,
+    jsonrpc::RpcError,
+    model::{InputRequest, TaskInfo, TaskStatus},
+};
+
+/// How long after its last sign of life a task counts as lost.
+pub(in crate::server) const LEASE: Duration = Duration::from_secs(30);
+const POLL_INTERVAL_MS: i64 = 1000;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Record {
+    pub owner: Option<String>,
+    pub created: u64,
+    pub updated: u64,
+    pub expires: u64,
+    /// Until when the process that runs it is taken to be alive.
+    pub lease: u64,
+    /// How it ended, if it has.
+    pub ending: Option<TaskStatus>,
+    pub message: Option<String>,
+    pub questions: BTreeMap<String, InputRequest>,
+    /// Answers that the running process has not taken yet.
+    pub answers: BTreeMap<String, RawJson>,
+    pub result: Option<RawJson>,
+    pub error: Option<RpcError>,
+}
+
+impl Record {
+    pub fn end(&mut self, status: TaskStatus, message: Option<String>) {
+        (self.ending, self.message) = (Some(status), message);
+        self.questions.clear();
+        self.answers.clear();
+    }
+
+    pub fn fail(&mut self, error: RpcError) {
+        self.end(TaskStatus::Failed, Some(error.message.clone()));
+        self.error = Some(error);
+    }
+
+    pub fn life(&self, now: u64) -> Duration {
+        Duration::from_millis(self.expires.saturating_sub(now).max(1))
+    }
+
+    pub fn into_info(self, id: &str) -> TaskInfo {
+        let is_asking = !self.questions.is_empty();
+        let status = self.ending.unwrap_or(if is_asking {
+            TaskStatus::InputRequired
+        } else {
+            TaskStatus::Working
+        });
+        let time = |millis| {
+            humantime::format_rfc3339_millis(SystemTime::UNIX_EPOCH + Duration::from_millis(millis))
+                .to_string()
+        };
+        let ttl = i64::try_from(self.expires.saturating_sub(self.created)).ok();
+        TaskInfo {
+            status_message: self.message,
+            poll_interval_ms: Some(POLL_INTERVAL_MS),
+            input_requests: is_asking.then_some(self.questions),
+            result: self.result,
+            error: self.error,
+            ..TaskInfo::new(id, status, time(self.created), time(self.updated), ttl)
+        }
+    }
+}

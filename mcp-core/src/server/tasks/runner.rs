@@ -1,0 +1,260 @@
+//! Runs a task in the background, and keeps its record in step with it.
+
+use std::{
+    collections::HashMap,
+    future::pending,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use tracing::Instrument;
+
+use super::{
+    key,
+    record::{LEASE, Record},
+};
+use crate::{
+    Ask, Context, RawJson, Reply,
+    ask::Phase,
+    backend::{Signal, Topic},
+    jsonrpc::RpcError,
+    model::TaskStatus,
+    server::{
+        Inner,
+        calls::{Target, within},
+        hub::Subscription,
+        rounds::{Work, guarded},
+    },
+    sync::{caught, lock, unless},
+};
+
+/// How often a running task renews its lease.
+const HEARTBEAT: Duration = Duration::from_secs(10);
+/// The least time between two writes of one task, however often it reports progress.
+const WRITE_PAUSE: Duration = Duration::from_millis(100);
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
+/// The unexpired tasks that this process has started, and whether each is still running.
+#[derive(Default)]
+pub(in crate::server) struct Tasks(Mutex<HashMap<String, bool>>);
+
+/// A task's place in the limit.
+struct Place {
+    tasks: Arc<Tasks>,
+    id: String,
+}
+
+impl Tasks {
+    pub(super) fn is_running(&self, id: &str) -> bool {
+        lock(&self.0).get(id) == Some(&true)
+    }
+
+    fn admit(self: &Arc<Self>, id: String, limit: usize) -> Result<Place, RpcError> {
+        let mut tasks = lock(&self.0);
+        if tasks.len() >= limit {
+            return Err(RpcError::busy(limit, "unexpired tasks", "tasks"));
+        }
+        tasks.insert(id.clone(), true);
+        Ok(Place { tasks: self.clone(), id })
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        lock(&self.tasks.0).remove(&self.id);
+    }
+}
+
+struct Runner {
+    server: Arc<Inner>,
+    id: String,
+    ask: Ask,
+    cx: Context,
+    /// The record as last seen, which also restores it in a store that has lost it.
+    record: Record,
+}
+
+impl Inner {
+    /// Stores a task for `work`, whose request has `size` bytes, and sets it going.
+    pub(in crate::server) async fn start_task(
+        self: &Arc<Self>,
+        target: &Target,
+        work: Work,
+        size: usize,
+        cx: &Context,
+    ) -> Result<Reply, RpcError> {
+        let (runtime, endpoint) = (cx.runtime().clone(), &cx.exchange.endpoint);
+        let id = cx
+            .random_id()
+            .map_err(|error| RpcError::internal(format!("No random numbers: {error}.")))?;
+        let (place, mut held) =
+            (self.tasks.admit(id.clone(), cx.limits().tasks)?, endpoint.budget.hold());
+        held.grow(size)?;
+        let (now, owner) = (runtime.millis(), cx.caller().key().map(String::from));
+        let record = Record {
+            owner,
+            created: now,
+            updated: now,
+            expires: runtime.millis_in(cx.limits().task_time),
+            ..Record::default()
+        };
+        let signals = self.hub.subscribe([Topic::Task(id.clone())], cx.caller(), None);
+        let mut runner =
+            Runner { server: self.clone(), id, ask: work.ask.clone(), cx: cx.clone(), record };
+        runner.store(|_| {}).await?;
+        runner.ask.0.round.update(|round| round.phase = Phase::Task);
+
+        let mut info = runner.record.clone().into_info(&runner.id);
+        info.extra.insert("resultType".to_owned(), "task".into());
+        let (target, backend) = (target.clone(), self.backend(cx).clone());
+        let running = runner.run(target, work, signals).instrument(tracing::Span::current());
+        cx.runtime().spawn(Box::pin(async move {
+            let life = running.await;
+            drop(held);
+            lock(&place.tasks.0).insert(place.id.clone(), false);
+            runtime.sleep(life).await;
+            // A store in memory lets go of what has expired when it is next used.
+            let _expired = backend.read::<Record>(&key(&place.id)).await;
+        }));
+        Ok(info.into())
+    }
+}
+
+impl Runner {
+    /// Gives the time for which the record is kept after that.
+    fn run(
+        mut self,
+        target: Target,
+        mut work: Work,
+        signals: Subscription,
+    ) -> impl Future<Output = Duration> {
+        let (server, ask, cx) = (self.server.clone(), self.ask.clone(), self.cx.clone());
+        let mut background = Some(cx.exchange.endpoint.background());
+        async move {
+            let (runtime, endpoint) = (cx.runtime(), &cx.exchange.endpoint);
+            let working = async {
+                let handler = guarded(
+                    &target,
+                    async move {
+                        let work = &mut work;
+                        (&mut work.handler).await
+                    },
+                    &cx,
+                );
+                let outcome = within(target.shared().timeout, handler, &cx).await.flatten();
+                server.report(&target, outcome, &cx).map(|reply| reply.into_json(cx.revision()))
+            };
+            let stopping = async {
+                endpoint.closing.raised().await;
+                // A little less than the grace, to leave time for saying so.
+                let asking = ask.0.round.wait(|round| (!round.open.is_empty()).then_some(()));
+                let _either = unless(runtime.sleep(endpoint.limits.grace / 10 * 9), asking).await;
+                if !endpoint.is_whole_server {
+                    background = None;
+                    pending::<()>().await;
+                }
+            };
+            let expiring = runtime.sleep(endpoint.limits.task_time);
+            let outcome = match unless(
+                caught(working),
+                unless(stopping, unless(self.follow(&signals), expiring)),
+            )
+            .await
+            {
+                Ok(outcome) => {
+                    Some(outcome.unwrap_or_else(|panic| Err(RpcError::from_panic(&panic))))
+                }
+                Err(Ok(())) => Some(Err(RpcError::internal(
+                    "The server stopped before the task had ended. It may have done a part of its work.",
+                ))),
+                Err(Err(Ok(()))) => None,
+                Err(Err(Err(()))) => {
+                    let time = endpoint.limits.task_time;
+                    Some(Err(RpcError::internal(format!(
+                        "The task took longer than the limit of {time:?} (`task_time`)."
+                    ))))
+                }
+            };
+            // A handler that runs to its end gets no more answers.
+            ask.0.round.update(|round| round.phase = Phase::Over);
+            if !matches!(outcome, Some(Ok(_))) {
+                cx.exchange.cancellation().cancel();
+            }
+            if let Some(outcome) = outcome {
+                self.finish(outcome).await;
+            }
+            drop(background);
+            self.record.life(runtime.millis())
+        }
+    }
+
+    /// Stores the handler's news and hands it its answers, until somebody else ends the task.
+    async fn follow(&mut self, signals: &Subscription) {
+        let (Ask(run), runtime) = (self.ask.clone(), self.cx.runtime().clone());
+        let mut pause = HEARTBEAT;
+        while self.record.ending.is_none() {
+            let news = run.round.wait(|round| std::mem::take(&mut round.has_news).then_some(()));
+            let _any = unless(news, unless(signals.changes(), runtime.sleep(pause))).await;
+            let stored = self.store(|record| {
+                run.round.update(|round| {
+                    round.deliver(&std::mem::take(&mut record.answers));
+                    record.questions = round
+                        .open
+                        .values()
+                        .map(|open| (open.key.clone(), open.request.clone()))
+                        .collect();
+                    record.message.clone_from(&round.status);
+                })
+            });
+            pause = if stored.await.is_ok() { HEARTBEAT } else { RETRY_PAUSE };
+            if self.record.ending.is_none() {
+                runtime.sleep(WRITE_PAUSE).await;
+            }
+        }
+    }
+
+    /// Stores the outcome, and keeps trying for as long as it would be kept.
+    async fn finish(&mut self, outcome: Result<RawJson, RpcError>) {
+        let runtime = self.cx.runtime().clone();
+        let expires = runtime.millis_in(self.cx.limits().task_time);
+        let end = |record: &mut Record| {
+            record.expires = expires;
+            match outcome.clone() {
+                Ok(result) => {
+                    record.end(TaskStatus::Completed, None);
+                    record.result = Some(result);
+                }
+                Err(error) => record.fail(error),
+            }
+        };
+        while self.store(end).await.is_err() && runtime.millis() < expires {
+            runtime.sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    /// Applies `change` to the record unless it has ended, and renews the lease when that is due.
+    async fn store(&mut self, change: impl Fn(&mut Record)) -> Result<(), RpcError> {
+        let (runtime, key, mut has_changed) = (self.cx.runtime(), key(&self.id), false);
+        let stored = self.server.backend(&self.cx).update(&key, |slot: &mut Option<Record>| {
+            let (now, is_missing) = (runtime.millis(), slot.is_none());
+            let record = slot.get_or_insert_with(|| self.record.clone());
+            let before = record.clone();
+            if record.ending.is_none() {
+                change(record);
+            }
+            has_changed = *record != before;
+            let is_due =
+                record.ending.is_none() && record.lease < runtime.millis_in(LEASE - HEARTBEAT / 2);
+            record.updated = if has_changed { now } else { record.updated };
+            record.lease = runtime.millis_in(LEASE);
+            Ok((has_changed || is_due || is_missing).then(|| record.life(now)))
+        });
+        if let Some(record) = stored.await? {
+            self.record = record;
+        }
+        if has_changed {
+            self.server.announce(Signal::Changed(Topic::Task(self.id.clone())));
+        }
+        Ok(())
+    }
+}
