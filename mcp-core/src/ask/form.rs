@@ -106,7 +106,7 @@ fn field(property: &Value, root: &Value) -> Option<Object> {
         _ => return None,
     };
     let unshown = field.remove("description");
-    for keyword in ["title", "description", "default"] {
+    for keyword in ["title", "description", "default", "enumNames"] {
         field.extend(
             property
                 .get(keyword)
