@@ -45,7 +45,8 @@ pub(crate) fn lint(tool: &ToolInfo) -> Vec<Warning> {
     let (mut refers, mut untyped) = (false, false);
     visit_schemas(&mut tool.input_schema.clone(), &mut |schema| {
         refers |= schema.contains_key("$ref");
-        untyped |= is_untyped(schema);
+        // A branch that says which arguments are required is no argument itself.
+        untyped |= is_untyped(schema) && !schema.contains_key("required");
         for (key, property) in named(schema, "properties") {
             untyped |= property.is_boolean();
             if !is_plain_name(key, 64) {
