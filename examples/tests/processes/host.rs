@@ -33,11 +33,14 @@ pub fn fixture(start_up: &str) -> Command {
 }
 
 /// The line of a stateless request, which needs no handshake.
-pub fn request(id: u64, method: &str, mut params: Value) -> String {
-    params["_meta"] = json!({
-        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-        "io.modelcontextprotocol/clientCapabilities": {},
-    });
+pub fn request(id: u64, method: &str, params: Value) -> String {
+    request_from(json!({}), id, method, params)
+}
+
+/// As `request`, from a client with these capabilities.
+pub fn request_from(capabilities: Value, id: u64, method: &str, mut params: Value) -> String {
+    params["_meta"]["io.modelcontextprotocol/protocolVersion"] = json!("2026-07-28");
+    params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = capabilities;
     format!("{}\n", json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params }))
 }
 

@@ -9,6 +9,7 @@ mod axum_app;
 mod blocking;
 mod calculator;
 mod ending;
+mod everything;
 mod host;
 mod http;
 mod logs_and_flags;
