@@ -1,0 +1,94 @@
+// Runs the official conformance suite. Its exit code overlooks unscored scenarios and its server
+// summary overlooks warnings, so this reads the summary's rows and the checks behind them.
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, readdir, readFile, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import type { TestContext } from "node:test";
+
+/** One side's scenarios for one revision. */
+export interface Requirements {
+  revision: string;
+  /** How many scenarios must pass, apart from those left out. */
+  scenarios: number;
+  /** Scenarios whose outcome is ignored. */
+  leftOut?: string[];
+  /** Scenarios that the suite runs without checking anything. */
+  withoutChecks?: string[];
+}
+
+export const SERVER: Requirements[] = [
+  // The server replays no SSE events, which 2026-07-28 removed.
+  { revision: "2025-11-25", scenarios: 32, leftOut: ["server-sse-polling"] },
+  { revision: "2026-07-28", scenarios: 50, withoutChecks: ["tasks-status-notifications"] },
+];
+
+/** A server's URL, or the command that starts a client. */
+export type Subject = { url: string } | { command: string };
+
+interface Check {
+  id: string;
+  status: "SUCCESS" | "FAILURE" | "WARNING" | "SKIPPED" | "INFO";
+  description: string;
+  errorMessage?: string;
+}
+
+const SUITE = join(import.meta.dirname, "node_modules/.bin/conformance");
+const ROW = /^(?<mark>[✓✗-]) (?<scenario>\S+): (?:(?<passed>\d+) passed|skipped).*$/gmu;
+
+/** Runs the suite against `subject`, with a subtest for each scenario. */
+export async function conform(test: TestContext, subject: Subject, wanted: Requirements) {
+  const folder = await mkdtemp(join(tmpdir(), "conformance-"));
+  test.after(() => rm(folder, { recursive: true }));
+  const side =
+    "url" in subject ? ["server", "--url", subject.url] : ["client", "--command", subject.command];
+  const args = [SUITE, ...side, "--requirements", wanted.revision, "--output-dir", folder];
+  const suite = spawn(process.execPath, args, { signal: test.signal, stdio: "pipe" });
+  const [output, errors, [code]] = await Promise.all([
+    text(suite.stdout),
+    text(suite.stderr),
+    once(suite, "close"),
+  ]);
+
+  const summary = output.split(/^=== (?:SUITE )?SUMMARY ===$/m)[1];
+  assert.ok(summary, `the suite printed no summary:\n${output}${errors}`);
+  const remarks = await readRemarks(folder, "url" in subject ? "server-" : "");
+  const rows = [...summary.matchAll(ROW)]
+    .map((row) => row.groups ?? {})
+    .filter(({ scenario = "" }) => !wanted.leftOut?.includes(scenario));
+  await Promise.all(
+    rows.map(({ mark, scenario = "", passed }) =>
+      test.test(scenario, () => {
+        const found = remarks.get(scenario);
+        assert.ok(found, `the scenario did not finish:\n${errors}`);
+        if (wanted.withoutChecks?.includes(scenario)) {
+          assert.deepEqual([mark, passed], ["✓", "0"], "it has checks now, and must pass them");
+        } else {
+          assert.deepEqual(found, []);
+          assert.equal(mark, "✓");
+          assert.ok(Number(passed) > 0, "nothing was checked");
+        }
+      }),
+    ),
+  );
+  assert.equal(rows.length, wanted.scenarios, "the number of scenarios");
+  assert.equal(code, 0, "the suite's exit code");
+}
+
+/** The failed, skipped and warning checks of each scenario that ran to its end. */
+async function readRemarks(folder: string, prefix: string): Promise<Map<string, string[]>> {
+  const paths = await readdir(folder, { recursive: true });
+  const read = async (path: string): Promise<[string, string[]]> => {
+    const checks = JSON.parse(await readFile(join(folder, path), "utf8")) as Check[];
+    return [
+      path.slice(prefix.length).replace(/-\d{4}-\d\d-\d\dT[\d-]+Z\/checks\.json$/, ""),
+      checks
+        .filter(({ status }) => status !== "SUCCESS" && status !== "INFO")
+        .map((check) => `${check.status} ${check.id}: ${check.errorMessage ?? check.description}`),
+    ];
+  };
+  return new Map(await Promise.all(paths.filter((path) => path.endsWith("/checks.json")).map(read)));
+}
