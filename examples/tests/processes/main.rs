@@ -13,5 +13,14 @@ mod everything;
 mod host;
 mod http;
 mod logs_and_flags;
+#[cfg(feature = "sqlite")]
+mod notes;
 mod streams;
 mod web;
+
+#[cfg(not(feature = "sqlite"))]
+#[test]
+#[ignore = "needs `--features sqlite`"]
+fn notes() {
+    panic!("the tests of `notes` need `--features sqlite`");
+}
