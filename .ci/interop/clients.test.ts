@@ -1,24 +1,10 @@
-// The official clients use the calculator, each in a process of its own.
+// The official clients use the examples.
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { test } from "node:test";
-import { promisify } from "node:util";
 
-import type { Plan, Report } from "./clients/plan.ts";
-import { example, root, serve } from "./servers.ts";
-
-const node = process.execPath;
-const python = (major: number) => join(root, `.ci/tools/python-${major}/bin/python`);
-
-const CLIENTS: [string, string, Plan["mode"], string, Plan["transport"][]][] = [
-  [node, "typescript-1.ts", "legacy", "2025-11-25", ["stdio", "http", "sse"]],
-  [node, "typescript-2.ts", "legacy", "2025-11-25", ["stdio", "http"]],
-  [node, "typescript-2.ts", "auto", "2026-07-28", ["stdio", "http"]],
-  [python(1), "python_1.py", "legacy", "2025-11-25", ["stdio", "http", "sse"]],
-  [python(2), "python_2.py", "legacy", "2025-11-25", ["stdio", "http"]],
-  [python(2), "python_2.py", "auto", "2026-07-28", ["stdio", "http"]],
-];
+import { withEachClient } from "./clients.ts";
 
 const CALLS = [
   { name: "calculate", arguments: { expression: "10 * 2 + 3" }, text: "23" },
@@ -32,10 +18,11 @@ const CALLS = [
   },
 ];
 const CLOCK = "dynamic://server/current_time";
-const PATHS = { http: "/mcp", sse: "/sse" };
 
-function check(report: Report, revision: string, started: number) {
-  assert.equal(report.revision, revision);
+withEachClient("calculator", async (use) => {
+  const calls = CALLS.map((call) => ({ name: call.name, arguments: call.arguments }));
+  const started = Date.now();
+  const report = await use({ env: {}, calls, answers: [], uri: CLOCK });
   assert.deepEqual(
     Object.fromEntries(report.tools.map((tool) => [tool.name, tool.inputSchema.required])),
     { calculate: ["expression"], add: ["a", "b"] },
@@ -49,22 +36,34 @@ function check(report: Report, revision: string, started: number) {
   assert.deepEqual(report.contents, [{ uri: CLOCK, mimeType: "text/plain", text }]);
   // The resource gives whole seconds.
   assert.ok(started - 1000 < Date.parse(text) && Date.parse(text) <= Date.now(), text);
-}
+});
 
-for (const [program, script, mode, revision, transports] of CLIENTS) {
-  for (const transport of transports) {
-    test(`${script} speaks ${revision} over ${transport}`, { timeout: 120_000 }, async (t) => {
-      const target =
-        transport === "stdio"
-          ? example("calculator")
-          : (await serve(t, "calculator")) + PATHS[transport];
-      const calls = CALLS.map((call) => ({ name: call.name, arguments: call.arguments }));
-      const plan: Plan = { transport, target, mode, calls, uri: CLOCK };
-      const args = [join(import.meta.dirname, "clients", script), JSON.stringify(plan)];
-      const started = Date.now();
-      const { stdout, stderr } = await promisify(execFile)(program, args, { signal: t.signal });
-      check(JSON.parse(stdout) as Report, revision, started);
-      assert.equal(stderr, "", "neither side has anything to complain of");
-    });
-  }
-}
+withEachClient("notes", async (use, t) => {
+  const folder = await mkdtemp(join(tmpdir(), "notes-"));
+  t.after(() => rm(folder, { recursive: true }));
+  const report = await use({
+    env: { NOTES_DB: join(folder, "notes.db") },
+    calls: [
+      { name: "create", arguments: { title: "Bread", body: "Flour" } },
+      { name: "create", arguments: { title: "Rolls" } },
+      ...[1, 1, 2].map((id) => ({ name: "delete", arguments: { id } })),
+      // The clients hold these results against their output schemas.
+      { name: "search", arguments: { query: "flour" } },
+      { name: "export", arguments: {} },
+    ],
+    answers: ["decline", "cancel", "accept"],
+    uri: "note://1",
+  });
+  assert.deepEqual(
+    report.questions.map(({ message }) => message),
+    ["Delete note 1, “Bread”?", "Delete note 1, “Bread”?", "Delete note 2, “Rolls”?"],
+  );
+  const kept = "The user did not confirm, so note 1 was kept.";
+  assert.deepEqual(
+    report.results.slice(2, 5).map(({ content }) => content),
+    [kept, kept, "Deleted note 2."].map((text) => [{ type: "text", text }]),
+  );
+  assert.deepEqual(report.results.filter(({ isError }) => isError), []);
+  assert.deepEqual(report.resources.map(({ uri }) => uri), ["note://1"]);
+  assert.equal(report.contents[0]?.text, "# Bread\n\nFlour");
+});

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from mcp.types import ElicitRequestParams, ElicitResult
 from pydantic import BaseModel
 
 
@@ -17,8 +18,22 @@ class Plan(BaseModel):
     transport: Literal["stdio", "http", "sse"]
     target: str
     mode: Literal["legacy", "auto"]
+    env: dict[str, str]
     calls: list[Call]
+    answers: list[Literal["accept", "decline", "cancel"]]
     uri: str
+
+
+class User:
+    """Answers questions as the plan says, and remembers them."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.answers = iter(plan.answers)
+        self.questions: list[ElicitRequestParams] = []
+
+    async def __call__(self, context: object, params: ElicitRequestParams) -> ElicitResult:
+        self.questions.append(params)
+        return ElicitResult(action=next(self.answers))
 
 
 def read_plan() -> Plan:

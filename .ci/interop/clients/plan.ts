@@ -5,7 +5,12 @@ export interface Plan {
   target: string;
   /** Whether a client that knows both eras looks for the stateless one. */
   mode: "legacy" | "auto";
+  /** The variables of a program that the client starts. */
+  env: Record<string, string>;
+  /** Made one after the other. */
   calls: { name: string; arguments: Record<string, unknown> }[];
+  /** What the user does with each question. With none, the client says that it cannot be asked. */
+  answers: ("accept" | "decline" | "cancel")[];
   uri: string;
 }
 
@@ -14,6 +19,7 @@ export interface Report {
   revision: string | undefined;
   tools: { name: string; inputSchema: { required?: string[] } }[];
   results: { content?: unknown; isError?: unknown }[];
+  questions: { message: string }[];
   resources: { uri: string }[];
   contents: { uri: string; mimeType?: string; text?: string }[];
 }
@@ -31,11 +37,26 @@ export function readPlan(): Plan {
   return JSON.parse(process.argv[2] ?? "") as Plan;
 }
 
+const questions: Report["questions"] = [];
+
+/** Handles `elicitation/create`. */
+export function user(plan: Plan) {
+  return ({ params }: { params: { message: string } }) => {
+    const action = plan.answers[questions.push(params) - 1];
+    if (!action) throw new Error("there are more questions than answers");
+    return { action };
+  };
+}
+
 export async function follow(plan: Plan, client: Client, revision: string | undefined) {
+  const { tools } = await client.listTools();
+  const results = [];
+  for (const call of plan.calls) results.push(await client.callTool(call));
   const report: Report = {
     revision,
-    tools: (await client.listTools()).tools,
-    results: await Promise.all(plan.calls.map((call) => client.callTool(call))),
+    tools,
+    results,
+    questions,
     resources: (await client.listResources()).resources,
     contents: (await client.readResource({ uri: plan.uri })).contents,
   };

@@ -7,14 +7,14 @@ from typing import Any
 from mcp import ClientSession, StdioServerParameters, stdio_client
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
-from plan import Plan, read_plan, report
+from plan import Plan, User, read_plan, report
 from pydantic import AnyUrl
 
 
 def connect(plan: Plan) -> AbstractAsyncContextManager[tuple[Any, ...]]:
     match plan.transport:
         case "stdio":
-            return stdio_client(StdioServerParameters(command=plan.target))
+            return stdio_client(StdioServerParameters(command=plan.target, env=plan.env))
         case "http":
             return streamable_http_client(plan.target)
         case "sse":
@@ -22,11 +22,17 @@ def connect(plan: Plan) -> AbstractAsyncContextManager[tuple[Any, ...]]:
 
 
 async def follow(plan: Plan) -> None:
-    async with connect(plan) as (reader, writer, *_), ClientSession(reader, writer) as client:
+    user = User(plan)
+    answer = user if plan.answers else None
+    async with (
+        connect(plan) as (reader, writer, *_),
+        ClientSession(reader, writer, elicitation_callback=answer) as client,
+    ):
         report(
             str((await client.initialize()).protocolVersion),
             tools=(await client.list_tools()).tools,
             results=[await client.call_tool(call.name, call.arguments) for call in plan.calls],
+            questions=user.questions,
             resources=(await client.list_resources()).resources,
             contents=(await client.read_resource(AnyUrl(plan.uri))).contents,
         )

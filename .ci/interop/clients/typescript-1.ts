@@ -4,12 +4,13 @@ import { SSEClientTransport } from "@modelcontextprotocol/sdk/client/sse.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
-import { follow, readPlan } from "./plan.ts";
+import { follow, readPlan, user } from "./plan.ts";
 
 const plan = readPlan();
 const transport: Transport = {
-  stdio: () => new StdioClientTransport({ command: plan.target }),
+  stdio: () => new StdioClientTransport({ command: plan.target, env: plan.env }),
   http: () => new StreamableHTTPClientTransport(new URL(plan.target)),
   sse: () => new SSEClientTransport(new URL(plan.target)),
 }[plan.transport]();
@@ -23,5 +24,9 @@ transport.setProtocolVersion = (agreed) => {
 };
 
 const client = new Client({ name: "interop", version: "1" });
+if (plan.answers.length > 0) {
+  client.registerCapabilities({ elicitation: {} });
+  client.setRequestHandler(ElicitRequestSchema, user(plan));
+}
 await client.connect(transport);
 await follow(plan, client, revision);
