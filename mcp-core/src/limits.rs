@@ -16,7 +16,8 @@ pub struct Limits {
     /// How deep arrays and objects nest in one message. Each level of a recursive argument takes
     /// room on the stack. Default: 128.
     pub nesting: usize,
-    /// The size of all unanswered requests together, over all callers. Default: 256 MiB.
+    /// The size of all unanswered requests together, over all callers, with the answers to their
+    /// questions and the arguments of running tasks. Default: 256 MiB.
     pub held_bytes: usize,
     /// Calls that wait at once on one connection or session. Default: 1,024.
     pub calls: usize,
@@ -45,8 +46,8 @@ pub struct Limits {
     /// How long a client has to answer one round, and so the life of a `requestState`.
     /// Default: 10 minutes.
     pub answer_time: Duration,
-    /// The size of the addresses and task ids that one listener or session subscribes to.
-    /// Default: 64 KiB.
+    /// The size of the addresses and task ids that one listener or session subscribes to. Each
+    /// counts for at least 64 bytes. Default: 64 KiB.
     pub subscription_bytes: usize,
     /// Tasks that this process has started and that have not expired. Default: 10,000.
     pub tasks: usize,

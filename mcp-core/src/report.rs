@@ -8,7 +8,7 @@ use crate::{
     Ask, Context, FromContext, Result, Task,
     ask::Phase,
     jsonrpc::RequestId,
-    model::{LogLevel, LogParams, keys},
+    model::{LogLevel, LogParams, ProgressParams, keys},
     sync::lock,
     wire::Exchange,
 };
@@ -35,7 +35,7 @@ use crate::{
 pub struct Progress {
     to_client: Option<(Arc<Exchange>, RequestId)>,
     run: Option<Ask>,
-    latest: Arc<Mutex<f64>>,
+    highest: Arc<Mutex<f64>>,
 }
 
 /// A number of any built-in type, as [`Progress`] takes it.
@@ -59,22 +59,27 @@ amounts!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f6
 impl Progress {
     /// Says that `done` of `total` are done.
     pub fn report(&self, done: impl Amount, total: impl Amount) {
-        self.send(done.to_f64(), Some(total.to_f64()), None);
+        self.send(Some(done.to_f64()), Some(total.to_f64()), None);
     }
 
     /// As [`report`](Self::report), with words for the user.
     pub fn report_with(&self, done: impl Amount, total: impl Amount, message: impl Into<String>) {
-        self.send(done.to_f64(), Some(total.to_f64()), Some(message.into()));
+        self.send(Some(done.to_f64()), Some(total.to_f64()), Some(message.into()));
     }
 
     /// Says that one more step is done, where nobody knows how many there are.
     pub fn step(&self, message: impl Into<String>) {
-        let done = *lock(&self.latest) + 1.0;
-        self.send(done, None, Some(message.into()));
+        self.send(None, None, Some(message.into()));
     }
 
-    fn send(&self, done: f64, total: Option<f64>, message: Option<String>) {
-        *lock(&self.latest) = done;
+    fn send(&self, done: Option<f64>, total: Option<f64>, message: Option<String>) {
+        // Held throughout, so that steps on several threads all count, and stay in order.
+        let mut highest = lock(&self.highest);
+        let done = done.unwrap_or(*highest + 1.0);
+        if !done.is_finite() {
+            return;
+        }
+        *highest = highest.max(done);
         if let Some(Ask(run)) =
             self.run.as_ref().filter(|ask| ask.0.round.with(|round| round.phase == Phase::Task))
         {
@@ -85,7 +90,8 @@ impl Progress {
             };
             run.round.update(|round| (round.status, round.has_news) = (status, true));
         } else if let Some((exchange, token)) = &self.to_client {
-            exchange.report_progress(token.clone(), done, total, message);
+            let params = ProgressParams::new(token.clone(), done);
+            exchange.report_progress(ProgressParams { total, message, ..params });
         }
     }
 }
@@ -96,7 +102,7 @@ impl FromContext for Progress {
         Ok(Self {
             to_client,
             run: cx.get().and_then(|task: &Task| task.0.clone()),
-            latest: Arc::default(),
+            highest: Arc::default(),
         })
     }
 }

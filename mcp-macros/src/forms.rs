@@ -11,7 +11,12 @@ const MAY_HIDE_NAMES: [&str; 8] =
 
 /// The `T` of each `ask.form::<T>` that is sure to mean the same outside the body.
 pub fn asked_for(signature: &Signature, body: &Block) -> Result<Vec<Path>> {
-    let Some(ask) = signature.inputs.iter().find_map(ask_parameter) else { return Ok(Vec::new()) };
+    let lent = |name| signature.inputs.iter().find_map(|parameter| reference_to(name, parameter));
+    if let (Some(task), None) = (lent("Task"), signature.asyncness) {
+        let message = "`start` is awaited: make this an `async fn`, or remove this parameter and write `#[tool(task)]`";
+        return Err(Error::new(task.span(), message));
+    }
+    let Some(ask) = lent("Ask") else { return Ok(Vec::new()) };
     if signature.asyncness.is_none() {
         return Err(Error::new(ask.span(), "a question is awaited: make this an `async fn`"));
     }
@@ -29,10 +34,10 @@ pub fn asked_for(signature: &Signature, body: &Block) -> Result<Vec<Path>> {
     Ok(starts.filter_map(|(index, _)| form(index + start.len())).collect())
 }
 
-fn ask_parameter(parameter: &FnArg) -> Option<&Ident> {
+fn reference_to<'a>(wanted: &str, parameter: &'a FnArg) -> Option<&'a Ident> {
     let FnArg::Typed(parameter) = parameter else { return None };
     match (&*parameter.pat, bare(inside("Option", &parameter.ty).unwrap_or(&parameter.ty))) {
-        (Pat::Ident(name), Type::Reference(reference)) if type_name(&reference.elem)? == "Ask" => {
+        (Pat::Ident(name), Type::Reference(reference)) if type_name(&reference.elem)? == wanted => {
             Some(&name.ident)
         }
         _ => None,

@@ -86,6 +86,7 @@ impl<T> Question<T> {
 
     /// Sets its key on the wire. A stateless client that knows the key can answer in its first
     /// request, without having been asked, unless the question is [bound](Self::bind).
+    /// A call's second question with one key gets `_2` after it, and so on.
     pub fn key(mut self, key: impl Into<String>) -> Self {
         if let Some(draft) = &mut self.draft {
             draft.key = Some(key.into());

@@ -83,8 +83,9 @@ impl Round {
         if let Some(answer) = unasked.or_else(|| self.script.as_mut()?.pop_front()) {
             self.journal.answers.insert(id.clone(), answer);
         }
+        // An answered question keeps its key, so that a later round gives that key to no other.
+        let key = self.fresh_key(key.unwrap_or_else(|| "question".to_owned()));
         if !self.journal.answers.contains_key(&id) {
-            let key = self.fresh_key(key.unwrap_or_else(|| "question".to_owned()));
             self.open.insert(id.clone(), Open { key, request, position: self.open.len() });
             self.has_news = true;
         }

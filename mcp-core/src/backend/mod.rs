@@ -20,6 +20,8 @@ use crate::{BoxStream, RawJson, Runtime, jsonrpc::RpcError, sync::unless};
 
 /// How long a store or a bus has for one operation.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// How often a write is tried. The time alone would not stop a store that never waits.
+const MOST_ATTEMPTS: usize = 100;
 
 /// Records that expire, shared by all processes of one server.
 #[async_trait]
@@ -125,7 +127,7 @@ impl Backend {
         mut change: impl FnMut(&mut Option<T>) -> Result<Option<Duration>, RpcError>,
     ) -> Result<Option<T>, RpcError> {
         let attempts = async {
-            loop {
+            for _ in 0..MOST_ATTEMPTS {
                 let old = self.store.get(key).await?;
                 let mut record = old.as_deref().map(decode).transpose()?;
                 let (life, new) = match (change(&mut record), &record) {
@@ -136,6 +138,7 @@ impl Backend {
                     return Ok(Ok(record));
                 }
             }
+            Err(io::Error::other(format!("a record changed under {MOST_ATTEMPTS} writes in a row")))
         };
         in_time(&*self.runtime, attempts).await.map_err(unavailable)?
     }

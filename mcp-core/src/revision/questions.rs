@@ -130,16 +130,19 @@ impl Abilities {
     }
 }
 
-/// The first revision with forms has no lists, and names the choices of an enum beside it.
+/// The first revision with forms has no lists, has defaults only for a `bool`, and names the
+/// choices of an enum beside it.
 fn old_field(name: &str, field: &mut Value) -> Result<()> {
     if field["type"] == "array" {
         return Err(Error::new(format!(
             "This client's forms cannot show `{name}`, which takes several choices."
         )));
     }
-    let Some(field) = field.as_object_mut().filter(|field| field.contains_key("oneOf")) else {
+    let Some(field) = field.as_object_mut() else { return Ok(()) };
+    field.retain(|keyword, value| keyword != "default" || value.is_boolean());
+    if !field.contains_key("oneOf") {
         return Ok(());
-    };
+    }
     let column = |field: &Object, key: &str| {
         listed(field, "oneOf").iter().map(|choice| choice[key].clone()).collect()
     };

@@ -37,6 +37,7 @@ shapes! {
     CompleteResult {}
     InputRequiredResult {}
     TaskInfo {}
+    ProgressParams { since V2025_03_26: message; }
     Annotations { since V2025_06_18: last_modified; }
 
     ToolInfo {

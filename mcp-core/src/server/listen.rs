@@ -15,7 +15,7 @@ use crate::{
     model::*,
     revision::Abilities,
     sync::unless,
-    wire::check_subscriptions,
+    wire::{check_subscriptions, subscription_size},
 };
 
 /// Changes within this time after a notice go out together.
@@ -72,7 +72,7 @@ impl Inner {
             return Err(RpcError::missing_capability(TASKS_CAPABILITY));
         }
         let names = asked.resource_subscriptions.iter().chain(&asked.task_ids).flatten();
-        check_subscriptions(names.map(|name| name.len().max(1)).sum(), cx.limits())?;
+        check_subscriptions(names.map(|name| subscription_size(name)).sum(), cx.limits())?;
         let if_live = |list, is_asked: Option<bool>| {
             is_asked.filter(|is_asked| *is_asked && self.is_live(list))
         };
@@ -138,7 +138,7 @@ impl Stream<'_> {
             Topic::Tools => ("notifications/tools/list_changed", Params::default()),
             Topic::Prompts => ("notifications/prompts/list_changed", Params::default()),
             Topic::Resources => ("notifications/resources/list_changed", Params::default()),
-            Topic::Resource(uri) if self.is_hidden(&uri) => return,
+            Topic::Resource(uri) if self.is_hidden(&uri) || self.has_left(&uri) => return,
             Topic::Resource(uri) => {
                 ("notifications/resources/updated", Params::of(&ResourceParams::new(uri)))
             }
@@ -150,11 +150,19 @@ impl Stream<'_> {
         self.send(method, params).await;
     }
 
-    /// Whether the address belongs only to resources that this caller may not see.
+    /// Whether the address belongs only to resources, or else to sources, that this caller may not see.
     fn is_hidden(&self, uri: &str) -> bool {
         let shelves = self.server.shelves();
-        shelves.matching(uri).map(|(resource, _)| resource.shared().is_visible(self.cx)).max()
-            == Some(false)
+        let resources =
+            shelves.matching(uri).map(|(resource, _)| resource.shared().is_visible(self.cx));
+        let sources = shelves.sources.iter().map(|source| source.shared.is_visible(self.cx));
+        resources.max().or_else(|| sources.max()) == Some(false)
+    }
+
+    /// Whether a handshake client has unsubscribed since the change.
+    fn has_left(&self, uri: &str) -> bool {
+        !self.cx.revision().is_stateless()
+            && !self.cx.exchange.session.subscriptions(|uris| uris.contains(uri))
     }
 
     async fn task_news(&mut self, id: String) -> Option<TaskInfo> {

@@ -14,6 +14,7 @@ use crate::{
     model::{InputRequiredResult, TASKS_CAPABILITY},
     revision::{Abilities, name_visit},
     sync::unless,
+    wire::Held,
 };
 
 /// One run of a handler. Its questions end when it is dropped.
@@ -93,6 +94,7 @@ impl Inner {
             Some(binding) => self.resume(params, binding, cx)?,
             None => Round::default(),
         };
+        let mut held = cx.exchange.endpoint.budget.hold();
         loop {
             let size = arguments.as_str().len();
             let given = if asks { arguments.clone() } else { std::mem::take(&mut arguments) };
@@ -115,7 +117,7 @@ impl Inner {
             if let Some(binding) = &binding {
                 return self.suspend(journal, open, binding, cx);
             }
-            journal.answers.extend(ask_now(open, cx).await?);
+            journal.answers.extend(ask_now(open, &mut held, cx).await?);
             cx.exchange.renew_cancellation();
             round = Round::new(journal, BTreeMap::new());
         }
@@ -154,7 +156,12 @@ impl Inner {
 }
 
 /// Sends a handshake client all the questions at once, and gives the answers by their ids.
-async fn ask_now(open: BTreeMap<String, Open>, cx: &Context) -> Result<Vec<(String, RawJson)>> {
+/// They are kept until the call ends, so they count as `held`.
+async fn ask_now(
+    open: BTreeMap<String, Open>,
+    held: &mut Held,
+    cx: &Context,
+) -> Result<Vec<(String, RawJson)>> {
     let (mut waits, mut answers) = (Vec::new(), Vec::new());
     let mut open: Vec<_> = open.into_iter().collect();
     open.sort_by_key(|(_, open)| open.position);
@@ -164,7 +171,9 @@ async fn ask_now(open: BTreeMap<String, Open>, cx: &Context) -> Result<Vec<(Stri
         waits.push((id, cx.exchange.request(method, params)?));
     }
     for (id, wait) in waits {
-        answers.push((id, wait.await?));
+        let answer = wait.await?;
+        held.grow(answer.as_str().len())?;
+        answers.push((id, answer));
     }
     Ok(answers)
 }

@@ -24,7 +24,11 @@ pub use crate::{
     sync::{Watched, lock, unless},
     text::excerpt,
 };
-pub(crate) use {exchange::Exchange, headers::Mirror, session::check_subscriptions};
+pub(crate) use {
+    exchange::Exchange,
+    headers::Mirror,
+    session::{check_subscriptions, subscription_size},
+};
 
 use crate::{Limits, jsonrpc::RpcError};
 

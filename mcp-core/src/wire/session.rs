@@ -130,7 +130,7 @@ impl Session {
         let state = &mut *lock(&self.state);
         if !state.subscriptions.contains(&uri) {
             state.subscription_bytes =
-                check_subscriptions(state.subscription_bytes + uri.len(), limits)?;
+                check_subscriptions(state.subscription_bytes + subscription_size(&uri), limits)?;
             state.subscriptions.insert(uri);
         }
         Ok(())
@@ -138,7 +138,8 @@ impl Session {
 
     pub(crate) fn unsubscribe(&self, uri: &str) {
         let state = &mut *lock(&self.state);
-        state.subscription_bytes -= state.subscriptions.take(uri).map_or(0, |uri| uri.len());
+        state.subscription_bytes -=
+            state.subscriptions.take(uri).map_or(0, |uri| subscription_size(&uri));
     }
 
     pub(crate) fn subscriptions<R>(&self, read: impl FnOnce(&BTreeSet<String>) -> R) -> R {
@@ -190,6 +191,11 @@ impl Session {
             call.abandon();
         }
     }
+}
+
+/// What an address or a task id counts for. Even a short one takes its place in tables.
+pub(crate) fn subscription_size(name: &str) -> usize {
+    name.len().max(64)
 }
 
 /// Passes `bytes` on, if one listener may subscribe to that much.

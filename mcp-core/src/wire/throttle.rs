@@ -1,9 +1,6 @@
 //! Thins out one request's progress notifications.
 
-use crate::{
-    jsonrpc::{RequestId, encode},
-    model::ProgressParams,
-};
+use crate::{jsonrpc::encode, model::ProgressParams};
 
 /// How many notifications go out as they come.
 const BURST: u32 = 10;
@@ -20,18 +17,12 @@ pub(super) struct Throttle {
 
 impl Throttle {
     /// Makes this the next notification, if it is an advance.
-    pub fn offer(
-        &mut self,
-        token: RequestId,
-        done: f64,
-        total: Option<f64>,
-        message: Option<String>,
-    ) {
-        if done.is_finite() && self.highest.is_none_or(|highest| done > highest) {
-            let total = total.filter(|total| total.is_finite());
+    pub fn offer(&mut self, mut params: ProgressParams) {
+        let done = params.progress;
+        if self.highest.is_none_or(|highest| done > highest) {
+            params.total.take_if(|total| !total.is_finite());
             self.highest = Some(done);
-            self.held_back =
-                Some(ProgressParams { total, message, ..ProgressParams::new(token, done) });
+            self.held_back = Some(params);
         }
     }
 

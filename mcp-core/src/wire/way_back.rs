@@ -8,7 +8,8 @@ use super::{Exchange, Role, session::Awaited};
 use crate::{
     Error, RawJson, Result,
     jsonrpc::{RequestId, encode},
-    model::CancelledParams,
+    model::{CancelledParams, ProgressParams},
+    revision::Shape,
     sync::unless,
     text::shorten,
 };
@@ -40,16 +41,11 @@ impl Exchange {
         self.send(encode(None, method, Some(params)))
     }
 
-    pub fn report_progress(
-        self: &Arc<Self>,
-        token: RequestId,
-        done: f64,
-        total: Option<f64>,
-        message: Option<String>,
-    ) {
+    pub fn report_progress(self: &Arc<Self>, mut params: ProgressParams) {
+        params.shape(self.revision);
         let is_resting = self.state.with(|state| {
             let throttle = state.progress.get_or_insert_default();
-            throttle.offer(token, done, total, message);
+            throttle.offer(params);
             throttle.is_resting
         });
         if !is_resting {

@@ -12,7 +12,7 @@ use super::Inner;
 use crate::{
     Ask, Context, FromContext, Needs, RawJson, Reply, Result,
     ask::{Phase, check_answer},
-    backend::{Backend, Signal, Topic},
+    backend::{Backend, Inbox, Signal, Topic},
     jsonrpc::{Params, RpcError},
     model::{TASKS_CAPABILITY, TaskInfo, TaskStatus},
     revision::Abilities,
@@ -131,10 +131,10 @@ impl Inner {
         if id.len() != 32 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Ok(None);
         }
-        let (key, mut has_changed) = (key(id), false);
+        let (key, mut has_changed, mut is_missing) = (key(id), false, false);
         let record = self.backend(cx).update(&key, |slot: &mut Option<Record>| {
             let now = cx.runtime().millis();
-            has_changed = false;
+            (has_changed, is_missing) = (false, slot.is_none());
             slot.take_if(|record| record.owner.as_deref() != cx.caller().key());
             let Some(record) = slot.as_mut().filter(|record| record.ending.is_none()) else { return Ok(None) };
             if record.lease <= now && !self.tasks.is_running(id) {
@@ -146,6 +146,11 @@ impl Inner {
             Ok(Some(record.life(now)))
         });
         let record = record.await?;
+        if is_missing && self.tasks.is_running(id) {
+            // Its runner writes it again. A client that was told of no such task would give up.
+            self.hub.receive(&Signal::Changed(Topic::Task(id.to_owned())));
+            return Err(RpcError::new(RpcError::BUSY, "The task is being restored. Try again."));
+        }
         if has_changed {
             self.announce(Signal::Changed(Topic::Task(id.to_owned())));
         }
