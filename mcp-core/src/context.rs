@@ -106,6 +106,18 @@ impl Context {
         &self.exchange.endpoint.runtime
     }
 
+    /// Logs an `error` that may hold secrets. Gives its text if the caller may read that, and
+    /// otherwise `summary` with a reference to the log.
+    pub(crate) fn disclose(&self, error: String, is_shown: Option<bool>, summary: &str) -> String {
+        if is_shown.unwrap_or(self.exchange.endpoint.is_local) {
+            tracing::warn!(error, "a handler failed");
+            return error;
+        }
+        let reference = self.random_id().unwrap_or_default();
+        tracing::error!(error, reference, "a handler failed");
+        format!("{summary} Its log has the details under the reference {reference}.")
+    }
+
     /// Sixteen random bytes in hex.
     pub(crate) fn random_id(&self) -> std::io::Result<String> {
         self.runtime().random_id()

@@ -59,6 +59,8 @@
 mod arguments;
 mod ask;
 pub mod backend;
+#[cfg(feature = "client")]
+pub mod client;
 mod context;
 mod error;
 mod handler;
@@ -66,6 +68,7 @@ mod inject;
 mod json;
 pub mod jsonrpc;
 mod limits;
+mod live;
 pub mod model;
 mod reply;
 mod report;

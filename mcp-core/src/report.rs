@@ -137,10 +137,20 @@ impl Log {
 
     /// Whether the client wants messages of `level`.
     pub fn is_enabled(&self, level: LogLevel) -> bool {
+        self.lowest().is_some_and(|lowest| level >= lowest)
+    }
+
+    pub(crate) fn of(cx: &Context) -> Self {
+        Self {
+            exchange: Some(cx.exchange.clone()),
+            asked_for: cx.meta(keys::LOG_LEVEL),
+            logger: None,
+        }
+    }
+
+    pub(crate) fn lowest(&self) -> Option<LogLevel> {
         let session = self.exchange.as_ref().filter(|exchange| !exchange.revision.is_stateless());
-        session
-            .map_or(self.asked_for, |exchange| exchange.session.log_level())
-            .is_some_and(|lowest| level >= lowest)
+        session.map_or(self.asked_for, |exchange| exchange.session.log_level())
     }
 
     /// Sends a text or any other JSON value.
@@ -174,10 +184,6 @@ impl Log {
 
 impl FromContext for Log {
     async fn from_context(cx: &Context) -> Result<Self> {
-        Ok(Self {
-            exchange: Some(cx.exchange.clone()),
-            asked_for: cx.meta(keys::LOG_LEVEL),
-            logger: None,
-        })
+        Ok(Self::of(cx))
     }
 }

@@ -28,6 +28,8 @@
 //! | Talk to a server in a test | [`Driver`] with [`memory::pair`] |
 //! | Add a transport | [`Transport`] |
 
+#[cfg(feature = "client")]
+pub mod connect;
 mod driver;
 mod error;
 #[cfg(feature = "http")]
@@ -37,6 +39,8 @@ pub mod memory;
 mod run;
 mod runtime;
 pub mod stdio;
+#[cfg(feature = "client")]
+pub mod testing;
 mod transport;
 
 pub use bytes::Bytes;

@@ -12,6 +12,9 @@ pub(crate) use self::{
     seal::{Binding, Keys},
 };
 
+#[cfg(feature = "client")]
+pub(crate) use self::seal::{foreign_state, refuse_state};
+
 use std::{fmt, sync::Arc};
 
 use schemars::JsonSchema;

@@ -10,12 +10,13 @@ use chacha20poly1305::{
     KeyInit, XChaCha20Poly1305,
     aead::{Aead, Payload},
 };
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 use super::Journal;
 use crate::{
-    Arguments, Context, RawJson, Result,
+    BuildError, Context, RawJson, Result,
     json::{Members, unquote},
     jsonrpc::RpcError,
 };
@@ -34,23 +35,28 @@ pub(crate) struct Keys {
 pub(crate) struct Binding([u8; 32]);
 
 impl Binding {
-    pub fn new(
-        server: &str,
-        method: &str,
-        subject: &str,
-        arguments: &Arguments,
-        cx: &Context,
-    ) -> Self {
+    pub fn new(server: &str, method: &str, subject: &str, arguments: &str, cx: &Context) -> Self {
         let mut hash = Sha256::new();
         add_json(&mut hash, RawJson::of(&(server, cx.caller().key(), method, subject)).as_str());
-        add_json(&mut hash, arguments.as_str());
+        add_json(&mut hash, arguments);
         Self(hash.finalize().into())
     }
 }
 
 impl Keys {
+    /// The keys that an author has `given`, or else those of `MCP_STATE_KEY`.
+    pub fn new(given: Option<String>) -> Result<Self, BuildError> {
+        let from_variable = || {
+            Some(std::env::var_os("MCP_STATE_KEY")?.to_string_lossy().into_owned())
+                .filter(|keys| !keys.trim().is_empty())
+        };
+        let origin = if given.is_some() { "`state_keys`" } else { "MCP_STATE_KEY" };
+        let keys = given.or_else(from_variable).map(|keys| Self::parse(&keys)).transpose();
+        Ok(keys.map_err(|cause| BuildError::new(origin, cause))?.unwrap_or_default())
+    }
+
     /// Reads a comma-separated list. An error never repeats a key.
-    pub fn parse(list: &str) -> Result<Self, String> {
+    fn parse(list: &str) -> Result<Self, String> {
         let key = |(index, hex): (usize, &str)| {
             let digits: Option<Vec<u32>> =
                 hex.trim().chars().map(|digit| digit.to_digit(16)).collect();
@@ -69,12 +75,17 @@ impl Keys {
         !self.given.is_empty()
     }
 
-    pub fn seal(&self, journal: &Journal, binding: &Binding, cx: &Context) -> Result<String> {
+    pub fn seal(
+        &self,
+        content: &impl Serialize,
+        binding: &Binding,
+        cx: &Context,
+    ) -> Result<String> {
         let (mut nonce, mut fresh) = ([0; NONCE_BYTES], [0; 32]);
         cx.runtime().fill_random(&mut nonce)?;
         cx.runtime().fill_random(&mut fresh)?;
         let key = self.given.first().unwrap_or_else(|| self.random.get_or_init(|| fresh));
-        let json = RawJson::of(journal);
+        let json = RawJson::of(content);
         let payload = Payload { msg: json.as_str().as_bytes(), aad: &binding.0 };
         let sealed = XChaCha20Poly1305::new(key.into())
             .encrypt(&nonce.into(), payload)
@@ -82,10 +93,7 @@ impl Keys {
         Ok(BASE64_URL_SAFE_NO_PAD.encode([&[VERSION], &nonce[..], &sealed].concat()))
     }
 
-    pub fn open(&self, state: &str, binding: &Binding, cx: &Context) -> Result<Journal, RpcError> {
-        let refuse = |fault: &str| {
-            RpcError::invalid_params(format!("`requestState` {fault}. Call again without it."))
-        };
+    pub fn unseal<T: DeserializeOwned>(&self, state: &str, binding: &Binding) -> Option<T> {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(state).unwrap_or_default();
         let parts =
             bytes.strip_prefix(&[VERSION]).and_then(<[u8]>::split_first_chunk::<NONCE_BYTES>);
@@ -95,14 +103,24 @@ impl Keys {
                 XChaCha20Poly1305::new(key.into()).decrypt(nonce.into(), payload).ok()
             })
         });
-        let journal: Journal = opened
-            .and_then(|json| serde_json::from_slice(&json).ok())
-            .ok_or_else(|| refuse("was altered, or is from another call, caller or key"))?;
+        serde_json::from_slice(&opened?).ok()
+    }
+
+    pub fn open(&self, state: &str, binding: &Binding, cx: &Context) -> Result<Journal, RpcError> {
+        let journal: Journal = self.unseal(state, binding).ok_or_else(foreign_state)?;
         if journal.expires <= cx.runtime().millis() {
-            return Err(refuse("has expired (`answer_time`)"));
+            return Err(refuse_state("has expired (`answer_time`)"));
         }
         Ok(journal)
     }
+}
+
+pub(crate) fn refuse_state(fault: &str) -> RpcError {
+    RpcError::invalid_params(format!("`requestState` {fault}. Call again without it."))
+}
+
+pub(crate) fn foreign_state() -> RpcError {
+    refuse_state("was altered, or is from another call, caller or key")
 }
 
 /// A short name for a value, whatever the order of its keys.

@@ -27,6 +27,15 @@ impl RequestId {
             _ => Repr::Text(unquote(json)?.into()),
         }))
     }
+
+    /// One of our client's ids, also where a server has made a string of it.
+    #[cfg(feature = "client")]
+    pub(crate) fn as_number(&self) -> Option<i64> {
+        match &self.0 {
+            Repr::Small(id) => Some(*id),
+            Repr::Written(id) | Repr::Text(id) => as_integer(id)?.parse().ok(),
+        }
+    }
 }
 
 impl From<i64> for RequestId {

@@ -36,6 +36,24 @@ messages! {
     } {}
 }
 
+impl ElicitResult {
+    /// The user sent the form with these fields. For a confirmation or a page, give `json!({})`.
+    pub fn accept(fields: Value) -> Self {
+        let content = if let Value::Object(fields) = fields { Some(fields) } else { None };
+        Self { content, ..Self::new(ElicitAction::Accept) }
+    }
+
+    /// The user said no.
+    pub fn decline() -> Self {
+        Self::new(ElicitAction::Decline)
+    }
+
+    /// The user closed the question without choosing.
+    pub fn cancel() -> Self {
+        Self::new(ElicitAction::Cancel)
+    }
+}
+
 choices! {
     /// How a user is asked.
     ElicitMode {

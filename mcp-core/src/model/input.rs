@@ -33,6 +33,11 @@ impl InputRequest {
         }
     }
 
+    #[cfg(feature = "client")]
+    pub(crate) fn is_method(method: &str) -> bool {
+        matches!(method, "elicitation/create" | "sampling/createMessage" | "roots/list")
+    }
+
     /// The question that a request for `method` is.
     pub(crate) fn parse(method: &str, params: &str) -> serde_json::Result<Self> {
         match method {

@@ -83,6 +83,11 @@ messages! {
 }
 
 impl CallToolResult {
+    /// All text blocks, one a line.
+    pub fn text(&self) -> String {
+        self.content.iter().filter_map(Content::as_text).collect::<Vec<_>>().join("\n")
+    }
+
     /// A failure that the model should read.
     pub fn error(message: impl Into<String>) -> Self {
         Self::new([Content::text(message)]).is_error(true)

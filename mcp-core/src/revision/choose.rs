@@ -86,7 +86,7 @@ pub(crate) fn choose(request: &Request, handshake: Option<Revision>) -> Result<R
         (method, _) if declared.is_stateless(method, handshake) => declared.stateless_revision(),
         ("initialize", _) => Ok(negotiate(request)),
         (_, Some(revision)) => Ok(revision),
-        ("ping", None) => Ok(Revision::V2025_11_25),
+        ("ping", None) => Ok(Revision::LAST_HANDSHAKE),
         (_, None) => Err(RpcError::new(
             RpcError::NOT_INITIALIZED,
             format!(
@@ -102,7 +102,7 @@ pub(crate) fn choose(request: &Request, handshake: Option<Revision>) -> Result<R
 pub(crate) fn negotiate(initialize: &Request) -> Revision {
     let asked = initialize.params.get::<String>("protocolVersion").ok().flatten();
     let known = asked.and_then(|name| name.parse::<Revision>().ok());
-    known.filter(|revision| !revision.is_stateless()).unwrap_or(Revision::V2025_11_25)
+    known.filter(|revision| !revision.is_stateless()).unwrap_or(Revision::LAST_HANDSHAKE)
 }
 
 /// The error for a revision that is not served.

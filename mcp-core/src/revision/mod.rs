@@ -41,6 +41,11 @@ impl Revision {
     pub const ALL: &'static [Self] =
         &[V2026_07_28, V2025_11_25, V2025_06_18, V2025_03_26, V2024_11_05];
 
+    /// The newest revision that this version speaks.
+    pub const LATEST: Self = V2026_07_28;
+
+    pub(crate) const LAST_HANDSHAKE: Self = V2025_11_25;
+
     /// The revision of an HTTP request that names none.
     #[doc(hidden)]
     pub const ASSUMED_OVER_HTTP: Self = V2025_03_26;

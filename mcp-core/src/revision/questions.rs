@@ -73,6 +73,12 @@ impl Abilities {
         self.revision >= since && (declared.has(path) || is_implied)
     }
 
+    /// The capabilities that a proxy declares for this client.
+    #[cfg(feature = "client")]
+    pub fn into_declared(self) -> ClientCapabilities {
+        self.declared
+    }
+
     pub fn has_tasks(&self) -> bool {
         self.revision.is_stateless() && self.declared.has(TASKS_CAPABILITY)
     }

@@ -171,18 +171,11 @@ impl ServerBuilder {
     /// Prepares every schema, and checks names, duplicates and missing state.
     pub fn build(self) -> Result<Server, BuildError> {
         self.settings.custom.check()?;
-        let from_variable = || {
-            Some(std::env::var_os("MCP_STATE_KEY")?.to_string_lossy().into_owned())
-                .filter(|keys| !keys.trim().is_empty())
-        };
-        let origin = if self.state_keys.is_some() { "`state_keys`" } else { "MCP_STATE_KEY" };
-        let keys =
-            self.state_keys.or_else(from_variable).map(|keys| Keys::parse(&keys)).transpose();
         let mut server = Inner {
             signature: Arc::new(RawJson::of(&self.settings.info)),
             settings: self.settings,
             state: self.state,
-            keys: keys.map_err(|cause| BuildError::new(origin, cause))?.unwrap_or_default(),
+            keys: Keys::new(self.state_keys)?,
             offers: Default::default(),
             shelves: Default::default(),
             hub: Arc::default(),

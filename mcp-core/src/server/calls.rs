@@ -111,7 +111,7 @@ impl Inner {
         let strict = tool.spec.strict || self.settings.strict;
         let arguments = tool.checker.check(params.remove("arguments"), strict, cx.limits().nesting);
         if let (Ok(arguments), Some(headers)) = (&arguments, &cx.exchange.param_headers) {
-            tool.mirrors.iter().try_for_each(|mirror| mirror.check(headers, arguments))?;
+            tool.mirrors.iter().try_for_each(|mirror| mirror.check(headers, arguments.as_str()))?;
         }
         self.run(Target::Tool(tool), arguments, &params, &cx).await
     }

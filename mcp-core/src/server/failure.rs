@@ -46,18 +46,11 @@ impl Inner {
             Kind::Message(message) => Failure::Message(message),
             Kind::Arguments(message) => Failure::Arguments(message),
             Kind::Rpc(error) => Failure::Rpc(error),
-            Kind::Foreign(error) => {
-                let error = with_causes(error);
-                if self.settings.show_errors.unwrap_or(cx.exchange.endpoint.is_local) {
-                    tracing::warn!(error, "a handler failed");
-                    return Failure::Message(error);
-                }
-                let reference = cx.random_id().unwrap_or_default();
-                tracing::error!(error, reference, "a handler failed");
-                Failure::Message(format!(
-                    "The server met an internal error. Its log has the details under the reference {reference}."
-                ))
-            }
+            Kind::Foreign(error) => Failure::Message(cx.disclose(
+                with_causes(error),
+                self.settings.show_errors,
+                "The server met an internal error.",
+            )),
         }
     }
 }

@@ -7,10 +7,9 @@ mod complete;
 mod custom;
 mod entry;
 mod failure;
-mod hub;
-mod listen;
 mod lists;
 mod methods;
+mod notices;
 mod rounds;
 mod router;
 mod shelf;
@@ -33,13 +32,14 @@ use std::{
 
 use async_trait::async_trait;
 
-use self::{custom::Custom, hub::Hub, lists::Page, methods::Offers, shelf::Shelves, tasks::Tasks};
+use self::{custom::Custom, lists::Page, methods::Offers, shelf::Shelves, tasks::Tasks};
 use crate::{
     Context, Error, RawJson, Reply, Service, Warning,
     ask::Keys,
     backend::Backend,
     context::Values,
     jsonrpc::{Notification, Request, RpcError},
+    live::{Hub, listen},
     model::{EmptyResult, Implementation},
     schema::lint,
 };
@@ -179,7 +179,7 @@ impl Inner {
         self.warn_once();
         let (session, empty) = (&cx.exchange.session, |()| EmptyResult::new().into());
         match &*method {
-            "subscriptions/listen" => self.listen(&params, &cx).await,
+            "subscriptions/listen" => listen(&**self, &params, &cx).await,
             method if !self.serves(method, cx.revision()) => {
                 match self.settings.custom.methods.get(method) {
                     Some(handler) => self.run_other(handler(params, cx.clone()), &cx).await,
@@ -199,7 +199,7 @@ impl Inner {
             "resources/templates/list" => Page::new(self, &params, &cx)?.templates(),
             "resources/read" => self.read_resource(params, cx).await,
             "resources/subscribe" => {
-                session.subscribe(params.require("uri")?, cx.limits()).map(empty)
+                session.subscribe(params.require("uri")?, None, cx.limits()).map(empty)
             }
             "resources/unsubscribe" => {
                 params.require("uri").map(|uri: String| session.unsubscribe(&uri)).map(empty)

@@ -88,8 +88,9 @@ impl Inner {
         let (method, subject) = target.subject();
         let asks = target.shared().needs.asks;
         let is_sealed = asks && cx.revision().is_stateless();
-        let binding = is_sealed
-            .then(|| Binding::new(&self.settings.info.name, method, subject, &arguments, cx));
+        let binding = is_sealed.then(|| {
+            Binding::new(&self.settings.info.name, method, subject, arguments.as_str(), cx)
+        });
         let mut round = match &binding {
             Some(binding) => self.resume(params, binding, cx)?,
             None => Round::default(),

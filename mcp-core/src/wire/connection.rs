@@ -184,7 +184,7 @@ impl Connection {
 
     /// The context of work that no client waits for, and that none can cancel by an id.
     fn unlisted_context(&self, request: &Request) -> Context {
-        let revision = self.session.revision().unwrap_or(Revision::ALL[0]);
+        let revision = self.session.revision().unwrap_or(Revision::LATEST);
         self.context(Arc::new(Exchange::new(request, revision, self)))
     }
 

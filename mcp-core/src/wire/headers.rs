@@ -6,7 +6,6 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
 use crate::{
-    Arguments,
     arguments::as_integer,
     json::{Members, unquote},
     jsonrpc::{Request, RpcError},
@@ -65,6 +64,15 @@ pub fn decode_header<'a>(header: &str, text: &'a str) -> Result<Cow<'a, str>, Rp
     };
     let decoded = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| bytes.try_into().ok());
     decoded.map(Cow::Owned).ok_or_else(|| header_mismatch(header, "is not Base64 of UTF-8 text"))
+}
+
+/// `text` as a header carries it: as it is where that is safe, and otherwise as `=?base64?…?=`.
+#[cfg(feature = "client")]
+pub(crate) fn encode_header(text: &str) -> String {
+    let is_plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+        && text.trim() == text
+        && !(text.starts_with("=?base64?") && text.ends_with("?="));
+    if is_plain { text.to_owned() } else { format!("=?base64?{}?=", BASE64_STANDARD.encode(text)) }
 }
 
 /// An argument that has a header of its own.
@@ -142,20 +150,27 @@ impl Mirror {
         });
     }
 
+    /// The header that a client sends with `arguments`, if they have the value.
+    #[cfg(feature = "client")]
+    pub fn header(&self, arguments: &str) -> Option<(String, String)> {
+        let json = self.path.iter().try_fold(arguments, |json, step| step.value_in(json))?;
+        let text = unquote(json).or_else(|| as_integer(json)).unwrap_or(json.into());
+        Some((format!("Mcp-Param-{}", self.name), encode_header(&text)))
+    }
+
     /// Holds the header against the value that the handler is about to get.
-    pub fn check(&self, headers: &ParamHeaders, arguments: &Arguments) -> Result<(), RpcError> {
+    pub fn check(&self, headers: &ParamHeaders, arguments: &str) -> Result<(), RpcError> {
         let header = format!("Mcp-Param-{}", self.name);
         let values = headers.0.iter().filter(|(name, _)| name.eq_ignore_ascii_case(&self.name));
         let given = header_text(&header, values.map(|(_, value)| &**value))?;
         let mut path = self.path.iter();
         let Some(given) = given else {
-            let sent = path.try_fold(arguments.as_str(), |json, step| step.value_in(json));
+            let sent = path.try_fold(arguments, |json, step| step.value_in(json));
             return sent.map_or(Ok(()), |_| Err(header_mismatch(&header, "is missing")));
         };
         let given = decode_header(&header, given)?;
-        let value = path.try_fold(arguments.as_str(), |json, step| {
-            step.value_in(json).or(step.default.as_deref())
-        });
+        let value =
+            path.try_fold(arguments, |json, step| step.value_in(json).or(step.default.as_deref()));
         let agrees = value.is_some_and(|json| match unquote(json) {
             Some(text) => text == given,
             None => json == given || as_integer(&given).is_some_and(|digits| digits == json),

@@ -30,6 +30,9 @@ pub(crate) use {
     session::{check_subscriptions, subscription_size},
 };
 
+#[cfg(feature = "client")]
+pub(crate) use headers::encode_header;
+
 use crate::{Limits, jsonrpc::RpcError};
 
 /// What a call is told when it has outlasted a shutdown.

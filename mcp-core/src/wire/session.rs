@@ -1,7 +1,7 @@
 //! What a server remembers about one client.
 
 use std::{
-    collections::BTreeSet,
+    collections::BTreeMap,
     sync::{Arc, Mutex},
 };
 
@@ -9,6 +9,7 @@ use super::{Exchange, Role};
 use crate::{
     Limits, RawJson, Revision,
     jsonrpc::{Request, RequestId, RpcError},
+    live::Guard,
     model::{ClientCapabilities, Implementation, LogLevel},
     revision::{error_response, negotiate},
     sync::{Watched, lock},
@@ -53,7 +54,7 @@ pub(super) type Awaited = Arc<Watched<Option<Result<RawJson, RpcError>>>>;
 struct State {
     handshake: Option<Arc<Handshake>>,
     log_level: Option<LogLevel>,
-    subscriptions: BTreeSet<String>,
+    subscriptions: BTreeMap<String, Guard>,
     subscription_bytes: usize,
     awaited: Vec<(RequestId, Awaited)>,
     /// Not a map: it is short, and careless clients reuse ids.
@@ -126,12 +127,17 @@ impl Session {
         lock(&self.state).log_level.or((!self.is_passing).then_some(LogLevel::Info))
     }
 
-    pub(crate) fn subscribe(&self, uri: String, limits: &Limits) -> Result<(), RpcError> {
+    pub(crate) fn subscribe(
+        &self,
+        uri: String,
+        guard: Guard,
+        limits: &Limits,
+    ) -> Result<(), RpcError> {
         let state = &mut *lock(&self.state);
-        if !state.subscriptions.contains(&uri) {
+        if !state.subscriptions.contains_key(&uri) {
             state.subscription_bytes =
                 check_subscriptions(state.subscription_bytes + subscription_size(&uri), limits)?;
-            state.subscriptions.insert(uri);
+            state.subscriptions.insert(uri, guard);
         }
         Ok(())
     }
@@ -139,10 +145,10 @@ impl Session {
     pub(crate) fn unsubscribe(&self, uri: &str) {
         let state = &mut *lock(&self.state);
         state.subscription_bytes -=
-            state.subscriptions.take(uri).map_or(0, |uri| subscription_size(&uri));
+            state.subscriptions.remove(uri).map_or(0, |_| subscription_size(uri));
     }
 
-    pub(crate) fn subscriptions<R>(&self, read: impl FnOnce(&BTreeSet<String>) -> R) -> R {
+    pub(crate) fn subscriptions<R>(&self, read: impl FnOnce(&BTreeMap<String, Guard>) -> R) -> R {
         read(&lock(&self.state).subscriptions)
     }
 

@@ -41,6 +41,17 @@ const LOG_LEVEL: Setting = Setting {
 };
 const SETTINGS: &[Setting] = &[HTTP, ORIGINS, HOSTS, LOG_LEVEL];
 
+/// Every variable that configures a server. A child process must not take them for its own.
+#[cfg(feature = "connect")]
+pub(crate) const VARIABLES: &[&str] = &[
+    "MCP_TRANSPORT",
+    "MCP_ADDR",
+    "MCP_STATE_KEY",
+    ORIGINS.variable,
+    HOSTS.variable,
+    LOG_LEVEL.variable,
+];
+
 pub(super) struct Flags {
     pub log_level: LevelFilter,
     /// `None` for stdio.

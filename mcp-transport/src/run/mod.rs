@@ -10,6 +10,8 @@ use std::{ffi::OsString, fmt, future::pending, io::Write, time::Duration};
 use mcp_core::{BoxFuture, IntoService, Limits, wire::unless};
 
 use self::flags::Flags;
+#[cfg(feature = "connect")]
+pub(crate) use self::flags::VARIABLES;
 use crate::{Driver, ServeError, driver, runtime::Blocker, stdio::Stdio};
 
 /// How long code after [`run`] has, when a handler that cannot be stopped is still running.

@@ -3,7 +3,7 @@
 mod record;
 mod runner;
 
-pub(super) use self::{record::LEASE, runner::Tasks};
+pub(super) use self::runner::Tasks;
 
 use std::collections::BTreeMap;
 

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// How long after its last sign of life a task counts as lost.
-pub(in crate::server) const LEASE: Duration = Duration::from_secs(30);
+pub(super) const LEASE: Duration = Duration::from_secs(30);
 const POLL_INTERVAL_MS: i64 = 1000;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -18,11 +18,11 @@ use crate::{
     ask::Phase,
     backend::{Signal, Topic},
     jsonrpc::RpcError,
+    live::Subscription,
     model::TaskStatus,
     server::{
         Inner,
         calls::{Target, within},
-        hub::Subscription,
         rounds::{Work, guarded},
     },
     sync::{caught, lock, unless},

@@ -13,7 +13,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub(super) struct Hub(Mutex<HashMap<Interest, HashMap<usize, Arc<Listener>>>>);
+pub(crate) struct Hub(Mutex<HashMap<Interest, HashMap<usize, Arc<Listener>>>>);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Interest {
@@ -30,7 +30,7 @@ struct Listener {
 }
 
 /// Listens until it is dropped.
-pub(super) struct Subscription {
+pub(crate) struct Subscription {
     hub: Arc<Hub>,
     listener: Arc<Listener>,
     interests: Vec<Interest>,
@@ -75,7 +75,7 @@ impl Hub {
                 listener
                     .session
                     .as_ref()
-                    .is_some_and(|session| session.subscriptions(|uris| uris.contains(uri)))
+                    .is_some_and(|session| session.subscriptions(|uris| uris.contains_key(uri)))
             };
             listeners(Interest::Subscribed)
                 .filter(has_subscribed)
@@ -89,7 +89,7 @@ impl Hub {
                 match (interest, &listener.session) {
                     (Interest::Topic(topic), _) => listener.mark(topic.clone()),
                     (_, Some(session)) => session
-                        .subscriptions(BTreeSet::clone)
+                        .subscriptions(|uris| uris.keys().cloned().collect::<Vec<_>>())
                         .into_iter()
                         .for_each(|uri| listener.mark(Topic::Resource(uri))),
                     (_, None) => {}

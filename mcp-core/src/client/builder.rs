@@ -1,0 +1,231 @@
+//! What a client is told before it connects.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{Client, Connect, Result, gate::Gate};
+use crate::{
+    BoxFuture, Limits, RawJson, Revision,
+    jsonrpc::{Notification, RpcError},
+    model::*,
+};
+
+pub(super) type Answerer<P> =
+    Arc<dyn Fn(P) -> BoxFuture<'static, Result<RawJson, RpcError>> + Send + Sync>;
+pub(super) type Observer<T> = Arc<dyn Fn(&T) + Send + Sync>;
+
+/// How many callers a [`Proxy`](super::Proxy) has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Callers {
+    /// One, as on stdio. Whatever the server asks or logs is for that caller.
+    One,
+    /// Several. Questions and logs are passed on only where the server says which call they
+    /// belong to. A handshake server on stdio or HTTP+SSE does not, so it is offered none.
+    Many,
+}
+
+/// Sets up a [`Client`]. Its capabilities follow from the callbacks that it gets.
+///
+/// A callback answers in both eras. Its error reaches a handshake server as a JSON-RPC error, and
+/// ends the call with a stateless one.
+#[derive(Clone)]
+#[must_use]
+pub struct ClientBuilder {
+    pub(super) info: Implementation,
+    pub(super) capabilities: ClientCapabilities,
+    pub(super) revision: Option<Revision>,
+    pub(super) idle_time: Duration,
+    pub(super) total_time: Duration,
+    pub(super) probe_time: Duration,
+    pub(super) retries: usize,
+    pub(super) limits: Limits,
+    pub(super) is_trusted: bool,
+    pub(super) uses_tasks: bool,
+    pub(super) callers: Option<Callers>,
+    pub(super) gate: Option<Gate>,
+    pub(super) on_form: Option<Answerer<ElicitParams>>,
+    pub(super) on_url: Option<Answerer<ElicitParams>>,
+    pub(super) on_sample: Option<Answerer<CreateMessageParams>>,
+    pub(super) on_roots: Option<Answerer<()>>,
+    pub(super) on_log: Option<(LogLevel, Observer<LogParams>)>,
+    pub(super) on_notification: Option<Observer<Notification>>,
+    pub(super) on_noise: Option<Observer<str>>,
+}
+
+impl ClientBuilder {
+    pub(super) fn new(info: Implementation) -> Self {
+        Self {
+            info,
+            capabilities: ClientCapabilities::default(),
+            revision: None,
+            idle_time: Duration::from_secs(60),
+            total_time: Duration::from_secs(10 * 60),
+            probe_time: Duration::from_secs(3),
+            retries: 3,
+            limits: Limits::default(),
+            is_trusted: false,
+            uses_tasks: true,
+            callers: None,
+            gate: None,
+            on_form: None,
+            on_url: None,
+            on_sample: None,
+            on_roots: None,
+            on_log: None,
+            on_notification: None,
+            on_noise: None,
+        }
+    }
+
+    /// Speaks this revision and no other. By default the client finds the newest that works.
+    pub fn revision(self, revision: Revision) -> Self {
+        Self { revision: Some(revision), ..self }
+    }
+
+    /// Fails a request after `idle` without progress, and after `total` in any case.
+    /// Default: 60 s and 10 minutes. Each round of questions and each look at a task is a request.
+    pub fn timeouts(self, idle: Duration, total: Duration) -> Self {
+        Self { idle_time: idle, total_time: total, ..self }
+    }
+
+    /// How long a silent child has to answer `server/discover` before it gets `initialize` too.
+    /// Default: 3 s.
+    pub fn probe_time(self, time: Duration) -> Self {
+        Self { probe_time: time, ..self }
+    }
+
+    /// How often a request is tried again after a lost connection, with growing pauses. Default: 3.
+    ///
+    /// One that may have run is repeated only if it is a list, is marked
+    /// [`repeatable`](super::Call::repeatable), or is harmless on a [`trusted`](Self::trusted) server.
+    pub fn retries(self, retries: usize) -> Self {
+        Self { retries, ..self }
+    }
+
+    /// Believes the server's annotations: a tool that is read-only or idempotent can be repeated.
+    pub fn trusted(self) -> Self {
+        Self { is_trusted: true, ..self }
+    }
+
+    /// Sets the size and nesting of the messages that it takes, and with `calls` how many of the
+    /// server's questions it answers at once.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Does not declare the tasks extension, so that every call stays one request.
+    pub fn without_tasks(self) -> Self {
+        Self { uses_tasks: false, ..self }
+    }
+
+    /// Declares a further capability, such as `["sampling", "tools"]` or an extension.
+    pub fn capability(self, path: &[&str], value: Value) -> Self {
+        Self { capabilities: self.capabilities.with(path, value), ..self }
+    }
+
+    /// Offers a handshake server the questions that a [`Proxy`](super::Proxy) passes on to its callers.
+    pub fn for_proxy(self, callers: Callers) -> Self {
+        Self { callers: Some(callers), ..self }
+    }
+
+    /// Shows the user a form, or a confirmation. Defaults fill the fields that the answer lacks.
+    pub fn on_form<F>(self, show: impl Fn(ElicitParams) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<ElicitResult, RpcError>> + Send + 'static,
+    {
+        let on_form = answerer(move |params: ElicitParams| {
+            let (form, shown) = (params.requested_schema.clone().unwrap_or_default(), show(params));
+            async move { Ok(with_defaults(shown.await?, &form)) }
+        });
+        Self { on_form, ..self }.capability(&["elicitation", "form"], json!({}))
+    }
+
+    /// Asks the user whether to open a web page. Show them the whole address first.
+    pub fn on_url<F>(self, show: impl Fn(ElicitParams) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<ElicitResult, RpcError>> + Send + 'static,
+    {
+        Self { on_url: answerer(show), ..self }.capability(&["elicitation", "url"], json!({}))
+    }
+
+    /// Runs a model for the server.
+    pub fn on_sample<F>(
+        self,
+        sample: impl Fn(CreateMessageParams) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<CreateMessageResult, RpcError>> + Send + 'static,
+    {
+        let settings = self.capabilities.get(&["sampling"]).cloned().unwrap_or_else(|| json!({}));
+        Self { on_sample: answerer(sample), ..self }.capability(&["sampling"], settings)
+    }
+
+    /// Lists the folders that the user works in.
+    pub fn on_roots<F>(self, list: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Vec<Root>, RpcError>> + Send + 'static,
+    {
+        let on_roots = answerer(move |()| {
+            let roots = list();
+            async { Ok(ListRootsResult::new(roots.await?)) }
+        });
+        Self { on_roots, ..self }.capability(&["roots"], json!({}))
+    }
+
+    /// Gets the server's log messages from `level` up. Like the next two, it must not block.
+    pub fn on_log(self, level: LogLevel, log: impl Fn(&LogParams) + Send + Sync + 'static) -> Self {
+        Self { on_log: Some((level, Arc::new(log))), ..self }
+    }
+
+    /// Sees every notification as it arrives, those of extensions too.
+    pub fn on_notification(self, see: impl Fn(&Notification) + Send + Sync + 'static) -> Self {
+        Self { on_notification: Some(Arc::new(see)), ..self }
+    }
+
+    /// Sees the start of each line that is no message, such as a `print` on a child's stdout.
+    pub fn on_noise(self, see: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { on_noise: Some(Arc::new(see)), ..self }
+    }
+
+    /// Connects, and finds out the server's revision.
+    pub async fn connect(self, server: impl Connect) -> Result<Client> {
+        let client = self.connect_lazily(server);
+        client.server().await?;
+        Ok(client)
+    }
+
+    /// A client that connects when it is first used, so the server need not be up yet.
+    pub fn connect_lazily(self, server: impl Connect) -> Client {
+        Client::new(self, Box::new(server))
+    }
+}
+
+fn answerer<P, F, R>(answer: impl Fn(P) -> F + Send + Sync + 'static) -> Option<Answerer<P>>
+where
+    F: Future<Output = Result<R, RpcError>> + Send + 'static,
+    R: Serialize,
+{
+    Some(Arc::new(move |params| {
+        let answering = answer(params);
+        Box::pin(async { Ok(RawJson::of(&answering.await?)) })
+    }))
+}
+
+fn with_defaults(mut answer: ElicitResult, form: &Value) -> ElicitResult {
+    let fields = form["properties"].as_object().filter(|_| answer.action == ElicitAction::Accept);
+    for (name, field) in fields.into_iter().flatten() {
+        if let Some(default) = field.get("default") {
+            answer.content.get_or_insert_default().entry(name).or_insert_with(|| default.clone());
+        }
+    }
+    answer
+}
+
+impl fmt::Debug for ClientBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientBuilder").field("name", &self.info.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,213 @@
+//! One call, as its caller sets it up.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::{
+    Client, ClientError, Host, RemoteTask, Result, builder::Observer, error::decode, relay::Relay,
+    rounds::Started,
+};
+use crate::{
+    BoxFuture, Object, RawJson,
+    json::Members,
+    jsonrpc::{Params, Request},
+    model::{CallToolResult, ProgressParams},
+    sync::unless,
+};
+
+#[derive(Clone, Default)]
+pub(super) struct Options {
+    pub on_progress: Option<Observer<ProgressParams>>,
+    /// The proxied request that this call serves.
+    pub relay: Option<Arc<Relay>>,
+    pub timeout: Option<Duration>,
+    pub is_repeatable: bool,
+    /// Whether questions and tasks go to the caller as they come.
+    pub is_one_request: bool,
+}
+
+impl Options {
+    /// Progress keeps a long call from timing out, so it is asked for even if nobody reads it.
+    pub fn wants_progress(&self, method: &str) -> bool {
+        self.on_progress.is_some() || self.relay.is_some() || method == "tools/call"
+    }
+
+    pub fn report(&self, progress: &ProgressParams) {
+        self.on_progress.as_ref().inspect(|see| see(progress));
+        self.relay.as_ref().inspect(|relay| relay.report(progress));
+    }
+}
+
+/// Who takes a call.
+#[derive(Debug, Clone)]
+pub(super) enum Callee {
+    Client(Client),
+    Host(Host),
+}
+
+impl Callee {
+    /// The client that takes `request`, and what stands before that server's names.
+    pub async fn route(&self, request: &mut Request) -> Result<(&Client, &str)> {
+        match self {
+            Self::Client(client) => Ok((client, "")),
+            Self::Host(host) => {
+                host.route(request).await.map(|member| (&member.client, &*member.prefix))
+            }
+        }
+    }
+}
+
+/// A request that has not been sent. Await it; dropping that future cancels it.
+///
+/// The server's questions go to the client's callbacks. If the call becomes a task, it is polled
+/// until it ends.
+#[must_use = "a call is sent only when it is awaited"]
+pub struct Call<T> {
+    callee: Callee,
+    request: Result<Request>,
+    meta: Object,
+    options: Options,
+    read: Read<T>,
+}
+
+type Read<T> = fn(&RawJson) -> Result<T>;
+
+impl<T> Call<T> {
+    pub(super) fn new(
+        callee: Callee,
+        method: impl Into<String>,
+        params: &impl Serialize,
+        read: Read<T>,
+    ) -> Self {
+        let params = RawJson::new(params).and_then(|json| {
+            Ok(Params::from_members(json.parse::<Option<Members<'_>>>()?.unwrap_or_default()))
+        });
+        let params = params.map_err(|error| {
+            ClientError::Invalid(format!(
+                "the parameters are not a JSON object: {}",
+                crate::json::reason(&error)
+            ))
+        });
+        Self {
+            callee,
+            request: params.map(|params| Request::new(0, method.into(), params)),
+            meta: Object::new(),
+            options: Options::default(),
+            read,
+        }
+    }
+
+    /// Sees the call's progress, and a task's status messages. It must not block.
+    pub fn on_progress(mut self, see: impl Fn(&ProgressParams) + Send + Sync + 'static) -> Self {
+        self.options.on_progress = Some(Arc::new(see));
+        self
+    }
+
+    /// Gives the whole call this long, in place of the client's time-outs.
+    pub fn timeout(mut self, time: Duration) -> Self {
+        self.options.timeout = Some(time);
+        self
+    }
+
+    /// Says that running it twice does no harm, so it is sent again after a lost connection.
+    pub fn repeatable(mut self) -> Self {
+        self.options.is_repeatable = true;
+        self
+    }
+
+    /// Sets one key of the request's `_meta`.
+    pub fn meta(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.meta.insert(key.into(), value.into());
+        self
+    }
+
+    /// Gives the `result` object as the server sent it, one with `isError` too.
+    pub fn raw(self) -> Call<RawJson> {
+        self.reading(|result| Ok(result.clone()))
+    }
+
+    fn reading<U>(self, read: Read<U>) -> Call<U> {
+        let Self { callee, request, meta, options, .. } = self;
+        Call { callee, request, meta, options, read }
+    }
+
+    /// Sends it, and gives the task that it has become, without waiting for that to end.
+    ///
+    /// A call that stays an ordinary one is awaited here, and gives a task that has ended.
+    pub async fn start(self) -> Result<RemoteTask<T>> {
+        let mut request = self.request?;
+        if !self.meta.is_empty() {
+            let mut meta: Object = request.params.get("_meta").ok().flatten().unwrap_or_default();
+            meta.extend(self.meta);
+            request.params.insert("_meta", RawJson::of(&meta));
+        }
+        let client = self.callee.route(&mut request).await?.0.clone();
+        let began = client.inner().runtime.millis();
+        let started: Started =
+            in_time(&client, self.options.timeout, client.inner().start(request, &self.options))
+                .await?;
+        Ok(RemoteTask { client, started, began, options: self.options, read: self.read })
+    }
+}
+
+pub(super) async fn in_time<T>(
+    client: &Client,
+    time: Option<Duration>,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let Some(time) = time else { return work.await };
+    unless(work, client.inner().runtime.sleep(time))
+        .await
+        .unwrap_or(Err(ClientError::Timeout(time)))
+}
+
+impl Call<CallToolResult> {
+    /// Decodes the structured result as a `T`. For a tool that has none, it decodes the text.
+    pub fn decode<T: DeserializeOwned>(self) -> Call<T> {
+        self.reading(|result| {
+            let result = read_tool_result(result)?;
+            let Some(value) = &result.structured_content else {
+                let text = result.text();
+                return decode(RawJson::of(&text).as_str(), "the tool's text")
+                    .or_else(|_| decode(&text, "the tool's text"));
+            };
+            // For a handshake client, a value that is no object comes as the only member of one.
+            let wrapped = || {
+                Members::parse(value.as_str()).filter(|members| members.0.len() == 1)?.get("result")
+            };
+            decode(value.as_str(), "the tool's structured result").or_else(|error| {
+                wrapped().and_then(|inner| serde_json::from_str(inner).ok()).ok_or(error)
+            })
+        })
+    }
+}
+
+pub(super) fn read_result<T: DeserializeOwned>(result: &RawJson) -> Result<T> {
+    decode(result.as_str(), "the server's result")
+}
+
+pub(super) fn read_tool_result(result: &RawJson) -> Result<CallToolResult> {
+    let result: CallToolResult = read_result(result)?;
+    if result.is_error == Some(true) {
+        Err(ClientError::Tool(Box::new(result)))
+    } else {
+        Ok(result)
+    }
+}
+
+impl<T: 'static> IntoFuture for Call<T> {
+    type Output = Result<T>;
+    type IntoFuture = BoxFuture<'static, Result<T>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async { self.start().await?.wait_or_cancel().await })
+    }
+}
+
+impl<T> fmt::Debug for Call<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call").field("request", &self.request).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,201 @@
+//! One request on one connection: its id, its `_meta`, its time-outs and its cancellation.
+
+use std::{
+    future::pending,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use serde_json::json;
+
+use super::{
+    ClientError, Inbox, Link, Outgoing, Result, call::Options, inbox::Waiter, state::Inner,
+};
+use crate::{
+    RawJson, Revision,
+    json::Members,
+    jsonrpc::{Message, Notification, Params, Request},
+    model::{CancelledParams, TASKS_CAPABILITY, keys},
+    sync::{Watched, unless},
+    wire::{encode_header, mirrored_name},
+};
+
+/// An open link, on which the revision may still be unknown.
+#[derive(Clone)]
+pub(super) struct Connection {
+    client: Weak<Inner>,
+    pub link: Arc<dyn Link>,
+    pub inbox: Inbox,
+}
+
+/// A request that has an id. Dropping it before its reply cancels it.
+pub(super) struct Pending {
+    connection: Connection,
+    client: Arc<Inner>,
+    pub waiter: Arc<Waiter>,
+    id: i64,
+    outgoing: Option<Outgoing>,
+    needs_cancelling: bool,
+}
+
+impl Connection {
+    pub async fn dial(client: &Arc<Inner>) -> Result<Self> {
+        let inbox = Inbox::new(client);
+        let link = client.target.dial(inbox.clone()).await?;
+        inbox.0.link.get_or_init(|| Arc::downgrade(&link));
+        Ok(Self { client: Arc::downgrade(client), link, inbox })
+    }
+
+    pub fn loss(&self) -> Option<ClientError> {
+        self.inbox.0.state.with(|state| state.lost.clone())
+    }
+
+    /// Sends a request, and waits for its result within the client's time-outs.
+    pub async fn request(
+        &self,
+        revision: Revision,
+        method: &'static str,
+        params: Params,
+    ) -> Result<RawJson> {
+        self.prepare(revision, Request::new(0, method, params), &Options::default())?
+            .in_time()
+            .await
+    }
+
+    pub fn prepare(
+        &self,
+        revision: Revision,
+        mut request: Request,
+        options: &Options,
+    ) -> Result<Pending> {
+        let client = self.client.upgrade().ok_or_else(super::state::closed)?;
+        let waiter = Arc::new(Waiter { options: options.clone(), news: Watched::default() });
+        let id = self.inbox.0.state.with(|state| {
+            if let Some(reason) = &state.lost {
+                return Err(reason.clone().unsent());
+            }
+            state.last_id += 1;
+            state.waiters.insert(state.last_id, waiter.clone());
+            Ok(state.last_id)
+        })?;
+        request.id = id.into();
+        client.add_meta(&mut request, revision, options);
+        let is_http = revision.is_stateless() && !self.link.is_duplex();
+        let headers = if is_http { client.headers(&request) } else { Vec::new() };
+        // There the end of its stream cancels a request. The first of a connection never is.
+        let needs_cancelling =
+            !is_http && !matches!(&*request.method, "initialize" | "server/discover");
+        let revision = (request.method != "initialize").then_some(revision);
+        let outgoing = Some(Outgoing {
+            bytes: Message::Request(request).to_vec(),
+            id: Some(id),
+            revision,
+            headers,
+        });
+        Ok(Pending { connection: self.clone(), client, waiter, id, outgoing, needs_cancelling })
+    }
+}
+
+impl Pending {
+    /// Sends it, and waits for its reply for as long as that takes.
+    pub async fn reply(mut self) -> Result<RawJson> {
+        let outgoing = self.outgoing.take();
+        let sending = async {
+            if let Some(outgoing) = outgoing
+                && let Err(error) = self.connection.link.send(outgoing).await
+            {
+                return error;
+            }
+            pending().await
+        };
+        // Sending comes first, so that a stream which has ended with its reply is read to its end.
+        let outcome = unless(sending, self.waiter.news.wait(|news| news.outcome.take())).await;
+        outcome.map_or_else(
+            |reply| reply,
+            |error| self.waiter.news.with(|news| news.outcome.take()).unwrap_or(Err(error)),
+        )
+    }
+
+    /// As [`reply`](Self::reply), within the client's time-outs unless the call has its own.
+    pub async fn in_time(self) -> Result<RawJson> {
+        if self.waiter.options.timeout.is_some() {
+            return self.reply().await;
+        }
+        let (client, inbox, waiter) =
+            (self.client.clone(), self.connection.inbox.clone(), self.waiter.clone());
+        let (idle, total) = (client.settings.idle_time, client.settings.total_time);
+        let idling = async {
+            let sign_of_life =
+                || waiter.news.wait(|news| std::mem::take(&mut news.is_alive).then_some(()));
+            while unless(sign_of_life(), client.runtime.sleep(idle)).await.is_ok()
+                || inbox.0.state.with(|state| state.holds > 0)
+            {}
+        };
+        let late =
+            async { unless(idling, client.runtime.sleep(total)).await.map_or(total, |()| idle) };
+        unless(self.reply(), late)
+            .await
+            .unwrap_or_else(|time: Duration| Err(ClientError::Timeout(time)))
+    }
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        let was_waiting =
+            self.connection.inbox.0.state.with(|state| state.waiters.remove(&self.id)).is_some();
+        if was_waiting && self.needs_cancelling && self.outgoing.is_none() {
+            let notice = Notification::new(
+                "notifications/cancelled",
+                Params::of(&CancelledParams::new(self.id)),
+            );
+            let connection = self.connection.clone();
+            self.client.runtime.spawn(Box::pin(async move {
+                connection.inbox.send_aside(Message::Notification(notice)).await;
+                drop(connection);
+            }));
+        }
+    }
+}
+
+impl Inner {
+    fn add_meta(&self, request: &mut Request, revision: Revision, options: &Options) {
+        let given = request.params.remove("_meta");
+        let members = given.as_ref().and_then(|meta| Members::parse(meta.as_str()));
+        let mut meta = Params::from_members(members.unwrap_or_default());
+        if options.wants_progress(&request.method) {
+            meta.insert("progressToken", RawJson::of(&request.id));
+        }
+        if revision.is_stateless() {
+            let (settings, relay) = (&self.settings, options.relay.as_ref());
+            let mut capabilities =
+                relay.map_or_else(|| settings.capabilities.clone(), |relay| relay.capabilities());
+            if settings.uses_tasks && !options.is_one_request {
+                capabilities = capabilities.with(TASKS_CAPABILITY, json!({}));
+            }
+            let levels = settings
+                .on_log
+                .iter()
+                .map(|(level, _)| *level)
+                .chain(relay.and_then(|relay| relay.log_level()));
+            meta.insert(keys::VERSION, RawJson::of(&revision.as_str()));
+            meta.insert(keys::CAPABILITIES, RawJson::of(&capabilities));
+            meta.insert(keys::CLIENT_INFO, RawJson::of(&settings.info));
+            levels.min().inspect(|level| meta.insert(keys::LOG_LEVEL, RawJson::of(level)));
+        }
+        if !meta.is_empty() {
+            request.params.insert("_meta", RawJson::of(&meta));
+        }
+    }
+
+    fn headers(&self, request: &Request) -> Vec<(String, String)> {
+        let mut headers = vec![("Mcp-Method".to_owned(), request.method.to_string())];
+        let Some(name) = mirrored_name(request) else { return headers };
+        headers.push(("Mcp-Name".to_owned(), encode_header(&name)));
+        let tool = self.known_tool(&name).filter(|_| request.method == "tools/call");
+        if let (Some(tool), Some(arguments)) = (tool, request.params.raw("arguments")) {
+            headers
+                .extend(tool.mirrors.iter().filter_map(|mirror| mirror.header(arguments.as_str())));
+        }
+        headers
+    }
+}

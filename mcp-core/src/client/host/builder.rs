@@ -1,0 +1,101 @@
+//! Putting a host together.
+
+use std::{fmt, sync::Arc};
+
+use super::{
+    Host, Members,
+    member::{Filter, Member},
+};
+use crate::{
+    client::{
+        Action, Client, ClientBuilder, Connect, Verdict,
+        gate::{Decide, Gate},
+    },
+    live::Hub,
+    sync::Watched,
+};
+
+/// Collects a [`Host`]'s servers and rules.
+#[must_use]
+pub struct HostBuilder {
+    client: ClientBuilder,
+    servers: Vec<(String, Box<dyn Connect>)>,
+    trusted: Vec<String>,
+    gate: Option<Decide>,
+    filter: Filter,
+}
+
+impl HostBuilder {
+    pub(super) fn new(client: ClientBuilder) -> Self {
+        Self {
+            client,
+            servers: Vec::new(),
+            trusted: Vec::new(),
+            gate: None,
+            filter: Arc::new(|_| true),
+        }
+    }
+
+    /// Adds a server. It takes the place of an earlier one of this name.
+    pub fn server(mut self, name: impl Into<String>, server: impl Connect) -> Self {
+        let name = name.into();
+        self.servers.retain(|(known, _)| *known != name);
+        self.servers.push((name, Box::new(server)));
+        self
+    }
+
+    /// Adds servers by name, such as those of an `mcpServers` file.
+    pub fn servers(self, servers: impl IntoIterator<Item = (String, impl Connect)>) -> Self {
+        servers.into_iter().fold(self, |host, (name, server)| host.server(name, server))
+    }
+
+    /// Believes this server's annotations: the gate sees them, and harmless calls are repeated.
+    pub fn trust(mut self, server: impl Into<String>) -> Self {
+        self.trusted.push(server.into());
+        self
+    }
+
+    /// Has `decide` see each call of a tool and each sampling request before it goes ahead.
+    pub fn gate<F: Future<Output = Verdict> + Send + 'static>(
+        self,
+        decide: impl Fn(Action) -> F + Send + Sync + 'static,
+    ) -> Self {
+        Self { gate: Some(Arc::new(move |action| Box::pin(decide(action)))), ..self }
+    }
+
+    /// Keeps only the tools whose merged name passes. The host neither lists nor calls the others.
+    pub fn tools_if(self, keep: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self { filter: Arc::new(keep), ..self }
+    }
+
+    /// Starts all servers in the background.
+    pub fn start(self) -> Host {
+        let (hub, closed) = (Arc::<Hub>::default(), Arc::<Watched<bool>>::default());
+        let member = |(name, target): (String, Box<dyn Connect>)| {
+            let mut settings = self.client.clone();
+            settings.is_trusted |= self.trusted.contains(&name);
+            settings.gate = self.gate.clone().map(|decide| Gate { server: name.clone(), decide });
+            Member::start(
+                name,
+                Client::new(settings, target),
+                self.filter.clone(),
+                hub.clone(),
+                closed.clone(),
+            )
+        };
+        let members = self.servers.into_iter().map(member).collect();
+        Host(Arc::new(Members {
+            info: self.client.info,
+            members,
+            hub,
+            is_gated: self.gate.is_some(),
+            closed,
+        }))
+    }
+}
+
+impl fmt::Debug for HostBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.servers.iter().map(|(name, _)| name)).finish()
+    }
+}

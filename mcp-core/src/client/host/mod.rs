@@ -1,0 +1,141 @@
+//! Several servers as one catalog.
+
+mod builder;
+mod member;
+mod route;
+
+pub use self::builder::HostBuilder;
+pub(super) use self::member::Member;
+
+use std::{collections::HashSet, fmt, sync::Arc};
+
+use serde::Serialize;
+
+use self::member::Lists;
+use super::{
+    Call, Change, Changes, Client, ClientBuilder, Result,
+    call::{Callee, read_result, read_tool_result},
+    calls, named,
+    watch::Watch,
+};
+use crate::{Caller, backend::Topic, live::Hub, model::*, sync::Watched};
+
+/// One client for each of several servers, with one catalog and one gate. Clones share them.
+///
+/// Tools and prompts are named `server__name`. Resources keep their addresses; of two servers with
+/// the same one, the first has it. The servers start side by side, and one that fails is started
+/// again with growing pauses. Lists and calls wait up to 10 s for a server that is still starting.
+#[derive(Clone)]
+pub struct Host(pub(super) Arc<Members>);
+
+pub(super) struct Members {
+    pub info: Implementation,
+    pub members: Vec<Arc<Member>>,
+    pub hub: Arc<Hub>,
+    pub is_gated: bool,
+    closed: Arc<Watched<bool>>,
+}
+
+impl Drop for Members {
+    fn drop(&mut self) {
+        self.closed.raise();
+    }
+}
+
+impl Host {
+    /// Starts to set up a host, whose clients all get the callbacks and settings of `client`.
+    pub fn builder(client: ClientBuilder) -> HostBuilder {
+        HostBuilder::new(client)
+    }
+
+    fn callee(&self) -> Callee {
+        Callee::Host(self.clone())
+    }
+
+    /// Each server's name and client, whose [`state`](Client::state) says how it is doing. The gate
+    /// sees calls on these clients too.
+    pub fn servers(&self) -> impl Iterator<Item = (&str, &Client)> {
+        self.0.members.iter().map(|member| (&*member.name, &member.client))
+    }
+
+    /// The tools of all servers.
+    pub async fn tools(&self) -> Vec<ToolInfo> {
+        self.merged(|lists| &lists.tools, |tool| &tool.name).await
+    }
+
+    /// The prompts of all servers.
+    pub async fn prompts(&self) -> Vec<PromptInfo> {
+        self.merged(|lists| &lists.prompts, |prompt| &prompt.name).await
+    }
+
+    /// The resources of all servers.
+    pub async fn resources(&self) -> Vec<ResourceInfo> {
+        self.merged(|lists| &lists.resources, |resource| &resource.uri).await
+    }
+
+    /// The resource templates of all servers.
+    pub async fn resource_templates(&self) -> Vec<ResourceTemplateInfo> {
+        self.merged(|lists| &lists.templates, |template| &template.uri_template).await
+    }
+
+    async fn merged<T: Clone>(
+        &self,
+        list: fn(&Lists) -> &Vec<T>,
+        key: fn(&T) -> &String,
+    ) -> Vec<T> {
+        let (mut items, mut taken) = (Vec::new(), HashSet::new());
+        for member in &self.0.members {
+            items.extend(member.started(|lists| list(lists).clone()).await);
+        }
+        items.retain(|item| taken.insert(key(item).clone()));
+        items
+    }
+
+    calls!();
+
+    /// Listens for changes to the merged lists and to resources.
+    pub async fn listen(&self, changes: impl IntoIterator<Item = Change>) -> Result<Changes> {
+        let topics: Vec<Topic> = changes.into_iter().map(Change::into_topic).collect();
+        let (subscription, host) =
+            (self.0.hub.subscribe(topics.clone(), &Caller::anonymous(), None), self.clone());
+        let watches = self.watch(&topics).await;
+        for watch in &watches {
+            watch.ready().await?;
+        }
+        Ok(Changes::new(subscription, watches, async move { host.0.closed.raised().await }))
+    }
+
+    /// Subscribes to the resources and tasks among `topics`, each at its server. The lists always are.
+    pub(super) async fn watch(&self, topics: &[Topic]) -> Vec<Arc<Watch>> {
+        let mut watches = Vec::new();
+        for topic in topics {
+            let owned = match topic {
+                Topic::Resource(uri) => {
+                    self.owner_of(uri).await.ok().map(|member| (member, topic.clone()))
+                }
+                Topic::Task(id) => self.0.members.iter().find_map(|member| {
+                    Some((member, Topic::Task(id.strip_prefix(&member.prefix)?.to_owned())))
+                }),
+                _ => None,
+            };
+            watches.extend(
+                owned.into_iter().flat_map(|(member, topic)| member.client.inner().watch(&[topic])),
+            );
+        }
+        watches
+    }
+
+    /// Closes all clients side by side, and waits until their child processes have ended.
+    pub async fn close(&self) {
+        self.0.closed.raise();
+        for member in &self.0.members {
+            member.has_closed.raised().await;
+        }
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.servers()).finish()
+    }
+}

@@ -1,0 +1,307 @@
+//! Sorts what arrives on one connection: replies, notifications and the server's requests.
+
+use std::{
+    collections::HashMap,
+    fmt,
+    sync::{Arc, OnceLock, Weak},
+};
+
+use super::{
+    Callers, ClientError, Link, Outgoing, Result, call::Options, relay::Relay, state::Inner,
+};
+use crate::{
+    Cancellation, Limits, Object, RawJson, Revision,
+    backend::Topic,
+    json::Members,
+    jsonrpc::*,
+    model::{InputRequest, keys},
+    sync::{Watched, caught, unless},
+    text::excerpt,
+};
+
+/// The client's end of one connection, for a [`Link`] to deliver to.
+#[derive(Clone)]
+pub struct Inbox(pub(super) Arc<Table>);
+
+pub(super) struct Table {
+    client: Weak<Inner>,
+    limits: Limits,
+    pub link: OnceLock<Weak<dyn Link>>,
+    /// The revision that a handshake has settled.
+    pub handshake: OnceLock<Revision>,
+    pub state: Watched<State>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub last_id: i64,
+    pub waiters: HashMap<i64, Arc<Waiter>>,
+    pub lost: Option<ClientError>,
+    /// How many things wait for the user. Meanwhile the server's silence is no fault.
+    pub holds: usize,
+    answering: HashMap<RequestId, Cancellation>,
+}
+
+/// A request that has no reply yet.
+pub(super) struct Waiter {
+    pub options: Options,
+    pub news: Watched<News>,
+}
+
+#[derive(Default)]
+pub(super) struct News {
+    pub outcome: Option<Result<RawJson>>,
+    pub is_alive: bool,
+    pub is_acknowledged: bool,
+}
+
+/// Keeps requests from timing out for idleness until it is dropped.
+#[derive(Debug)]
+pub struct Hold(Inbox);
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.0.0.state.with(|state| {
+            state.holds -= 1;
+            state
+                .waiters
+                .values()
+                .for_each(|waiter| waiter.news.update(|news| news.is_alive = true));
+        });
+    }
+}
+
+impl Inbox {
+    pub(super) fn new(client: &Arc<Inner>) -> Self {
+        Self(Arc::new(Table {
+            client: Arc::downgrade(client),
+            limits: client.settings.limits,
+            link: OnceLock::new(),
+            handshake: OnceLock::new(),
+            state: Watched::default(),
+        }))
+    }
+
+    /// The size and nesting that messages may have.
+    pub fn limits(&self) -> &Limits {
+        &self.0.limits
+    }
+
+    /// The revision that a handshake has settled.
+    pub fn handshake(&self) -> Option<Revision> {
+        self.0.handshake.get().copied()
+    }
+
+    /// Whether the request `id` still has no reply.
+    pub fn awaits(&self, id: i64) -> bool {
+        self.0.state.with(|state| state.waiters.contains_key(&id))
+    }
+
+    /// The pauses between attempts to open a stream again.
+    pub fn backoff(&self) -> impl Iterator<Item = std::time::Duration> + Send + use<> {
+        self.0.client.upgrade().map(|client| client.backoff()).into_iter().flatten()
+    }
+
+    /// Says that the user is being waited for.
+    pub fn hold(&self) -> Hold {
+        self.0.state.with(|state| state.holds += 1);
+        Hold(self.clone())
+    }
+
+    /// Ends the connection, and fails all that waits on it. The first reason stays.
+    pub fn lose(&self, reason: ClientError) {
+        self.0.state.update(|state| {
+            let reason = state.lost.get_or_insert(reason);
+            state.waiters.drain().for_each(|(_, waiter)| {
+                waiter.news.update(|news| news.outcome = Some(Err(reason.clone())))
+            });
+        });
+    }
+
+    /// Takes no more requests. Those that are under way have streams of their own, and go on.
+    pub fn retire(&self, reason: ClientError) {
+        self.0.state.update(|state| {
+            state.lost.get_or_insert(reason);
+        });
+    }
+
+    /// Waits until the connection has ended.
+    pub async fn lost(&self) -> ClientError {
+        self.0.state.wait(|state| state.lost.clone()).await
+    }
+
+    /// Says that change notices may have been missed.
+    pub fn missed(&self) {
+        self.0.client.upgrade().inspect(|client| client.refresh());
+    }
+
+    /// Takes one frame. `origin` is the request on whose own stream it came.
+    pub fn receive(&self, bytes: &[u8], origin: Option<i64>) {
+        let Some(client) = self.0.client.upgrade() else { return };
+        let take = |message: Result<Message, Malformed>| match message {
+            Ok(Message::Response(Response { id, outcome })) => {
+                let id =
+                    id.as_ref().map_or(origin.filter(|_| outcome.is_err()), RequestId::as_number);
+                self.settle(id, outcome.map_err(ClientError::Protocol));
+            }
+            Ok(Message::Notification(notification)) => self.notice(&client, notification, origin),
+            Ok(Message::Request(request)) => self.answer(&client, request, origin),
+            Err(Malformed { is_response: true, id, error }) if id.is_some() || origin.is_some() => {
+                let fault = ClientError::Invalid(format!(
+                    "the server's reply cannot be read: {}",
+                    error.message
+                ));
+                self.settle(id.as_ref().map_or(origin, RequestId::as_number), Err(fault));
+            }
+            Err(_) => {
+                let noise = excerpt(&String::from_utf8_lossy(&bytes[..bytes.len().min(400)]));
+                tracing::debug!(noise, "the server sent something that is no message");
+                client.settings.on_noise.as_ref().inspect(|see| see(&noise));
+            }
+        };
+        match parse_frame(bytes, &self.0.limits) {
+            Ok(Frame::One(message)) => take(Ok(message)),
+            Ok(Frame::Batch(messages)) => messages.into_iter().for_each(take),
+            Err(malformed) => take(Err(malformed)),
+        }
+    }
+
+    fn waiter(&self, id: Option<i64>) -> Option<Arc<Waiter>> {
+        self.0.state.with(|state| state.waiters.get(&id?).cloned())
+    }
+
+    fn settle(&self, id: Option<i64>, outcome: Result<RawJson>) {
+        match self.0.state.with(|state| state.waiters.remove(&id?)) {
+            Some(waiter) => waiter.news.update(|news| news.outcome = Some(outcome)),
+            None => tracing::debug!("ignored a reply to no request"),
+        }
+    }
+
+    fn notice(&self, client: &Inner, notification: Notification, origin: Option<i64>) {
+        let (settings, params) = (&client.settings, &notification.params);
+        settings.on_notification.as_ref().inspect(|see| see(&notification));
+        let id = |key| params.get::<RequestId>(key).ok().flatten();
+        let text = |key| params.get::<String>(key).ok().flatten();
+        match notification.method.strip_prefix("notifications/").unwrap_or_default() {
+            "progress" => {
+                if let Some(waiter) =
+                    self.waiter(id("progressToken").as_ref().and_then(RequestId::as_number))
+                {
+                    waiter.news.update(|news| news.is_alive = true);
+                    params.parse().iter().for_each(|progress| waiter.options.report(progress));
+                }
+            }
+            "message" => {
+                if let Ok(message) = params.parse::<crate::model::LogParams>() {
+                    settings
+                        .on_log
+                        .iter()
+                        .filter(|(lowest, _)| message.level >= *lowest)
+                        .for_each(|(_, log)| log(&message));
+                    self.relay(client, origin).inspect(|relay| relay.log(message));
+                }
+            }
+            // A handshake server withdraws its question; a stateless one ends a subscription.
+            "cancelled" if self.handshake().is_some() => {
+                let answering =
+                    self.0.state.with(|state| state.answering.get(&id("requestId")?).cloned());
+                answering.inspect(Cancellation::cancel);
+            }
+            "cancelled" => self.settle(
+                id("requestId").as_ref().and_then(RequestId::as_number),
+                Err(ClientError::lost("the server ended the request")),
+            ),
+            "subscriptions/acknowledged" => {
+                let named = || {
+                    RequestId::from_json(
+                        Members::parse(params.raw("_meta")?.as_str())?.get(keys::SUBSCRIPTION)?,
+                    )?
+                    .as_number()
+                };
+                self.waiter(origin.or_else(named))
+                    .inspect(|waiter| waiter.news.update(|news| news.is_acknowledged = true));
+            }
+            "tools/list_changed" => client.changed(Topic::Tools),
+            "prompts/list_changed" => client.changed(Topic::Prompts),
+            "resources/list_changed" => client.changed(Topic::Resources),
+            "resources/updated" => {
+                text("uri").into_iter().for_each(|uri| client.changed(Topic::Resource(uri)))
+            }
+            "tasks" => text("taskId").into_iter().for_each(|id| client.changed(Topic::Task(id))),
+            _ => drop(self.relay(client, origin).inspect(|relay| relay.notify(&notification))),
+        }
+    }
+
+    /// The proxied call that a message is for, if that is beyond doubt.
+    fn relay(&self, client: &Inner, origin: Option<i64>) -> Option<Arc<Relay>> {
+        if origin.is_some() || client.settings.callers != Some(Callers::One) {
+            return self.waiter(origin)?.options.relay.clone();
+        }
+        let relay = |(id, waiter): (&i64, &Arc<Waiter>)| Some((*id, waiter.options.relay.clone()?));
+        let relays: Vec<_> =
+            self.0.state.with(|state| state.waiters.iter().filter_map(relay).collect());
+        let (_, latest) = relays.iter().max_by_key(|(id, _)| *id)?;
+        relays.iter().all(|(_, other)| other.has_same_caller(latest)).then(|| latest.clone())
+    }
+
+    fn answer(&self, client: &Arc<Inner>, request: Request, origin: Option<i64>) {
+        let withdrawn = Cancellation::default();
+        let has_room = self.0.state.with(|state| {
+            state.answering.len() < self.0.limits.calls
+                && !state.answering.contains_key(&request.id)
+                && state.answering.insert(request.id.clone(), withdrawn.clone()).is_none()
+        });
+        if !has_room {
+            return tracing::debug!("dropped a request of the server's at the limit");
+        }
+        let (inbox, relay, asked) = (self.clone(), self.relay(client, origin), client.clone());
+        client.runtime.spawn(Box::pin(async move {
+            let Request { id, method, params } = request;
+            let answering = async {
+                let question = match InputRequest::parse(&method, RawJson::of(&params).as_str()) {
+                    Ok(question) => question,
+                    Err(_) if method == "ping" => return Ok(RawJson::of(&Object::new())),
+                    Err(error) if InputRequest::is_method(&method) => {
+                        return Err(RpcError::invalid_params(crate::json::reason(&error)));
+                    }
+                    Err(_) => return Err(RpcError::method_not_found(&method)),
+                };
+                let _hold = inbox.hold();
+                asked.answer(question, relay.as_ref()).await
+            };
+            if let Ok(outcome) =
+                unless(caught(answering), unless(withdrawn.cancelled(), inbox.lost())).await
+            {
+                let outcome = outcome.unwrap_or_else(|panic| Err(RpcError::from_panic(&panic)));
+                inbox.send_aside(Message::Response(Response::new(id.clone(), outcome))).await;
+            }
+            inbox.0.state.with(|state| state.answering.remove(&id));
+        }));
+    }
+
+    /// Sends a message whose failure nobody could act on.
+    pub(super) async fn send_aside(&self, message: Message) {
+        let (Some(link), Some(client)) =
+            (self.0.link.get().and_then(Weak::upgrade), self.0.client.upgrade())
+        else {
+            return;
+        };
+        let outgoing = Outgoing {
+            bytes: message.to_vec(),
+            id: None,
+            revision: self.handshake(),
+            headers: Vec::new(),
+        };
+        if let Ok(Err(error)) =
+            unless(link.send(outgoing), client.runtime.sleep(client.settings.idle_time)).await
+        {
+            tracing::debug!(%error, "cannot send a message");
+        }
+    }
+}
+
+impl fmt::Debug for Inbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Inbox").finish_non_exhaustive()
+    }
+}

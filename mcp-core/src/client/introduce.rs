@@ -1,0 +1,272 @@
+//! Finds out which revision a server speaks, and what it offers.
+
+use std::{future::pending, pin::pin, sync::Arc};
+
+use serde_json::json;
+
+use super::{Callers, ClientError, Result, connection::Connection, error::decode, state::Inner};
+use crate::{
+    RawJson, Revision,
+    jsonrpc::{Message, Notification, Params, RpcError},
+    model::*,
+    revision::Shape,
+    sync::unless,
+    text::excerpt,
+};
+
+/// What a server has said about itself.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct ServerInfo {
+    /// The revision that the client speaks with it.
+    pub revision: Revision,
+    /// What it calls itself, if it said.
+    pub identity: Option<Implementation>,
+    /// What it offers.
+    pub capabilities: ServerCapabilities,
+    /// Its advice for the model.
+    pub instructions: Option<String>,
+}
+
+/// A connection that is ready for calls.
+pub(super) struct Session {
+    pub connection: Connection,
+    pub server: ServerInfo,
+}
+
+/// What a server makes of `server/discover`.
+enum Probe {
+    Stateless(Box<ServerInfo>),
+    Handshake(Revision),
+}
+
+impl Inner {
+    /// `known` is the revision of the connection before, which spares an old server the probe.
+    pub(super) async fn introduce(self: &Arc<Self>, known: Option<Revision>) -> Result<Session> {
+        let mut connection = Connection::dial(self).await?;
+        let wanted = self.settings.revision.or(known.filter(|revision| !revision.is_stateless()));
+        let wanted = wanted.unwrap_or(if connection.link.may_be_stateless() {
+            Revision::LATEST
+        } else {
+            Revision::LAST_HANDSHAKE
+        });
+        let probe = if wanted.is_stateless() {
+            self.probe_or_shake_hands(&connection, wanted).await
+        } else {
+            Ok(Err(wanted))
+        };
+        let revision = match probe {
+            Ok(Ok(server)) => return Ok(Session { connection, server }),
+            Ok(Err(revision)) => revision,
+            // Some old servers die of a request before `initialize`.
+            Err(error)
+                if self.settings.revision.is_none()
+                    && connection.link.is_duplex()
+                    && connection.loss().is_some() =>
+            {
+                connection.link.close().await;
+                connection = Connection::dial(self).await.map_err(|_| error)?;
+                Revision::LAST_HANDSHAKE
+            }
+            Err(error) => return Err(error),
+        };
+        let server = self.shake_hands(&connection, revision).await?;
+        Ok(Session { connection, server })
+    }
+
+    /// The server, or else the revision to ask it for in a handshake.
+    async fn probe_or_shake_hands(
+        &self,
+        connection: &Connection,
+        wanted: Revision,
+    ) -> Result<Result<ServerInfo, Revision>> {
+        let mut probe = pin!(self.probe(connection, wanted));
+        let patience = async {
+            if !connection.link.is_duplex() || self.settings.revision.is_some() {
+                pending::<()>().await;
+            }
+            self.runtime.sleep(self.settings.probe_time).await;
+        };
+        match unless(&mut probe, patience).await {
+            Ok(probe) => Ok(match probe? {
+                Probe::Stateless(server) => Ok(*server),
+                Probe::Handshake(revision) => Err(revision),
+            }),
+            // It ignores the probe, or is slow to start. If it is the latter, the probe is answered first.
+            Err(()) => {
+                let late = async {
+                    match probe.await {
+                        Ok(Probe::Stateless(server)) => *server,
+                        _ => pending().await,
+                    }
+                };
+                unless(late, self.shake_hands(connection, Revision::LAST_HANDSHAKE))
+                    .await
+                    .or_else(|shaken| shaken)
+                    .map(Ok)
+            }
+        }
+    }
+
+    async fn probe(&self, connection: &Connection, mut revision: Revision) -> Result<Probe> {
+        let (is_pinned, mut has_retried) = (self.settings.revision.is_some(), false);
+        loop {
+            let supported =
+                match connection.request(revision, "server/discover", Params::default()).await {
+                    Ok(result) => match decode::<DiscoverResult>(
+                        result.as_str(),
+                        "the result of `server/discover`",
+                    ) {
+                        Ok(result)
+                            if is_pinned
+                                || result
+                                    .supported_versions
+                                    .iter()
+                                    .any(|name| name == revision.as_str()) =>
+                        {
+                            let identity = result.meta.and_then(|mut meta| {
+                                serde_json::from_value(meta.remove(keys::SERVER_INFO)?).ok()
+                            });
+                            return Ok(Probe::Stateless(Box::new(ServerInfo {
+                                revision,
+                                identity,
+                                capabilities: result.capabilities,
+                                instructions: result.instructions,
+                            })));
+                        }
+                        Ok(result) => result.supported_versions,
+                        Err(error) if is_pinned => return Err(error),
+                        Err(_) => return Ok(Probe::Handshake(Revision::LAST_HANDSHAKE)),
+                    },
+                    Err(ClientError::Protocol(error))
+                        if error.code == RpcError::UNSUPPORTED_VERSION && !has_retried =>
+                    {
+                        let named = error.data.as_ref().and_then(|data| {
+                            serde_json::from_value::<Vec<String>>(data["supported"].clone()).ok()
+                        });
+                        named
+                            .filter(|named| {
+                                !is_pinned || named.iter().any(|name| name == revision.as_str())
+                            })
+                            .ok_or(ClientError::Protocol(error))?
+                    }
+                    Err(error) if !is_pinned && is_old_refusal(&error) => {
+                        return Ok(Probe::Handshake(Revision::LAST_HANDSHAKE));
+                    }
+                    Err(error) => return Err(error),
+                };
+            let shared = supported
+                .iter()
+                .filter_map(|name| name.parse::<Revision>().ok())
+                .filter(|shared| !is_pinned || *shared == revision)
+                .max();
+            revision = shared
+                .filter(|_| !has_retried)
+                .ok_or_else(|| mismatch(&supported.join(", "), Revision::ALL))?;
+            if !revision.is_stateless() {
+                return Ok(Probe::Handshake(revision));
+            }
+            has_retried = true;
+        }
+    }
+
+    async fn shake_hands(&self, connection: &Connection, asked: Revision) -> Result<ServerInfo> {
+        let result = match self.initialize(connection, asked).await {
+            Err(error)
+                if matches!(error.status(), Some(400 | 404 | 405))
+                    && connection.link.fall_back().await =>
+            {
+                self.initialize(connection, asked).await?
+            }
+            result => result?,
+        };
+        let result: InitializeResult = decode(result.as_str(), "the result of `initialize`")?;
+        let spoken = self.settings.revision.as_ref().map_or(Revision::ALL, std::slice::from_ref);
+        let revision =
+            result.protocol_version.parse().ok().filter(|revision: &Revision| {
+                !revision.is_stateless() && spoken.contains(revision)
+            });
+        let revision = revision.ok_or_else(|| mismatch(&result.protocol_version, spoken))?;
+        connection.inbox.0.handshake.get_or_init(|| revision);
+        connection
+            .inbox
+            .send_aside(Message::Notification(Notification::new(
+                "notifications/initialized",
+                Params::default(),
+            )))
+            .await;
+        connection.link.open_stream().await;
+        // A proxy asks for all, and gives each caller what that one wants.
+        let level = self.settings.callers.map(|_| LogLevel::Debug).or(self
+            .settings
+            .on_log
+            .as_ref()
+            .map(|(level, _)| *level));
+        if let Some(level) = level.filter(|_| result.capabilities.has(&["logging"]))
+            && let Err(error) = connection
+                .request(revision, "logging/setLevel", Params::of(&SetLevelParams::new(level)))
+                .await
+        {
+            tracing::debug!(%error, "the server took no log level");
+        }
+        Ok(ServerInfo {
+            revision,
+            identity: Some(result.server_info),
+            capabilities: result.capabilities,
+            instructions: result.instructions,
+        })
+    }
+
+    async fn initialize(&self, connection: &Connection, revision: Revision) -> Result<RawJson> {
+        let (mut capabilities, mut info) =
+            (self.settings.capabilities.clone(), self.settings.info.clone());
+        if self
+            .settings
+            .callers
+            .is_some_and(|callers| callers == Callers::One || !connection.link.is_duplex())
+        {
+            let relayed: [&[&str]; 4] = [
+                &["elicitation", "form"],
+                &["elicitation", "url"],
+                &["sampling", "tools"],
+                &["roots"],
+            ];
+            capabilities =
+                relayed.into_iter().fold(capabilities, |all, path| all.with(path, json!({})));
+        }
+        info.shape(revision);
+        connection
+            .request(
+                revision,
+                "initialize",
+                Params::of(&InitializeParams::new(revision.as_str(), capabilities, info)),
+            )
+            .await
+    }
+}
+
+/// Whether this is how a server from before the stateless revision may answer one of its requests.
+fn is_old_refusal(error: &ClientError) -> bool {
+    match error {
+        ClientError::Protocol(error) => !matches!(
+            error.code,
+            RpcError::HEADER_MISMATCH
+                | RpcError::MISSING_CAPABILITY
+                | RpcError::UNSUPPORTED_VERSION
+                | RpcError::BUSY
+        ),
+        ClientError::Connection(error) => {
+            error.status.is_some_and(|status| !matches!(status, 429 | 502..=504))
+        }
+        ClientError::Invalid(_) => true,
+        _ => false,
+    }
+}
+
+fn mismatch(theirs: &str, ours: &[Revision]) -> ClientError {
+    let ours = crate::text::join(ours, "or");
+    ClientError::Protocol(RpcError::new(
+        RpcError::UNSUPPORTED_VERSION,
+        format!("The server speaks {}, and this client speaks {ours}.", excerpt(theirs)),
+    ))
+}

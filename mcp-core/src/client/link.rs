@@ -1,0 +1,61 @@
+//! What the client needs from a way to a server.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Inbox, Result};
+use crate::{BoxFuture, Revision, Runtime};
+
+/// A way to reach a server, again after a loss if need be.
+///
+/// `mcp_transport::connect` has one for a child process, for a URL, and for any `Transport`.
+pub trait Connect: Send + Sync + 'static {
+    #[doc(hidden)]
+    fn runtime(&self) -> Arc<dyn Runtime>;
+
+    /// Opens a connection that gives `inbox` all that arrives.
+    #[doc(hidden)]
+    fn dial(&self, inbox: Inbox) -> BoxFuture<'_, Result<Arc<dyn Link>>>;
+}
+
+/// One connection. Dropping it closes it in the background.
+#[async_trait]
+pub trait Link: Send + Sync + 'static {
+    /// Sends one message. Where a request has a stream of its own, this reads it to its end.
+    async fn send(&self, message: Outgoing) -> Result<()>;
+
+    /// Whether all messages share one stream, which does not say what call they belong to.
+    fn is_duplex(&self) -> bool {
+        true
+    }
+
+    /// Whether there is any point in trying the stateless revision.
+    fn may_be_stateless(&self) -> bool {
+        true
+    }
+
+    /// Changes to an older transport after a refused `initialize`, and says whether it did.
+    async fn fall_back(&self) -> bool {
+        false
+    }
+
+    /// Opens the stream for what belongs to no call, after a handshake.
+    async fn open_stream(&self) {}
+
+    /// Closes it, and waits until that is done.
+    async fn close(&self);
+}
+
+/// A message on its way to the server.
+#[derive(Debug)]
+pub struct Outgoing {
+    /// JSON without line breaks.
+    pub bytes: Vec<u8>,
+    /// Its id, if it is a request.
+    pub id: Option<i64>,
+    /// The revision, unless this is the `initialize` that settles it.
+    pub revision: Option<Revision>,
+    /// What a stateless request repeats in HTTP headers.
+    pub headers: Vec<(String, String)>,
+}

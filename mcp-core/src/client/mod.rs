@@ -1,0 +1,246 @@
+//! The other two roles of MCP: a [`Client`] of one server, and a [`Host`] of many. A [`Proxy`]
+//! serves either as a server again.
+//!
+//! `mcp_transport::connect` has the ways to reach a server, and an example of each role.
+
+mod builder;
+mod cache;
+mod call;
+mod connection;
+mod error;
+mod gate;
+mod host;
+mod inbox;
+mod introduce;
+mod link;
+mod pages;
+mod proxy;
+mod relay;
+mod rounds;
+mod state;
+mod task;
+mod watch;
+
+pub use self::{
+    builder::{Callers, ClientBuilder},
+    call::Call,
+    error::{ClientError, ConnectionError},
+    gate::{Action, Verdict},
+    host::{Host, HostBuilder},
+    introduce::ServerInfo,
+    link::Connect,
+    pages::Items,
+    proxy::Proxy,
+    state::ClientState,
+    task::RemoteTask,
+    watch::{Change, Changes},
+};
+#[doc(hidden)]
+pub use self::{
+    inbox::{Hold, Inbox},
+    link::{Link, Outgoing},
+};
+
+use std::{fmt, sync::Arc};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use self::{
+    call::{Callee, Options, read_result, read_tool_result},
+    error::Result,
+    pages::Paging,
+    rounds::Started,
+    state::Inner,
+};
+use crate::{
+    jsonrpc::{Message, Notification, Params, Request},
+    model::*,
+};
+
+/// A client of one server, on whichever revision that speaks.
+///
+/// Clones share the connection, and their calls run side by side. A lost connection is opened
+/// again by the next call. When the last clone is dropped it closes in the background;
+/// [`close`](Self::close) waits for that.
+#[derive(Clone)]
+pub struct Client(Arc<Handle>);
+
+/// Tells the client's users apart from its background work, which must not keep it open.
+struct Handle(Arc<Inner>);
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.0.shut();
+    }
+}
+
+/// The parameters of a call by name. `()` stands for no arguments.
+fn named(name: &str, arguments: impl Serialize) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Named<A> {
+        name: String,
+        #[serde(serialize_with = "object_for_null")]
+        #[serde(bound = "A: Serialize")]
+        arguments: A,
+    }
+
+    fn object_for_null<S: serde::Serializer>(
+        arguments: &impl Serialize,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        match crate::RawJson::new(arguments).map_err(serde::ser::Error::custom)? {
+            json if json.as_str() == "null" => crate::Object::new().serialize(serializer),
+            json => json.serialize(serializer),
+        }
+    }
+
+    Named { name: name.to_owned(), arguments }
+}
+
+/// The calls that a client and a host share. Each has a `callee()` to make them of.
+macro_rules! calls {
+    () => {
+        /// Calls a tool with an object of `arguments`, or with `()` for none. A result with
+        /// `isError` becomes [`ClientError::Tool`].
+        pub fn call_tool(&self, name: &str, arguments: impl Serialize) -> Call<CallToolResult> {
+            Call::new(self.callee(), "tools/call", &named(name, arguments), read_tool_result)
+        }
+
+        /// Gets a prompt. Its `arguments` are an object of strings, or `()`.
+        pub fn get_prompt(&self, name: &str, arguments: impl Serialize) -> Call<GetPromptResult> {
+            Call::new(self.callee(), "prompts/get", &named(name, arguments), read_result)
+        }
+
+        /// Reads a resource, or gives a copy that the server has said is still fresh.
+        pub fn read_resource(&self, uri: &str) -> Call<ReadResourceResult> {
+            Call::new(self.callee(), "resources/read", &ReadResourceParams::new(uri), read_result)
+        }
+
+        /// Asks for suggestions for a prompt's argument or a template's variable.
+        pub fn complete(&self, params: &CompleteParams) -> Call<CompleteResult> {
+            Call::new(self.callee(), "completion/complete", params, read_result)
+        }
+    };
+}
+
+use calls;
+
+impl Client {
+    /// Starts to set up a client with this name and version.
+    pub fn builder(name: impl Into<String>, version: impl Into<String>) -> ClientBuilder {
+        ClientBuilder::new(Implementation::new(name, version))
+    }
+
+    fn new(settings: ClientBuilder, target: Box<dyn Connect>) -> Self {
+        Self(Arc::new(Handle(Inner::new(settings, target))))
+    }
+
+    fn inner(&self) -> &Arc<Inner> {
+        &self.0.0
+    }
+
+    fn callee(&self) -> Callee {
+        Callee::Client(self.clone())
+    }
+
+    /// What the server has said about itself. It connects first, if need be.
+    pub async fn server(&self) -> Result<ServerInfo> {
+        Ok(self.inner().session().await?.server.clone())
+    }
+
+    /// Whether it has a connection, and if not, why.
+    pub fn state(&self) -> ClientState {
+        self.inner().state()
+    }
+
+    /// The server's tools.
+    pub fn tools(&self) -> Items<ToolInfo> {
+        Items::new(self, Paging::tools)
+    }
+
+    /// The server's prompts.
+    pub fn prompts(&self) -> Items<PromptInfo> {
+        Items::new(self, Paging::prompts)
+    }
+
+    /// The server's resources.
+    pub fn resources(&self) -> Items<ResourceInfo> {
+        Items::new(self, Paging::resources)
+    }
+
+    /// The server's resource templates.
+    pub fn resource_templates(&self) -> Items<ResourceTemplateInfo> {
+        Items::new(self, Paging::templates)
+    }
+
+    calls!();
+
+    /// A tool's call that became the task `id`, perhaps for an earlier client.
+    pub fn task(&self, id: impl Into<String>) -> RemoteTask<CallToolResult> {
+        RemoteTask {
+            client: self.clone(),
+            started: Started::Task(id.into()),
+            began: 0,
+            options: Options::default(),
+            read: read_tool_result,
+        }
+    }
+
+    /// Sends any request, such as one of an extension.
+    pub fn request<T: DeserializeOwned>(
+        &self,
+        method: impl Into<String>,
+        params: impl Serialize,
+    ) -> Call<T> {
+        Call::new(self.callee(), method, &params, read_result)
+    }
+
+    /// Sends any notification.
+    pub async fn notify(&self, notification: Notification) -> Result<()> {
+        let session = self.inner().session().await?;
+        let headers = session
+            .server
+            .revision
+            .is_stateless()
+            .then(|| ("Mcp-Method".to_owned(), notification.method.to_string()));
+        let outgoing = Outgoing {
+            bytes: Message::Notification(notification).to_vec(),
+            id: None,
+            revision: Some(session.server.revision),
+            headers: headers.into_iter().collect(),
+        };
+        call::in_time(
+            self,
+            Some(self.inner().settings.idle_time),
+            session.connection.link.send(outgoing),
+        )
+        .await
+    }
+
+    /// Finds out whether the server answers.
+    pub async fn ping(&self) -> Result<()> {
+        let method = if self.inner().session().await?.server.revision.lacks("ping") {
+            "server/discover"
+        } else {
+            "ping"
+        };
+        self.inner()
+            .send(&Request::new(0, method, Params::default()), &Options::default())
+            .await
+            .map(drop)
+    }
+
+    /// Fails the calls of all clones, and waits until the connection is closed. A child process
+    /// has ended by then.
+    pub async fn close(&self) {
+        if let Some(session) = self.inner().shut() {
+            session.connection.link.close().await;
+        }
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("state", &self.state()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,168 @@
+//! Passes a request on, and its questions back.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Inner,
+    parked::Running,
+    results::{internal, reply},
+};
+use crate::{
+    Context, RawJson, Reply,
+    ask::{Binding, foreign_state},
+    client::{
+        Client, RemoteTask, Result,
+        call::{Options, read_result},
+        relay::Relay,
+        rounds::result_type,
+    },
+    json::Members,
+    jsonrpc::{Params, Request},
+    model::*,
+    wire::mirrored_name,
+};
+
+/// What the proxy seals into a `requestState`.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum State {
+    /// The server's own, which does not know one of our callers from another.
+    Upstream(String),
+    /// The id of a call that waits in this process.
+    Parked(String),
+}
+
+/// Takes out what describes the caller's own hop.
+pub(super) fn strip_meta(params: &mut Params) {
+    let Some(meta) = params.remove("_meta") else { return };
+    let Members(mut members) = Members::parse(meta.as_str()).unwrap_or_default();
+    let of_this_hop =
+        ["progressToken", keys::VERSION, keys::CAPABILITIES, keys::CLIENT_INFO, keys::LOG_LEVEL];
+    members.retain(|(key, _)| !of_this_hop.contains(&&**key));
+    if !members.is_empty() {
+        params.insert("_meta", RawJson::of(&Members(members)));
+    }
+}
+
+/// The options of a request whose result goes to the caller as it comes.
+pub(super) fn passing_through(cx: &Context) -> Options {
+    Options {
+        relay: Some(Arc::new(Relay::new(cx.clone()))),
+        is_one_request: true,
+        ..Options::default()
+    }
+}
+
+impl Inner {
+    pub(super) async fn forward(&self, mut request: Request, cx: &Context) -> Result<Reply> {
+        strip_meta(&mut request.params);
+        // A request for an experimental task of 2025-11-25, which the proxy does not offer.
+        if request.method == "tools/call" {
+            request.params.remove("task");
+        }
+        let (method, subject) =
+            (request.method.clone(), mirrored_name(&request).unwrap_or_default().into_owned());
+        let arguments = request.params.raw("arguments").cloned();
+        let binding = || {
+            Binding::new(
+                "proxy",
+                &method,
+                &subject,
+                arguments.as_ref().map_or("{}", RawJson::as_str),
+                cx,
+            )
+        };
+        let (client, prefix) = self.upstream.route(&mut request).await?;
+        let tool = mirrored_name(&request).filter(|_| method == "tools/call").map(String::from);
+        if let Some(tool) = &tool {
+            check_headers(client, tool, arguments.as_ref(), cx).await?;
+        }
+
+        let state = request
+            .params
+            .get::<String>("requestState")?
+            .map(|state| self.keys.unseal(&state, &binding()).ok_or_else(foreign_state))
+            .transpose()?;
+        let seal = |state: State| self.keys.seal(&state, &binding(), cx).map_err(internal);
+        let passes_through = cx.revision().is_stateless()
+            && client.inner().settings.gate.is_none()
+            && client.inner().session().await?.server.revision.is_stateless();
+        let running = match state {
+            Some(State::Parked(id)) => self.parking.resume(
+                &id,
+                request.params.get("inputResponses")?.unwrap_or_default(),
+                cx,
+            )?,
+            _ if passes_through => {
+                if let Some(State::Upstream(state)) = state {
+                    request.params.insert("requestState", RawJson::of(&state));
+                }
+                let result = client.inner().send(&request, &passing_through(cx)).await;
+                return match result
+                    .as_ref()
+                    .ok()
+                    .and_then(|result| Some((result_type(result)?, result)))
+                {
+                    Some((kind, result)) if kind == "task" => {
+                        self.own_task(read_result(result)?, prefix, cx)
+                    }
+                    Some((kind, result)) if kind == "input_required" => {
+                        let mut round: InputRequiredResult = read_result(result)?;
+                        round.request_state = round
+                            .request_state
+                            .map(|state| seal(State::Upstream(state)))
+                            .transpose()?;
+                        Ok(super::results::unsigned(round))
+                    }
+                    _ => reply(&method, result, client, tool.as_deref(), cx),
+                };
+            }
+            _ => start(client.clone(), request, cx),
+        };
+        match self.parking.run(running, cx).await? {
+            Ok(result) => reply(&method, result, client, tool.as_deref(), cx),
+            Err((id, questions)) => Ok(InputRequiredResult::new()
+                .input_requests(questions)
+                .request_state(seal(State::Parked(id))?)
+                .into()),
+        }
+    }
+}
+
+/// The whole call, through its rounds and as a task, with its questions put to the caller.
+fn start(client: Client, mut request: Request, cx: &Context) -> Running {
+    // Answers that were never asked for must not pass a gate.
+    let _unasked = (request.params.remove("inputResponses"), request.params.remove("requestState"));
+    let (relay, size) = (
+        Arc::new(Relay::new(cx.clone())),
+        request.params.raw("arguments").map_or(0, |json| json.as_str().len()),
+    );
+    let options = Options { relay: Some(relay.clone()), ..Options::default() };
+    let call = Box::pin(async move {
+        let started = client.inner().start(request, &options).await?;
+        RemoteTask { client, started, began: 0, options, read: |result| Ok(result.clone()) }
+            .wait_or_cancel()
+            .await
+    });
+    Running { relay, call, size, rounds: 0 }
+}
+
+/// Holds the caller's `Mcp-Param-*` headers against its arguments. The server gets headers that
+/// the proxy has made, so it cannot tell.
+async fn check_headers(
+    client: &Client,
+    tool: &str,
+    arguments: Option<&RawJson>,
+    cx: &Context,
+) -> Result<()> {
+    let Some(headers) = &cx.exchange.param_headers else { return Ok(()) };
+    if client.inner().known_tool(tool).is_none() {
+        client.inner().learn_tools().await?;
+    }
+    for mirror in client.inner().known_tool(tool).iter().flat_map(|tool| &tool.mirrors) {
+        mirror.check(headers, arguments.map_or("{}", RawJson::as_str))?;
+    }
+    Ok(())
+}

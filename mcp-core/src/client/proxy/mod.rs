@@ -1,0 +1,199 @@
+//! A client or a host as a server again.
+
+mod forward;
+mod notices;
+mod parked;
+mod results;
+mod tasks;
+
+use std::{fmt, sync::Arc};
+
+use async_trait::async_trait;
+use serde_json::json;
+
+use self::{
+    notices::Offered,
+    parked::Parking,
+    results::{failure, refusal},
+};
+use super::{Client, Host, Result, ServerInfo, call::Callee};
+use crate::{
+    BuildError, Context, RawJson, Reply, Revision, Service,
+    ask::Keys,
+    jsonrpc::{Notification, Request, RpcError},
+    live::listen,
+    model::*,
+};
+
+/// Serves what a [`Client`] or a [`Host`] reaches, on any transport and revision.
+///
+/// Questions, progress, logs, cancellation, tasks, change notices and unknown fields pass through
+/// it. Build its clients with [`for_proxy`](super::ClientBuilder::for_proxy), or a handshake server
+/// is offered no questions.
+///
+/// The servers see one client. Nothing that identifies a caller goes to them, and a caller's
+/// questions, states and tasks are that caller's alone. A call that waits for a stateless caller's
+/// answer stays in this process's memory, unless its server is stateless too and there is no gate.
+#[derive(Clone)]
+pub struct Proxy(Arc<Inner>);
+
+struct Inner {
+    upstream: Callee,
+    keys: Keys,
+    parking: Arc<Parking>,
+}
+
+impl Proxy {
+    /// Serves the server of `client` under that server's own name. It fails if `MCP_STATE_KEY` is wrong.
+    pub fn for_client(client: Client) -> Result<Self, BuildError> {
+        Self::new(Callee::Client(client))
+    }
+
+    /// Serves the merged catalog of `host`. It fails if `MCP_STATE_KEY` is wrong.
+    pub fn for_host(host: Host) -> Result<Self, BuildError> {
+        Self::new(Callee::Host(host))
+    }
+
+    fn new(upstream: Callee) -> Result<Self, BuildError> {
+        Ok(Self(Arc::new(Inner { upstream, keys: Keys::new(None)?, parking: Arc::default() })))
+    }
+}
+
+#[async_trait]
+impl Service for Proxy {
+    async fn call(&self, request: Request, cx: Context) -> Result<Reply, RpcError> {
+        let (proxy, session, params) = (&*self.0, &cx.exchange.session, &request.params);
+        let empty = |()| EmptyResult::new().into();
+        match &*request.method {
+            "ping" => return Ok(empty(())),
+            "logging/setLevel" => {
+                return params
+                    .require("level")
+                    .map(|level| session.set_log_level(level))
+                    .map(empty);
+            }
+            "resources/unsubscribe" => {
+                return params
+                    .require("uri")
+                    .map(|uri: String| session.unsubscribe(&uri))
+                    .map(empty);
+            }
+            _ => {}
+        }
+        let is_call = request.method == "tools/call";
+        let served = async {
+            let (identity, face) = proxy.face(cx.revision()).await?;
+            let signature = Arc::new(RawJson::of(&identity));
+            Ok(proxy.dispatch(request, identity, face, &cx).await?.signed(&signature))
+        };
+        served
+            .await
+            .or_else(|error| if is_call { failure(error, &cx) } else { Err(refusal(error, &cx)) })
+    }
+
+    async fn notify(&self, mut notification: Notification, _: Context) {
+        let is_about_this_hop =
+            matches!(&*notification.method, "notifications/initialized" | "notifications/progress");
+        if let (Callee::Client(client), false) = (&self.0.upstream, is_about_this_hop) {
+            forward::strip_meta(&mut notification.params);
+            if let Err(error) = client.notify(notification).await {
+                tracing::debug!(%error, "cannot pass a notification on");
+            }
+        }
+    }
+}
+
+impl Inner {
+    /// What the proxy says about itself to a caller on `revision`.
+    async fn face(&self, revision: Revision) -> Result<(Implementation, ServerInfo)> {
+        let (mut face, own) = match &self.upstream {
+            Callee::Client(client) => (client.server().await?, &client.inner().settings.info),
+            Callee::Host(host) => {
+                let live = json!({ "listChanged": true });
+                let mut capabilities =
+                    ServerCapabilities::default().with(&["completions"], json!({}));
+                for list in ["tools", "prompts", "resources"] {
+                    capabilities = capabilities.with(&[list], live.clone());
+                }
+                // Behind a gate each call stays one request, so that the gate sees all its questions.
+                if !host.0.is_gated {
+                    capabilities = capabilities.with(TASKS_CAPABILITY, json!({}));
+                }
+                let capabilities = capabilities.with(&["resources", "subscribe"], true);
+                (
+                    ServerInfo {
+                        revision: Revision::LATEST,
+                        identity: None,
+                        capabilities,
+                        instructions: None,
+                    },
+                    &host.0.info,
+                )
+            }
+        };
+        face.capabilities = face.capabilities.with(&["logging"], json!({}));
+        // The experimental tasks of 2025-11-25 do not pass, and the extension needs both ends.
+        let declared = face.capabilities.as_object_mut();
+        declared.remove("tasks");
+        if !(revision.is_stateless() && face.revision.is_stateless())
+            && let Some(extensions) =
+                declared.get_mut("extensions").and_then(|all| all.as_object_mut())
+        {
+            extensions.remove(TASKS_CAPABILITY[1]);
+        }
+        Ok((face.identity.take().unwrap_or_else(|| own.clone()), face))
+    }
+
+    async fn dispatch(
+        &self,
+        request: Request,
+        identity: Implementation,
+        face: ServerInfo,
+        cx: &Context,
+    ) -> Result<Reply> {
+        let ServerInfo { capabilities, instructions, .. } = face;
+        Ok(match (&*request.method, &self.upstream) {
+            ("initialize", _) => InitializeResult {
+                instructions,
+                ..InitializeResult::new(cx.revision().as_str(), capabilities, identity)
+            }
+            .into(),
+            ("server/discover", _) => DiscoverResult {
+                instructions,
+                ..DiscoverResult::new(Revision::names(), capabilities)
+            }
+            .into(),
+            ("subscriptions/listen", _) => {
+                listen(&Offered(self, capabilities), &request.params, cx).await?
+            }
+            ("resources/subscribe", _) => {
+                Offered(self, capabilities).subscribe(&request.params, cx).await?
+            }
+            ("tasks/get" | "tasks/update" | "tasks/cancel", _)
+                if capabilities.has(TASKS_CAPABILITY) =>
+            {
+                self.forward_task(request, cx).await?
+            }
+            ("tasks/get" | "tasks/update" | "tasks/cancel" | "tasks/list" | "tasks/result", _) => {
+                Err(RpcError::method_not_found(&request.method))?
+            }
+            ("tools/list", Callee::Host(host)) => ListToolsResult::new(host.tools().await).into(),
+            ("prompts/list", Callee::Host(host)) => {
+                ListPromptsResult::new(host.prompts().await).into()
+            }
+            ("resources/list", Callee::Host(host)) => {
+                ListResourcesResult::new(host.resources().await).into()
+            }
+            ("resources/templates/list", Callee::Host(host)) => {
+                ListResourceTemplatesResult::new(host.resource_templates().await).into()
+            }
+            _ => self.forward(request, cx).await?,
+        })
+    }
+}
+
+impl fmt::Debug for Proxy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Proxy").field(&self.0.upstream).finish()
+    }
+}

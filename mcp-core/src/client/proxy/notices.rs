@@ -1,0 +1,85 @@
+//! Subscriptions at the servers, for as long as a caller has them at the proxy.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Inner, results::refusal};
+use crate::{
+    Context, Reply,
+    backend::Topic,
+    client::{
+        Result,
+        call::{Callee, read_result},
+        watch::is_offered,
+    },
+    jsonrpc::{Params, Request, RpcError},
+    live::{Guard, Hub, Notices},
+    model::*,
+};
+
+/// A proxy with the capabilities that it has declared.
+pub(super) struct Offered<'a>(pub &'a Inner, pub ServerCapabilities);
+
+impl Offered<'_> {
+    pub async fn subscribe(&self, params: &Params, cx: &Context) -> Result<Reply, RpcError> {
+        let uri: String = params.require("uri")?;
+        let topic = Topic::Resource(uri.clone());
+        if !self.can_send(&topic) {
+            return Err(RpcError::method_not_found("resources/subscribe"));
+        }
+        cx.exchange.session.subscribe(uri, self.watch(&[topic], cx).await?, cx.limits())?;
+        Ok(EmptyResult::new().into())
+    }
+}
+
+#[async_trait]
+impl Notices for Offered<'_> {
+    fn hub(&self) -> &Arc<Hub> {
+        match &self.0.upstream {
+            Callee::Client(client) => &client.inner().hub,
+            Callee::Host(host) => &host.0.hub,
+        }
+    }
+
+    fn can_send(&self, topic: &Topic) -> bool {
+        is_offered(topic, &self.1)
+    }
+
+    fn task_topic(&self, id: &str, cx: &Context) -> Topic {
+        Topic::Task(
+            self.0.origin(id, cx).map(|(_, origin)| origin.prefix + &origin.id).unwrap_or_default(),
+        )
+    }
+
+    async fn task(&self, id: &str, cx: &Context) -> Result<Option<TaskInfo>, RpcError> {
+        let request = Request::new(0, "tasks/get", Params::of(&TaskParams::new(id)));
+        match self
+            .0
+            .send_for_task(request, cx)
+            .await
+            .and_then(|(_, result)| read_result::<TaskInfo>(&result))
+        {
+            Ok(mut task) => {
+                task.extra.remove("resultType");
+                Ok(Some(TaskInfo { task_id: id.to_owned(), meta: None, ..task }))
+            }
+            Err(error) if error.code() == Some(RpcError::INVALID_PARAMS) => Ok(None),
+            Err(error) => Err(refusal(error, cx)),
+        }
+    }
+
+    async fn watch(&self, topics: &[Topic], cx: &Context) -> Result<Guard, RpcError> {
+        let watches = match &self.0.upstream {
+            Callee::Client(client) => client.inner().watch(topics),
+            Callee::Host(host) => host.watch(topics).await,
+        };
+        for watch in &watches {
+            // A lost connection is restored, and so is the subscription.
+            watch.ready().await.or_else(|error| {
+                if error.is_passing() { Ok(()) } else { Err(refusal(error, cx)) }
+            })?;
+        }
+        Ok(Some(Box::new(watches)))
+    }
+}

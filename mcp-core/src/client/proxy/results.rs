@@ -1,0 +1,108 @@
+//! What a caller gets of a server's result, or of the failure to get one.
+
+use std::fmt::Display;
+
+use crate::{
+    Context, RawJson, Reply, ResultMessage,
+    client::{Client, ClientError, Result, call::read_result},
+    jsonrpc::RpcError,
+    model::*,
+    revision::wrap_output,
+};
+
+pub(super) fn internal(error: impl Display) -> ClientError {
+    RpcError::internal(error.to_string()).into()
+}
+
+/// A server's result without that server's name.
+pub(super) fn unsigned(mut result: impl ResultMessage) -> Reply {
+    result.parts().0.take_if(|meta| meta.remove(keys::SERVER_INFO).is_some() && meta.is_empty());
+    result.into()
+}
+
+/// Decodes a result by its method, so that it can be fitted to the caller's revision.
+pub(super) fn reply(
+    method: &str,
+    outcome: Result<RawJson>,
+    client: &Client,
+    tool: Option<&str>,
+    cx: &Context,
+) -> Result<Reply> {
+    fn typed<T: ResultMessage>(result: &RawJson) -> Result<Reply> {
+        read_result::<T>(result).map(unsigned)
+    }
+    let result = match outcome {
+        Ok(result) => result,
+        Err(ClientError::Protocol(error)) => return fit_error(method, error, cx),
+        Err(error) => return Err(error),
+    };
+    match method {
+        "tools/call" => {
+            let (mut result, tool) =
+                (read_result(&result)?, tool.and_then(|tool| client.inner().known_tool(tool)));
+            if let Some(schema) = tool.as_ref().and_then(|tool| tool.info.output_schema.as_ref()) {
+                wrap_output(&mut result, schema, cx.revision());
+            }
+            Ok(unsigned(result))
+        }
+        "tools/list" => {
+            let mut result: ListToolsResult = read_result(&result)?;
+            result
+                .tools
+                .retain(|tool| client.inner().learn(tool, cx.exchange.param_headers.is_some()));
+            Ok(unsigned(result))
+        }
+        "prompts/list" => typed::<ListPromptsResult>(&result),
+        "prompts/get" => typed::<GetPromptResult>(&result),
+        "resources/list" => typed::<ListResourcesResult>(&result),
+        "resources/templates/list" => typed::<ListResourceTemplatesResult>(&result),
+        "resources/read" => typed::<ReadResourceResult>(&result),
+        _ => typed::<EmptyResult>(&result),
+    }
+}
+
+/// A stateless server's errors, as a handshake caller expects them.
+fn fit_error(method: &str, error: RpcError, cx: &Context) -> Result<Reply> {
+    let names_a_resource = error.data.as_ref().is_some_and(|data| data.get("uri").is_some());
+    Ok(match (method, error.code) {
+        (_, RpcError::HEADER_MISMATCH | RpcError::UNSUPPORTED_VERSION) => {
+            return Err(internal(format_args!("The server behind this proxy refused it: {error}")));
+        }
+        _ if cx.revision().is_stateless() => return Err(error.into()),
+        ("tools/call", RpcError::MISSING_CAPABILITY) => CallToolResult::error(error.message).into(),
+        ("tools/list", RpcError::METHOD_NOT_FOUND) => ListToolsResult::new([]).into(),
+        ("prompts/list", RpcError::METHOD_NOT_FOUND) => ListPromptsResult::new([]).into(),
+        ("resources/list", RpcError::METHOD_NOT_FOUND) => ListResourcesResult::new([]).into(),
+        ("resources/templates/list", RpcError::METHOD_NOT_FOUND) => {
+            ListResourceTemplatesResult::new([]).into()
+        }
+        ("resources/read", RpcError::INVALID_PARAMS) if names_a_resource => {
+            return Err(RpcError { code: RpcError::RESOURCE_NOT_FOUND, ..error }.into());
+        }
+        _ => return Err(error.into()),
+    })
+}
+
+/// The end of a tool's call: for the model to read, unless the server has sent an error itself.
+pub(super) fn failure(error: ClientError, cx: &Context) -> Result<Reply, RpcError> {
+    match error {
+        ClientError::Protocol(error) => Err(error),
+        error => Ok(CallToolResult::error(refusal(error, cx).message).into()),
+    }
+}
+
+pub(super) fn refusal(error: ClientError, cx: &Context) -> RpcError {
+    RpcError::internal(match error {
+        ClientError::Protocol(error) => return error,
+        ClientError::Timeout(time) => format!(
+            "The server behind this proxy did not answer within {time:?}. The call may have run."
+        ),
+        ClientError::Denied(_) | ClientError::Cancelled => error.to_string(),
+        // These hold addresses, and the end of a child's stderr.
+        _ => cx.disclose(
+            error.to_string(),
+            None,
+            "The proxy got no result from its server. The call may have run.",
+        ),
+    })
+}

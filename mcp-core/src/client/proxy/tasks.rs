@@ -1,0 +1,86 @@
+//! A server's tasks, under ids that work only for the caller who started them.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Inner,
+    forward::{passing_through, strip_meta},
+    results::{internal, unsigned},
+};
+use crate::{
+    Context, RawJson, Reply,
+    ask::Binding,
+    client::{
+        Client, Result,
+        call::{Callee, read_result},
+    },
+    jsonrpc::{Request, RpcError},
+    model::*,
+    revision::Abilities,
+    text::excerpt,
+};
+
+/// What the proxy seals into a task's id.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Origin {
+    /// What stands before the names of its server.
+    pub prefix: String,
+    pub id: String,
+}
+
+fn binding(cx: &Context) -> Binding {
+    Binding::new("proxy", "tasks/get", "", "{}", cx)
+}
+
+impl Inner {
+    pub(super) fn own_task(&self, task: TaskInfo, prefix: &str, cx: &Context) -> Result<Reply> {
+        let origin = Origin { prefix: prefix.to_owned(), id: task.task_id };
+        Ok(unsigned(TaskInfo {
+            task_id: self.keys.seal(&origin, &binding(cx), cx).map_err(internal)?,
+            ..task
+        }))
+    }
+
+    pub(super) fn origin(&self, id: &str, cx: &Context) -> Option<(&Client, Origin)> {
+        let origin: Origin = self.keys.unseal(id, &binding(cx))?;
+        let client = match &self.upstream {
+            Callee::Client(client) => client,
+            Callee::Host(host) => {
+                &host.0.members.iter().find(|member| member.prefix == origin.prefix)?.client
+            }
+        };
+        Some((client, origin))
+    }
+
+    pub(super) async fn forward_task(&self, request: Request, cx: &Context) -> Result<Reply> {
+        let is_get = request.method == "tasks/get";
+        let (id, result) = self.send_for_task(request, cx).await?;
+        Ok(if is_get {
+            unsigned(TaskInfo { task_id: id, ..read_result(&result)? })
+        } else {
+            unsigned(read_result::<EmptyResult>(&result)?)
+        })
+    }
+
+    /// Gives the id as the caller knows it, and the server's result.
+    pub(super) async fn send_for_task(
+        &self,
+        mut request: Request,
+        cx: &Context,
+    ) -> Result<(String, RawJson)> {
+        if !Abilities::of(cx).has_tasks() {
+            return Err(RpcError::missing_capability(TASKS_CAPABILITY).into());
+        }
+        let id: String = request.params.require("taskId")?;
+        let unknown = || {
+            RpcError::invalid_params(format!(
+                "There is no task `{}`. It may have expired.",
+                excerpt(&id)
+            ))
+        };
+        let (client, origin) = self.origin(&id, cx).ok_or_else(unknown)?;
+        strip_meta(&mut request.params);
+        request.params.insert("taskId", RawJson::of(&origin.id));
+        Ok((id, client.inner().send(&request, &passing_through(cx)).await?))
+    }
+}

@@ -1,0 +1,117 @@
+//! The way back from a proxied call to its caller.
+
+use std::{collections::BTreeMap, sync::Mutex};
+
+use crate::{
+    Context, Log, RawJson,
+    jsonrpc::{Notification, RpcError},
+    model::{ClientCapabilities, InputRequest, LogLevel, LogParams, ProgressParams},
+    revision::{Abilities, name_visit},
+    sync::{Watched, lock},
+};
+
+pub(super) struct Relay {
+    /// The caller's request. A stateless caller makes a new one for each round.
+    cx: Mutex<Context>,
+    questions: Watched<Questions>,
+}
+
+/// What waits for a stateless caller's next request.
+#[derive(Default)]
+struct Questions {
+    asked: u64,
+    open: BTreeMap<String, InputRequest>,
+    answers: BTreeMap<String, RawJson>,
+}
+
+impl Relay {
+    pub fn new(cx: Context) -> Self {
+        Self { cx: Mutex::new(cx), questions: Watched::default() }
+    }
+
+    pub fn cx(&self) -> Context {
+        lock(&self.cx).clone()
+    }
+
+    pub fn has_same_caller(&self, other: &Self) -> bool {
+        let (one, other) = (self.cx(), other.cx());
+        one.caller() == other.caller() && one.session_id() == other.session_id()
+    }
+
+    pub fn capabilities(&self) -> ClientCapabilities {
+        Abilities::of(&self.cx()).into_declared()
+    }
+
+    pub fn log_level(&self) -> Option<LogLevel> {
+        Log::of(&self.cx()).lowest()
+    }
+
+    pub fn log(&self, message: LogParams) {
+        if self.log_level().is_some_and(|lowest| message.level >= lowest) {
+            self.cx().exchange.notify_or_drop("notifications/message", message);
+        }
+    }
+
+    pub fn report(&self, progress: &ProgressParams) {
+        let cx = self.cx();
+        if let Some(token) = cx.meta("progressToken") {
+            cx.exchange
+                .report_progress(ProgressParams { progress_token: token, ..progress.clone() });
+        }
+    }
+
+    pub fn notify(&self, notification: &Notification) {
+        self.cx().exchange.notify_or_drop(&notification.method, &notification.params);
+    }
+
+    pub async fn ask(&self, mut question: InputRequest) -> Result<RawJson, RpcError> {
+        let cx = self.cx();
+        let asking = async {
+            Abilities::of(&cx).fit(&mut question)?;
+            name_visit(&mut question, &cx)?;
+            if !cx.revision().is_stateless() {
+                let (method, params) = question.as_request();
+                return cx.exchange.request(method, params)?.await;
+            }
+            let key = self.questions.update(|questions| {
+                questions.asked += 1;
+                let key = format!("question_{}", questions.asked);
+                questions.open.insert(key.clone(), question);
+                key
+            });
+            let withdraw = Withdraw(self, key);
+            Ok(self.questions.wait(|questions| questions.answers.remove(&withdraw.1)).await)
+        };
+        asking.await.map_err(|error| {
+            error.downcast_ref().cloned().unwrap_or_else(|| RpcError::internal(error.to_string()))
+        })
+    }
+
+    /// Waits until there is something to ask a stateless caller.
+    pub async fn open_questions(&self) -> BTreeMap<String, InputRequest> {
+        self.questions
+            .wait(|questions| (!questions.open.is_empty()).then(|| questions.open.clone()))
+            .await
+    }
+
+    /// Goes on with a stateless caller's next request.
+    pub fn resume(&self, cx: Context, mut answers: BTreeMap<String, RawJson>) {
+        cx.exchange.progress_floor(self.cx().exchange.progress_floor(None));
+        *lock(&self.cx) = cx;
+        self.questions.update(|questions| {
+            answers.retain(|key, _| questions.open.remove(key).is_some());
+            questions.answers.extend(answers);
+        });
+    }
+}
+
+/// Takes a question back that the server no longer waits for.
+struct Withdraw<'a>(&'a Relay, String);
+
+impl Drop for Withdraw<'_> {
+    fn drop(&mut self) {
+        self.0
+            .questions
+            .with(|questions| (questions.open.remove(&self.1), questions.answers.remove(&self.1)));
+    }
+}

@@ -1,0 +1,228 @@
+//! Takes a call through its retries and its rounds of questions.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use super::{
+    ClientError, Result,
+    call::{Options, read_result},
+    error::decode,
+    pages::Paging,
+    relay::Relay,
+    state::Inner,
+};
+use crate::{
+    RawJson,
+    backend::Topic,
+    json::{Members, unquote},
+    jsonrpc::{Request, RpcError},
+    model::*,
+    wire::mirrored_name,
+};
+
+/// Far more than any server asks for, so that only one that never stops is cut off.
+const MOST_ROUNDS: usize = 100;
+/// The pause before a round that the server began without a question.
+const EMPTY_ROUND_PAUSE: Duration = Duration::from_millis(250);
+
+/// What a call comes to once its questions are answered.
+pub(super) enum Started {
+    Ended(RawJson),
+    Task(String),
+}
+
+/// The `resultType` of a result, which handshake revisions lack.
+pub(super) fn result_type(result: &RawJson) -> Option<std::borrow::Cow<'_, str>> {
+    unquote(Members::parse(result.as_str())?.get("resultType")?)
+}
+
+impl Inner {
+    pub async fn start(
+        self: &Arc<Self>,
+        mut request: Request,
+        options: &Options,
+    ) -> Result<Started> {
+        self.pass_gate(&request, options.relay.as_ref()).await?;
+        let mut place = match self.recall(&request) {
+            Ok(result) if options.relay.is_none() => return Ok(Started::Ended(result)),
+            recalled => recalled.err().flatten(),
+        };
+        for _ in 0..MOST_ROUNDS {
+            let result = self.send(&request, options).await?;
+            match result_type(&result).as_deref() {
+                None | Some("complete") => {
+                    place
+                        .filter(|_| options.relay.is_none())
+                        .into_iter()
+                        .for_each(|place| self.keep(place, &result));
+                    return Ok(Started::Ended(result));
+                }
+                Some("task") if request.method == "tools/call" => {
+                    return Ok(Started::Task(read_result::<TaskInfo>(&result)?.task_id));
+                }
+                Some("input_required") => place = None,
+                Some(other) => {
+                    return Err(ClientError::Invalid(format!(
+                        "the server's result is of the unknown type `{}`",
+                        crate::text::excerpt(other)
+                    )));
+                }
+            }
+            let round: InputRequiredResult = decode(result.as_str(), "the server's question")?;
+            let answers =
+                self.answer_all(round.input_requests.unwrap_or_default(), options).await?;
+            let _answered =
+                (request.params.remove("inputResponses"), request.params.remove("requestState"));
+            round
+                .request_state
+                .inspect(|state| request.params.insert("requestState", RawJson::of(state)));
+            if answers.is_empty() {
+                self.runtime.sleep(EMPTY_ROUND_PAUSE).await;
+            } else {
+                request.params.insert("inputResponses", RawJson::of(&answers));
+            }
+        }
+        Err(ClientError::Invalid(format!(
+            "the server still had questions after {MOST_ROUNDS} rounds"
+        )))
+    }
+
+    /// One request, sent again where that is safe.
+    pub async fn send(self: &Arc<Self>, request: &Request, options: &Options) -> Result<RawJson> {
+        let (mut pauses, mut has_listed) = (None, false);
+        loop {
+            let attempt = async {
+                let session = self.session().await?;
+                session
+                    .connection
+                    .prepare(session.server.revision, request.clone(), options)?
+                    .in_time()
+                    .await
+            };
+            let error = match attempt.await {
+                Ok(result) => return Ok(result),
+                Err(error) => error,
+            };
+            let is_unsent = matches!(&error, ClientError::Connection(lost) if !lost.may_have_run);
+            match &error {
+                _ if error.is_passing()
+                    && (is_unsent || options.is_repeatable || self.is_harmless(request)) =>
+                {
+                    let pause = pauses
+                        .get_or_insert_with(|| self.backoff().take(self.settings.retries))
+                        .next();
+                    self.runtime.sleep(pause.ok_or(error)?).await;
+                }
+                // The tool may have headers that we do not know of.
+                ClientError::Protocol(refusal)
+                    if refusal.code == RpcError::HEADER_MISMATCH
+                        && request.method == "tools/call"
+                        && !has_listed =>
+                {
+                    has_listed = true;
+                    self.learn_tools().await.map_err(|_| error)?;
+                }
+                _ => return Err(error),
+            }
+        }
+    }
+
+    /// Fetches the list of tools for what it says about each.
+    pub fn learn_tools(self: &Arc<Self>) -> crate::BoxFuture<'_, Result<Vec<ToolInfo>>> {
+        self.invalidate(&Topic::Tools);
+        Box::pin(Paging::tools(self.clone()).readable())
+    }
+
+    fn is_harmless(&self, request: &Request) -> bool {
+        match &*request.method {
+            "tools/call" => {
+                let tool = mirrored_name(request)
+                    .and_then(|name| self.known_tool(&name))
+                    .filter(|_| self.settings.is_trusted);
+                let hints = tool.as_ref().and_then(|tool| tool.info.annotations.as_ref());
+                hints.is_some_and(|hints| {
+                    hints.read_only_hint == Some(true) || hints.idempotent_hint == Some(true)
+                })
+            }
+            "resources/read" | "prompts/get" => self.settings.is_trusted,
+            "tools/list"
+            | "prompts/list"
+            | "resources/list"
+            | "resources/templates/list"
+            | "completion/complete"
+            | "ping"
+            | "server/discover"
+            | "tasks/get"
+            | "tasks/update"
+            | "tasks/cancel" => true,
+            _ => false,
+        }
+    }
+
+    /// One after the other, since one user answers them.
+    pub async fn answer_all(
+        &self,
+        questions: BTreeMap<String, InputRequest>,
+        options: &Options,
+    ) -> Result<BTreeMap<String, RawJson>> {
+        let mut answers = BTreeMap::new();
+        for (key, question) in questions {
+            let answer = self.answer(question, options.relay.as_ref()).await;
+            answers.insert(
+                key,
+                answer.map_err(|error| {
+                    ClientError::Denied(format!(
+                        "the server's question got no answer: {}",
+                        error.message
+                    ))
+                })?,
+            );
+        }
+        Ok(answers)
+    }
+
+    pub async fn answer(
+        &self,
+        question: InputRequest,
+        relay: Option<&Arc<Relay>>,
+    ) -> Result<RawJson, RpcError> {
+        if let InputRequest::Sample(params) = &question {
+            // The specification's code for a user's no.
+            self.pass_sampling(params, relay)
+                .await
+                .map_err(|error| RpcError::new(-1, error.to_string()))?;
+        }
+        self.ask(question, relay).await
+    }
+
+    /// Puts a question to the caller of a proxied call, or else to the callbacks.
+    pub async fn ask(
+        &self,
+        question: InputRequest,
+        relay: Option<&Arc<Relay>>,
+    ) -> Result<RawJson, RpcError> {
+        if let Some(relay) = relay {
+            return relay.ask(question).await;
+        }
+        let settings = &self.settings;
+        let (name, answering) = match question {
+            InputRequest::Elicit(visit) if visit.mode == Some(ElicitMode::Url) => {
+                ("on_url", settings.on_url.as_ref().map(|show| show(*visit)))
+            }
+            InputRequest::Elicit(form) => {
+                ("on_form", settings.on_form.as_ref().map(|show| show(*form)))
+            }
+            InputRequest::Sample(params) => {
+                ("on_sample", settings.on_sample.as_ref().map(|sample| sample(*params)))
+            }
+            InputRequest::Roots(_) => ("on_roots", settings.on_roots.as_ref().map(|list| list(()))),
+        };
+        answering
+            .ok_or_else(|| {
+                RpcError::new(
+                    RpcError::METHOD_NOT_FOUND,
+                    format!("The client has no `{name}` callback."),
+                )
+            })?
+            .await
+    }
+}

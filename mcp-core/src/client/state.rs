@@ -1,0 +1,163 @@
+//! What a client's clones share, and how it comes by a connection.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+
+use super::{
+    ClientBuilder, ClientError, Connect, Result, cache::Cache, introduce::Session, watch::Watches,
+};
+use crate::{
+    Runtime,
+    live::Hub,
+    sync::{Watched, unless},
+};
+
+/// Whether a client has a connection.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum ClientState {
+    /// It has not had one yet.
+    Starting,
+    /// It has one.
+    Ready,
+    /// It could not get one, or has lost it. It tries again when it is next used.
+    Failed(ClientError),
+    /// It was closed.
+    Closed,
+}
+
+pub(super) struct Inner {
+    pub settings: ClientBuilder,
+    pub target: Box<dyn Connect>,
+    pub runtime: Arc<dyn Runtime>,
+    pub cache: Mutex<Cache>,
+    pub hub: Arc<Hub>,
+    pub watches: Watches,
+    slot: Watched<Slot>,
+}
+
+#[derive(Default)]
+struct Slot {
+    session: Option<Arc<Session>>,
+    failure: Option<ClientError>,
+    is_connecting: bool,
+    is_closed: bool,
+    attempts: u64,
+    /// Until then a call gets the last failure, so that a dead server is not tried by each.
+    not_before: u64,
+    pauses: Option<ExponentialBackoff>,
+}
+
+pub(super) fn closed() -> ClientError {
+    ClientError::Invalid("the client has been closed".to_owned())
+}
+
+impl Inner {
+    pub fn new(settings: ClientBuilder, target: Box<dyn Connect>) -> Arc<Self> {
+        Arc::new(Self {
+            settings,
+            runtime: target.runtime(),
+            target,
+            cache: Mutex::default(),
+            hub: Arc::default(),
+            watches: Watches::default(),
+            slot: Watched::default(),
+        })
+    }
+
+    /// Pauses that double from 0.1 s to 15 s, each with up to as much again by chance.
+    pub fn backoff(&self) -> ExponentialBackoff {
+        let mut seed = [0; 8];
+        let _no_jitter = self.runtime.fill_random(&mut seed);
+        let pauses = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(100))
+            .with_max_delay(Duration::from_secs(15));
+        pauses.with_jitter().with_jitter_seed(u64::from_be_bytes(seed)).without_max_times().build()
+    }
+
+    pub fn state(&self) -> ClientState {
+        self.slot.with(|slot| {
+            match (
+                slot.session.as_ref().map(|session| session.connection.loss()),
+                slot.failure.clone(),
+            ) {
+                _ if slot.is_closed => ClientState::Closed,
+                (Some(None), _) => ClientState::Ready,
+                (_, Some(error)) | (Some(Some(error)), None) => ClientState::Failed(error),
+                (None, None) => ClientState::Starting,
+            }
+        })
+    }
+
+    /// The open connection, or else the outcome of the one attempt that all callers share.
+    pub async fn session(self: &Arc<Self>) -> Result<Arc<Session>> {
+        let mut awaited = None;
+        self.slot
+            .wait(|slot| {
+                let has_ended = awaited.is_some_and(|attempt| slot.attempts > attempt);
+                match (&slot.session, &slot.failure) {
+                    _ if slot.is_closed => return Some(Err(closed())),
+                    (Some(session), None) if has_ended || session.connection.loss().is_none() => {
+                        return Some(Ok(session.clone()));
+                    }
+                    (_, Some(error)) if has_ended || self.runtime.millis() < slot.not_before => {
+                        return Some(Err(error.clone().unsent()));
+                    }
+                    _ => awaited = Some(slot.attempts),
+                }
+                // In the background, so that it does not end with the call that happened to start it.
+                if !std::mem::replace(&mut slot.is_connecting, true) {
+                    self.runtime.spawn(Box::pin(self.clone().reconnect()));
+                }
+                None
+            })
+            .await
+    }
+
+    async fn reconnect(self: Arc<Self>) {
+        let earlier = self.slot.with(|slot| slot.session.clone());
+        // A child may hold a lock or a port that the next one needs.
+        if let Some(earlier) = &earlier {
+            earlier.connection.link.close().await;
+        }
+        let Ok(outcome) =
+            unless(self.introduce(earlier.map(|earlier| earlier.server.revision)), self.closed())
+                .await
+        else {
+            return;
+        };
+        self.forget();
+        self.slot.update(|slot| {
+            (slot.is_connecting, slot.attempts) = (false, slot.attempts + 1);
+            match outcome {
+                Ok(_) if slot.is_closed => {}
+                Ok(session) => {
+                    (slot.session, slot.failure, slot.pauses) =
+                        (Some(Arc::new(session)), None, None)
+                }
+                Err(error) => {
+                    let pause = slot.pauses.get_or_insert_with(|| self.backoff()).next();
+                    (slot.session, slot.failure, slot.not_before) =
+                        (None, Some(error), self.runtime.millis_in(pause.unwrap_or_default()));
+                }
+            }
+        });
+    }
+
+    pub async fn closed(&self) {
+        self.slot.wait(|slot| slot.is_closed.then_some(())).await;
+    }
+
+    /// Fails all calls and takes no more. Gives the connection, which closes when it is dropped.
+    pub fn shut(&self) -> Option<Arc<Session>> {
+        let session = self.slot.update(|slot| {
+            slot.is_closed = true;
+            slot.session.take()
+        });
+        session.inspect(|session| session.connection.inbox.lose(closed()))
+    }
+}

@@ -1,0 +1,342 @@
+//! Subscriptions in both eras. They outlive a connection, and all who want a topic share one.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    future::{pending, poll_fn},
+    ops::Bound,
+    pin::{Pin, pin},
+    sync::{Arc, Mutex, OnceLock, Weak},
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use super::{Client, ClientError, Result, call::Options, introduce::Session, state::Inner};
+use crate::{
+    BoxStream, Caller,
+    backend::{Inbox, Signal, Topic},
+    jsonrpc::{Params, Request},
+    live::{Hub, Subscription},
+    model::*,
+    sync::{Watched, lock, unfold, unless},
+};
+
+/// A subscription that has lasted this long is restored without the pauses of earlier failures.
+const STEADY: Duration = Duration::from_secs(10);
+
+/// Something on a server that can change.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Change {
+    /// The list of tools.
+    Tools,
+    /// The list of resources, or of their templates.
+    Resources,
+    /// The list of prompts.
+    Prompts,
+    /// The resource at this address, or one below it.
+    Resource(String),
+    /// The task with this id.
+    Task(String),
+}
+
+impl Change {
+    pub(super) fn into_topic(self) -> Topic {
+        match self {
+            Self::Tools => Topic::Tools,
+            Self::Resources => Topic::Resources,
+            Self::Prompts => Topic::Prompts,
+            Self::Resource(uri) => Topic::Resource(uri),
+            Self::Task(id) => Topic::Task(id),
+        }
+    }
+
+    fn of(topic: Topic) -> Self {
+        match topic {
+            Topic::Tools => Self::Tools,
+            Topic::Resources => Self::Resources,
+            Topic::Prompts => Self::Prompts,
+            Topic::Resource(uri) => Self::Resource(uri),
+            Topic::Task(id) => Self::Task(id),
+        }
+    }
+}
+
+/// The changes that were asked for, as a `futures_core::Stream`. Dropping it unsubscribes.
+///
+/// Changes of one thing that come faster than they are read count as one. After a lost connection
+/// the subscription is restored, and everything in it is reported as changed.
+#[must_use = "dropping this unsubscribes"]
+pub struct Changes(BoxStream<'static, Change>);
+
+impl Changes {
+    /// It ends with `end`, and keeps `watches` until then.
+    pub(super) fn new(
+        subscription: Subscription,
+        watches: Vec<Arc<Watch>>,
+        end: impl Future<Output = ()> + Send + 'static,
+    ) -> Self {
+        let state = (subscription, BTreeSet::new(), Box::pin(end), watches);
+        Self(unfold(state, |mut state| async {
+            if state.1.is_empty() {
+                state.1 = unless(state.0.changes(), &mut state.2).await.ok()?;
+            }
+            Some((Change::of(state.1.pop_first()?), state))
+        }))
+    }
+
+    /// The next change, or `None` once the client is closed.
+    pub async fn next(&mut self) -> Option<Change> {
+        poll_fn(|cx| self.0.as_mut().poll_next(cx)).await
+    }
+}
+
+impl futures_core::Stream for Changes {
+    type Item = Change;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Change>> {
+        self.0.as_mut().poll_next(cx)
+    }
+}
+
+impl fmt::Debug for Changes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Changes").finish_non_exhaustive()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Watches {
+    by_topic: Mutex<BTreeMap<Topic, Weak<Watch>>>,
+    /// A host's hub, which hears of resources and tasks too, and what it puts before a task's id.
+    pub host: OnceLock<(Arc<Hub>, String)>,
+}
+
+/// Keeps the server subscribed to some topics until it is dropped.
+pub(super) struct Watch(Arc<Watched<Status>>);
+
+#[derive(Default)]
+struct Status {
+    latest: Option<Result<()>>,
+    is_dropped: bool,
+}
+
+impl Watch {
+    /// Waits until the server has taken the subscription, or the last try has failed.
+    pub async fn ready(&self) -> Result<()> {
+        self.0.wait(|status| status.latest.clone()).await
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.0.update(|status| status.is_dropped = true);
+    }
+}
+
+impl Client {
+    /// Listens for `changes`. Those of which the server sends no notices never come.
+    pub async fn listen(&self, changes: impl IntoIterator<Item = Change>) -> Result<Changes> {
+        let topics: Vec<Topic> = changes.into_iter().map(Change::into_topic).collect();
+        let subscription = self.inner().hub.subscribe(topics.clone(), &Caller::anonymous(), None);
+        let (watches, client) = (self.inner().watch(&topics), self.clone());
+        for watch in &watches {
+            watch.ready().await?;
+        }
+        Ok(Changes::new(subscription, watches, async move { client.inner().closed().await }))
+    }
+}
+
+impl Inner {
+    pub fn watch(self: &Arc<Self>, topics: &[Topic]) -> Vec<Arc<Watch>> {
+        let mut table = lock(&self.watches.by_topic);
+        let (fresh, mut new_topics, mut watches) =
+            (Arc::new(Watch(Arc::default())), Vec::new(), Vec::new());
+        for topic in topics {
+            let slot = table.entry(topic.clone()).or_default();
+            watches.push(slot.upgrade().unwrap_or_else(|| {
+                *slot = Arc::downgrade(&fresh);
+                new_topics.push(topic.clone());
+                fresh.clone()
+            }));
+        }
+        if !new_topics.is_empty() {
+            let (client, status) = (self.clone(), fresh.0.clone());
+            self.runtime.spawn(Box::pin(async move {
+                let mut session = Weak::new();
+                let end =
+                    unless(status.wait(|status| status.is_dropped.then_some(())), client.closed());
+                let _ended =
+                    unless(end, client.keep_watch(&new_topics, &status, &mut session)).await;
+                status.update(|status| status.latest = Some(Err(super::state::closed())));
+                client.end_watch(new_topics, session).await;
+            }));
+        }
+        watches
+    }
+
+    async fn keep_watch(
+        self: &Arc<Self>,
+        topics: &[Topic],
+        status: &Watched<Status>,
+        latest: &mut Weak<Session>,
+    ) {
+        let (mut pauses, mut has_gap) = (self.backoff(), false);
+        loop {
+            let steady_from = self.runtime.millis_in(STEADY);
+            let subscribed = || {
+                status.update(|status| status.latest = Some(Ok(())));
+                topics.iter().filter(|_| has_gap).for_each(|topic| self.changed(topic.clone()));
+            };
+            let attempt = async {
+                let session = self.session().await?;
+                *latest = Arc::downgrade(&session);
+                unless(
+                    self.subscribe(&session, topics, subscribed),
+                    session.connection.inbox.lost(),
+                )
+                .await?
+            };
+            if let Err(error) = attempt.await {
+                status.update(|status| status.latest = Some(Err(error)));
+            }
+            if self.runtime.millis() > steady_from {
+                pauses = self.backoff();
+            }
+            has_gap = true;
+            self.runtime.sleep(pauses.next().unwrap_or_default()).await;
+        }
+    }
+
+    /// Subscribes on one connection, says so, and goes on until the server ends that.
+    async fn subscribe(
+        &self,
+        session: &Session,
+        topics: &[Topic],
+        subscribed: impl FnOnce(),
+    ) -> Result<()> {
+        let (revision, mut filter) = (session.server.revision, SubscriptionFilter::new());
+        for topic in topics.iter().filter(|topic| is_offered(topic, &session.server.capabilities)) {
+            match topic.clone() {
+                Topic::Tools => filter.tools_list_changed = Some(true),
+                Topic::Resources => filter.resources_list_changed = Some(true),
+                Topic::Prompts => filter.prompts_list_changed = Some(true),
+                Topic::Resource(uri) => {
+                    filter.resource_subscriptions.get_or_insert_default().push(uri)
+                }
+                Topic::Task(id) => filter.task_ids.get_or_insert_default().push(id),
+            }
+        }
+        if !revision.is_stateless() || filter == SubscriptionFilter::new() {
+            for uri in filter.resource_subscriptions.into_iter().flatten() {
+                session
+                    .connection
+                    .request(revision, "resources/subscribe", Params::of(&ResourceParams::new(uri)))
+                    .await?;
+            }
+            subscribed();
+            return pending().await;
+        }
+        let request =
+            Request::new(0, "subscriptions/listen", Params::of(&ListenParams::new(filter)));
+        let stream = session.connection.prepare(revision, request, &Options::default())?;
+        let (waiter, time) = (stream.waiter.clone(), self.settings.idle_time);
+        let mut stream = pin!(stream.reply());
+        let acknowledged = unless(
+            waiter.news.wait(|news| news.is_acknowledged.then_some(())),
+            self.runtime.sleep(time),
+        );
+        match unless(acknowledged, &mut stream).await {
+            Ok(Ok(())) => subscribed(),
+            Ok(Err(())) => return Err(ClientError::Timeout(time)),
+            Err(ended) => {
+                return ended
+                    .and(Err(ClientError::lost("the server ended the subscription at once")));
+            }
+        }
+        stream.await.map(drop)
+    }
+
+    async fn end_watch(&self, topics: Vec<Topic>, session: Weak<Session>) {
+        let is_wanted = |topic: &Topic| {
+            lock(&self.watches.by_topic).get(topic).is_some_and(|watch| watch.strong_count() > 0)
+        };
+        for topic in topics {
+            lock(&self.watches.by_topic)
+                .extract_if(topic.clone()..=topic.clone(), |_, watch| watch.strong_count() == 0)
+                .for_each(drop);
+            let (Topic::Resource(uri), Some(session)) = (&topic, session.upgrade()) else {
+                continue;
+            };
+            let send = |method| {
+                session.connection.request(
+                    session.server.revision,
+                    method,
+                    Params::of(&ResourceParams::new(uri)),
+                )
+            };
+            if !session.server.revision.is_stateless()
+                && is_offered(&topic, &session.server.capabilities)
+                && !is_wanted(&topic)
+            {
+                let _gone_anyway = send("resources/unsubscribe").await;
+                // A new subscriber's request may have overtaken that.
+                if is_wanted(&topic) {
+                    let _its_own_watch_reports = send("resources/subscribe").await;
+                }
+            }
+        }
+    }
+
+    /// Takes a change notice.
+    pub fn changed(&self, topic: Topic) {
+        self.invalidate(&topic);
+        let mut topics = vec![topic];
+        if let [Topic::Resource(uri)] = &topics[..]
+            && let table = lock(&self.watches.by_topic)
+            && !table.contains_key(&topics[0])
+        {
+            // A server may name a part of what was subscribed to.
+            let before = table.range((
+                Bound::Included(Topic::Resource(String::new())),
+                Bound::Included(topics[0].clone()),
+            ));
+            topics = before
+                .map(|(topic, _)| topic)
+                .filter(|topic| matches!(topic, Topic::Resource(whole) if uri.starts_with(whole)))
+                .cloned()
+                .collect();
+        }
+        for topic in topics {
+            self.invalidate(&topic);
+            match (self.watches.host.get(), &topic) {
+                (Some((hub, _)), Topic::Resource(_)) => {
+                    hub.receive(&Signal::Changed(topic.clone()))
+                }
+                (Some((hub, prefix)), Topic::Task(id)) => {
+                    hub.receive(&Signal::Changed(Topic::Task(format!("{prefix}{id}"))))
+                }
+                _ => {}
+            }
+            self.hub.receive(&Signal::Changed(topic));
+        }
+    }
+
+    /// Reports all that is watched as changed.
+    pub fn refresh(&self) {
+        self.forget();
+        let topics: Vec<Topic> = lock(&self.watches.by_topic).keys().cloned().collect();
+        topics.into_iter().for_each(|topic| self.changed(topic));
+    }
+}
+
+/// Whether a server with these capabilities sends notices of `topic`.
+pub(super) fn is_offered(topic: &Topic, capabilities: &ServerCapabilities) -> bool {
+    capabilities.has(match topic {
+        Topic::Tools => &["tools", "listChanged"],
+        Topic::Resources => &["resources", "listChanged"],
+        Topic::Prompts => &["prompts", "listChanged"],
+        Topic::Resource(_) => &["resources", "subscribe"],
+        Topic::Task(_) => TASKS_CAPABILITY,
+    })
+}

@@ -1,0 +1,42 @@
+//! Which change notices a server has, and who may hear them.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{Inner, List, shelf::Shelved};
+use crate::{
+    Context,
+    backend::Topic,
+    jsonrpc::RpcError,
+    live::{Hub, Notices},
+    model::TaskInfo,
+};
+
+#[async_trait]
+impl Notices for Inner {
+    fn hub(&self) -> &Arc<Hub> {
+        &self.hub
+    }
+
+    fn can_send(&self, topic: &Topic) -> bool {
+        match topic {
+            Topic::Tools => self.is_live(List::Tools),
+            Topic::Prompts => self.is_live(List::Prompts),
+            Topic::Resources | Topic::Resource(_) => self.is_live(List::Resources),
+            Topic::Task(_) => self.offers.tasks,
+        }
+    }
+
+    /// It is if it belongs only to resources, or else to sources, that this caller may not see.
+    fn is_hidden(&self, uri: &str, cx: &Context) -> bool {
+        let shelves = self.shelves();
+        let resources = shelves.matching(uri).map(|(resource, _)| resource.shared().is_visible(cx));
+        let sources = shelves.sources.iter().map(|source| source.shared.is_visible(cx));
+        resources.max().or_else(|| sources.max()) == Some(false)
+    }
+
+    async fn task(&self, id: &str, cx: &Context) -> Result<Option<TaskInfo>, RpcError> {
+        self.find_task(id, cx).await
+    }
+}

@@ -1,0 +1,187 @@
+//! A client's link over a [`Transport`].
+
+use std::{
+    convert::Infallible,
+    io,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use mcp_core::{
+    BoxFuture, Runtime, async_trait,
+    client::{ClientError, Connect, Inbox, Link, Outgoing},
+    wire::{Watched, lock, unless},
+};
+use tokio::{sync::mpsc, time::timeout};
+
+use crate::{TokioRuntime, Transport};
+
+/// Messages that wait for a slow server before `send` does.
+const MOST_QUEUED: usize = 256;
+/// How long what is queued, such as a cancellation, has to go out when the link closes.
+const TIME_TO_FLUSH: Duration = Duration::from_millis(500);
+
+/// The server at the other end of `transport`. Once that is lost, the client's calls fail.
+pub fn over<T: Transport>(transport: T) -> impl Connect {
+    let once = Mutex::new(Some(transport));
+    with(move || {
+        std::future::ready(lock(&once).take().ok_or_else(|| {
+            io::Error::other("the transport has ended; `connect::with` can open another")
+        }))
+    })
+}
+
+/// The server at the other end of what `open` gives. It is called again after a loss.
+///
+/// ```no_run
+/// # async fn example() -> mcp_core::Result<()> {
+/// use mcp_transport::{Lines, connect};
+///
+/// let server = connect::with(|| async {
+///     let (reader, writer) = tokio::net::TcpStream::connect("127.0.0.1:9000").await?.into_split();
+///     Ok(Lines::new(reader, writer))
+/// });
+/// let client = mcp_core::client::Client::builder("my-host", "1").connect(server).await?;
+/// # Ok(()) }
+/// ```
+pub fn with<T, F>(open: impl Fn() -> F + Send + Sync + 'static) -> impl Connect
+where
+    T: Transport,
+    F: Future<Output = io::Result<T>> + Send + 'static,
+{
+    Opener(open)
+}
+
+struct Opener<O>(O);
+
+impl<O, F, T> Connect for Opener<O>
+where
+    O: Fn() -> F + Send + Sync + 'static,
+    F: Future<Output = io::Result<T>> + Send + 'static,
+    T: Transport,
+{
+    fn runtime(&self) -> Arc<dyn Runtime> {
+        Arc::new(TokioRuntime::current())
+    }
+
+    fn dial(&self, inbox: Inbox) -> BoxFuture<'_, Result<Arc<dyn Link>, ClientError>> {
+        Box::pin(async move {
+            let transport = self.0()
+                .await
+                .map_err(|error| ClientError::lost(format!("cannot connect: {error}")).unsent())?;
+            Ok(Duplex::start(inbox, |mut ends| async move {
+                let reason = ends.carry(&transport).await;
+                ends.inbox.lose(ClientError::lost(
+                    reason.unwrap_or_else(|| "the connection was closed".to_owned()),
+                ));
+                let _peer_is_gone = timeout(TIME_TO_FLUSH, transport.close()).await;
+            }))
+        })
+    }
+}
+
+/// A link whose transport lives in a task of its own.
+pub(super) struct Duplex {
+    queue: mpsc::Sender<Bytes>,
+    inbox: Inbox,
+    closing: Arc<Watched<bool>>,
+    closed: Arc<Watched<bool>>,
+}
+
+/// What that task has of the link.
+pub(super) struct Ends {
+    queued: mpsc::Receiver<Bytes>,
+    pub inbox: Inbox,
+    closing: Arc<Watched<bool>>,
+}
+
+impl Duplex {
+    /// The link counts as closed when `serve` has ended.
+    pub fn start<F: Future<Output = ()> + Send + 'static>(
+        inbox: Inbox,
+        serve: impl FnOnce(Ends) -> F,
+    ) -> Arc<dyn Link> {
+        let (queue, queued) = mpsc::channel(MOST_QUEUED);
+        let link =
+            Self { queue, inbox: inbox.clone(), closing: Arc::default(), closed: Arc::default() };
+        let serving = tokio::spawn(serve(Ends {
+            queued,
+            inbox: inbox.clone(),
+            closing: link.closing.clone(),
+        }));
+        let closed = link.closed.clone();
+        tokio::spawn(async move {
+            if serving.await.is_err() {
+                inbox.lose(ClientError::lost("a panic in the transport or in a callback"));
+            }
+            closed.raise();
+        });
+        Arc::new(link)
+    }
+}
+
+impl Ends {
+    /// Moves messages both ways. Gives the reason for which that ended, unless the link was closed.
+    pub async fn carry(&mut self, transport: &impl Transport) -> Option<String> {
+        let Self { queued, inbox, closing } = self;
+        let reading = async {
+            let limit = inbox.limits().message_bytes;
+            while let Some(frame) = transport.receive(limit).await? {
+                inbox.receive(&frame, None);
+                tokio::task::coop::consume_budget().await;
+            }
+            Err::<Infallible, _>(io::ErrorKind::UnexpectedEof.into())
+        };
+        let writing = async {
+            loop {
+                let mut messages = Vec::new();
+                let _either =
+                    unless(queued.recv_many(&mut messages, MOST_QUEUED), closing.raised()).await;
+                if messages.is_empty() {
+                    return Ok(());
+                }
+                if let Err(error) = transport.send(messages).await {
+                    // Replies that were sent before the server went are still read.
+                    tokio::time::sleep(TIME_TO_FLUSH).await;
+                    return Err(error);
+                }
+            }
+        };
+        let overdue = async {
+            closing.raised().await;
+            tokio::time::sleep(TIME_TO_FLUSH).await
+        };
+        let error: io::Error = match unless(unless(writing, reading), overdue).await {
+            Ok(Ok(Ok(()))) | Err(()) => return None,
+            Ok(Ok(Err(error)) | Err(Err(error))) => error,
+        };
+        Some(match error.kind() {
+            io::ErrorKind::UnexpectedEof | io::ErrorKind::BrokenPipe => {
+                "the server closed the connection".to_owned()
+            }
+            _ => format!("the connection failed: {error}"),
+        })
+    }
+}
+
+#[async_trait]
+impl Link for Duplex {
+    async fn send(&self, message: Outgoing) -> Result<(), ClientError> {
+        match unless(self.queue.send(message.bytes.into()), self.inbox.lost()).await {
+            Ok(Ok(())) => Ok(()),
+            _ => Err(self.inbox.lost().await.unsent()),
+        }
+    }
+
+    async fn close(&self) {
+        self.closing.raise();
+        self.closed.raised().await;
+    }
+}
+
+impl Drop for Duplex {
+    fn drop(&mut self) {
+        self.closing.raise();
+    }
+}

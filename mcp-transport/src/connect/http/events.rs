@@ -1,0 +1,95 @@
+//! Reads a stream of server-sent events, and remembers where to resume it.
+
+use std::{
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use futures_util::StreamExt;
+use http::header::CONTENT_TYPE;
+use mcp_core::{
+    BoxStream,
+    client::{ClientError, Inbox},
+    wire::too_large,
+};
+use reqwest::Response;
+use sse_stream::{Sse, SseByteStream};
+
+use super::site::causes;
+
+/// Room for an event's field names, and for the comments before it.
+const FRAMING_BYTES: usize = 1 << 20;
+
+pub(super) fn is_stream(response: &Response) -> bool {
+    let media_type = response
+        .headers()
+        .get(CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok()?.split(';').next());
+    media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case("text/event-stream"))
+}
+
+/// What a server has said about resuming a stream.
+#[derive(Default)]
+pub(super) struct Bookmark {
+    pub last_id: Option<String>,
+    pub retry: Option<Duration>,
+}
+
+pub(super) struct Events {
+    events: BoxStream<'static, Result<Sse, sse_stream::Error>>,
+    inbox: Inbox,
+    room: Arc<AtomicUsize>,
+}
+
+impl Events {
+    pub fn new(response: Response, inbox: &Inbox) -> Self {
+        // The parser has no bound of its own.
+        let room = Arc::new(AtomicUsize::new(0));
+        let left = room.clone();
+        let chunks = response.bytes_stream().map(move |chunk| {
+            let chunk = chunk.map_err(|error| io::Error::other(causes(&error.without_url())))?;
+            left.store(left.load(Relaxed).saturating_sub(chunk.len()), Relaxed);
+            if left.load(Relaxed) == 0 {
+                Err(io::ErrorKind::OutOfMemory.into())
+            } else {
+                io::Result::Ok(chunk)
+            }
+        });
+        Self { events: Box::pin(SseByteStream::new(chunks)), inbox: inbox.clone(), room }
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Sse>, ClientError> {
+        self.room.store(self.inbox.limits().message_bytes.saturating_add(FRAMING_BYTES), Relaxed);
+        self.events.next().await.transpose().map_err(|error| match self.room.load(Relaxed) {
+            0 => ClientError::Invalid(format!(
+                "the server's stream cannot be read: {}",
+                too_large(self.inbox.limits()).message
+            )),
+            _ => ClientError::lost(format!("the server's stream broke off: {}", causes(&error))),
+        })
+    }
+
+    /// Hands the inbox all messages up to the end. `origin` is the request whose stream it is.
+    pub async fn deliver(
+        &mut self,
+        origin: Option<i64>,
+        bookmark: &mut Bookmark,
+    ) -> Result<(), ClientError> {
+        while let Some(Sse { event, data, id, retry }) = self.next().await? {
+            if let Some(id) = id {
+                bookmark.last_id = Some(id).filter(|id| !id.is_empty());
+            }
+            bookmark.retry = retry.map(Duration::from_millis).or(bookmark.retry);
+            if let (None | Some("" | "message"), Some(data)) =
+                (event.as_deref(), data.filter(|data| !data.trim().is_empty()))
+            {
+                self.inbox.receive(data.as_bytes(), origin);
+            }
+        }
+        Ok(())
+    }
+}

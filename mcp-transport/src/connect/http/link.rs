@@ -1,0 +1,317 @@
+//! The client's side of Streamable HTTP, and of the older HTTP+SSE transport.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use http::{HeaderValue, Method, StatusCode, header::*};
+use mcp_core::{
+    Revision, async_trait,
+    client::{ClientError, Link, Outgoing},
+    wire::{Watched, excerpt, unless},
+};
+use reqwest::{RequestBuilder, Response, Url};
+use tokio::{
+    runtime::Handle,
+    sync::OnceCell,
+    time::{Instant, sleep, timeout},
+};
+
+use super::{
+    Flavour,
+    events::{Bookmark, Events, is_stream},
+    site::{Site, TIME_TO_CONNECT},
+};
+
+const SESSION_ID: &str = "Mcp-Session-Id";
+/// The pause before a stream is resumed, where its server has named none.
+const DEFAULT_RETRY: Duration = Duration::from_secs(1);
+/// How long a request waits that nothing depends on. Some servers send no headers until an event.
+const SHORT_WAIT: Duration = Duration::from_secs(1);
+/// A stream that has lasted this long is opened again without the pauses of earlier failures.
+const STEADY: Duration = Duration::from_secs(10);
+
+pub(super) struct HttpLink {
+    shared: Arc<Shared>,
+    flavour: Option<Flavour>,
+    runtime: Handle,
+}
+
+struct Shared {
+    site: Site,
+    session: OnceLock<HeaderValue>,
+    /// Where the older transport takes messages.
+    legacy: OnceLock<Url>,
+    closed: OnceCell<()>,
+}
+
+impl HttpLink {
+    pub async fn open(site: Site, flavour: Option<Flavour>) -> Result<Self, ClientError> {
+        let shared = Arc::new(Shared {
+            site,
+            session: OnceLock::new(),
+            legacy: OnceLock::new(),
+            closed: OnceCell::new(),
+        });
+        if flavour == Some(Flavour::Sse) {
+            shared.open_legacy().await.map_err(ClientError::unsent)?;
+        }
+        Ok(Self { shared, flavour, runtime: Handle::current() })
+    }
+}
+
+#[async_trait]
+impl Link for HttpLink {
+    async fn send(
+        &self,
+        Outgoing { bytes, id, revision, headers }: Outgoing,
+    ) -> Result<(), ClientError> {
+        let (shared, Site { inbox, url, .. }) = (&self.shared, &self.shared.site);
+        let request = shared.request(Method::POST, shared.legacy.get().unwrap_or(url), revision);
+        let request = request
+            .header(CONTENT_TYPE, "application/json")
+            .header(ACCEPT, "application/json, text/event-stream");
+        let response = shared
+            .succeed(
+                headers
+                    .into_iter()
+                    .fold(request, |request, (name, value)| request.header(name, value))
+                    .body(bytes),
+                id,
+            )
+            .await?;
+        if let (None, Some(session)) = (revision, response.headers().get(SESSION_ID)) {
+            shared.session.get_or_init(|| session.clone());
+        }
+        // With 202 the reply comes on the session's stream.
+        let Some(id) = id
+            .filter(|_| shared.legacy.get().is_none() && response.status() != StatusCode::ACCEPTED)
+        else {
+            return Ok(());
+        };
+        if is_stream(&response) {
+            return shared.follow(response, id, revision).await;
+        }
+        let (status, body) = (response.status(), shared.site.body(response).await?);
+        inbox.receive(&body, Some(id));
+        let no_reply = || {
+            ClientError::Invalid(format!(
+                "the response (HTTP {status}) is no reply: {:?}; check that the URL is the server's MCP endpoint",
+                excerpt(&String::from_utf8_lossy(&body))
+            ))
+        };
+        if inbox.awaits(id) { Err(no_reply()) } else { Ok(()) }
+    }
+
+    fn is_duplex(&self) -> bool {
+        self.shared.legacy.get().is_some()
+    }
+
+    fn may_be_stateless(&self) -> bool {
+        !self.is_duplex()
+    }
+
+    async fn fall_back(&self) -> bool {
+        let log = |error: &ClientError| tracing::debug!(%error, "the server has no HTTP+SSE transport either");
+        self.flavour.is_none()
+            && !self.is_duplex()
+            && self.shared.open_legacy().await.inspect_err(log).is_ok()
+    }
+
+    async fn open_stream(&self) {
+        if self.is_duplex() {
+            return;
+        }
+        let (shared, tried) = (self.shared.clone(), Arc::new(Watched::new(false)));
+        let has_tried = tried.clone();
+        tokio::spawn(async move {
+            let _either = unless(shared.site.inbox.lost(), shared.keep_stream(&tried)).await;
+        });
+        let _in_time = timeout(SHORT_WAIT, has_tried.raised()).await;
+    }
+
+    async fn close(&self) {
+        self.shared.close().await;
+    }
+}
+
+impl Drop for HttpLink {
+    fn drop(&mut self) {
+        let shared = self.shared.clone();
+        self.runtime.spawn(async move { shared.close().await });
+    }
+}
+
+impl Shared {
+    fn request(&self, method: Method, url: &Url, revision: Option<Revision>) -> RequestBuilder {
+        let request = self
+            .session
+            .get()
+            .into_iter()
+            .fold(self.site.request(method, url), |request, id| request.header(SESSION_ID, id));
+        revision.into_iter().fold(request, |request, revision| {
+            request.header("MCP-Protocol-Version", revision.as_str())
+        })
+    }
+
+    async fn succeed(
+        &self,
+        request: RequestBuilder,
+        id: Option<i64>,
+    ) -> Result<Response, ClientError> {
+        let has_session = self.session.get().is_some() || self.legacy.get().is_some();
+        match self.site.send(request).await? {
+            response if response.status().is_success() => Ok(response),
+            response if response.status() == StatusCode::NOT_FOUND && has_session => {
+                let gone = ClientError::lost("the server no longer has this session (HTTP 404)");
+                self.site.inbox.retire(gone.clone());
+                Err(gone.unsent())
+            }
+            response => Err(self.site.refusal(response, id).await),
+        }
+    }
+
+    fn get(&self, bookmark: &Bookmark) -> RequestBuilder {
+        let request = self
+            .request(Method::GET, &self.site.url, self.site.inbox.handshake())
+            .header(ACCEPT, "text/event-stream");
+        bookmark.last_id.iter().fold(request, |request, id| request.header("Last-Event-ID", id))
+    }
+
+    /// Reads the stream of the request `id` up to its reply. Only a handshake server's is resumed.
+    async fn follow(
+        &self,
+        mut response: Response,
+        id: i64,
+        revision: Option<Revision>,
+    ) -> Result<(), ClientError> {
+        let (inbox, mut bookmark) = (&self.site.inbox, Bookmark::default());
+        loop {
+            let status = response.status();
+            let ended = Events::new(response, inbox).deliver(Some(id), &mut bookmark).await;
+            if !inbox.awaits(id) {
+                return Ok(());
+            }
+            if bookmark.last_id.is_none()
+                || revision.is_some_and(Revision::is_stateless)
+                || matches!(ended, Err(ClientError::Invalid(_)))
+            {
+                return ended.and(Err(ClientError::lost(format!(
+                    "the server's stream (HTTP {status}) ended before the reply"
+                ))));
+            }
+            sleep(bookmark.retry.unwrap_or(DEFAULT_RETRY)).await;
+            // Whatever goes wrong from here on, the call has reached the server.
+            response = self.succeed(self.get(&bookmark), None).await.map_err(|error| {
+                ClientError::lost(format!("the server's stream cannot be resumed: {error}"))
+            })?;
+            if !is_stream(&response) {
+                return Err(ClientError::lost("the server did not resume its stream"));
+            }
+        }
+    }
+
+    /// Keeps the stream for what belongs to no call open, if the server has one.
+    async fn keep_stream(&self, tried: &Watched<bool>) {
+        let (inbox, mut bookmark) = (&self.site.inbox, Bookmark::default());
+        let (mut pauses, mut has_gap) = (inbox.backoff(), false);
+        loop {
+            let began = Instant::now();
+            let response = self.site.send(self.get(&bookmark)).await;
+            tried.raise();
+            match response {
+                Ok(response) if response.status().is_success() && is_stream(&response) => {
+                    if has_gap && bookmark.last_id.is_none() {
+                        inbox.missed();
+                    }
+                    let _ended_either_way =
+                        Events::new(response, inbox).deliver(None, &mut bookmark).await;
+                    has_gap = true;
+                }
+                // The server has had a stream, and has forgotten the session: it was started again.
+                Ok(response)
+                    if has_gap
+                        && matches!(
+                            response.status(),
+                            StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST
+                        ) =>
+                {
+                    return inbox.retire(ClientError::lost(format!(
+                        "the server no longer has this session (HTTP {})",
+                        response.status()
+                    )));
+                }
+                Ok(response)
+                    if !matches!(response.status().as_u16(), 401 | 408 | 409 | 429 | 500..) =>
+                {
+                    return;
+                }
+                _ => has_gap = true,
+            }
+            if began.elapsed() > STEADY {
+                pauses = inbox.backoff();
+            }
+            let pause = pauses.next().unwrap_or(DEFAULT_RETRY);
+            sleep(bookmark.retry.take().filter(|retry| !retry.is_zero()).unwrap_or(pause)).await;
+        }
+    }
+
+    async fn open_legacy(self: &Arc<Self>) -> Result<(), ClientError> {
+        let (site, not_one) = (&self.site, || {
+            ClientError::lost("the server opened no HTTP+SSE stream with an `endpoint` event")
+        });
+        let opening = async {
+            let response = Some(self.succeed(self.get(&Bookmark::default()), None).await?)
+                .filter(is_stream)
+                .ok_or_else(not_one)?;
+            let (base, mut events) = (response.url().clone(), Events::new(response, &site.inbox));
+            loop {
+                let event = events.next().await?.ok_or_else(not_one)?;
+                if event.event.as_deref() == Some("endpoint") {
+                    return Ok::<_, ClientError>((
+                        base.join(event.data.unwrap_or_default().trim()).ok(),
+                        events,
+                    ));
+                }
+            }
+        };
+        let (endpoint, mut events) =
+            timeout(TIME_TO_CONNECT, opening).await.map_err(|_| not_one())??;
+        let endpoint = endpoint.filter(|endpoint| endpoint.origin() == site.url.origin());
+        let endpoint = endpoint.ok_or_else(|| {
+            ClientError::Invalid("the server's `endpoint` event names another origin".to_owned())
+        })?;
+        self.legacy.get_or_init(|| endpoint);
+        let inbox = site.inbox.clone();
+        tokio::spawn(async move {
+            let ended = unless(events.deliver(None, &mut Bookmark::default()), inbox.lost()).await;
+            inbox.lose(
+                ended
+                    .flatten()
+                    .err()
+                    .unwrap_or_else(|| ClientError::lost("the server ended its stream")),
+            );
+        });
+        Ok(())
+    }
+
+    async fn close(&self) {
+        self.closed
+            .get_or_init(|| async {
+                self.site.inbox.retire(ClientError::lost("the connection was closed"));
+                if self.session.get().is_some() {
+                    let _it_expires_anyway = timeout(
+                        SHORT_WAIT,
+                        self.site.send(self.request(
+                            Method::DELETE,
+                            &self.site.url,
+                            self.site.inbox.handshake(),
+                        )),
+                    )
+                    .await;
+                }
+            })
+            .await;
+    }
+}

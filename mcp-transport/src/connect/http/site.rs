@@ -1,0 +1,187 @@
+//! Requests to one origin, and what their failures mean.
+
+use std::{error::Error, net::IpAddr, time::Duration};
+
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header::*};
+use mcp_core::{
+    client::{ClientError, Inbox},
+    jsonrpc::{Message, RpcError},
+    wire::{excerpt, too_large},
+};
+use reqwest::{RequestBuilder, Response, Url, redirect::Policy};
+
+use super::Http;
+
+pub(super) const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
+const MOST_REDIRECTS: usize = 10;
+/// How much of a refusal's body is read.
+const MOST_REFUSAL_BYTES: usize = 64 << 10;
+
+pub(super) struct Site {
+    pub url: Url,
+    pub inbox: Inbox,
+    client: reqwest::Client,
+}
+
+impl Site {
+    pub fn new(server: &Http, inbox: Inbox) -> Result<Self, ClientError> {
+        let url =
+            Url::parse(&server.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| {
+            ClientError::Invalid(
+                "the server's URL is not one such as https://example.com/mcp".to_owned(),
+            )
+        })?;
+        let mut headers = HeaderMap::new();
+        for (name, value) in &server.headers {
+            let invalid = || {
+                ClientError::Invalid(format!(
+                    "the header `{}` has a character that HTTP does not allow",
+                    excerpt(name.split(':').next().unwrap_or_default())
+                ))
+            };
+            let mut value = HeaderValue::from_str(value).map_err(|_| invalid())?;
+            value.set_sensitive(true);
+            headers.insert(HeaderName::try_from(name).map_err(|_| invalid())?, value);
+        }
+        let origin = url.origin();
+        // The other statuses would make a GET of a POST.
+        let redirects = Policy::custom(move |attempt| {
+            let keeps_method = matches!(
+                attempt.status(),
+                StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT
+            );
+            if keeps_method
+                && attempt.url().origin() == origin
+                && attempt.previous().len() <= MOST_REDIRECTS
+            {
+                attempt.follow()
+            } else {
+                attempt.stop()
+            }
+        });
+        let mut client = reqwest::Client::builder()
+            .default_headers(headers)
+            .redirect(redirects)
+            .referer(false)
+            .connect_timeout(TIME_TO_CONNECT);
+        if is_loopback(&url) {
+            client = client.no_proxy();
+        }
+        // Loading the system's certificates takes time, and fails where there are none.
+        if url.scheme() == "http" {
+            client = client.tls_certs_only([]);
+        }
+        Ok(Self {
+            url,
+            inbox,
+            client: client.build().map_err(|error| ClientError::Invalid(causes(&error)))?,
+        })
+    }
+
+    pub fn request(&self, method: Method, url: &Url) -> RequestBuilder {
+        self.client.request(method, url.clone())
+    }
+
+    /// The response, whatever its status.
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response, ClientError> {
+        request.send().await.map_err(|error| {
+            let (is_unsent, origin) = (error.is_connect() || error.is_builder(), self.url.origin().ascii_serialization());
+            let cause = causes(&error.without_url());
+            match is_unsent {
+                true => ClientError::lost(format!("cannot connect to {origin}: {cause}; check the address, and that the server is running")).unsent(),
+                false => ClientError::lost(format!("the request to {origin} failed: {cause}")),
+            }
+        })
+    }
+
+    /// A whole body that is one message.
+    pub async fn body(&self, response: Response) -> Result<Vec<u8>, ClientError> {
+        let limits = self.inbox.limits();
+        let body = read(response, limits.message_bytes).await.map_err(|error| {
+            ClientError::lost(format!("the response broke off: {}", causes(&error.without_url())))
+        })?;
+        if body.len() > limits.message_bytes {
+            return Err(ClientError::Invalid(format!(
+                "the server's reply cannot be read: {}",
+                too_large(limits).message
+            )));
+        }
+        Ok(body)
+    }
+
+    /// What a response means that has no success as its status. `id` is that of the request in it.
+    pub async fn refusal(&self, response: Response, id: Option<i64>) -> ClientError {
+        let status = response.status();
+        let header = |name| {
+            Some(String::from_utf8_lossy(response.headers().get(name)?.as_bytes()).into_owned())
+        };
+        let (challenge, location) = (header(WWW_AUTHENTICATE), header(LOCATION));
+        let body = read(response, MOST_REFUSAL_BYTES).await.unwrap_or_default();
+        let (named, error) = match Message::parse(&body, self.inbox.limits()) {
+            Ok(Message::Response(response)) => (response.id, response.outcome.err()),
+            _ => (None, None),
+        };
+        let is_about_it = |error: &RpcError| {
+            (named.is_some() && named == id.map(Into::into))
+                || matches!(
+                    error.code,
+                    RpcError::HEADER_MISMATCH
+                        | RpcError::MISSING_CAPABILITY
+                        | RpcError::UNSUPPORTED_VERSION
+                )
+        };
+        let wants_credentials = status == StatusCode::UNAUTHORIZED
+            || (status == StatusCode::FORBIDDEN && challenge.is_some());
+        let words = match (error, location) {
+            (Some(error), _) if is_about_it(&error) && !wants_credentials => {
+                return ClientError::Protocol(error);
+            }
+            (Some(error), _) => error.message,
+            (None, Some(to)) if status.is_redirection() => format!(
+                "to {}; only 307 and 308 within the origin are followed",
+                to.split('?').next().unwrap_or_default()
+            ),
+            (None, _) => String::from_utf8_lossy(&body).into_owned(),
+        };
+        let words: String = words.trim().chars().take(300).collect();
+        let message = format!(
+            "{} answered HTTP {status}{}",
+            self.url.origin().ascii_serialization(),
+            if words.is_empty() { words } else { format!(": {words:?}") }
+        );
+        if wants_credentials {
+            return ClientError::Unauthorized(message);
+        }
+        let error = ClientError::lost(message).with_status(status.as_u16());
+        if status.is_server_error() { error } else { error.unsent() }
+    }
+}
+
+/// The body, or as much of it as shows that it is longer than `limit`.
+async fn read(mut response: Response, limit: usize) -> reqwest::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while body.len() <= limit
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    host == "localhost"
+        || host
+            .trim_matches(['[', ']'])
+            .parse()
+            .is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
+}
+
+/// The innermost cause, which is the one that says what happened.
+pub(super) fn causes(error: &(dyn Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| (*error).source())
+        .last()
+        .unwrap_or(error)
+        .to_string()
+}

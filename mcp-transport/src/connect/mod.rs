@@ -1,0 +1,39 @@
+//! The ways in which a [`Client`](mcp_core::client::Client) reaches a server.
+//!
+//! | The server is | Use | Feature |
+//! |---|---|---|
+//! | A program to start | `Process` | `connect` |
+//! | At a URL | `Http` | `connect` |
+//! | One of an `mcpServers` file | `Servers` | `connect` |
+//! | At the end of any [`Transport`](crate::Transport) | [`over`], or [`with`] to connect again after a loss | `client` |
+//! | In this process, under test | [`testing`](crate::testing) | `client` |
+//!
+//! A client is made inside a tokio runtime, and panics outside of one as `tokio::spawn` does.
+//!
+//! ```no_run
+//! # #[cfg(feature = "connect")]
+//! # async fn example() -> mcp_core::Result<()> {
+//! use mcp_core::{client::Client, serde_json::json};
+//! use mcp_transport::connect::Process;
+//!
+//! let client = Client::builder("my-host", "1.0.0").connect(Process::new("calculator")).await?;
+//! let sum: f64 = client.call_tool("add", json!({ "a": 1, "b": 2 })).decode().await?;
+//! client.close().await;
+//! # Ok(()) }
+//! ```
+
+#[cfg(feature = "connect")]
+mod config;
+mod duplex;
+#[cfg(feature = "connect")]
+mod http;
+#[cfg(feature = "connect")]
+mod process;
+
+pub use self::duplex::{over, with};
+#[cfg(feature = "connect")]
+pub use self::{
+    config::{ConfigError, Entry, Servers},
+    http::Http,
+    process::Process,
+};

@@ -1,0 +1,242 @@
+//! A server as a child process.
+
+use std::{
+    collections::VecDeque, ffi::OsString, fmt, io, path::PathBuf, process::Stdio, sync::Arc,
+    time::Duration,
+};
+
+use mcp_core::{
+    BoxFuture, Runtime,
+    client::{ClientError, Connect, Inbox, Link},
+    wire::{Watched, unless},
+};
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use tokio::{
+    io::AsyncReadExt,
+    process::{ChildStderr, Command},
+    time::{sleep, timeout},
+};
+
+use super::duplex::{Duplex, Ends};
+use crate::{Lines, TokioRuntime, run::VARIABLES};
+
+/// How much of the end of stderr an error shows.
+const TAIL_BYTES: usize = 2048;
+/// How long output that is on its way has to arrive, once the child has ended.
+const TIME_TO_DRAIN: Duration = Duration::from_millis(250);
+
+/// A program that serves MCP on its stdin and stdout.
+///
+/// It runs in a process group of its own, and inherits the environment apart from the `MCP_*`
+/// variables that [`run`](crate::run()) reads. Its stderr is always read: errors show the end of
+/// it. When the client closes, the child's stdin is closed; then the group gets TERM, and then KILL.
+///
+/// ```
+/// let server = mcp_transport::connect::Process::new("npx")
+///     .args(["-y", "@modelcontextprotocol/server-everything"])
+///     .env("NO_COLOR", "1");
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Process {
+    program: OsString,
+    args: Vec<OsString>,
+    env: Vec<(OsString, Option<OsString>)>,
+    folder: Option<PathBuf>,
+    patience: Duration,
+    on_stderr: Option<Observer>,
+}
+
+type Observer = Arc<dyn Fn(&[u8]) + Send + Sync>;
+
+impl Process {
+    /// `program` is a path, or a name to look for in `PATH`. No shell is involved.
+    pub fn new(program: impl Into<OsString>) -> Self {
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            env: Vec::new(),
+            folder: None,
+            patience: Duration::from_secs(2),
+            on_stderr: None,
+        }
+    }
+
+    /// Adds arguments.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Sets a variable.
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.env.push((name.into(), Some(value.into())));
+        self
+    }
+
+    /// Keeps a variable from the child.
+    pub fn env_remove(mut self, name: impl Into<OsString>) -> Self {
+        self.env.push((name.into(), None));
+        self
+    }
+
+    /// Sets the folder that it starts in.
+    pub fn current_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    /// How long it has to end after its stdin is closed, and again after TERM. Default: 2 s.
+    pub fn patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    /// Sees its stderr as that comes, in pieces that need not be lines. It must not block.
+    pub fn on_stderr(self, see: impl Fn(&[u8]) + Send + Sync + 'static) -> Self {
+        Self { on_stderr: Some(Arc::new(see)), ..self }
+    }
+
+    fn spawn(&self) -> io::Result<Group> {
+        let folder = std::path::absolute(self.folder.as_deref().unwrap_or(".".as_ref()))?;
+        if !folder.is_dir() {
+            return Err(io::Error::other(format!("there is no folder {}", folder.display())));
+        }
+        let path = self
+            .env
+            .iter()
+            .rfind(|(name, _)| name == "PATH")
+            .map_or_else(|| std::env::var_os("PATH"), |(_, path)| path.clone());
+        // Unlike the system's own search, this finds `npx.cmd` on Windows.
+        let program = which::which_in(&self.program, path, &folder).map_err(|_| {
+            io::Error::other(
+                "there is no such command; give its whole path, or put its folder in PATH",
+            )
+        })?;
+        let mut command = Command::new(program);
+        command
+            .args(&self.args)
+            .current_dir(folder)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        for name in VARIABLES {
+            command.env_remove(name);
+        }
+        for (name, value) in &self.env {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        let mut command = CommandWrap::from(command);
+        #[cfg(unix)]
+        command.wrap(process_wrap::tokio::ProcessGroup::leader());
+        #[cfg(windows)]
+        command.wrap(process_wrap::tokio::JobObject);
+        command.spawn().map(Group)
+    }
+}
+
+impl Connect for Process {
+    fn runtime(&self) -> Arc<dyn Runtime> {
+        Arc::new(TokioRuntime::current())
+    }
+
+    fn dial(&self, inbox: Inbox) -> BoxFuture<'_, Result<Arc<dyn Link>, ClientError>> {
+        Box::pin(async move {
+            let group = self.spawn().map_err(|error| {
+                ClientError::lost(format!("cannot start `{}`: {error}", self.program.display()))
+                    .unsent()
+            })?;
+            Ok(Duplex::start(inbox, |ends| supervise(self.clone(), group, ends)))
+        })
+    }
+}
+
+/// A child and all that it has started. They are killed when this is dropped, as it is when the
+/// runtime ends.
+struct Group(Box<dyn ChildWrapper>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        let _already_gone = self.0.start_kill();
+    }
+}
+
+#[derive(Default)]
+struct Tail {
+    bytes: VecDeque<u8>,
+    has_ended: bool,
+}
+
+async fn supervise(process: Process, mut group: Group, mut ends: Ends) {
+    let child = &mut group.0;
+    let (Some(stdout), Some(stdin), Some(stderr)) =
+        (child.stdout().take(), child.stdin().take(), child.stderr().take())
+    else {
+        return;
+    };
+    let tail = Watched::<Tail>::default();
+    // Every process of the group has stderr open, so its end is theirs.
+    let all_ended = || tail.wait(|tail| tail.has_ended.then_some(()));
+    let life = async {
+        let lines = Lines::new(stdout, stdin);
+        // A grandchild may keep stdout open.
+        let exited = async {
+            let _status = child.inner_mut().wait().await;
+            sleep(TIME_TO_DRAIN).await
+        };
+        let reason = unless(ends.carry(&lines), exited).await.unwrap_or(Some(String::new()));
+        drop(lines);
+        let mut message = "the connection was closed".to_owned();
+        if let Some(reason) = reason {
+            let status =
+                timeout(TIME_TO_DRAIN, child.inner_mut().wait()).await.ok().and_then(Result::ok);
+            let _in_time = timeout(TIME_TO_DRAIN, all_ended()).await;
+            message = status.map_or(reason, |status| {
+                format!("`{}` ended with {status}", process.program.display())
+            });
+            let tail = tail.with(|tail| {
+                String::from_utf8_lossy(tail.bytes.make_contiguous()).trim().to_owned()
+            });
+            if !tail.is_empty() {
+                message += &format!("; its stderr ends with {tail:?}");
+            }
+        }
+        ends.inbox.lose(ClientError::lost(message));
+
+        let _in_time = timeout(process.patience, child.inner_mut().wait()).await;
+        #[cfg(unix)]
+        if child.signal(rustix::process::Signal::TERM.as_raw()).is_ok() {
+            let _in_time = timeout(process.patience, async {
+                (child.inner_mut().wait().await, all_ended().await)
+            })
+            .await;
+        }
+        let _already_gone = child.start_kill();
+        let _in_time = timeout(process.patience, child.inner_mut().wait()).await;
+        let _in_time = timeout(TIME_TO_DRAIN, all_ended()).await;
+    };
+    let _never = unless(life, drain(stderr, &tail, process.on_stderr.as_ref())).await;
+}
+
+async fn drain(mut stderr: ChildStderr, tail: &Watched<Tail>, observer: Option<&Observer>) {
+    let mut chunk = vec![0; 16 << 10];
+    while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
+        observer.inspect(|see| see(&chunk[..length]));
+        tail.with(|Tail { bytes, .. }| {
+            bytes.extend(&chunk[length.saturating_sub(TAIL_BYTES)..length]);
+            bytes.drain(..bytes.len().saturating_sub(TAIL_BYTES));
+        });
+        // A flood must not use up the turn in which replies are read.
+        tokio::task::yield_now().await;
+    }
+    tail.update(|tail| tail.has_ended = true);
+    std::future::pending().await
+}
+
+/// Shows only the program: arguments and variables often hold keys.
+impl fmt::Debug for Process {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Process").field("program", &self.program).finish_non_exhaustive()
+    }
+}
