@@ -5,9 +5,9 @@ use std::{any::Any, fmt, sync::Arc};
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Revision, Runtime, Server,
+    Caller, Revision, Runtime, Server,
     json::Members,
-    jsonrpc::{Notification, RequestId},
+    jsonrpc::{Notification, RequestId, RpcError},
     model::{ClientCapabilities, Implementation, keys},
     wire::Exchange,
 };
@@ -49,6 +49,23 @@ impl Context {
     /// Says who is calling, for whatever gets this context next.
     pub fn set_caller(&mut self, caller: Caller) {
         self.caller = caller;
+    }
+
+    /// Whether the caller has `scope`. On stdio the anonymous caller is the user who started the
+    /// process, and has them all.
+    pub fn has_scope(&self, scope: &str) -> bool {
+        self.caller.has_scope(scope)
+            || (self.exchange.endpoint.is_local && self.caller.key().is_none())
+    }
+
+    /// Refuses a caller who lacks one of `scopes`, which over HTTP asks the client to get them.
+    /// Use it where the scopes depend on the arguments.
+    pub fn require_scopes(&self, scopes: &[impl AsRef<str>]) -> Result<(), RpcError> {
+        if scopes.iter().all(|scope| self.has_scope(scope.as_ref())) {
+            Ok(())
+        } else {
+            Err(RpcError::insufficient_scope(scopes))
+        }
     }
 
     /// The id of a handshake client's HTTP session. It is never a credential.
@@ -130,31 +147,6 @@ impl fmt::Debug for Context {
             .field("revision", &self.revision())
             .field("request_id", self.request_id())
             .finish_non_exhaustive()
-    }
-}
-
-/// Who makes a request, as a key that keeps callers apart.
-///
-/// On stdio, and over HTTP until a layer says otherwise, everybody is [`anonymous`](Self::anonymous).
-/// A key must differ between any two parties that may not see each other's data, so a user's name
-/// needs its tenant too. Keys appear in logs: never use a token as one.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
-pub struct Caller(Option<Arc<str>>);
-
-impl Caller {
-    /// The caller with this key.
-    pub fn new(key: impl AsRef<str>) -> Self {
-        Self(Some(key.as_ref().into()))
-    }
-
-    /// The caller that all unidentified requests share.
-    pub fn anonymous() -> Self {
-        Self(None)
-    }
-
-    /// The key, unless the caller is anonymous.
-    pub fn key(&self) -> Option<&str> {
-        self.0.as_deref()
     }
 }
 

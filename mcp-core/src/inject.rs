@@ -2,7 +2,7 @@
 
 use std::{any::type_name, fmt, ops::Deref, sync::Arc};
 
-use crate::{Caller, Context, Result, context::Values, jsonrpc::RpcError, sync::Watched};
+use crate::{Context, Result, context::Values, jsonrpc::RpcError, sync::Watched};
 
 /// A type that handlers can take by reference, made anew for each request.
 ///
@@ -182,11 +182,5 @@ impl FromContext for Cancellation {
 impl FromContext for Context {
     async fn from_context(cx: &Context) -> Result<Self> {
         Ok(cx.clone())
-    }
-}
-
-impl FromContext for Caller {
-    async fn from_context(cx: &Context) -> Result<Self> {
-        Ok(cx.caller.clone())
     }
 }

@@ -52,6 +52,8 @@
 //! | Ask the user or the model | [`Ask`] |
 //! | Do long work | [`Progress`], [`Log`], [`Cancellation`], [`Task`] |
 //! | Change what is offered, and tell clients | [`Catalog`], [`ResourceSource`] |
+//! | Check, limit or change requests | [`middleware`] |
+//! | Know who calls, and what they may do | [`Caller`], [`Claims`], [`ToolSpec::scope`] |
 //! | Work without macros | [`Tool`], [`Resource`], [`Prompt`], [`Service`] |
 
 #![forbid(unsafe_code)]
@@ -59,6 +61,7 @@
 mod arguments;
 mod ask;
 pub mod backend;
+mod caller;
 #[cfg(feature = "client")]
 pub mod client;
 mod context;
@@ -69,6 +72,7 @@ mod json;
 pub mod jsonrpc;
 mod limits;
 mod live;
+pub mod middleware;
 pub mod model;
 mod reply;
 mod report;
@@ -94,7 +98,8 @@ pub use {schemars, serde, serde_json};
 pub use self::{
     arguments::{Arguments, Patch},
     ask::{Answer, Ask, Question},
-    context::{Caller, Context},
+    caller::{Caller, Claims},
+    context::Context,
     error::{Error, Result},
     handler::*,
     inject::{Cancellation, FromContext, Needs, State},
@@ -114,8 +119,8 @@ pub mod prelude {
     pub use mcp_macros::{data, prompt, resource, server, tool};
 
     pub use crate::{
-        Answer, Ask, Caller, Cancellation, Catalog, Context, Error, FromContext, Json, List, Log,
-        Partial, Patch, Progress, Result, Router, Routes, Server, State, Task,
+        Answer, Ask, Caller, Cancellation, Catalog, Claims, Context, Error, FromContext, Json,
+        List, Log, Partial, Patch, Progress, Result, Router, Routes, Server, State, Task,
         model::{Content, PromptMessage},
     };
 }

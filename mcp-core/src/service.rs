@@ -8,13 +8,14 @@ use crate::{
     BuildError, Context, Reply,
     backend::Backend,
     jsonrpc::{Notification, Request, RpcError},
+    middleware::{Layered, Middleware},
 };
 
 /// Answers requests, one at a time and whatever carried them.
 ///
-/// [`Server`](crate::Server) is the usual one. Implement it to wrap a server, or to answer in a
-/// way of your own. The transport has already chosen the revision, and it deals with
-/// cancellation, panics and limits. A wrapper passes on all three methods.
+/// [`Server`](crate::Server) is the usual one. Implement it to answer in a way of your own; to
+/// wrap one, a [`Middleware`] is less work. The transport has already chosen the revision, and it deals with
+/// cancellation, panics and limits. A wrapper passes on `call`, `notify`, `attach` and `scopes`.
 ///
 /// ```
 /// use mcp_core::{Context, Reply, Server, Service, async_trait, jsonrpc::{Request, RpcError}};
@@ -52,6 +53,20 @@ pub trait Service: Send + Sync + 'static {
             "the service",
             "it cannot share a backend: implement `Service::attach`",
         ))
+    }
+
+    /// The scopes that some of its requests need. HTTP refuses to serve it without authorization
+    /// if there are any.
+    fn scopes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Wraps it in a [`Middleware`], which sees every request.
+    fn layer(self, layer: impl Middleware) -> impl Service
+    where
+        Self: Sized,
+    {
+        Layered::new(Arc::new(self), layer)
     }
 }
 

@@ -91,6 +91,8 @@ use crate::options::Kind;
 /// | `timeout = Duration` | A call that takes longer is cancelled, and fails. |
 /// | `task`, `task(required)` | It runs as a `Task`: where the client can, or else not at all. |
 /// | `visible_if = fn(&Context) -> bool` | It exists only for the requests that pass. |
+/// | `scope = "notes:write"` | Callers need this scope. It can be repeated. |
+/// | `layer = middleware` | Runs around its calls. It can be repeated. |
 ///
 /// # `#[arg]`
 ///
@@ -138,7 +140,7 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
 /// # Ok::<(), Error>(())
 /// ```
 ///
-/// Further options: `name`, `title`, `description`, `icon`, `meta`, `timeout` and `visible_if` as
+/// Further options: `name`, `title`, `description`, `icon`, `meta`, `timeout`, `visible_if`, `scope` and `layer` as
 /// on [`#[tool]`](macro@tool), `mime = "…"`, `annotations = Annotations`, `cache = CacheHint`, and
 /// `complete(variable = function)`, which `Partial` explains.
 /// `IntoResourceResult` lists what it can return.
@@ -164,7 +166,7 @@ pub fn resource(options: TokenStream, item: TokenStream) -> TokenStream {
 /// # Ok::<(), Error>(())
 /// ```
 ///
-/// Options: `name`, `title`, `description`, `icon`, `meta`, `timeout` and `visible_if` as on
+/// Options: `name`, `title`, `description`, `icon`, `meta`, `timeout`, `visible_if`, `scope` and `layer` as on
 /// [`#[tool]`](macro@tool), and `complete(argument = function)`, which `Partial` explains.
 /// `IntoPromptResult` lists what it can return.
 #[proc_macro_attribute]

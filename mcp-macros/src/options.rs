@@ -51,7 +51,21 @@ impl Kind {
             Self::Resource => &["mime", "annotations", "cache", "complete"],
             Self::Prompt => &["complete"],
         };
-        [&["name", "title", "description", "icon", "meta", "timeout", "visible_if"], own].concat()
+        [
+            &[
+                "name",
+                "title",
+                "description",
+                "icon",
+                "meta",
+                "timeout",
+                "visible_if",
+                "scope",
+                "layer",
+            ],
+            own,
+        ]
+        .concat()
     }
 }
 
@@ -78,7 +92,7 @@ pub fn for_each_option(
             let advice = advise(&name, known);
             return Err(option.error(format!("`#[{attribute}]` has no option `{name}`; {advice}")));
         }
-        if name != "icon" && seen.contains(&name) {
+        if !matches!(&*name, "icon" | "scope" | "layer") && seen.contains(&name) {
             return Err(option.error(format!("`{name}` is given twice; remove one")));
         }
         each(&name, &option)?;
@@ -119,7 +133,8 @@ pub fn flag(option: &ParseNestedMeta<'_>) -> Result<()> {
 /// A call of the builder's method `name` with the option's value.
 pub fn setter(name: &str, option: &ParseNestedMeta<'_>) -> Result<TokenStream> {
     let (method, value): (_, Expr) = (Ident::new(name, option.path.span()), value(option)?);
-    let is_text = matches!(name, "title" | "description" | "icon" | "instructions" | "mime_type");
+    let is_text =
+        matches!(name, "title" | "description" | "icon" | "scope" | "instructions" | "mime_type");
     if is_text && !matches!(literal(&value), None | Some(Lit::Str(_))) {
         let name = option.path.to_token_stream();
         return Err(Error::new_spanned(value, format!("write a text, as in `{name} = \"…\"`")));

@@ -42,6 +42,21 @@ macro_rules! shared_setters {
             self
         }
 
+        /// Refuses callers who lack `scope`. With several, a caller needs them all.
+        ///
+        /// Over HTTP the refusal asks the client to get the scopes, and the server does not start
+        /// without authorization. On stdio the user has every scope.
+        pub fn scope(mut self, scope: impl Into<String>) -> Self {
+            self.shared.add_scope(scope.into());
+            self
+        }
+
+        /// Runs a [`Middleware`](crate::middleware::Middleware) around its requests.
+        pub fn layer(mut self, layer: impl crate::middleware::Middleware) -> Self {
+            self.shared.layers.add(std::sync::Arc::new(layer));
+            self
+        }
+
         /// Fails a call that takes longer than `time`, in place of the server's time-out. The
         /// handler is cancelled. Each round of questions has that time anew, and so has a task.
         pub fn timeout(mut self, time: std::time::Duration) -> Self {
@@ -89,7 +104,7 @@ pub use self::{
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use crate::{Context, Needs, model::Icon};
+use crate::{Context, Needs, middleware::Layers, model::Icon};
 
 pub(crate) type Condition = Arc<dyn Fn(&Context) -> bool + Send + Sync>;
 
@@ -100,12 +115,25 @@ pub(crate) struct Shared {
     /// The exact schema of the Rust type that takes the arguments, if there is one.
     pub derived: Option<serde_json::Value>,
     pub conditions: Vec<Condition>,
+    pub scopes: Vec<String>,
+    pub layers: Layers,
     pub timeout: Option<Duration>,
     /// By the name of their argument.
     pub completers: Vec<(String, Completer)>,
 }
 
 impl Shared {
+    pub fn add_scope(&mut self, scope: String) {
+        if !self.scopes.contains(&scope) {
+            self.scopes.push(scope);
+        }
+    }
+
+    /// Whether the caller may both see it and use it.
+    pub fn is_open(&self, cx: &Context) -> bool {
+        self.is_visible(cx) && self.scopes.iter().all(|scope| cx.has_scope(scope))
+    }
+
     pub fn is_visible(&self, cx: &Context) -> bool {
         self.conditions.iter().all(|condition| condition(cx))
     }

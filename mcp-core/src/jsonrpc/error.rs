@@ -45,6 +45,11 @@ impl RpcError {
     /// The server is at a limit, and may serve the same request later. This code is Tenon's own.
     pub const BUSY: i64 = -31000;
 
+    /// The caller has made too many requests. This code is Tenon's own, and HTTP sends it with 429.
+    pub const RATE_LIMITED: i64 = -31001;
+    /// The caller lacks a scope. This code is Tenon's own, and HTTP sends it with 403.
+    pub const INSUFFICIENT_SCOPE: i64 = -31002;
+
     /// An error with any code.
     pub fn new(code: i64, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), data: None }
@@ -90,6 +95,26 @@ impl RpcError {
         let message = format!("This request needs the client capability `{}`.", path.join("."));
         Self::new(Self::MISSING_CAPABILITY, message)
             .data(serde_json::json!({ "requiredCapabilities": required }))
+    }
+
+    /// The error for a caller who may try again after `wait`, which is in `data.retryAfterMs`.
+    pub fn rate_limited(wait: std::time::Duration) -> Self {
+        let millis = u64::try_from(wait.as_nanos().div_ceil(1_000_000)).unwrap_or(u64::MAX);
+        Self::new(
+            Self::RATE_LIMITED,
+            format!("Too many requests. Try again in {} s.", millis.div_ceil(1000).max(1)),
+        )
+        .data(serde_json::json!({ "retryAfterMs": millis }))
+    }
+
+    /// The error for a request that needs all of `scopes`, which are in `data.scopes`.
+    pub fn insufficient_scope(scopes: &[impl AsRef<str>]) -> Self {
+        let scopes: Vec<&str> = scopes.iter().map(AsRef::as_ref).collect();
+        Self::new(
+            Self::INSUFFICIENT_SCOPE,
+            format!("This needs credentials with the scopes `{}`.", scopes.join(" ")),
+        )
+        .data(serde_json::json!({ "scopes": scopes }))
     }
 
     /// The error at a limit, whose `name` is that of its field in [`Limits`](crate::Limits).

@@ -68,7 +68,8 @@ pub(crate) async fn listen(
     stream
         .send("notifications/subscriptions/acknowledged", Params::of(&ListenParams::new(filter)))
         .await;
-    let _closing = unless(stream.run(subscription), cx.exchange.endpoint.closing.raised()).await;
+    let end = unless(cx.exchange.endpoint.closing.raised(), cx.caller().expired(&**cx.runtime()));
+    let _ended = unless(stream.run(subscription), end).await;
     Ok(EmptyResult::new().meta(keys::SUBSCRIPTION, json!(cx.request_id())).into())
 }
 

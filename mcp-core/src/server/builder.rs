@@ -11,6 +11,7 @@ use crate::{
     Error, IntoService, RawJson, Service, State,
     ask::Keys,
     context::Values,
+    middleware::{Layers, Middleware},
     model::{Icon, Implementation},
 };
 
@@ -42,6 +43,7 @@ pub struct ServerBuilder {
     state_keys: Option<String>,
     state: Values,
     router: Router,
+    layers: Layers,
 }
 
 impl ServerBuilder {
@@ -56,9 +58,16 @@ impl ServerBuilder {
             live: Vec::new(),
             custom: Default::default(),
             show_errors: None,
+            hides_forbidden: false,
             on_error: None,
         };
-        Self { settings, state_keys: None, state: Values::default(), router: Router::new() }
+        Self {
+            settings,
+            state_keys: None,
+            state: Values::default(),
+            router: Router::new(),
+            layers: Layers::default(),
+        }
     }
 
     registration_methods!();
@@ -135,6 +144,19 @@ impl ServerBuilder {
         self
     }
 
+    /// Runs a [`Middleware`] around every request. One that is added later is further out.
+    pub fn layer(mut self, layer: impl Middleware) -> Self {
+        self.layers.add(Arc::new(layer));
+        self
+    }
+
+    /// Leaves out of the lists what a caller lacks a scope for. To that caller it then does not
+    /// exist, so nothing tells the client to ask for more scopes.
+    pub fn hide_forbidden(mut self) -> Self {
+        self.settings.hides_forbidden = true;
+        self
+    }
+
     /// Sets the keys that seal a `requestState`, in place of the variable `MCP_STATE_KEY`.
     ///
     /// A key is 32 bytes in hex. Of a comma-separated list the first seals and all open, which is
@@ -182,6 +204,8 @@ impl ServerBuilder {
             tasks: Arc::default(),
             backend: OnceLock::new(),
             warned: Once::new(),
+            layered: (!self.layers.is_empty())
+                .then(|| self.layers.around(Server::call_inside_layers)),
         };
         server.register(self.router, false, |_| {})?;
         server.offers = server.find_offers();

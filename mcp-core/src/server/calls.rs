@@ -6,14 +6,14 @@ use serde_json::Value;
 
 use super::{
     Inner,
-    entry::{PromptEntry, ResourceEntry, ToolEntry},
+    entry::{PromptEntry, ResourceEntry, SourceEntry, ToolEntry},
     shelf::{Shelf, Shelved},
 };
 use crate::{
-    Arguments, Context, Error, Reply, Result,
+    Arguments, BoxFuture, Context, Error, Reply, Result,
     handler::{Shared, TaskUse},
     json::Text,
-    jsonrpc::{Params, RpcError},
+    jsonrpc::{Params, Request, RpcError},
     model::{CacheScope, ReadResourceResult},
     revision::wrap_output,
     sync::unless,
@@ -94,7 +94,7 @@ fn fill_in(
         uri.clone_into(&mut contents.uri);
         contents.mime_type = mime_type.cloned().or(contents.mime_type.take());
     }
-    if !shared.conditions.is_empty() {
+    if !shared.conditions.is_empty() || !shared.scopes.is_empty() {
         result.cache_scope = Some(CacheScope::Private);
     }
     result.into()
@@ -103,11 +103,25 @@ fn fill_in(
 impl Inner {
     pub(super) async fn call_tool(
         self: &Arc<Self>,
-        mut params: Params,
+        request: Request,
         cx: Context,
     ) -> Result<Reply, RpcError> {
-        let Text(name) = params.require("name")?;
+        let Text(name) = request.params.require("name")?;
         let tool = find(&self.shelves().tools, "tool", &name, &cx)?;
+        if !tool.shared().scopes.is_empty() || !tool.shared().layers.is_empty() {
+            return self
+                .behind_layers(tool.clone().shared(), tool, Self::run_tool, request, cx)
+                .await;
+        }
+        self.clone().run_tool(tool, request, cx).await
+    }
+
+    async fn run_tool(
+        self: Arc<Self>,
+        tool: Arc<ToolEntry>,
+        Request { mut params, .. }: Request,
+        cx: Context,
+    ) -> Result<Reply, RpcError> {
         let strict = tool.spec.strict || self.settings.strict;
         let arguments = tool.checker.check(params.remove("arguments"), strict, cx.limits().nesting);
         if let (Ok(arguments), Some(headers)) = (&arguments, &cx.exchange.param_headers) {
@@ -118,11 +132,20 @@ impl Inner {
 
     pub(super) async fn get_prompt(
         self: &Arc<Self>,
-        mut params: Params,
+        request: Request,
         cx: Context,
     ) -> Result<Reply, RpcError> {
-        let Text(name) = params.require("name")?;
+        let Text(name) = request.params.require("name")?;
         let prompt = find(&self.shelves().prompts, "prompt", &name, &cx)?;
+        self.behind_layers(prompt.clone().shared(), prompt, Self::run_prompt, request, cx).await
+    }
+
+    async fn run_prompt(
+        self: Arc<Self>,
+        prompt: Arc<PromptEntry>,
+        Request { mut params, .. }: Request,
+        cx: Context,
+    ) -> Result<Reply, RpcError> {
         let arguments =
             prompt.checker.check(params.remove("arguments"), false, cx.limits().nesting);
         self.run(Target::Prompt(prompt), arguments, &params, &cx).await
@@ -130,30 +153,89 @@ impl Inner {
 
     pub(super) async fn read_resource(
         self: &Arc<Self>,
-        params: Params,
+        request: Request,
         cx: Context,
     ) -> Result<Reply, RpcError> {
-        let uri: String = params.require("uri")?;
+        let uri: String = request.params.require("uri")?;
         if uri.len() > LONGEST_URI {
             return Err(RpcError::invalid_params(format!(
                 "`params.uri` is longer than {LONGEST_URI} bytes."
             )));
         }
-        let not_found = match self.find_resource(&uri, &cx) {
+        let mut refusal = match self.find_resource(&uri, &cx) {
             Ok((resource, variables)) => {
+                let found = (Target::Resource(resource.clone(), uri), variables);
                 return self
-                    .run(Target::Resource(resource, uri), Ok(variables), &params, &cx)
+                    .behind_layers(resource.shared(), found, Self::run_resource, request, cx)
                     .await;
             }
             Err(error) => error,
         };
         let sources = self.shelves().sources.clone();
         for entry in sources.iter().filter(|entry| entry.shared.is_visible(&cx)) {
-            if let Some(result) = self.run_other(entry.source.read(&uri, &cx), &cx).await? {
-                return Ok(fill_in(result, &uri, None, &entry.shared));
+            match self
+                .behind_layers(
+                    &entry.shared,
+                    (entry.clone(), uri.clone()),
+                    Self::run_source,
+                    request.clone(),
+                    cx.clone(),
+                )
+                .await
+            {
+                Err(error) if error.code == RpcError::RESOURCE_NOT_FOUND => {}
+                // The address may be a later source's.
+                Err(error) if !entry.shared.is_open(&cx) => refusal = error,
+                outcome => return outcome,
             }
         }
-        Err(not_found)
+        Err(refusal)
+    }
+
+    async fn run_resource(
+        self: Arc<Self>,
+        (target, variables): (Target, Arguments),
+        request: Request,
+        cx: Context,
+    ) -> Result<Reply, RpcError> {
+        self.run(target, Ok(variables), &request.params, &cx).await
+    }
+
+    async fn run_source(
+        self: Arc<Self>,
+        (entry, uri): (Arc<SourceEntry>, String),
+        _: Request,
+        cx: Context,
+    ) -> Result<Reply, RpcError> {
+        let result = self.run_other(entry.source.read(&uri, &cx), &cx).await?;
+        Ok(fill_in(
+            result.ok_or_else(|| RpcError::resource_not_found(&uri))?,
+            &uri,
+            None,
+            &entry.shared,
+        ))
+    }
+
+    /// Checks an item's scopes, and has `run` serve what was `found` inside that item's layers.
+    pub(super) fn behind_layers<T, F>(
+        self: &Arc<Self>,
+        item: &Shared,
+        found: T,
+        run: fn(Arc<Self>, T, Request, Context) -> F,
+        request: Request,
+        cx: Context,
+    ) -> BoxFuture<'static, Result<Reply, RpcError>>
+    where
+        T: Clone + Send + Sync + 'static,
+        F: Future<Output = Result<Reply, RpcError>> + Send + 'static,
+    {
+        let (allowed, server) = (cx.require_scopes(&item.scopes), self.clone());
+        let next =
+            item.layers.around(move |request, cx| run(server.clone(), found.clone(), request, cx));
+        Box::pin(async move {
+            allowed?;
+            next.run(request, cx).await
+        })
     }
 
     /// A fixed address wins; then the first template that fits, with variables of the right types.

@@ -1,6 +1,10 @@
 //! Changing what a running server offers, and telling its clients.
 
-use std::{collections::HashSet, fmt, sync::PoisonError};
+use std::{
+    collections::HashSet,
+    fmt,
+    sync::{Arc, PoisonError},
+};
 
 use super::{BuildError, Inner, Router, Server, entry::Entry};
 use crate::{
@@ -152,6 +156,14 @@ impl Inner {
             let label = item.label();
             if item.name_mut().is_some() && !labels.insert(label.clone()) {
                 return Err(BuildError::new(label, TWICE));
+            }
+            if let scopes @ [_, ..] = &item.shared_mut().scopes[..]
+                && self.settings.hides_forbidden
+            {
+                let scopes = scopes.to_vec();
+                item.shared_mut()
+                    .conditions
+                    .push(Arc::new(move |cx| scopes.iter().all(|scope| cx.has_scope(scope))));
             }
             entries.push((
                 label,

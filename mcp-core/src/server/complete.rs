@@ -1,10 +1,12 @@
 //! `completion/complete`.
 
+use std::sync::Arc;
+
 use super::{Inner, calls::find, shelf::Shelved};
 use crate::{
     Context, Partial, Reply,
-    handler::Shared,
-    jsonrpc::{Params, RpcError},
+    handler::Completer,
+    jsonrpc::{Request, RpcError},
     model::{CompleteParams, CompleteResult, Completion, Reference},
 };
 
@@ -12,34 +14,43 @@ use crate::{
 const MOST_VALUES: usize = 100;
 
 impl Inner {
-    pub(super) async fn complete(&self, params: &Params, cx: &Context) -> Result<Reply, RpcError> {
-        let CompleteParams { reference, argument, context, .. } = params.parse()?;
-        let of = |shared: &Shared| {
-            shared
-                .completers
-                .iter()
-                .find(|(name, _)| *name == argument.name)
-                .map(|(_, completer)| completer.clone())
-        };
-        let completer = match (reference, self.shelves()) {
+    pub(super) async fn complete(
+        self: &Arc<Self>,
+        request: Request,
+        cx: Context,
+    ) -> Result<Reply, RpcError> {
+        let item = match (request.params.require("ref")?, self.shelves()) {
             (Reference::Prompt(prompt), shelves) => {
-                of(find(&shelves.prompts, "prompt", &prompt.name, cx)?.shared())
+                find(&shelves.prompts, "prompt", &prompt.name, &cx)?.shared().clone()
             }
-            (Reference::Resource(fixed), shelves)
-                if shelves.resources.get(&fixed.uri, cx).is_some() =>
+            (Reference::Resource(template), shelves) => match shelves
+                .resources
+                .get(&template.uri, &cx)
             {
-                None
-            }
-            (Reference::Resource(template), shelves) => {
-                of(find(&shelves.templates, "template", &template.uri, cx)?.shared())
-            }
+                Some(fixed) => fixed.shared().clone(),
+                None => find(&shelves.templates, "template", &template.uri, &cx)?.shared().clone(),
+            },
         };
+        self.behind_layers(&item, item.completers.clone(), Self::run_completer, request, cx).await
+    }
+
+    async fn run_completer(
+        self: Arc<Self>,
+        completers: Vec<(String, Completer)>,
+        request: Request,
+        cx: Context,
+    ) -> Result<Reply, RpcError> {
+        let CompleteParams { argument, context, .. } = request.params.parse()?;
+        let completer = completers
+            .into_iter()
+            .find(|(name, _)| *name == argument.name)
+            .map(|(_, completer)| completer);
         let others = context.and_then(|context| context.arguments).unwrap_or_default();
         let mut values = match completer {
             Some(completer) => {
                 self.run_other(
                     completer(Partial { text: argument.value, others, cx: cx.clone() }),
-                    cx,
+                    &cx,
                 )
                 .await?
             }

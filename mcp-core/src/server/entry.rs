@@ -8,6 +8,7 @@ use super::{BuildError, List, template::Template};
 use crate::{
     Prompt, PromptSpec, Resource, ResourceSource, ResourceSpec, Tool, ToolSpec,
     arguments::Checker,
+    caller::check_scope,
     context::Values,
     handler::{Completer, Shared, TaskUse},
     model::PromptArgument,
@@ -120,6 +121,7 @@ impl Item {
     }
 
     fn check_needs(&mut self, state: &Values, is_live: bool) -> Result<(), String> {
+        self.shared_mut().scopes.iter().try_for_each(|scope| check_scope(scope))?;
         let (list, needs) = (self.list(), &mut self.shared_mut().needs);
         if let Some(name) = needs.missing_state(state) {
             Err(format!("it needs state of type `{name}`: call `.state(..)` on the builder"))

@@ -107,7 +107,7 @@ impl<'a> Page<'a> {
             };
         for (index, entry) in sources.iter().enumerate().skip(first) {
             let cursor = cursor.take();
-            if next.is_none() && entry.shared.is_visible(self.cx) {
+            if next.is_none() && entry.shared.is_open(self.cx) {
                 let page = server.run_other(entry.source.list(cursor, self.cx), self.cx).await?;
                 items.extend(page.resources);
                 next = page.next_cursor.map(|own| format!("{index}:{own}"));

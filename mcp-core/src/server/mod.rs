@@ -40,6 +40,7 @@ use crate::{
     context::Values,
     jsonrpc::{Notification, Request, RpcError},
     live::{Hub, listen},
+    middleware::Next,
     model::{EmptyResult, Implementation},
     schema::lint,
 };
@@ -74,6 +75,8 @@ struct Inner {
     /// A shared one, or else this process's own from the first time that a task needs it.
     backend: OnceLock<Backend>,
     warned: Once,
+    /// Its own middleware, if it has any.
+    layered: Option<Next>,
 }
 
 type ErrorHook = Box<dyn Fn(Error) -> Error + Send + Sync>;
@@ -87,6 +90,7 @@ struct Settings {
     timeout: Option<Duration>,
     live: Vec<List>,
     show_errors: Option<bool>,
+    hides_forbidden: bool,
     on_error: Option<ErrorHook>,
     custom: Custom,
 }
@@ -107,6 +111,15 @@ impl Server {
         Catalog { server: self.clone(), audience: None }
     }
 
+    /// It takes the server from the context, because holding one would make a cycle.
+    async fn call_inside_layers(request: Request, cx: Context) -> Result<Reply, RpcError> {
+        let server = cx
+            .server
+            .clone()
+            .ok_or_else(|| RpcError::internal("A middleware passed on a context of its own."))?;
+        server.0.answer(request, cx).await
+    }
+
     pub(crate) fn state(&self) -> &Values {
         &self.0.state
     }
@@ -115,16 +128,16 @@ impl Server {
 #[async_trait]
 impl Service for Server {
     async fn call(&self, request: Request, mut cx: Context) -> Result<Reply, RpcError> {
-        let server = &self.0;
         cx.server = Some(self.clone());
-        let reply =
-            if request.method == "tools/call" && server.serves(&request.method, cx.revision()) {
-                server.call_tool(request.params, cx).await
-            } else {
-                // Boxed, so that the common call does not carry room for the others.
-                Box::pin(server.dispatch(request, cx)).await
-            };
-        Ok(reply?.signed(&server.signature))
+        let reply = match &self.0.layered {
+            Some(layered) => Box::pin(layered.clone().run(request, cx)).await,
+            None => self.0.answer(request, cx).await,
+        };
+        Ok(reply?.signed(&self.0.signature))
+    }
+
+    fn scopes(&self) -> Vec<String> {
+        self.0.shelves().scopes()
     }
 
     async fn notify(&self, Notification { method, params }: Notification, mut cx: Context) {
@@ -171,18 +184,23 @@ impl Inner {
         }
     }
 
-    async fn dispatch(
-        self: &Arc<Self>,
-        Request { method, params, .. }: Request,
-        cx: Context,
-    ) -> Result<Reply, RpcError> {
+    async fn answer(self: &Arc<Self>, request: Request, cx: Context) -> Result<Reply, RpcError> {
+        if request.method == "tools/call" && self.serves(&request.method, cx.revision()) {
+            return self.call_tool(request, cx).await;
+        }
+        // Boxed, so that the common call does not carry room for the others.
+        Box::pin(self.dispatch(request, cx)).await
+    }
+
+    async fn dispatch(self: &Arc<Self>, request: Request, cx: Context) -> Result<Reply, RpcError> {
         self.warn_once();
+        let Request { method, params, .. } = &request;
         let (session, empty) = (&cx.exchange.session, |()| EmptyResult::new().into());
-        match &*method {
-            "subscriptions/listen" => listen(&**self, &params, &cx).await,
+        match &**method {
+            "subscriptions/listen" => listen(&**self, params, &cx).await,
             method if !self.serves(method, cx.revision()) => {
                 match self.settings.custom.methods.get(method) {
-                    Some(handler) => self.run_other(handler(params, cx.clone()), &cx).await,
+                    Some(handler) => self.run_other(handler(request.params, cx.clone()), &cx).await,
                     None => Err(self.unknown_method(method, &cx)),
                 }
             }
@@ -192,22 +210,22 @@ impl Inner {
             "logging/setLevel" => {
                 params.require("level").map(|level| session.set_log_level(level)).map(empty)
             }
-            "tools/list" => Page::new(self, &params, &cx)?.tools(),
-            "prompts/list" => Page::new(self, &params, &cx)?.prompts(),
-            "prompts/get" => self.get_prompt(params, cx).await,
-            "resources/list" => Page::new(self, &params, &cx)?.resources().await,
-            "resources/templates/list" => Page::new(self, &params, &cx)?.templates(),
-            "resources/read" => self.read_resource(params, cx).await,
+            "tools/list" => Page::new(self, params, &cx)?.tools(),
+            "prompts/list" => Page::new(self, params, &cx)?.prompts(),
+            "prompts/get" => self.get_prompt(request, cx).await,
+            "resources/list" => Page::new(self, params, &cx)?.resources().await,
+            "resources/templates/list" => Page::new(self, params, &cx)?.templates(),
+            "resources/read" => self.read_resource(request, cx).await,
             "resources/subscribe" => {
                 session.subscribe(params.require("uri")?, None, cx.limits()).map(empty)
             }
             "resources/unsubscribe" => {
                 params.require("uri").map(|uri: String| session.unsubscribe(&uri)).map(empty)
             }
-            "completion/complete" => self.complete(&params, &cx).await,
-            "tasks/get" => self.get_task(&params, &cx).await,
-            "tasks/update" => self.update_task(&params, &cx).await.map(empty),
-            "tasks/cancel" => self.cancel_task(&params, &cx).await.map(empty),
+            "completion/complete" => self.complete(request, cx).await,
+            "tasks/get" => self.get_task(params, &cx).await,
+            "tasks/update" => self.update_task(params, &cx).await.map(empty),
+            "tasks/cancel" => self.cancel_task(params, &cx).await.map(empty),
             method => Err(self.unknown_method(method, &cx)),
         }
     }

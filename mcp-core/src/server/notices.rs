@@ -28,11 +28,11 @@ impl Notices for Inner {
         }
     }
 
-    /// It is if it belongs only to resources, or else to sources, that this caller may not see.
+    /// It is if it belongs only to resources, or else to sources, that this caller may not use.
     fn is_hidden(&self, uri: &str, cx: &Context) -> bool {
         let shelves = self.shelves();
-        let resources = shelves.matching(uri).map(|(resource, _)| resource.shared().is_visible(cx));
-        let sources = shelves.sources.iter().map(|source| source.shared.is_visible(cx));
+        let resources = shelves.matching(uri).map(|(resource, _)| resource.shared().is_open(cx));
+        let sources = shelves.sources.iter().map(|source| source.shared.is_open(cx));
         resources.max().or_else(|| sources.max()) == Some(false)
     }
 

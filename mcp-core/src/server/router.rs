@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use super::{ServerBuilder, entry::Item};
-use crate::{Context, handler::Condition};
+use crate::{Context, handler::Condition, middleware::Middleware};
 
 /// The methods that a router and a server's builder share. Each has a `router()` to add to.
 macro_rules! registration_methods {
@@ -111,6 +111,20 @@ impl Router {
     ) -> Self {
         let condition: Condition = Arc::new(condition);
         self.items.iter_mut().for_each(|item| item.shared_mut().conditions.push(condition.clone()));
+        self
+    }
+
+    /// Has all that it holds so far need `scope`. See [`ToolSpec::scope`](crate::ToolSpec::scope).
+    pub fn scope(mut self, scope: impl Into<String>) -> Self {
+        let scope = scope.into();
+        self.items.iter_mut().for_each(|item| item.shared_mut().add_scope(scope.clone()));
+        self
+    }
+
+    /// Runs one [`Middleware`] around the requests for all that it holds so far.
+    pub fn layer(mut self, layer: impl Middleware) -> Self {
+        let layer = Arc::new(layer);
+        self.items.iter_mut().for_each(|item| item.shared_mut().layers.add(layer.clone()));
         self
     }
 

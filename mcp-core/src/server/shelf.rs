@@ -1,7 +1,7 @@
 //! Where a server keeps its entries: found by name at once, and listed in the order they came.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::{Arc, OnceLock},
 };
 
@@ -81,6 +81,19 @@ impl Shelves {
                 .or_else(|| self.templates.remove(key))
                 .map(Entry::Resource),
         }
+    }
+
+    /// The scopes that any entry needs.
+    pub fn scopes(&self) -> Vec<String> {
+        let resources =
+            self.resources.iter().chain(self.templates.iter()).map(|resource| resource.shared());
+        let others = self
+            .tools
+            .iter()
+            .map(|tool| tool.shared())
+            .chain(self.prompts.iter().map(|prompt| prompt.shared()));
+        let all = resources.chain(others).chain(self.sources.iter().map(|source| &source.shared));
+        Vec::from_iter(all.flat_map(|shared| shared.scopes.clone()).collect::<BTreeSet<_>>())
     }
 
     pub fn is_empty(&self, list: List) -> bool {

@@ -18,6 +18,7 @@ pub use self::{
     session::{Handshake, Session},
 };
 pub use crate::{
+    caller::check_scope,
     context::Values,
     jsonrpc::{Frame, parse_frame},
     revision::{Declared, error_response},

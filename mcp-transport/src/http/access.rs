@@ -97,7 +97,7 @@ impl Access {
     }
 }
 
-fn is_loopback_name(name: &str) -> bool {
+pub(super) fn is_loopback_name(name: &str) -> bool {
     let last_label = name.trim_end_matches('.').rsplit('.').next().unwrap_or_default();
     last_label.eq_ignore_ascii_case("localhost")
         || name

@@ -8,16 +8,20 @@ use std::{
     time::Duration,
 };
 
-use http::StatusCode;
+use http::{
+    HeaderName, HeaderValue, StatusCode,
+    header::{RETRY_AFTER, WWW_AUTHENTICATE},
+};
 use mcp_core::{
     jsonrpc::RpcError,
+    serde_json::{self, Value},
     wire::{Connection, Frame, Job, Outbox, Role, STOPPED, Session, unless},
 };
 use tracing::Instrument;
 
 use super::{
-    Body, Response, body::encode_events, endpoint::Shared, negotiate::Accepts, respond,
-    sessions::Lease,
+    Body, Response, auth::Challenger, body::encode_events, endpoint::Shared, negotiate::Accepts,
+    respond, sessions::Lease,
 };
 
 /// After this long a call's response becomes a stream, whose comments keep the connection open.
@@ -97,6 +101,7 @@ impl Shared {
 pub(super) async fn answer(
     reader: Reader,
     accepts: Accepts,
+    challenger: Challenger<'_>,
     status: impl FnOnce(Role) -> StatusCode,
 ) -> Response {
     let first = poll_fn(|cx| reader.outbox.poll_take(cx.waker()));
@@ -114,16 +119,47 @@ pub(super) async fn answer(
     {
         let status = status(reply.role);
         if accepts.json || status != StatusCode::OK {
-            return respond::json(status, std::mem::take(&mut reply.bytes));
+            let advice = advice(status, &reply.bytes, &challenger);
+            let mut response = respond::json(status, std::mem::take(&mut reply.bytes));
+            response.headers_mut().extend(advice);
+            return response;
         }
     }
     respond::events(Body::events(encode_events(&messages), reader, None))
+}
+
+/// The header that repeats what a refusal's `data` tells the client to do.
+fn advice(
+    status: StatusCode,
+    reply: &[u8],
+    challenger: &Challenger<'_>,
+) -> Option<(HeaderName, HeaderValue)> {
+    let data = |key: &str| {
+        Some(
+            serde_json::from_slice::<Value>(reply)
+                .ok()?
+                .pointer_mut(&format!("/error/data/{key}"))?
+                .take(),
+        )
+    };
+    match status {
+        StatusCode::TOO_MANY_REQUESTS => {
+            Some((RETRY_AFTER, data("retryAfterMs")?.as_u64()?.div_ceil(1000).max(1).into()))
+        }
+        StatusCode::FORBIDDEN => {
+            let scopes: Vec<String> = serde_json::from_value(data("scopes")?).ok()?;
+            Some((WWW_AUTHENTICATE, challenger.challenge(Some("insufficient_scope"), &scopes)))
+        }
+        _ => None,
+    }
 }
 
 /// The HTTP status of a reply. To a handshake client 404 would mean that its session is gone.
 pub(super) fn status(role: Role, is_stateless: bool, was_admitted: bool) -> StatusCode {
     match role {
         Role::Error(RpcError::BUSY) => StatusCode::SERVICE_UNAVAILABLE,
+        Role::Error(RpcError::RATE_LIMITED) => StatusCode::TOO_MANY_REQUESTS,
+        Role::Error(RpcError::INSUFFICIENT_SCOPE) => StatusCode::FORBIDDEN,
         Role::Error(RpcError::METHOD_NOT_FOUND) if is_stateless => StatusCode::NOT_FOUND,
         Role::Error(
             RpcError::HEADER_MISMATCH

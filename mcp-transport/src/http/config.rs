@@ -4,7 +4,9 @@ use std::net::SocketAddr;
 
 use mcp_core::Limits;
 
-/// Paths, allowed origins and hosts, and limits. A wrong value is reported when serving starts.
+use super::Auth;
+
+/// Paths, origins, hosts, authorization and limits. A wrong value is reported when serving starts.
 ///
 /// ```
 /// use mcp_transport::http::Config;
@@ -24,6 +26,7 @@ pub struct Config {
     pub(super) hosts: Option<Vec<String>>,
     pub(super) address: Option<SocketAddr>,
     pub(crate) limits: Limits,
+    pub(crate) auth: Option<Auth>,
 }
 
 impl Config {
@@ -37,6 +40,7 @@ impl Config {
             hosts: None,
             address: None,
             limits: Limits::default(),
+            auth: None,
         }
     }
 
@@ -76,6 +80,11 @@ impl Config {
     /// the default origins and hosts. Without it the endpoint takes loopback names and no origin.
     pub fn local_addr(self, address: SocketAddr) -> Self {
         Self { address: Some(address), ..self }
+    }
+
+    /// Has callers prove who they are.
+    pub fn auth(self, auth: Auth) -> Self {
+        Self { auth: Some(auth), ..self }
     }
 
     /// Sets the limits.

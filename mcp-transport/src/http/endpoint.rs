@@ -7,7 +7,7 @@ use std::{
     task::{Context, Poll},
 };
 
-use http::{Method, Request, StatusCode, header::ORIGIN, request::Parts};
+use http::{HeaderValue, Method, Request, StatusCode, header::ORIGIN, request::Parts};
 use mcp_core::{
     BoxFuture, Caller, IntoService, Service,
     wire::{self, Budget, Connection, Session, Watched},
@@ -16,6 +16,7 @@ use mcp_core::{
 use super::{
     Config, Response,
     access::{self, Access, Bind},
+    auth::{Challenger, WELL_KNOWN},
     config::same_path,
     inject::Head,
     receive::{RequestBody, discard},
@@ -53,6 +54,7 @@ pub struct Endpoint {
 pub(super) enum Route {
     Streamable,
     Sse,
+    Metadata,
     /// By the paths of the configuration.
     ByPath,
 }
@@ -82,8 +84,18 @@ impl Endpoint {
         (endpoint.is_local, endpoint.is_whole_server) = (false, true);
         // A handshake call outlives its connection, so the connections alone do not bound them.
         endpoint.most_calls = limits.connections.max(limits.calls);
+        let service = server.into_service()?;
+        match (&config.auth, service.scopes().first()) {
+            (Some(auth), _) => auth.check_settings().map_err(ServeError::Config)?,
+            (None, Some(scope)) => {
+                return Err(ServeError::Config(format!(
+                    "the server needs the scope `{scope}`, and over HTTP nobody could have it: set an `Auth` with `.auth(..)`"
+                )));
+            }
+            (None, None) => {}
+        }
         let shared = Shared {
-            service: server.into_service()?,
+            service,
             config,
             endpoint: Arc::new(endpoint),
             sessions: Sessions::new(&limits),
@@ -97,6 +109,12 @@ impl Endpoint {
     /// A service for the older HTTP+SSE transport, to mount at a path of its own.
     pub fn sse(&self) -> Self {
         Self { route: Route::Sse, ..self.clone() }
+    }
+
+    /// A service for the public metadata of [`Auth`](super::Auth), to mount with all that lies below
+    /// `/.well-known/oauth-protected-resource`.
+    pub fn metadata(&self) -> Self {
+        Self { route: Route::Metadata, ..self.clone() }
     }
 
     /// Ends the listening streams, gives running calls [`Limits::grace`](mcp_core::Limits::grace)
@@ -114,6 +132,11 @@ impl Endpoint {
         {
             return respond::text(StatusCode::OK, "ok");
         }
+        if matches!(self.route, Route::Metadata)
+            || (matches!(self.route, Route::ByPath) && head.uri.path().starts_with(WELL_KNOWN))
+        {
+            return self.public_metadata(&head);
+        }
         if let Err(refusal) = self.access.check(&head) {
             discard(&head.headers, body, self.shared.config.limits.header_time);
             return refusal.into_response();
@@ -126,10 +149,31 @@ impl Endpoint {
         response
     }
 
-    async fn route(&self, head: Parts, body: impl RequestBody) -> Result<Response, Refusal> {
+    /// Any page may read it.
+    fn public_metadata(&self, head: &Parts) -> Response {
+        let mut response = match head.method {
+            Method::OPTIONS => access::preflight(&head.headers),
+            Method::GET | Method::HEAD => Challenger::new(&self.shared.config, head).metadata(),
+            _ => respond::wrong_method("GET", "This is metadata. GET it."),
+        };
+        access::share_with(HeaderValue::from_static("*"), &mut response);
+        response
+    }
+
+    async fn route(&self, mut head: Parts, body: impl RequestBody) -> Result<Response, Refusal> {
         let (shared, config) = (&self.shared, &self.shared.config);
         if head.method == Method::OPTIONS {
             return Ok(access::preflight(&head.headers));
+        }
+        if let Some(auth) = &config.auth {
+            // Boxed, so that a server without authorization does not carry room for it.
+            match Box::pin(auth.authorize(&head, &Challenger::new(config, &head))).await {
+                Ok(caller) => drop(head.extensions.insert(caller)),
+                Err(refusal) => {
+                    discard(&head.headers, body, config.limits.header_time);
+                    return Err(refusal);
+                }
+            }
         }
         let sse_path = match self.route {
             Route::Sse => "",
@@ -144,7 +188,7 @@ impl Endpoint {
                 );
                 return Ok(respond::text(StatusCode::NOT_FOUND, advice));
             }
-            Route::Streamable | Route::ByPath => return shared.streamable(head, body).await,
+            _ => return shared.streamable(head, body).await,
         };
         // Boxed, so that the common request does not carry room for it.
         Box::pin(shared.sse(sse_path, head, body)).await

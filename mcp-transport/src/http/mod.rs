@@ -8,9 +8,11 @@
 //! | Serve on a TCP or Unix listener | [`serve`], or [`Endpoint::serve`] with a [`Config`] |
 //! | Mount it in axum, or under any tower layers | [`Endpoint`] |
 //! | Read the HTTP request in a handler | [`Headers`], [`Peer`], [`Extension`] |
-//! | Say who is calling | Put a [`Caller`](mcp_core::Caller) into the request's extensions |
+//! | Require API keys or OAuth tokens | [`Auth`] |
+//! | Say from a layer of your own who is calling | Put a [`Caller`](mcp_core::Caller) into the request's extensions |
 
 mod access;
+mod auth;
 mod body;
 mod calls;
 mod config;
@@ -26,6 +28,7 @@ mod sse;
 mod streamable;
 
 pub use self::{
+    auth::{Auth, Rejection, Verifier},
     body::Body,
     config::Config,
     endpoint::Endpoint,

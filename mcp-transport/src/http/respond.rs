@@ -53,6 +53,7 @@ pub(super) struct Refusal {
     status: StatusCode,
     id: Option<RequestId>,
     error: RpcError,
+    challenge: Option<Box<HeaderValue>>,
 }
 
 impl Refusal {
@@ -61,11 +62,15 @@ impl Refusal {
     }
 
     pub fn with(status: StatusCode, error: RpcError) -> Self {
-        Self { status, id: None, error }
+        Self { status, id: None, error, challenge: None }
     }
 
     pub fn busy(message: impl Into<String>) -> Self {
         RpcError::new(RpcError::BUSY, message).into()
+    }
+
+    pub fn with_challenge(self, challenge: HeaderValue) -> Self {
+        Self { challenge: Some(challenge.into()), ..self }
     }
 
     pub fn of_request(self, id: Option<&RequestId>) -> Self {
@@ -76,7 +81,12 @@ impl Refusal {
         // As a string it is quoted, so a caller's text cannot start a line of the log.
         let (status, error) = (self.status.as_u16(), self.error.message.as_str());
         tracing::debug!(status, error, "refused an HTTP request");
-        json(self.status, error_response(None, self.id.as_ref(), &mut self.error))
+        let mut response =
+            json(self.status, error_response(None, self.id.as_ref(), &mut self.error));
+        response
+            .headers_mut()
+            .extend(self.challenge.map(|challenge| (WWW_AUTHENTICATE, *challenge)));
+        response
     }
 }
 

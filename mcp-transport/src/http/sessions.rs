@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use http::StatusCode;
+use http::{StatusCode, request::Parts};
 use mcp_core::{
     Caller, Limits,
     wire::{Outbox, Session, lock},
@@ -18,10 +18,26 @@ use super::respond::Refusal;
 /// A session belongs to its caller: another who knows the id has a session of its own.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Key {
-    pub caller: Caller,
-    pub random: u128,
+    caller: Caller,
+    random: u128,
     /// Whether it belongs to the older HTTP+SSE transport.
-    pub is_legacy: bool,
+    is_legacy: bool,
+}
+
+impl Key {
+    pub fn new(head: &Parts, random: u128, is_legacy: bool) -> Self {
+        // Without its claims, which would stay in memory with the session.
+        Self {
+            caller: head
+                .extensions
+                .get()
+                .and_then(Caller::key)
+                .map(Caller::new)
+                .unwrap_or_default(),
+            random,
+            is_legacy,
+        }
+    }
 }
 
 pub(super) struct Sessions {

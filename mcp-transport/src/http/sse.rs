@@ -17,6 +17,8 @@ use super::{
     sessions::{Key, not_found},
 };
 
+use crate::TokioRuntime;
+
 const PARAMETER: &str = "sessionId=";
 
 impl Shared {
@@ -45,18 +47,24 @@ impl Shared {
     fn open(self: &Arc<Self>, path: &str, head: &Parts) -> Result<Response, Refusal> {
         Accepts::of(&head.headers)?.require_events()?;
         let random = session_id::random()?;
-        let (id, key) =
-            (format!("{random:032x}"), Key { caller: caller(head), random, is_legacy: true });
+        let (id, key) = (format!("{random:032x}"), Key::new(head, random, true));
         let first = format!("event: endpoint\ndata: {path}?{PARAMETER}{id}\n\n");
         let lease = self.sessions.lease(key, || Some(Session::new(Some(id), None)))?;
         let outbox = Arc::new(mcp_core::wire::Outbox::new(self.endpoint.limits.unread_bytes));
         lease.attach(outbox.clone())?;
         // The stream carries the replies, so at a shutdown it has to outlast the calls.
-        let shared = self.clone();
+        let (shared, caller) = (self.clone(), caller(head));
         let attendant = Box::pin(async move {
-            shared.endpoint.closing.raised().await;
-            let _either = unless(shared.endpoint.idle(), shared.stopped.raised()).await;
-            lease.session.cancel_all(Some(STOPPED));
+            let stopped = async {
+                shared.endpoint.closing.raised().await;
+                let _either = unless(shared.endpoint.idle(), shared.stopped.raised()).await;
+            };
+            let ended = unless(stopped, caller.expired(&TokioRuntime::current())).await;
+            lease.session.cancel_all(Some(
+                ended.map_or("The stream's credentials expired before the call had ended.", |()| {
+                    STOPPED
+                }),
+            ));
             drop(lease);
         });
         Ok(respond::events(Body::events(
@@ -73,8 +81,7 @@ impl Shared {
         body: impl RequestBody,
     ) -> Result<Response, Refusal> {
         let (frame, size) = receive::frame(&head.headers, body, &self.endpoint).await?;
-        let lease =
-            self.sessions.lease(Key { caller: caller(&head), random, is_legacy: true }, || None)?;
+        let lease = self.sessions.lease(Key::new(&head, random, true), || None)?;
         let stream = lease.stream().filter(|stream| !stream.is_closed()).ok_or_else(not_found)?;
         let request = frame.requests().next();
         // Even a batch without a request gets replies, for its broken members.

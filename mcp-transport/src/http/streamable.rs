@@ -9,19 +9,22 @@ use http::{HeaderName, HeaderValue, Method, StatusCode, request::Parts};
 use mcp_core::{
     Revision,
     jsonrpc::{Message, Request},
-    wire::{Frame, Handshake, Role, Session},
+    wire::{Frame, Handshake, Role, Session, unless},
 };
 
 use super::{
     Body, Response,
+    auth::Challenger,
     calls::{self, Reader, Running},
-    endpoint::{Shared, caller},
+    endpoint::Shared,
     negotiate::{Accepts, named_revision, param_headers, stateless_revision},
     receive::{self, RequestBody},
     respond::{self, Refusal},
     session_id,
     sessions::{Key, Lease, not_found},
 };
+
+use crate::TokioRuntime;
 
 static SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 
@@ -81,6 +84,7 @@ impl Shared {
             .map_err(|refusal: Refusal| refusal.of_request(request.map(|request| &request.id)))?;
 
         let param_headers = stateless.map(|_| param_headers(&head.headers));
+        let challenger = Challenger::new(&self.config, &head);
         let mut connection = self.connection(head, session);
         (connection.revision, connection.param_headers) = (stateless, param_headers);
         connection.only_replies = !accepts.events;
@@ -100,7 +104,7 @@ impl Shared {
             new_id.take_if(|_| role != Role::Result);
             calls::status(role, stateless.is_some(), was_admitted)
         };
-        let mut response = calls::answer(reader, accepts, status).await;
+        let mut response = calls::answer(reader, accepts, challenger, status).await;
         response.headers_mut().extend(new_id.map(|id| (SESSION_ID.clone(), id)));
         Ok(response)
     }
@@ -147,7 +151,7 @@ impl Shared {
         };
         let id = id.to_str().map_err(|_| not_found())?;
         let (random, handshake) = session_id::read(id).ok_or_else(not_found)?;
-        let key = Key { caller: caller(head), random, is_legacy: false };
+        let key = Key::new(head, random, false);
         self.sessions
             .lease(key, || Some(Session::new(Some(id.to_owned()), Some(handshake))))
             .map(Some)
@@ -160,9 +164,13 @@ impl Shared {
         lease.attach(connection.outbox.clone())?;
         let reader = Reader { outbox: connection.outbox.clone(), cancels: None };
         let mut attendant = Box::pin(async move {
-            connection.listen().await;
-            // A server that has no notices still keeps the stream open, or the client would come again.
-            connection.endpoint.closing.raised().await;
+            let listening = async {
+                connection.listen().await;
+                // A server that has no notices still keeps the stream open, or the client would come again.
+                connection.endpoint.closing.raised().await;
+            };
+            let _either =
+                unless(listening, connection.caller.expired(&TokioRuntime::current())).await;
             drop(lease);
         });
         // It listens from here on, so nothing is missed that changes once the client has the response.

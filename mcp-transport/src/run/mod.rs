@@ -61,7 +61,16 @@ impl<S: IntoService> Run<S> {
     /// Sets what `--http` serves. Lists from flags or variables replace those in `config`.
     #[cfg(feature = "http")]
     pub fn http(self, config: crate::http::Config) -> Self {
-        Self { http: config, ..self }
+        let mut http = config;
+        // Whichever of the two is called first, authorization stays on.
+        http.auth = http.auth.or(self.http.auth);
+        Self { http, ..self }
+    }
+
+    /// Has callers over HTTP prove who they are. On stdio it does nothing.
+    #[cfg(feature = "http")]
+    pub fn auth(self, auth: crate::http::Auth) -> Self {
+        Self { http: self.http.auth(auth), ..self }
     }
 
     /// Reads these flags in place of the process's own, for a program that has some itself.

@@ -28,6 +28,7 @@ pub(super) async fn serve(
     }
     let path = config.paths.first().or(config.sse_path.as_ref()).cloned().unwrap_or_default();
     let _serving = exit_when_overdue(config.limits.grace.saturating_add(OVERDUE)).await?;
+    let is_open = config.auth.is_none();
     let endpoint = Endpoint::new(server, config)?;
     let listener = TcpListener::bind(&address).await.map_err(|error| {
         let is_malformed = error.kind() == io::ErrorKind::InvalidInput;
@@ -35,6 +36,11 @@ pub(super) async fn serve(
         ServeError::Config(format!("cannot listen on {address:?}: {error}{advice}"))
     })?;
     tracing::info!("listening on http://{}{path}", listener.local_addr()?);
+    if is_open && !listener.local_addr()?.ip().to_canonical().is_loopback() {
+        tracing::warn!(
+            "this address is not loopback and the server has no authorization: whoever reaches it can use every tool"
+        );
+    }
     endpoint.serve(listener, shutdown).await
 }
 

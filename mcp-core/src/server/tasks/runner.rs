@@ -19,6 +19,7 @@ use crate::{
     backend::{Signal, Topic},
     jsonrpc::RpcError,
     live::Subscription,
+    middleware::ResultLimit,
     model::TaskStatus,
     server::{
         Inner,
@@ -142,7 +143,10 @@ impl Runner {
                     &cx,
                 );
                 let outcome = within(target.shared().timeout, handler, &cx).await.flatten();
-                server.report(&target, outcome, &cx).map(|reply| reply.into_json(cx.revision()))
+                server.report(&target, outcome, &cx).map(|mut reply| {
+                    cx.get::<ResultLimit>().inspect(|limit| limit.apply(&mut reply));
+                    reply.into_json(cx.revision())
+                })
             };
             let stopping = async {
                 endpoint.closing.raised().await;

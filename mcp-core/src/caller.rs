@@ -1,0 +1,190 @@
+//! Who makes a request, and what they may do.
+
+use std::{
+    any::type_name,
+    collections::BTreeSet,
+    fmt,
+    future::pending,
+    hash::{Hash, Hasher},
+    ops::Deref,
+    sync::Arc,
+    time::SystemTime,
+};
+
+use serde::de::DeserializeOwned;
+
+use crate::{Context, FromContext, RawJson, Result, Runtime, json::reason};
+
+/// Who makes a request: a key that keeps callers apart, and what their credentials allow.
+///
+/// Sessions, streams, tasks, states, notices and rate limits belong to the key, and two callers are
+/// equal if their keys are. It must differ between any two parties that may not see each other's
+/// data, so a user's name needs its tenant too. Keys appear in logs: never use a token as one.
+///
+/// On stdio, and over HTTP without authorization, everybody is [`anonymous`](Self::anonymous).
+///
+/// ```
+/// use mcp_core::{Caller, serde_json::json};
+///
+/// let ada = Caller::new("acme/ada").with_scopes(["notes:read"]).with_claims(json!({ "plan": "pro" }));
+/// assert!(ada.has_scope("notes:read") && !ada.has_scope("notes:write"));
+/// ```
+#[derive(Clone, Default)]
+pub struct Caller(Option<Arc<Known>>);
+
+#[derive(Clone, Default)]
+struct Known {
+    key: Option<Box<str>>,
+    scopes: BTreeSet<String>,
+    has_all_scopes: bool,
+    claims: Option<RawJson>,
+    expires: Option<SystemTime>,
+}
+
+impl Caller {
+    /// The caller with this key, and with no scopes.
+    pub fn new(key: impl AsRef<str>) -> Self {
+        Self::anonymous().with(|known| known.key = Some(key.as_ref().into()))
+    }
+
+    /// The caller that all unidentified requests share.
+    pub fn anonymous() -> Self {
+        Self(None)
+    }
+
+    /// Adds scopes.
+    #[must_use]
+    pub fn with_scopes(self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.with(|known| known.scopes.extend(scopes.into_iter().map(Into::into)))
+    }
+
+    /// Gives it every scope that there is.
+    #[must_use]
+    pub fn with_all_scopes(self) -> Self {
+        self.with(|known| known.has_all_scopes = true)
+    }
+
+    /// Sets the JSON that handlers read as [`Claims`].
+    #[must_use]
+    pub fn with_claims(self, claims: impl Into<RawJson>) -> Self {
+        self.with(|known| known.claims = Some(claims.into()))
+    }
+
+    /// Says when its credentials expire. Its listening streams end then.
+    #[must_use]
+    pub fn with_expiry(self, time: SystemTime) -> Self {
+        self.with(|known| known.expires = Some(time))
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Known)) -> Self {
+        change(Arc::make_mut(self.0.get_or_insert_default()));
+        self
+    }
+
+    /// The key, unless the caller is anonymous.
+    pub fn key(&self) -> Option<&str> {
+        self.0.as_ref()?.key.as_deref()
+    }
+
+    /// Whether it was given `scope`. In a handler ask [`Context::has_scope`], which also knows stdio.
+    pub fn has_scope(&self, scope: &str) -> bool {
+        self.0.as_ref().is_some_and(|known| known.has_all_scopes || known.scopes.contains(scope))
+    }
+
+    /// When its credentials expire, if they do.
+    pub fn expiry(&self) -> Option<SystemTime> {
+        self.0.as_ref()?.expires
+    }
+
+    /// Waits until its credentials have expired, which may be never.
+    #[doc(hidden)]
+    pub async fn expired(&self, runtime: &dyn Runtime) {
+        let Some(time) = self.expiry() else { return pending().await };
+        runtime.sleep(time.duration_since(runtime.now()).unwrap_or_default()).await;
+    }
+}
+
+impl PartialEq for Caller {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Caller {}
+
+impl Hash for Caller {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
+/// Shows only the key: claims are personal data.
+impl fmt::Debug for Caller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Caller").field(&self.key()).finish()
+    }
+}
+
+impl FromContext for Caller {
+    async fn from_context(cx: &Context) -> Result<Self> {
+        Ok(cx.caller.clone())
+    }
+}
+
+/// The claims of the caller's credentials, such as those of a JWT, as a type of your own.
+///
+/// ```
+/// use mcp_core::prelude::*;
+///
+/// #[data]
+/// struct User { email: String }
+///
+/// #[tool]
+/// async fn whoami(user: &Claims<User>) -> String {
+///     user.email.clone()
+/// }
+/// ```
+///
+/// A caller who has none, or none that fit, gets an error. A handler that also runs on stdio takes
+/// an `Option<&Claims<T>>`.
+#[derive(Clone)]
+pub struct Claims<T>(pub T);
+
+impl<T> Deref for Claims<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// Shows only the type: claims are personal data.
+impl<T> fmt::Debug for Claims<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Claims<{}>", type_name::<T>())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: DeserializeOwned + Send + Sync + 'static> FromContext for Claims<T> {
+    async fn from_context(cx: &Context) -> Result<Self> {
+        let claims = cx
+            .caller
+            .0
+            .as_ref()
+            .and_then(|known| known.claims.as_ref())
+            .ok_or("This needs a caller who has signed in.")?;
+        Ok(Self(
+            claims
+                .parse()
+                .map_err(|error| format!("The caller's claims do not fit: {}.", reason(&error)))?,
+        ))
+    }
+}
+
+/// Refuses what OAuth does not allow as a scope, which also keeps it safe inside a header.
+pub fn check_scope(scope: &str) -> Result<(), String> {
+    let is_token = !scope.is_empty()
+        && scope.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));
+    is_token.then_some(()).ok_or_else(|| format!("the scope {scope:?} is not one word such as \"notes:write\"; give each of several on its own"))
+}

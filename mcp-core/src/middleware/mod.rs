@@ -1,0 +1,172 @@
+//! Code that runs around requests, on every transport.
+//!
+//! A [`Middleware`] can read and change a request and its reply, refuse it, and hand values to
+//! handlers through [`Context::insert`]. Any `async fn` with its signature is one:
+//!
+//! ```
+//! use mcp_core::{Reply, jsonrpc::{Request, RpcError}, middleware::{Next, ResultLimit}, prelude::*};
+//!
+//! async fn not_on_fridays(request: Request, cx: Context, next: Next) -> Result<Reply, RpcError> {
+//!     if cx.meta::<String>("example.com/day").is_some_and(|day| day == "Friday") {
+//!         return Err(RpcError::new(4001, "Not on a Friday."));
+//!     }
+//!     next.run(request, cx).await
+//! }
+//!
+//! #[tool(layer = not_on_fridays)]
+//! async fn deploy() {}
+//!
+//! Server::builder("ops", "1").tool::<deploy>().layer(ResultLimit::bytes(100_000)).build()?;
+//! # Ok::<(), Error>(())
+//! ```
+//!
+//! | Added with | It sees |
+//! |---|---|
+//! | [`ServerBuilder::layer`](crate::ServerBuilder::layer), or [`Service::layer`] on any service | Every request |
+//! | [`Router::layer`](crate::Router::layer) | Calls, reads, prompts and completions for what the router holds so far |
+//! | `#[tool(layer = …)]`, [`ToolSpec::layer`](crate::ToolSpec::layer) and the like | The same for one item |
+//!
+//! A layer that is added later is further out. That of a router or an item runs once the item has
+//! been found and its scopes checked, and before its arguments are; it cannot choose another item.
+//! Each round of a stateless client's questions is a request, and a task's reply is the task.
+
+mod concurrency;
+#[cfg(feature = "rate-limit")]
+mod rate;
+mod result_size;
+
+#[cfg(feature = "rate-limit")]
+pub use self::rate::RateLimit;
+pub use self::{concurrency::ConcurrencyLimit, result_size::ResultLimit};
+
+use std::{fmt, sync::Arc};
+
+use async_trait::async_trait;
+
+use crate::{
+    BoxFuture, BuildError, Context, Reply, Service,
+    backend::Backend,
+    jsonrpc::{Notification, Request, RpcError},
+};
+
+/// Code that runs around a request. See the [module](self).
+#[async_trait]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a middleware",
+    note = "write `async fn name(request: Request, cx: Context, next: Next) -> Result<Reply, RpcError>`, or implement `Middleware`"
+)]
+pub trait Middleware: Send + Sync + 'static {
+    /// Answers `request`, most often with what [`Next::run`] gives.
+    async fn call(&self, request: Request, cx: Context, next: Next) -> Result<Reply, RpcError>;
+}
+
+#[async_trait]
+impl<M, F> Middleware for M
+where
+    M: Fn(Request, Context, Next) -> F + Send + Sync + 'static,
+    F: Future<Output = Result<Reply, RpcError>> + Send,
+{
+    async fn call(&self, request: Request, cx: Context, next: Next) -> Result<Reply, RpcError> {
+        self(request, cx, next).await
+    }
+}
+
+/// All that lies behind a [`Middleware`]. Clone it to run a request again.
+#[derive(Clone)]
+pub struct Next {
+    layers: Layers,
+    left: usize,
+    end: Arc<End>,
+}
+
+type End = dyn Fn(Request, Context) -> BoxFuture<'static, Result<Reply, RpcError>> + Send + Sync;
+
+impl Next {
+    /// Passes a request on.
+    pub async fn run(self, request: Request, cx: Context) -> Result<Reply, RpcError> {
+        let Some(left) = self.left.checked_sub(1) else { return (self.end)(request, cx).await };
+        let layer = self.layers.0[left].clone();
+        layer.call(request, cx, Self { left, ..self }).await
+    }
+}
+
+impl fmt::Debug for Next {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Next").finish_non_exhaustive()
+    }
+}
+
+/// From the innermost to the outermost.
+#[derive(Clone, Default)]
+pub(crate) struct Layers(Arc<[Arc<dyn Middleware>]>);
+
+impl Layers {
+    pub fn add(&mut self, layer: Arc<dyn Middleware>) {
+        self.0 = self.0.iter().cloned().chain([layer]).collect();
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn around<F>(&self, end: impl Fn(Request, Context) -> F + Send + Sync + 'static) -> Next
+    where
+        F: Future<Output = Result<Reply, RpcError>> + Send + 'static,
+    {
+        Next {
+            layers: self.clone(),
+            left: self.0.len(),
+            end: Arc::new(move |request, cx| Box::pin(end(request, cx))),
+        }
+    }
+}
+
+/// A service inside one middleware.
+pub(crate) struct Layered {
+    service: Arc<dyn Service>,
+    next: Next,
+}
+
+impl Layered {
+    pub fn new(service: Arc<dyn Service>, layer: impl Middleware) -> Self {
+        let inner = service.clone();
+        let next = Layers(Arc::new([Arc::new(layer) as _])).around(move |request, cx| {
+            let service = inner.clone();
+            async move { service.call(request, cx).await }
+        });
+        Self { service, next }
+    }
+}
+
+#[async_trait]
+impl Service for Layered {
+    async fn call(&self, request: Request, cx: Context) -> Result<Reply, RpcError> {
+        self.next.clone().run(request, cx).await
+    }
+
+    async fn notify(&self, notification: Notification, cx: Context) {
+        self.service.notify(notification, cx).await;
+    }
+
+    fn attach(&self, backend: &Backend) -> Result<(), BuildError> {
+        self.service.attach(backend)
+    }
+
+    fn scopes(&self) -> Vec<String> {
+        self.service.scopes()
+    }
+}
+
+/// Whether a request only keeps a client going, or ends work. The built-in limits let these pass.
+fn is_upkeep(request: &Request) -> bool {
+    matches!(
+        &*request.method,
+        "ping"
+            | "initialize"
+            | "server/discover"
+            | "subscriptions/listen"
+            | "tasks/get"
+            | "tasks/update"
+            | "tasks/cancel"
+    )
+}

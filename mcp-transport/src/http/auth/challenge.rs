@@ -1,0 +1,79 @@
+//! Tells a client how to get credentials: `WWW-Authenticate`, and the metadata of RFC 9728.
+
+use http::{HeaderValue, StatusCode, Uri, header::HOST, request::Parts, uri::Authority};
+use mcp_core::{serde_json::json, wire::check_scope};
+
+use super::Auth;
+use crate::http::{Config, Response, access::is_loopback_name, config::same_path, respond};
+
+pub(in crate::http) const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
+
+/// The server as one request's client knows it.
+pub(in crate::http) struct Challenger<'a> {
+    config: &'a Config,
+    host: Option<HeaderValue>,
+    uri: Uri,
+}
+
+impl<'a> Challenger<'a> {
+    pub fn new(config: &'a Config, head: &Parts) -> Self {
+        Self { config, host: head.headers.get(HOST).cloned(), uri: head.uri.clone() }
+    }
+
+    /// The origin and the path of the resource that is asked for at `path`, if tokens can be had for it.
+    fn resource(&self, path: &str) -> Option<(&Auth, String, String)> {
+        let auth = self.config.auth.as_ref().filter(|auth| !auth.issuers.is_empty())?;
+        if let Some(url) = &auth.resource {
+            let path_start = url.match_indices('/').nth(2).map_or(url.len(), |(index, _)| index);
+            return Some((auth, url[..path_start].to_owned(), url[path_start..].to_owned()));
+        }
+        let host = self
+            .host
+            .as_ref()
+            .and_then(|host| Authority::try_from(host.as_bytes()).ok())
+            .or(self.uri.authority().cloned())?;
+        let scheme = if is_loopback_name(host.host()) { "http" } else { "https" };
+        let mut served = self.config.paths.iter().chain(&self.config.sse_path);
+        let path = served.clone().find(|known| same_path(known, path)).or(served.next())?;
+        Some((auth, format!("{scheme}://{host}"), path.clone()))
+    }
+
+    pub fn challenge(&self, error: Option<&str>, scopes: &[String]) -> HeaderValue {
+        let metadata = self.resource(self.uri.path()).map(|(_, origin, path)| {
+            format!("{origin}{WELL_KNOWN}{}", if path == "/" { "" } else { &path })
+        });
+        // A handler may have made a scope of a caller's text.
+        let scopes: Vec<&str> =
+            scopes.iter().map(String::as_str).filter(|scope| check_scope(scope).is_ok()).collect();
+        let parameters = [
+            ("error", error.map(String::from)),
+            ("scope", (!scopes.is_empty()).then(|| scopes.join(" "))),
+            ("resource_metadata", metadata),
+            ("realm", Some("mcp".to_owned())),
+        ];
+        let parameters: Vec<String> = parameters
+            .into_iter()
+            .filter_map(|(name, value)| Some(format!("{name}=\"{}\"", value?)))
+            .collect();
+        format!("Bearer {}", parameters.join(", "))
+            .try_into()
+            .unwrap_or(HeaderValue::from_static("Bearer"))
+    }
+
+    pub fn metadata(&self) -> Response {
+        let path = self.uri.path();
+        let Some((auth, origin, path)) =
+            self.resource(path.strip_prefix(WELL_KNOWN).unwrap_or(path))
+        else {
+            return respond::text(
+                StatusCode::NOT_FOUND,
+                "Not found. This MCP server does not use OAuth.",
+            );
+        };
+        let mut metadata = json!({ "resource": origin + &path, "authorization_servers": auth.issuers, "bearer_methods_supported": ["header"] });
+        if !auth.scopes.is_empty() {
+            metadata["scopes_supported"] = json!(auth.scopes);
+        }
+        respond::json(StatusCode::OK, metadata.to_string().into())
+    }
+}
