@@ -5,7 +5,9 @@ use std::fmt;
 use super::{named, publish::is_untyped, visit_schemas};
 use crate::{model::ToolInfo, text::excerpt};
 
-/// Something about a tool that is known to break a host. It is logged at registration.
+/// Something about a tool that is known to break a host.
+///
+/// A server logs those of its own tools at registration. [`ToolInfo::warnings`] finds those of any.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Warning {

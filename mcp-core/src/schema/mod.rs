@@ -5,6 +5,7 @@
 
 mod alternatives;
 mod describe;
+mod foreign;
 mod lint;
 mod publish;
 mod root;
@@ -63,10 +64,11 @@ fn subschemas(schema: &mut Object) -> Vec<&mut Value> {
     let mut found = Vec::new();
     for (keyword, value) in schema {
         match (keyword.as_str(), value) {
-            ("properties" | "patternProperties" | "$defs", Value::Object(named)) => {
-                found.extend(named.values_mut())
-            }
-            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(listed)) => {
+            (
+                "properties" | "patternProperties" | "$defs" | "definitions",
+                Value::Object(named),
+            ) => found.extend(named.values_mut()),
+            ("anyOf" | "oneOf" | "allOf" | "prefixItems" | "items", Value::Array(listed)) => {
                 found.extend(listed)
             }
             ("items" | "additionalProperties" | "unevaluatedProperties" | "not", one) => {
