@@ -1,0 +1,90 @@
+//! The client that the official conformance suite runs: it uses all that a server offers.
+//!
+//! ```sh
+//! cargo build --example everything-client --features client
+//! conformance client --command target/debug/examples/everything-client --requirements 2026-07-28
+//! ```
+//!
+//! The suite gives it a URL, and names the scenario and its details in variables.
+
+use std::env;
+
+use mcp_core::{
+    Error, Object, Result,
+    client::Client,
+    model::*,
+    serde_json::{self, Value, json},
+};
+use mcp_transport::connect::Http;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let url = env::args().nth(1).ok_or("usage: everything-client URL")?;
+    let scenario = env::var("MCP_CONFORMANCE_SCENARIO").unwrap_or_default();
+    let context = env::var("MCP_CONFORMANCE_CONTEXT")
+        .map_or(Ok(Value::Null), |json| serde_json::from_str(&json))?;
+    if scenario.starts_with("auth/") {
+        return Err(Error::new("this client has no authorization"));
+    }
+
+    let client = Client::builder("everything-client", env!("CARGO_PKG_VERSION"))
+        .on_form(|form| async move {
+            Ok(ElicitResult::accept(filled_in(&form.requested_schema.unwrap_or_default())))
+        })
+        .on_sample(|_| async { Ok(CreateMessageResult::new(Role::Assistant, "Hello.", "none")) })
+        .on_roots(|| async { Ok(Vec::new()) })
+        .connect(Http::new(url))
+        .await?;
+    let outcome = use_all(&client, &scenario, &context).await;
+    client.close().await;
+    outcome
+}
+
+async fn use_all(client: &Client, scenario: &str, context: &Value) -> Result<()> {
+    let tools = client.tools().all().await?;
+    let calls: Vec<(&str, Value)> = match (scenario, context["toolCalls"].as_array()) {
+        (_, Some(calls)) => calls
+            .iter()
+            .filter_map(|call| Some((call["name"].as_str()?, call["arguments"].clone())))
+            .collect(),
+        // Its server only lists.
+        ("json-schema-ref-no-deref", _) => Vec::new(),
+        ("json-schema-2020-12-preservation", _) => {
+            let tool = tools.iter().find(|tool| tool.name == "json_schema_2020_12_tool");
+            let schema = &tool.ok_or("the tool with the schema is not listed")?.input_schema;
+            vec![("json_schema_echo", json!({ "schema": schema }))]
+        }
+        _ => tools.iter().map(|tool| (&*tool.name, filled_in(&tool.input_schema))).collect(),
+    };
+    for (name, arguments) in calls {
+        client.call_tool(name, arguments).await?;
+    }
+
+    let offers = client.server().await?.capabilities;
+    if offers.has(&["resources"]) {
+        for resource in client.resources().all().await? {
+            client.read_resource(&resource.uri).await?;
+        }
+    }
+    if offers.has(&["prompts"]) {
+        for prompt in client.prompts().all().await? {
+            let names = prompt.arguments.into_iter().flatten().map(|argument| argument.name);
+            let arguments: Object = names.map(|name| (name, json!("text"))).collect();
+            client.get_prompt(&prompt.name, arguments).await?;
+        }
+    }
+    Ok(())
+}
+
+/// A value for each required field. Defaults are left to the library.
+fn filled_in(schema: &Value) -> Value {
+    let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let value = |field: &Value| match field["type"].as_str() {
+        Some("number" | "integer") => json!(1),
+        Some("boolean") => json!(true),
+        Some("array") => json!([]),
+        Some("object") => filled_in(field),
+        _ => field["enum"].get(0).cloned().unwrap_or_else(|| json!("text")),
+    };
+    required.map(|name| (name, value(&schema["properties"][name]))).collect()
+}
