@@ -6,10 +6,9 @@ import { test, type TestContext } from "node:test";
 import { promisify } from "node:util";
 
 import type { Plan, Report } from "./clients/plan.ts";
-import { example, root, serve } from "./servers.ts";
+import { example, python, serve } from "./servers.ts";
 
 const node = process.execPath;
-const python = (major: number) => join(root, `.ci/tools/python-${major}/bin/python`);
 
 const CLIENTS: [string, string, Plan["mode"], string, Plan["transport"][]][] = [
   [node, "typescript-1.ts", "legacy", "2025-11-25", ["stdio", "http", "sse"]],

@@ -18,6 +18,10 @@ export interface Requirements {
   leftOut?: string[];
   /** Scenarios that the suite runs without checking anything. */
   withoutChecks?: string[];
+  /** For a scenario, the checks that it skips because they do not apply to this revision. */
+  skipped?: Record<string, string[]>;
+  /** Whether the scenarios under `auth/` are left out. The suite then exits with 1. */
+  withoutAuth?: boolean;
 }
 
 export const SERVER: Requirements[] = [
@@ -26,11 +30,28 @@ export const SERVER: Requirements[] = [
   { revision: "2026-07-28", scenarios: 50, withoutChecks: ["tasks-status-notifications"] },
 ];
 
+export const CLIENT: Requirements[] = [
+  { revision: "2025-11-25", scenarios: 5, withoutAuth: true },
+  {
+    revision: "2026-07-28",
+    scenarios: 8,
+    withoutAuth: true,
+    // This revision has no handshake.
+    skipped: {
+      "http-standard-headers": [
+        "ClientMcpMethodHeader_initialize",
+        "ClientMcpMethodHeader_notifications_initialized",
+      ],
+    },
+  },
+];
+
 /** A server's URL, or the command that starts a client. */
 export type Subject = { url: string } | { command: string };
 
 interface Check {
   id: string;
+  name: string;
   status: "SUCCESS" | "FAILURE" | "WARNING" | "SKIPPED" | "INFO";
   description: string;
   errorMessage?: string;
@@ -55,10 +76,11 @@ export async function conform(test: TestContext, subject: Subject, wanted: Requi
 
   const summary = output.split(/^=== (?:SUITE )?SUMMARY ===$/m)[1];
   assert.ok(summary, `the suite printed no summary:\n${output}${errors}`);
-  const remarks = await readRemarks(folder, "url" in subject ? "server-" : "");
+  const remarks = await readRemarks(folder, "url" in subject ? "server-" : "", wanted);
   const rows = [...summary.matchAll(ROW)]
     .map((row) => row.groups ?? {})
-    .filter(({ scenario = "" }) => !wanted.leftOut?.includes(scenario));
+    .filter(({ scenario = "" }) => !wanted.leftOut?.includes(scenario))
+    .filter(({ scenario = "" }) => !(wanted.withoutAuth && scenario.startsWith("auth/")));
   await Promise.all(
     rows.map(({ mark, scenario = "", passed }) =>
       test.test(scenario, () => {
@@ -75,20 +97,23 @@ export async function conform(test: TestContext, subject: Subject, wanted: Requi
     ),
   );
   assert.equal(rows.length, wanted.scenarios, "the number of scenarios");
-  assert.equal(code, 0, "the suite's exit code");
+  assert.equal(code, wanted.withoutAuth ? 1 : 0, "the suite's exit code");
 }
 
-/** The failed, skipped and warning checks of each scenario that ran to its end. */
-async function readRemarks(folder: string, prefix: string): Promise<Map<string, string[]>> {
+/** For each scenario that ran to its end: failed, skipped and warning checks, and a client's error. */
+async function readRemarks(folder: string, prefix: string, wanted: Requirements) {
   const paths = await readdir(folder, { recursive: true });
   const read = async (path: string): Promise<[string, string[]]> => {
+    const scenario = path.slice(prefix.length).replace(/-\d{4}-\d\d-\d\dT[\d-]+Z\/checks\.json$/, "");
     const checks = JSON.parse(await readFile(join(folder, path), "utf8")) as Check[];
-    return [
-      path.slice(prefix.length).replace(/-\d{4}-\d\d-\d\dT[\d-]+Z\/checks\.json$/, ""),
-      checks
-        .filter(({ status }) => status !== "SUCCESS" && status !== "INFO")
-        .map((check) => `${check.status} ${check.id}: ${check.errorMessage ?? check.description}`),
-    ];
+    const remarks = checks
+      .filter(({ status }) => status !== "SUCCESS" && status !== "INFO")
+      .filter(({ status, name }) => !(status === "SKIPPED" && wanted.skipped?.[scenario]?.includes(name)))
+      .map((check) => `${check.status} ${check.id}: ${check.errorMessage ?? check.description}`);
+    // The suite overlooks a client that fails after its last check.
+    const stderr = path.replace(/checks\.json$/, "stderr.txt");
+    const error = paths.includes(stderr) ? await readFile(join(folder, stderr), "utf8") : "";
+    return [scenario, error ? [...remarks, error] : remarks];
   };
   return new Map(await Promise.all(paths.filter((path) => path.endsWith("/checks.json")).map(read)));
 }

@@ -1,9 +1,10 @@
-// Finds and starts the example servers.
+// Finds and starts servers.
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { type ChildProcessByStdio, spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
 import type { TestContext } from "node:test";
 
 export const root = join(import.meta.dirname, "../..");
@@ -12,9 +13,13 @@ export function example(name: string): string {
   return join(root, "target/debug/examples", name);
 }
 
+export function python(major: number): string {
+  return join(root, `.ci/tools/python-${major}/bin/python`);
+}
+
 /** Serves an example on a free loopback port until the test ends, and gives its origin. */
-export function serve(test: TestContext, name: string, env: NodeJS.ProcessEnv = {}) {
-  const server = spawn(example(name), ["--http", "127.0.0.1:0"], {
+export function serve(test: TestContext, name: string, env: NodeJS.ProcessEnv = {}, flags: string[] = []) {
+  const server = spawn(example(name), ["--http", "127.0.0.1:0", ...flags], {
     env: { ...process.env, ...env },
     stdio: ["ignore", "inherit", "pipe"],
   });
@@ -23,12 +28,18 @@ export function serve(test: TestContext, name: string, env: NodeJS.ProcessEnv = 
     server.kill();
     assert.deepEqual(await closed, [0, null], `${name} exits cleanly on SIGTERM`);
   });
+  return originOf(server);
+}
+
+/** The origin that a server names on stderr. Its other lines are passed on. */
+export function originOf(server: ChildProcessByStdio<null, null, Readable>) {
   return new Promise<string>((resolve, reject) => {
     createInterface(server.stderr).on("line", (line) => {
-      const address = /127\.0\.0\.1:[1-9]\d*/.exec(line);
-      if (address) resolve(`http://${address[0]}`);
+      const address = /listening on (http:\/\/127\.0\.0\.1:\d+)/.exec(line)?.[1];
+      if (address) resolve(address);
       else console.error(line);
     });
-    closed.then(() => reject(new Error(`${name} ended before it listened`)), reject);
+    server.on("error", reject);
+    server.on("close", () => reject(new Error(`${server.spawnfile} ended before it listened`)));
   });
 }
