@@ -190,10 +190,13 @@ impl ClientBuilder {
         Self { on_noise: Some(Arc::new(see)), ..self }
     }
 
-    /// Connects, and finds out the server's revision.
+    /// Connects, and finds out the server's revision. If that fails, a child process has ended too.
     pub async fn connect(self, server: impl Connect) -> Result<Client> {
         let client = self.connect_lazily(server);
-        client.server().await?;
+        if let Err(error) = client.server().await {
+            client.close().await;
+            return Err(error);
+        }
         Ok(client)
     }
 

@@ -7,7 +7,6 @@ use serde_json::Value;
 
 use super::{
     Client, ClientError, Host, RemoteTask, Result, builder::Observer, error::decode, relay::Relay,
-    rounds::Started,
 };
 use crate::{
     BoxFuture, Object, RawJson,
@@ -48,6 +47,14 @@ pub(super) enum Callee {
 }
 
 impl Callee {
+    /// One whose clock can time a call before it is known which takes it.
+    fn any_client(&self) -> Option<&Client> {
+        match self {
+            Self::Client(client) => Some(client),
+            Self::Host(host) => host.servers().next().map(|(_, client)| client),
+        }
+    }
+
     /// The client that takes `request`, and what stands before that server's names.
     pub async fn route(&self, request: &mut Request) -> Result<(&Client, &str)> {
         match self {
@@ -143,11 +150,16 @@ impl<T> Call<T> {
             meta.extend(self.meta);
             request.params.insert("_meta", RawJson::of(&meta));
         }
-        let client = self.callee.route(&mut request).await?.0.clone();
-        let began = client.inner().runtime.millis();
-        let started: Started =
-            in_time(&client, self.options.timeout, client.inner().start(request, &self.options))
-                .await?;
+        let timer = self.callee.any_client();
+        let began = timer.map_or(0, |client| client.inner().runtime.millis());
+        let starting = async {
+            let client = self.callee.route(&mut request).await?.0;
+            Ok((client.clone(), client.inner().start(request, &self.options).await?))
+        };
+        let (client, started) = match timer {
+            Some(timer) => in_time(timer, self.options.timeout, starting).await?,
+            None => starting.await?,
+        };
         Ok(RemoteTask { client, started, began, options: self.options, read: self.read })
     }
 }

@@ -41,13 +41,22 @@ pub(super) struct Pending {
 impl Connection {
     pub async fn dial(client: &Arc<Inner>) -> Result<Self> {
         let inbox = Inbox::new(client);
-        let link = client.target.dial(inbox.clone()).await?;
+        let time = client.settings.idle_time;
+        let link = unless(client.target.dial(inbox.clone()), client.runtime.sleep(time)).await;
+        let link =
+            link.map_err(|()| ClientError::lost(format!("cannot connect within {time:?}")))??;
+        client.hold_link(link.clone());
         inbox.0.link.get_or_init(|| Arc::downgrade(&link));
         Ok(Self { client: Arc::downgrade(client), link, inbox })
     }
 
     pub fn loss(&self) -> Option<ClientError> {
         self.inbox.0.state.with(|state| state.lost.clone())
+    }
+
+    /// Whether requests repeat parts of themselves in HTTP headers.
+    pub fn sends_headers(&self, revision: Revision) -> bool {
+        revision.is_stateless() && !self.link.is_duplex()
     }
 
     /// Sends a request, and waits for its result within the client's time-outs.
@@ -69,7 +78,11 @@ impl Connection {
         options: &Options,
     ) -> Result<Pending> {
         let client = self.client.upgrade().ok_or_else(super::state::closed)?;
-        let waiter = Arc::new(Waiter { options: options.clone(), news: Watched::default() });
+        let waiter = Arc::new(Waiter {
+            options: options.clone(),
+            is_subscription: request.method == "subscriptions/listen",
+            news: Watched::default(),
+        });
         let id = self.inbox.0.state.with(|state| {
             if let Some(reason) = &state.lost {
                 return Err(reason.clone().unsent());
@@ -80,7 +93,7 @@ impl Connection {
         })?;
         request.id = id.into();
         client.add_meta(&mut request, revision, options);
-        let is_http = revision.is_stateless() && !self.link.is_duplex();
+        let is_http = self.sends_headers(revision);
         let headers = if is_http { client.headers(&request) } else { Vec::new() };
         // There the end of its stream cancels a request. The first of a connection never is.
         let needs_cancelling =
@@ -129,6 +142,8 @@ impl Pending {
                 || waiter.news.wait(|news| std::mem::take(&mut news.is_alive).then_some(()));
             while unless(sign_of_life(), client.runtime.sleep(idle)).await.is_ok()
                 || inbox.0.state.with(|state| state.holds > 0)
+// The last hold may have ended just now.
+|| waiter.news.with(|news| news.is_alive)
             {}
         };
         let late =
@@ -143,15 +158,17 @@ impl Drop for Pending {
     fn drop(&mut self) {
         let was_waiting =
             self.connection.inbox.0.state.with(|state| state.waiters.remove(&self.id)).is_some();
+        self.waiter.news.update(|news| news.was_abandoned = Some(was_waiting));
         if was_waiting && self.needs_cancelling && self.outgoing.is_none() {
             let notice = Notification::new(
                 "notifications/cancelled",
                 Params::of(&CancelledParams::new(self.id)),
             );
-            let connection = self.connection.clone();
+            // Kept until it has gone out, even if this call was all that held the client.
+            let (connection, client) = (self.connection.clone(), self.client.clone());
             self.client.runtime.spawn(Box::pin(async move {
                 connection.inbox.send_aside(Message::Notification(notice)).await;
-                drop(connection);
+                drop((connection, client));
             }));
         }
     }

@@ -1,7 +1,7 @@
 //! Sorts what arrives on one connection: replies, notifications and the server's requests.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     fmt,
     sync::{Arc, OnceLock, Weak},
 };
@@ -10,12 +10,12 @@ use super::{
     Callers, ClientError, Link, Outgoing, Result, call::Options, relay::Relay, state::Inner,
 };
 use crate::{
-    Cancellation, Limits, Object, RawJson, Revision,
+    Cancellation, Limits, RawJson, Revision,
     backend::Topic,
     json::Members,
     jsonrpc::*,
-    model::{InputRequest, keys},
-    sync::{Watched, caught, unless},
+    model::keys,
+    sync::{Watched, unless},
     text::excerpt,
 };
 
@@ -35,16 +35,20 @@ pub(super) struct Table {
 #[derive(Default)]
 pub(super) struct State {
     pub last_id: i64,
-    pub waiters: HashMap<i64, Arc<Waiter>>,
+    pub waiters: BTreeMap<i64, Arc<Waiter>>,
     pub lost: Option<ClientError>,
     /// How many things wait for the user. Meanwhile the server's silence is no fault.
     pub holds: usize,
-    answering: HashMap<RequestId, Cancellation>,
+    /// How often the stream for what belongs to no call has been opened again.
+    pub gaps: u64,
+    /// The server's requests that have no reply yet.
+    pub answering: HashMap<RequestId, Cancellation>,
 }
 
 /// A request that has no reply yet.
 pub(super) struct Waiter {
     pub options: Options,
+    pub is_subscription: bool,
     pub news: Watched<News>,
 }
 
@@ -53,6 +57,8 @@ pub(super) struct News {
     pub outcome: Option<Result<RawJson>>,
     pub is_alive: bool,
     pub is_acknowledged: bool,
+    /// Set once nobody waits for the reply: whether that was before it had come.
+    pub was_abandoned: Option<bool>,
 }
 
 /// Keeps requests from timing out for idleness until it is dropped.
@@ -112,7 +118,7 @@ impl Inbox {
     pub fn lose(&self, reason: ClientError) {
         self.0.state.update(|state| {
             let reason = state.lost.get_or_insert(reason);
-            state.waiters.drain().for_each(|(_, waiter)| {
+            std::mem::take(&mut state.waiters).into_values().for_each(|waiter| {
                 waiter.news.update(|news| news.outcome = Some(Err(reason.clone())))
             });
         });
@@ -130,9 +136,11 @@ impl Inbox {
         self.0.state.wait(|state| state.lost.clone()).await
     }
 
-    /// Says that change notices may have been missed.
+    /// Says that change notices may have been missed, and that the server may have been started
+    /// again without its subscriptions.
     pub fn missed(&self) {
-        self.0.client.upgrade().inspect(|client| client.refresh());
+        self.0.client.upgrade().inspect(|client| client.forget());
+        self.0.state.update(|state| state.gaps += 1);
     }
 
     /// Takes one frame. `origin` is the request on whose own stream it came.
@@ -198,7 +206,7 @@ impl Inbox {
                         .iter()
                         .filter(|(lowest, _)| message.level >= *lowest)
                         .for_each(|(_, log)| log(&message));
-                    self.relay(client, origin).inspect(|relay| relay.log(message));
+                    self.relays(client, origin).first().inspect(|relay| relay.log(message));
                 }
             }
             // A handshake server withdraws its question; a stateless one ends a subscription.
@@ -228,55 +236,30 @@ impl Inbox {
                 text("uri").into_iter().for_each(|uri| client.changed(Topic::Resource(uri)))
             }
             "tasks" => text("taskId").into_iter().for_each(|id| client.changed(Topic::Task(id))),
-            _ => drop(self.relay(client, origin).inspect(|relay| relay.notify(&notification))),
-        }
-    }
-
-    /// The proxied call that a message is for, if that is beyond doubt.
-    fn relay(&self, client: &Inner, origin: Option<i64>) -> Option<Arc<Relay>> {
-        if origin.is_some() || client.settings.callers != Some(Callers::One) {
-            return self.waiter(origin)?.options.relay.clone();
-        }
-        let relay = |(id, waiter): (&i64, &Arc<Waiter>)| Some((*id, waiter.options.relay.clone()?));
-        let relays: Vec<_> =
-            self.0.state.with(|state| state.waiters.iter().filter_map(relay).collect());
-        let (_, latest) = relays.iter().max_by_key(|(id, _)| *id)?;
-        relays.iter().all(|(_, other)| other.has_same_caller(latest)).then(|| latest.clone())
-    }
-
-    fn answer(&self, client: &Arc<Inner>, request: Request, origin: Option<i64>) {
-        let withdrawn = Cancellation::default();
-        let has_room = self.0.state.with(|state| {
-            state.answering.len() < self.0.limits.calls
-                && !state.answering.contains_key(&request.id)
-                && state.answering.insert(request.id.clone(), withdrawn.clone()).is_none()
-        });
-        if !has_room {
-            return tracing::debug!("dropped a request of the server's at the limit");
-        }
-        let (inbox, relay, asked) = (self.clone(), self.relay(client, origin), client.clone());
-        client.runtime.spawn(Box::pin(async move {
-            let Request { id, method, params } = request;
-            let answering = async {
-                let question = match InputRequest::parse(&method, RawJson::of(&params).as_str()) {
-                    Ok(question) => question,
-                    Err(_) if method == "ping" => return Ok(RawJson::of(&Object::new())),
-                    Err(error) if InputRequest::is_method(&method) => {
-                        return Err(RpcError::invalid_params(crate::json::reason(&error)));
-                    }
-                    Err(_) => return Err(RpcError::method_not_found(&method)),
-                };
-                let _hold = inbox.hold();
-                asked.answer(question, relay.as_ref()).await
-            };
-            if let Ok(outcome) =
-                unless(caught(answering), unless(withdrawn.cancelled(), inbox.lost())).await
-            {
-                let outcome = outcome.unwrap_or_else(|panic| Err(RpcError::from_panic(&panic)));
-                inbox.send_aside(Message::Response(Response::new(id.clone(), outcome))).await;
+            _ => {
+                self.relays(client, origin).first().inspect(|relay| relay.notify(&notification));
             }
-            inbox.0.state.with(|state| state.answering.remove(&id));
-        }));
+        }
+    }
+
+    /// The calls that a message may belong to, the newest first.
+    pub(super) fn suspects(&self, origin: Option<i64>) -> Vec<Arc<Waiter>> {
+        if origin.is_some() {
+            return self.waiter(origin).into_iter().collect();
+        }
+        let is_call = |waiter: &&Arc<Waiter>| !waiter.is_subscription;
+        self.0.state.with(|state| state.waiters.values().rev().filter(is_call).cloned().collect())
+    }
+
+    /// The proxied calls among those, if it is beyond doubt which caller the message is for.
+    pub(super) fn relays(&self, client: &Inner, origin: Option<i64>) -> Vec<Arc<Relay>> {
+        if origin.is_none() && client.settings.callers != Some(Callers::One) {
+            return Vec::new();
+        }
+        let relay = |waiter: &Arc<Waiter>| waiter.options.relay.clone();
+        let relays: Vec<_> = self.suspects(origin).iter().filter_map(relay).collect();
+        let is_one_caller = relays.windows(2).all(|pair| pair[0].has_same_caller(&pair[1]));
+        if is_one_caller { relays } else { Vec::new() }
     }
 
     /// Sends a message whose failure nobody could act on.

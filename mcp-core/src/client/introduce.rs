@@ -92,18 +92,27 @@ impl Inner {
                 Probe::Stateless(server) => Ok(*server),
                 Probe::Handshake(revision) => Err(revision),
             }),
-            // It ignores the probe, or is slow to start. If it is the latter, the probe is answered first.
+            // It ignores the probe, or is slow to start. Whichever of the two it takes first counts.
             Err(()) => {
-                let late = async {
+                let mut late = pin!(async {
                     match probe.await {
-                        Ok(Probe::Stateless(server)) => *server,
+                        Ok(Probe::Stateless(server)) if connection.inbox.handshake().is_none() => {
+                            *server
+                        }
                         _ => pending().await,
                     }
-                };
-                unless(late, self.shake_hands(connection, Revision::LAST_HANDSHAKE))
+                });
+                match unless(&mut late, self.shake_hands(connection, Revision::LAST_HANDSHAKE))
                     .await
-                    .or_else(|shaken| shaken)
-                    .map(Ok)
+                {
+                    Ok(server) | Err(Ok(server)) => Ok(Ok(server)),
+                    // A stateless server's refusal can overtake its answer to the probe.
+                    Err(Err(error @ ClientError::Protocol(_))) => {
+                        let patience = self.runtime.sleep(self.settings.probe_time);
+                        unless(late, patience).await.map(Ok).map_err(|()| error)
+                    }
+                    Err(Err(error)) => Err(error),
+                }
             }
         }
     }

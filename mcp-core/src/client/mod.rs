@@ -3,6 +3,7 @@
 //!
 //! `mcp_transport::connect` has the ways to reach a server, and an example of each role.
 
+mod answers;
 mod builder;
 mod cache;
 mod call;
@@ -71,6 +72,7 @@ struct Handle(Arc<Inner>);
 impl Drop for Handle {
     fn drop(&mut self) {
         self.0.shut();
+        self.0.release_link();
     }
 }
 
@@ -233,9 +235,7 @@ impl Client {
     /// Fails the calls of all clones, and waits until the connection is closed. A child process
     /// has ended by then.
     pub async fn close(&self) {
-        if let Some(session) = self.inner().shut() {
-            session.connection.link.close().await;
-        }
+        self.inner().close().await;
     }
 }
 

@@ -161,8 +161,7 @@ impl<T: DeserializeOwned> Paging<T> {
         let items = items
             .iter()
             .map(|item| decode(item.as_str(), &format!("an item of `{}`", self.member)));
-        let sends_headers =
-            session.server.revision.is_stateless() && !session.connection.link.is_duplex();
+        let sends_headers = session.connection.sends_headers(session.server.revision);
         self.ready.extend(items.filter(|item| {
             item.as_ref().map_or(true, |item| (self.admit)(&self.client, item, sends_headers))
         }));

@@ -13,6 +13,7 @@ use crate::{
 pub(super) struct Relay {
     /// The caller's request. A stateless caller makes a new one for each round.
     cx: Mutex<Context>,
+    method: String,
     questions: Watched<Questions>,
 }
 
@@ -22,11 +23,28 @@ struct Questions {
     asked: u64,
     open: BTreeMap<String, InputRequest>,
     answers: BTreeMap<String, RawJson>,
+    has_ended: bool,
 }
 
 impl Relay {
-    pub fn new(cx: Context) -> Self {
-        Self { cx: Mutex::new(cx), questions: Watched::default() }
+    pub fn new(method: &str, cx: Context) -> Self {
+        Self { cx: Mutex::new(cx), method: method.to_owned(), questions: Watched::default() }
+    }
+
+    /// The answer to a question whose call is gone.
+    pub fn ended() -> RpcError {
+        RpcError::internal("The call that this question belongs to has ended.")
+    }
+
+    /// Fails the open questions, and all later ones.
+    pub fn end(&self) {
+        self.questions.update(|questions| questions.has_ended = true);
+    }
+
+    /// A stateless caller takes questions only as the result of these requests.
+    pub fn carries_questions(&self) -> bool {
+        !self.cx().revision().is_stateless()
+            || matches!(&*self.method, "tools/call" | "prompts/get" | "resources/read")
     }
 
     pub fn cx(&self) -> Context {
@@ -71,7 +89,7 @@ impl Relay {
             name_visit(&mut question, &cx)?;
             if !cx.revision().is_stateless() {
                 let (method, params) = question.as_request();
-                return cx.exchange.request(method, params)?.await;
+                return cx.exchange.request(method, params).map_err(|_| Self::ended())?.await;
             }
             let key = self.questions.update(|questions| {
                 questions.asked += 1;
@@ -80,7 +98,11 @@ impl Relay {
                 key
             });
             let withdraw = Withdraw(self, key);
-            Ok(self.questions.wait(|questions| questions.answers.remove(&withdraw.1)).await)
+            let answer = |questions: &mut Questions| match questions.answers.remove(&withdraw.1) {
+                Some(answer) => Some(Ok(answer)),
+                None => questions.has_ended.then(|| Err(Self::ended().into())),
+            };
+            self.questions.wait(answer).await
         };
         asking.await.map_err(|error| {
             error.downcast_ref().cloned().unwrap_or_else(|| RpcError::internal(error.to_string()))

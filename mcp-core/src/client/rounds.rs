@@ -8,7 +8,7 @@ use super::{
     error::decode,
     pages::Paging,
     relay::Relay,
-    state::Inner,
+    state::{Inner, closed},
 };
 use crate::{
     RawJson,
@@ -16,6 +16,7 @@ use crate::{
     json::{Members, unquote},
     jsonrpc::{Request, RpcError},
     model::*,
+    sync::unless,
     wire::mirrored_name,
 };
 
@@ -88,17 +89,19 @@ impl Inner {
 
     /// One request, sent again where that is safe.
     pub async fn send(self: &Arc<Self>, request: &Request, options: &Options) -> Result<RawJson> {
-        let (mut pauses, mut has_listed) = (None, false);
+        let (mut pauses, mut has_listed, mut has_headers) = (None, false, false);
         loop {
             let attempt = async {
                 let session = self.session().await?;
+                has_headers = session.connection.sends_headers(session.server.revision);
                 session
                     .connection
                     .prepare(session.server.revision, request.clone(), options)?
                     .in_time()
                     .await
             };
-            let error = match attempt.await {
+            // A call may still be under way on a connection that has been replaced.
+            let error = match unless(attempt, self.closed()).await.map_err(|()| closed())? {
                 Ok(result) => return Ok(result),
                 Err(error) => error,
             };
@@ -112,10 +115,12 @@ impl Inner {
                         .next();
                     self.runtime.sleep(pause.ok_or(error)?).await;
                 }
-                // The tool may have headers that we do not know of.
+                // The tool may have headers that we do not know of. Where none were sent, the
+                // code is the tool's own, and it has run.
                 ClientError::Protocol(refusal)
                     if refusal.code == RpcError::HEADER_MISMATCH
                         && request.method == "tools/call"
+                        && has_headers
                         && !has_listed =>
                 {
                     has_listed = true;

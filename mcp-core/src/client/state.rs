@@ -8,12 +8,13 @@ use std::{
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
 use super::{
-    ClientBuilder, ClientError, Connect, Result, cache::Cache, introduce::Session, watch::Watches,
+    ClientBuilder, ClientError, Connect, Link, Result, cache::Cache, introduce::Session,
+    watch::Watches,
 };
 use crate::{
     Runtime,
     live::Hub,
-    sync::{Watched, unless},
+    sync::{Watched, caught, unless},
 };
 
 /// Whether a client has a connection.
@@ -43,6 +44,8 @@ pub(super) struct Inner {
 #[derive(Default)]
 struct Slot {
     session: Option<Arc<Session>>,
+    /// The latest link, also one on which no session came about.
+    link: Option<Arc<dyn Link>>,
     failure: Option<ClientError>,
     is_connecting: bool,
     is_closed: bool,
@@ -119,25 +122,23 @@ impl Inner {
     }
 
     async fn reconnect(self: Arc<Self>) {
-        let earlier = self.slot.with(|slot| slot.session.clone());
-        // A child may hold a lock or a port that the next one needs.
-        if let Some(earlier) = &earlier {
-            earlier.connection.link.close().await;
-        }
-        let Ok(outcome) =
-            unless(self.introduce(earlier.map(|earlier| earlier.server.revision)), self.closed())
-                .await
-        else {
-            return;
+        let known = self.slot.with(|slot| Some(slot.session.as_ref()?.server.revision));
+        let attempt = async {
+            // A child may hold a lock or a port that the next one needs.
+            self.close_link().await;
+            let panicked = |panic| ClientError::Invalid(format!("a panic in connecting: {panic}"));
+            caught(self.introduce(known)).await.map_err(panicked)?
         };
+        let outcome = unless(attempt, self.closed()).await.unwrap_or_else(|()| Err(closed()));
         self.forget();
-        self.slot.update(|slot| {
+        let unused = self.slot.update(|slot| {
             (slot.is_connecting, slot.attempts) = (false, slot.attempts + 1);
             match outcome {
                 Ok(_) if slot.is_closed => {}
                 Ok(session) => {
                     (slot.session, slot.failure, slot.pauses) =
-                        (Some(Arc::new(session)), None, None)
+                        (Some(Arc::new(session)), None, None);
+                    return None;
                 }
                 Err(error) => {
                     let pause = slot.pauses.get_or_insert_with(|| self.backoff()).next();
@@ -145,19 +146,46 @@ impl Inner {
                         (None, Some(error), self.runtime.millis_in(pause.unwrap_or_default()));
                 }
             }
+            slot.link.clone()
         });
+        if let Some(link) = unused {
+            link.close().await;
+        }
+    }
+
+    pub fn hold_link(&self, link: Arc<dyn Link>) {
+        self.slot.with(|slot| slot.link = Some(link));
+    }
+
+    /// The link closes once cancellations that are on their way have gone out.
+    pub fn release_link(&self) {
+        let _dropped_after_the_lock = self.slot.with(|slot| slot.link.take());
+    }
+
+    async fn close_link(&self) {
+        if let Some(link) = self.slot.with(|slot| slot.link.clone()) {
+            link.close().await;
+        }
     }
 
     pub async fn closed(&self) {
         self.slot.wait(|slot| slot.is_closed.then_some(())).await;
     }
 
-    /// Fails all calls and takes no more. Gives the connection, which closes when it is dropped.
-    pub fn shut(&self) -> Option<Arc<Session>> {
+    /// Fails all calls and takes no more.
+    pub fn shut(&self) {
         let session = self.slot.update(|slot| {
             slot.is_closed = true;
             slot.session.take()
         });
-        session.inspect(|session| session.connection.inbox.lose(closed()))
+        session.inspect(|session| session.connection.inbox.lose(closed()));
+        self.forget();
+    }
+
+    /// As [`shut`](Self::shut), and waits until the link has closed, even one that was still opening.
+    pub async fn close(&self) {
+        self.shut();
+        self.slot.wait(|slot| (!slot.is_connecting).then_some(())).await;
+        self.close_link().await;
     }
 }

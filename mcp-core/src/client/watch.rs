@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
-    future::{pending, poll_fn},
+    future::poll_fn,
     ops::Bound,
     pin::{Pin, pin},
     sync::{Arc, Mutex, OnceLock, Weak},
@@ -11,7 +11,9 @@ use std::{
     time::Duration,
 };
 
-use super::{Client, ClientError, Result, call::Options, introduce::Session, state::Inner};
+use super::{
+    Client, ClientError, Result, call::Options, inbox::State, introduce::Session, state::Inner,
+};
 use crate::{
     BoxStream, Caller,
     backend::{Inbox, Signal, Topic},
@@ -228,6 +230,7 @@ impl Inner {
             }
         }
         if !revision.is_stateless() || filter == SubscriptionFilter::new() {
+            let gaps = session.connection.inbox.0.state.with(|state| state.gaps);
             for uri in filter.resource_subscriptions.into_iter().flatten() {
                 session
                     .connection
@@ -235,7 +238,9 @@ impl Inner {
                     .await?;
             }
             subscribed();
-            return pending().await;
+            let has_gap = |state: &mut State| (state.gaps > gaps).then_some(());
+            session.connection.inbox.0.state.wait(has_gap).await;
+            return Ok(());
         }
         let request =
             Request::new(0, "subscriptions/listen", Params::of(&ListenParams::new(filter)));
@@ -320,13 +325,6 @@ impl Inner {
             }
             self.hub.receive(&Signal::Changed(topic));
         }
-    }
-
-    /// Reports all that is watched as changed.
-    pub fn refresh(&self) {
-        self.forget();
-        let topics: Vec<Topic> = lock(&self.watches.by_topic).keys().cloned().collect();
-        topics.into_iter().for_each(|topic| self.changed(topic));
     }
 }
 

@@ -1,6 +1,6 @@
 //! Putting a host together.
 
-use std::{fmt, sync::Arc};
+use std::{collections::HashSet, fmt, sync::Arc};
 
 use super::{
     Host, Members,
@@ -71,12 +71,15 @@ impl HostBuilder {
     /// Starts all servers in the background.
     pub fn start(self) -> Host {
         let (hub, closed) = (Arc::<Hub>::default(), Arc::<Watched<bool>>::default());
+        let mut taken: HashSet<_> = self.servers.iter().map(|(name, _)| name.clone()).collect();
         let member = |(name, target): (String, Box<dyn Connect>)| {
+            let prefix = stem(&name, &mut taken) + "__";
             let mut settings = self.client.clone();
             settings.is_trusted |= self.trusted.contains(&name);
             settings.gate = self.gate.clone().map(|decide| Gate { server: name.clone(), decide });
             Member::start(
                 name,
+                prefix,
                 Client::new(settings, target),
                 self.filter.clone(),
                 hub.clone(),
@@ -92,6 +95,19 @@ impl HostBuilder {
             closed,
         }))
     }
+}
+
+/// `name` in the characters that a tool's name may have, and numbered if it is then another's.
+fn stem(name: &str, taken: &mut HashSet<String>) -> String {
+    let is_unfit =
+        |character: char| !character.is_ascii_alphanumeric() && !"_-.".contains(character);
+    let fitted = name.replace(is_unfit, "_");
+    let (mut stem, mut number) = (fitted.clone(), 1);
+    while fitted != name && !taken.insert(stem.clone()) {
+        number += 1;
+        stem = format!("{fitted}{number}");
+    }
+    stem
 }
 
 impl fmt::Debug for HostBuilder {

@@ -42,15 +42,12 @@ pub(super) struct Lists {
 impl Member {
     pub(super) fn start(
         name: String,
+        prefix: String,
         client: Client,
         filter: Filter,
         hub: Arc<Hub>,
         closed: Arc<Watched<bool>>,
     ) -> Arc<Self> {
-        let prefix = name.replace(
-            |character: char| !character.is_ascii_alphanumeric() && !"_-.".contains(character),
-            "_",
-        ) + "__";
         let runtime = client.inner().runtime.clone();
         client.inner().watches.host.get_or_init(|| (hub.clone(), prefix.clone()));
         let member = Arc::new(Self {

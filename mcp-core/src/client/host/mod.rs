@@ -22,8 +22,10 @@ use crate::{Caller, backend::Topic, live::Hub, model::*, sync::Watched};
 
 /// One client for each of several servers, with one catalog and one gate. Clones share them.
 ///
-/// Tools and prompts are named `server__name`. Resources keep their addresses; of two servers with
-/// the same one, the first has it. The servers start side by side, and one that fails is started
+/// Tools and prompts are named `server__name`, with `_` for each character that a name may not have.
+/// Resources keep their addresses; of two servers with the same one, the first has it.
+///
+/// The servers start side by side, and one that fails is started
 /// again with growing pauses. Lists and calls wait up to 10 s for a server that is still starting.
 #[derive(Clone)]
 pub struct Host(pub(super) Arc<Members>);

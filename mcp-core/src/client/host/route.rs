@@ -65,7 +65,7 @@ impl Host {
                     *name = name.split_off(member.prefix.len());
                     return Ok(member);
                 }
-                (_, ClientState::Failed(error)) => return Err(error),
+                (_, ClientState::Failed(error)) => return Err(error.unsent()),
                 (_, ClientState::Starting) => {
                     refusal += &format!(" The server `{}` is still starting.", member.name)
                 }

@@ -19,7 +19,7 @@ use crate::{
         rounds::result_type,
     },
     json::Members,
-    jsonrpc::{Params, Request},
+    jsonrpc::{Params, Request, RpcError},
     model::*,
     wire::mirrored_name,
 };
@@ -47,9 +47,9 @@ pub(super) fn strip_meta(params: &mut Params) {
 }
 
 /// The options of a request whose result goes to the caller as it comes.
-pub(super) fn passing_through(cx: &Context) -> Options {
+pub(super) fn passing_through(request: &Request, cx: &Context) -> Options {
     Options {
-        relay: Some(Arc::new(Relay::new(cx.clone()))),
+        relay: Some(Arc::new(Relay::new(&request.method, cx.clone()))),
         is_one_request: true,
         ..Options::default()
     }
@@ -57,6 +57,10 @@ pub(super) fn passing_through(cx: &Context) -> Options {
 
 impl Inner {
     pub(super) async fn forward(&self, mut request: Request, cx: &Context) -> Result<Reply> {
+        // A server that goes by the method alone would take it as a notice about another's call.
+        if request.method.starts_with("notifications/") {
+            return Err(RpcError::method_not_found(&request.method).into());
+        }
         strip_meta(&mut request.params);
         // A request for an experimental task of 2025-11-25, which the proxy does not offer.
         if request.method == "tools/call" {
@@ -85,6 +89,7 @@ impl Inner {
             .get::<String>("requestState")?
             .map(|state| self.keys.unseal(&state, &binding()).ok_or_else(foreign_state))
             .transpose()?;
+        request.params.remove("requestState");
         let seal = |state: State| self.keys.seal(&state, &binding(), cx).map_err(internal);
         let passes_through = cx.revision().is_stateless()
             && client.inner().settings.gate.is_none()
@@ -99,7 +104,7 @@ impl Inner {
                 if let Some(State::Upstream(state)) = state {
                     request.params.insert("requestState", RawJson::of(&state));
                 }
-                let result = client.inner().send(&request, &passing_through(cx)).await;
+                let result = client.inner().send(&request, &passing_through(&request, cx)).await;
                 return match result
                     .as_ref()
                     .ok()
@@ -134,19 +139,29 @@ impl Inner {
 /// The whole call, through its rounds and as a task, with its questions put to the caller.
 fn start(client: Client, mut request: Request, cx: &Context) -> Running {
     // Answers that were never asked for must not pass a gate.
-    let _unasked = (request.params.remove("inputResponses"), request.params.remove("requestState"));
+    request.params.remove("inputResponses");
     let (relay, size) = (
-        Arc::new(Relay::new(cx.clone())),
+        Arc::new(Relay::new(&request.method, cx.clone())),
         request.params.raw("arguments").map_or(0, |json| json.as_str().len()),
     );
     let options = Options { relay: Some(relay.clone()), ..Options::default() };
+    let end = EndOnDrop(relay.clone());
     let call = Box::pin(async move {
+        let _end = end;
         let started = client.inner().start(request, &options).await?;
         RemoteTask { client, started, began: 0, options, read: |result| Ok(result.clone()) }
             .wait_or_cancel()
             .await
     });
     Running { relay, call, size, rounds: 0 }
+}
+
+struct EndOnDrop(Arc<Relay>);
+
+impl Drop for EndOnDrop {
+    fn drop(&mut self) {
+        self.0.end();
+    }
 }
 
 /// Holds the caller's `Mcp-Param-*` headers against its arguments. The server gets headers that

@@ -46,16 +46,22 @@ struct Inner {
 impl Proxy {
     /// Serves the server of `client` under that server's own name. It fails if `MCP_STATE_KEY` is wrong.
     pub fn for_client(client: Client) -> Result<Self, BuildError> {
-        Self::new(Callee::Client(client))
+        Self::new(Callee::Client(client), None)
     }
 
     /// Serves the merged catalog of `host`. It fails if `MCP_STATE_KEY` is wrong.
     pub fn for_host(host: Host) -> Result<Self, BuildError> {
-        Self::new(Callee::Host(host))
+        Self::new(Callee::Host(host), None)
     }
 
-    fn new(upstream: Callee) -> Result<Self, BuildError> {
-        Ok(Self(Arc::new(Inner { upstream, keys: Keys::new(None)?, parking: Arc::default() })))
+    /// Sets the keys that seal its `requestState`s and task ids, in place of `MCP_STATE_KEY`. They
+    /// are written as for [`ServerBuilder::state_keys`](crate::ServerBuilder::state_keys).
+    pub fn state_keys(self, keys: impl Into<String>) -> Result<Self, BuildError> {
+        Self::new(self.0.upstream.clone(), Some(keys.into()))
+    }
+
+    fn new(upstream: Callee, keys: Option<String>) -> Result<Self, BuildError> {
+        Ok(Self(Arc::new(Inner { upstream, keys: Keys::new(keys)?, parking: Arc::default() })))
     }
 }
 

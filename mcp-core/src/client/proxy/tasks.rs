@@ -81,6 +81,6 @@ impl Inner {
         let (client, origin) = self.origin(&id, cx).ok_or_else(unknown)?;
         strip_meta(&mut request.params);
         request.params.insert("taskId", RawJson::of(&origin.id));
-        Ok((id, client.inner().send(&request, &passing_through(cx)).await?))
+        Ok((id, client.inner().send(&request, &passing_through(&request, cx)).await?))
     }
 }

@@ -84,10 +84,9 @@ impl Link for HttpLink {
         if let (None, Some(session)) = (revision, response.headers().get(SESSION_ID)) {
             shared.session.get_or_init(|| session.clone());
         }
-        // With 202 the reply comes on the session's stream.
-        let Some(id) = id
-            .filter(|_| shared.legacy.get().is_none() && response.status() != StatusCode::ACCEPTED)
-        else {
+        // With 202 the reply comes on the session's stream, which only a handshake opens.
+        let comes_later = response.status() == StatusCode::ACCEPTED && inbox.handshake().is_some();
+        let Some(id) = id.filter(|_| shared.legacy.get().is_none() && !comes_later) else {
             return Ok(());
         };
         if is_stream(&response) {
