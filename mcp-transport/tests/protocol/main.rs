@@ -4,6 +4,8 @@ mod arguments;
 mod authoring;
 mod cancellation;
 mod catalog;
+#[cfg(all(feature = "connect", feature = "http"))]
+mod client;
 mod fixtures;
 #[cfg(feature = "http")]
 mod http;

@@ -1,0 +1,81 @@
+//! Answers the requests of a handshake server.
+
+use std::{future::pending, sync::Arc};
+
+use super::{Inbox, inbox::Waiter, relay::Relay, state::Inner};
+use crate::{
+    Cancellation, Object, RawJson,
+    jsonrpc::{Message, Request, Response, RpcError},
+    model::InputRequest,
+    sync::{caught, unless},
+};
+
+impl Inbox {
+    pub(super) fn answer(&self, client: &Arc<Inner>, request: Request, origin: Option<i64>) {
+        let withdrawn = Cancellation::default();
+        let has_room = self.0.state.with(|state| {
+            state.answering.len() < self.limits().calls
+                && !state.answering.contains_key(&request.id)
+                && state.answering.insert(request.id.clone(), withdrawn.clone()).is_none()
+        });
+        if !has_room {
+            return tracing::debug!("dropped a request of the server's at the limit");
+        }
+        let (inbox, asked) = (self.clone(), client.clone());
+        let (calls, relays) = (self.suspects(origin), self.relays(client, origin));
+        client.runtime.spawn(Box::pin(async move {
+            let Request { id, method, params } = request;
+            let answering = async {
+                let question = match InputRequest::parse(&method, RawJson::of(&params).as_str()) {
+                    Ok(question) => question,
+                    Err(_) if method == "ping" => return Ok(RawJson::of(&Object::new())),
+                    Err(error) if InputRequest::is_method(&method) => {
+                        return Err(RpcError::invalid_params(crate::json::reason(&error)));
+                    }
+                    Err(_) => return Err(RpcError::method_not_found(&method)),
+                };
+                let _hold = inbox.hold();
+                let answer = unless(first_answer(&asked, question, relays), abandoned(calls)).await;
+                answer.unwrap_or_else(|()| Err(Relay::ended()))
+            };
+            if let Ok(outcome) =
+                unless(caught(answering), unless(withdrawn.cancelled(), inbox.lost())).await
+            {
+                let outcome = outcome.unwrap_or_else(|panic| Err(RpcError::from_panic(&panic)));
+                inbox.send_aside(Message::Response(Response::new(id.clone(), outcome))).await;
+            }
+            inbox.0.state.with(|state| state.answering.remove(&id));
+        }));
+    }
+}
+
+/// Any call of a proxy's one caller can carry the question, so the next takes over if one ends.
+async fn first_answer(
+    client: &Inner,
+    question: InputRequest,
+    mut relays: Vec<Arc<Relay>>,
+) -> Result<RawJson, RpcError> {
+    relays.retain(|relay| relay.carries_questions());
+    if relays.is_empty() {
+        return client.answer(question, None).await;
+    }
+    for relay in &relays {
+        match client.answer(question.clone(), Some(relay)).await {
+            Err(error) if error == Relay::ended() => {}
+            outcome => return outcome,
+        }
+    }
+    Err(Relay::ended())
+}
+
+/// Ends when all `calls` have, if one was cancelled. A server does not withdraw such a call's
+/// question: it sends nothing more about that call.
+async fn abandoned(calls: Vec<Arc<Waiter>>) {
+    let mut was_any = false;
+    for call in calls {
+        was_any |= call.news.wait(|news| news.was_abandoned).await;
+    }
+    if !was_any {
+        pending().await
+    }
+}

@@ -1,0 +1,13 @@
+//! The client, the test kit, the host and the proxy, against real and scripted servers.
+
+mod calls;
+mod config;
+mod connecting;
+mod demo;
+mod host;
+mod http;
+mod isolation;
+mod kit;
+mod proxy;
+mod reach;
+mod scripted;
