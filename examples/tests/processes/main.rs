@@ -8,6 +8,8 @@
 mod axum_app;
 mod blocking;
 mod calculator;
+#[cfg(feature = "client")]
+mod children;
 mod ending;
 mod everything;
 mod host;
