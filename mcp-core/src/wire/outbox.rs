@@ -97,8 +97,9 @@ impl Outbox {
 
     /// Takes all that is queued; `None` once it is closed and empty.
     pub fn poll_take(&self, waker: &Waker) -> Poll<Option<Vec<Outgoing>>> {
-        self.queue.update(|queue| {
-            queue.bytes = 0;
+        let mut was_full = false;
+        let taken = self.queue.with(|queue| {
+            was_full = std::mem::take(&mut queue.bytes) > self.capacity;
             if !queue.messages.is_empty() {
                 Poll::Ready(Some(std::mem::take(&mut queue.messages)))
             } else if queue.closed {
@@ -107,6 +108,11 @@ impl Outbox {
                 queue.writer = Some(waker.clone());
                 Poll::Pending
             }
-        })
+        });
+        // Only then: the writer's own task may be among those who wait, and would never rest.
+        if was_full {
+            self.queue.update(|_| ());
+        }
+        taken
     }
 }
