@@ -120,6 +120,10 @@ impl Inner {
             }
             journal.answers.extend(ask_now(open, &mut held, cx).await?);
             cx.exchange.renew_cancellation();
+            // A cancellation that came together with the answers has not dropped this future yet.
+            if cx.exchange.cancellation().is_cancelled() {
+                return Err(Error::new("The call was cancelled."));
+            }
             round = Round::new(journal, BTreeMap::new());
         }
     }
