@@ -1,6 +1,6 @@
 //! One caller's notes. Handlers reach the database only through this, so none can forget the owner.
 
-use mcp_core::{Needs, prelude::*};
+use mcp_core::{Needs, model::Completion, prelude::*};
 use rusqlite::{
     Row,
     TransactionBehavior::{self, Deferred, Immediate},
@@ -117,12 +117,15 @@ impl Notebook {
         self.query(Deferred, sql, [phrases.join(" ").into(), limit.into()], summary).await
     }
 
-    /// The ids that start with `text`, and then those of the titles that hold it.
-    pub async fn ids_like(&self, text: &str) -> Result<Vec<String>> {
-        let sql = "SELECT CAST(id AS TEXT) FROM notes
+    /// The ids that start with `text`, and then those of the titles that hold it: the first 100.
+    pub async fn ids_like(&self, text: &str) -> Result<Completion> {
+        let sql = "SELECT CAST(id AS TEXT), count(*) OVER () FROM notes
             WHERE owner IS ?1 AND (instr(id, ?2) = 1 OR instr(lower(title), lower(?2)))
-            ORDER BY instr(id, ?2) <> 1, id";
-        self.query(Deferred, sql, [text.to_owned().into()], |row| row.get(0)).await
+            ORDER BY instr(id, ?2) <> 1, id LIMIT 100";
+        let rows: Vec<(String, i64)> =
+            self.query(Deferred, sql, [text.to_owned().into()], |row| row.try_into()).await?;
+        let total = rows.first().map_or(0, |(_, total)| *total);
+        Ok(Completion::new(rows.into_iter().map(|(id, _)| id).collect::<Vec<_>>()).total(total))
     }
 
     /// Runs a statement that changes at most one note, and tells the owner's clients.

@@ -3,7 +3,7 @@
 use mcp_core::{
     ResourceSource, async_trait,
     jsonrpc::RpcError,
-    model::{ListResourcesResult, ResourceInfo},
+    model::{Completion, ListResourcesResult, ResourceInfo},
     prelude::*,
 };
 
@@ -21,7 +21,7 @@ async fn note(notebook: &Notebook, id: i64) -> Result<Option<String>> {
     Ok(notebook.get(id).await?.map(|note| format!("# {}\n\n{}", note.title, note.body)))
 }
 
-async fn ids(partial: Partial) -> Result<Vec<String>> {
+async fn ids(partial: Partial) -> Result<Completion> {
     Notebook::from_context(partial.context()).await?.ids_like(partial.text()).await
 }
 

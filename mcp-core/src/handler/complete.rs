@@ -2,15 +2,16 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use crate::{BoxFuture, Context, PromptSpec, ResourceSpec, Result};
+use crate::{BoxFuture, Context, PromptSpec, ResourceSpec, Result, model::Completion};
 
 pub(crate) type Completer =
-    Arc<dyn Fn(Partial) -> BoxFuture<'static, Result<Vec<String>>> + Send + Sync>;
+    Arc<dyn Fn(Partial) -> BoxFuture<'static, Result<Completion>> + Send + Sync>;
 
 /// A prompt's argument or a template's variable, as far as the user has typed it.
 ///
 /// Enums and `bool`s complete by themselves. For any other argument, name a function that gives
-/// suggestions, the best first. The client gets the first 100.
+/// suggestions, the best first. The client gets the first 100. Return all of them as a `Vec`, or
+/// some as a [`Completion`] whose `has_more` or `total` says that there are others.
 ///
 /// ```
 /// use mcp_core::prelude::*;
@@ -69,12 +70,15 @@ macro_rules! completions {
     ($($spec:ty),*) => {$(
         impl $spec {
             /// Has `suggest` complete the argument `name`. See [`Partial`].
-            pub fn complete<F: Future<Output = Result<Vec<String>>> + Send + 'static>(
+            pub fn complete<F: Future<Output = Result<C>> + Send + 'static, C: Into<Completion>>(
                 mut self,
                 name: impl Into<String>,
                 suggest: impl Fn(Partial) -> F + Send + Sync + 'static,
             ) -> Self {
-                let completer: Completer = Arc::new(move |partial| Box::pin(suggest(partial)));
+                let completer: Completer = Arc::new(move |partial| {
+                    let suggesting = suggest(partial);
+                    Box::pin(async { suggesting.await.map(Into::into) })
+                });
                 self.shared.completers.push((name.into(), completer));
                 self
             }

@@ -77,3 +77,9 @@ messages! {
         has_more: bool,
     }
 }
+
+impl From<Vec<String>> for Completion {
+    fn from(values: Vec<String>) -> Self {
+        Self::new(values)
+    }
+}

@@ -46,7 +46,7 @@ impl Inner {
             .find(|(name, _)| *name == argument.name)
             .map(|(_, completer)| completer);
         let others = context.and_then(|context| context.arguments).unwrap_or_default();
-        let mut values = match completer {
+        let found = match completer {
             Some(completer) => {
                 self.run_other(
                     completer(Partial { text: argument.value, others, cx: cx.clone() }),
@@ -54,13 +54,21 @@ impl Inner {
                 )
                 .await?
             }
-            None => Vec::new(),
+            None => Vec::new().into(),
         };
-        let total = values.len();
-        values.truncate(MOST_VALUES);
-        Ok(CompleteResult::new(
-            Completion::new(values).total(total as i64).has_more(total > MOST_VALUES),
-        )
-        .into())
+        Ok(CompleteResult::new(fit(found)).into())
     }
+}
+
+/// Cuts the values to the limit, and fills in what follows from the author's `total` or `has_more`.
+fn fit(mut found: Completion) -> Completion {
+    let count = found.values.len() as i64;
+    found.values.truncate(MOST_VALUES);
+    found.total = match found.total {
+        None if found.has_more == Some(true) => None,
+        total => total.max(Some(count)),
+    };
+    let is_cut = found.total > Some(found.values.len() as i64);
+    found.has_more = Some(is_cut || found.has_more == Some(true));
+    found
 }

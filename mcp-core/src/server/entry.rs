@@ -238,8 +238,9 @@ fn add_completers(
             None if property["type"] == "boolean" => vec!["true".to_owned(), "false".to_owned()],
             None => continue,
         };
-        let completer: Completer =
-            Arc::new(move |partial| Box::pin(std::future::ready(Ok(partial.filter(&options)))));
+        let completer: Completer = Arc::new(move |partial| {
+            Box::pin(std::future::ready(Ok(partial.filter(&options).into())))
+        });
         shared.completers.push((name.clone(), completer));
     }
     Ok(())
