@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mcp_core::{Revision, serde_json::json};
+use mcp_core::{List, Revision, serde_json::json};
 use mcp_transport::http::{self, Config};
 use tokio::{
     io::AsyncWriteExt,
@@ -39,6 +39,23 @@ async fn running_calls_finish_and_all_else_ends_at_once() {
     assert_eq!(held.await.unwrap(), "200 passed");
     assert_eq!(outcome(&legacy.next().await), "passed");
     assert_eq!(legacy.next_text().await, None);
+    stopped.await;
+}
+
+#[tokio::test]
+async fn a_listen_stream_ends_at_once_with_its_result() {
+    let site = Site::start(server().live([List::Tools]), endless_grace()).await;
+    let filter = json!({ "notifications": { "toolsListChanged": true } });
+    let listen = stateless(request("subscriptions/listen", filter));
+    assert_eq!(site.post(&listen).header("accept", "application/json").await.status, 406);
+    let mut stream = site.post(&listen).await;
+    let first = stream.message().await.unwrap();
+    assert_eq!(first["method"], "notifications/subscriptions/acknowledged");
+
+    let stopped = site.stop();
+    let last = stream.message().await.unwrap();
+    assert_eq!((&last["id"], &last["result"]["resultType"]), (&json!(1), &json!("complete")));
+    assert_eq!(stream.message().await, None);
     stopped.await;
 }
 

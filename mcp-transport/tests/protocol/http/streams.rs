@@ -1,6 +1,6 @@
 //! When a reply becomes a stream, and what a closed connection means.
 
-use mcp_core::serde_json::json;
+use mcp_core::{prelude::*, serde_json::json};
 use mcp_transport::http::Config;
 use tokio::{io::AsyncWriteExt, time::Instant};
 
@@ -28,6 +28,35 @@ async fn a_long_call_becomes_a_stream_with_a_comment_every_15_seconds() {
             assert!(!answer.is_stream());
             assert_eq!(answer.summary().await, "200 slept");
         }
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_notifies_becomes_a_stream_unless_the_client_takes_only_json() {
+    #[tool]
+    async fn count(progress: &Progress) -> &'static str {
+        progress.report(1, 2);
+        "counted"
+    }
+
+    let site = Site::start(server().tool::<count>(), Config::new()).await;
+    let (session, plain) = (site.session().await, call("count", json!({})));
+    for (site, mut message) in
+        [(&site, stateless(plain.clone())), (&session, plain.clone()), (&site, plain)]
+    {
+        assert!(!site.post(&message).await.is_stream());
+        message["params"]["_meta"]["progressToken"] = 7.into();
+        for accept in ["application/json, text/event-stream", "*/*"] {
+            let mut answer = site.post(&message).header("accept", accept).await;
+            assert!(answer.is_stream());
+            assert_eq!(answer.header("x-accel-buffering"), Some("no"));
+            assert_eq!(answer.message().await.unwrap()["params"]["progressToken"], 7);
+            assert_eq!(answer.summary().await, "200 counted");
+            assert_eq!(answer.text().await, "");
+        }
+        let mut answer = site.post(&message).header("accept", "application/json").await;
+        assert!(!answer.is_stream());
+        assert_eq!(answer.summary().await, "200 counted");
     }
 }
 
