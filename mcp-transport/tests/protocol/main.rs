@@ -10,6 +10,8 @@ mod fixtures;
 #[cfg(feature = "http")]
 mod http;
 mod limits;
+#[cfg(feature = "http")]
+mod live;
 mod messages;
 mod properties;
 mod results;

@@ -1,6 +1,8 @@
 //! Holds our messages against the official schemas and examples, which are in `MCP_SPEC_DIR`.
 
 mod examples;
+#[cfg(feature = "http")]
+mod live;
 mod replies;
 mod schema;
 

@@ -68,6 +68,8 @@ async fn streamable(mut site: Site, revision: Revision, wire: Memory) -> io::Res
                 site = site.with(SESSION, id).with(VERSION, revision.as_str());
                 let (stream, wire) = (site.request("GET", "/mcp").await, wire.clone());
                 assert_eq!(stream.status, 200);
+                // A second `initialize` starts another session, and the first one is left.
+                streams.abort_all();
                 streams.spawn(async move { forward(stream, &wire).await });
             }
             forward(answer, &wire).await;

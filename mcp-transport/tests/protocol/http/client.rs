@@ -10,7 +10,7 @@ use axum::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hyper_util::rt::TokioIo;
 use mcp_core::{
-    IntoService,
+    Caller, IntoService,
     serde_json::{self, Value, json},
 };
 use mcp_transport::http::{Config, Endpoint, Listener};
@@ -71,12 +71,21 @@ impl Site {
         Self::run(target, |stop| async { endpoint.serve(listener, stopped(stop)).await.unwrap() })
     }
 
-    /// Calls the tower service with no socket between, so it works with `start_paused`.
+    /// Calls the tower service with no socket between, so it works with `start_paused`. The
+    /// header `X-User` names the caller.
     pub fn mounted(server: impl IntoService, config: Config) -> Self {
+        async fn identify(mut request: Request<Body>) -> Request<Body> {
+            if let Some(user) = request.headers().get("x-user") {
+                let caller = Caller::new(user.to_str().unwrap());
+                request.extensions_mut().insert(caller);
+            }
+            request
+        }
         let endpoint = Endpoint::new(server, config).unwrap();
         let app = Router::new()
             .nest_service("/mcp", endpoint.clone())
-            .nest_service("/sse", endpoint.sse());
+            .nest_service("/sse", endpoint.sse())
+            .layer(axum::middleware::map_request(identify));
         Self::run(Target::App(app), |stop| async move {
             stopped(stop).await;
             endpoint.shutdown().await;

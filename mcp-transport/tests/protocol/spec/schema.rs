@@ -26,11 +26,22 @@ pub struct Schema {
 
 impl Schema {
     pub fn of(revision: Revision) -> Self {
-        let mut root = super::read(&super::directory().join(revision.as_str()).join("schema.json"));
+        Self::read(revision.as_str(), revision)
+    }
+
+    /// That of the tasks extension.
+    pub fn of_tasks() -> Self {
+        Self::read("tasks", Revision::V2026_07_28)
+    }
+
+    fn read(folder: &str, revision: Revision) -> Self {
+        let mut root = super::read(&super::directory().join(folder).join("schema.json"));
         let home = if root.get("$defs").is_some() { "$defs" } else { "definitions" };
         root[home]["EmptyResult"] = root[home]["Result"].clone();
         for (name, definition) in root[home].as_object_mut().unwrap() {
-            if !is_open(name) {
+            // The extension uses this one only as a part of an `allOf`.
+            let is_part = folder == "tasks" && name == "NotificationParams";
+            if !is_open(name) && !is_part {
                 close(definition);
             }
         }

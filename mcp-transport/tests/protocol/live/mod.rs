@@ -1,0 +1,16 @@
+//! Questions, progress, change notices and tasks, on every revision and transport, in virtual time.
+
+pub mod changes;
+pub mod extensions;
+mod formats;
+pub mod forms;
+pub mod questions;
+mod replicas;
+pub mod reports;
+mod run_time;
+mod sources;
+mod stage;
+mod states;
+pub mod tasks;
+
+pub use self::stage::*;

@@ -1,0 +1,98 @@
+//! Tools from a closure and a JSON Schema.
+
+use mcp_core::{ServerBuilder, ToolSpec, prelude::*};
+use serde_json::{Value, json};
+
+use super::*;
+use crate::fixtures::builder;
+
+fn with_schema(schema: &Value) -> ServerBuilder {
+    let spec = ToolSpec::new("made").input_schema(schema.clone());
+    builder().with_tool(
+        spec.handle(|arguments, _| async move { Ok(arguments.parse::<Value>()?.to_string()) }),
+    )
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_schema_is_listed_unchanged_and_arguments_are_converted_and_checked() {
+    let schema = json!({
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "type": "object",
+        "$defs": { "count": { "type": "integer", "minimum": 1 } },
+        "properties": { "count": { "$ref": "#/$defs/count" } },
+        "required": ["count"],
+        "additionalProperties": false,
+    });
+    for stage in stages() {
+        let mut peer = stage.start(with_schema(&schema)).await;
+        assert_eq!(peer.result("tools/list", json!({})).await["tools"][0]["inputSchema"], schema);
+        assert_eq!(said(&peer.call("made", json!({ "count": "2" })).await), r#"{"count":2}"#);
+        for (arguments, named) in [
+            (json!({}), "`count`"),
+            (json!({ "count": 0 }), "`count`"),
+            (json!({ "count": 1, "z": 1 }), "`z`"),
+        ] {
+            let refusal = said(&peer.call("made", arguments).await);
+            assert!(refusal.contains("Invalid arguments") && refusal.contains(named), "{refusal}");
+        }
+    }
+}
+
+/// Any crate of a build can turn the `jsonschema` feature on, so the test asks the library.
+#[tokio::test(start_paused = true)]
+async fn a_keyword_is_enforced_with_the_jsonschema_feature_and_refused_without() {
+    let has_feature = with_schema(&json!({ "type": "object", "oneOf": [{}] })).build().is_ok();
+    for (keyword, value, good, bad) in [
+        (
+            "oneOf",
+            json!([{ "required": ["a"] }, { "required": ["b"] }]),
+            json!({ "a": 1 }),
+            json!({ "a": 1, "b": 1 }),
+        ),
+        ("allOf", json!([{ "required": ["a"] }]), json!({ "a": 1 }), json!({})),
+        ("not", json!({ "required": ["a"] }), json!({}), json!({ "a": 1 })),
+        ("dependentRequired", json!({ "a": ["b"] }), json!({ "b": 1 }), json!({ "a": 1 })),
+    ] {
+        let schema = json!({ "type": "object", keyword: value });
+        if !has_feature {
+            let refusal = format!(
+                "tool `made`: the keyword `{keyword}` cannot be enforced without the `jsonschema` feature of tenon-mcp-core"
+            );
+            assert_eq!(with_schema(&schema).build().unwrap_err().to_string(), refusal);
+            continue;
+        }
+        for stage in stages() {
+            let mut peer = stage.start(with_schema(&schema)).await;
+            assert_eq!(said(&peer.call("made", good.clone()).await), good.to_string());
+            let refusal = said(&peer.call("made", bad.clone()).await);
+            assert!(refusal.contains("Invalid arguments"), "{refusal}");
+        }
+    }
+}
+
+#[test]
+fn a_schema_that_cannot_be_used_is_refused() {
+    let of = |field| json!({ "type": "object", "properties": { "a": field } });
+    for schema in [
+        json!({ "type": "string" }),
+        of(json!({ "$ref": "#/$defs/missing" })),
+        of(json!({ "$ref": "urn:example:elsewhere" })),
+    ] {
+        let refusal = with_schema(&schema).build().unwrap_err().to_string();
+        assert!(refusal.starts_with("tool `made`: "), "{refusal}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_closure_that_asks_has_to_say_so() {
+    let roots = |_, cx| async move { Ok(Ask::from_context(&cx).await?.roots().await?.len()) };
+    for stage in stages() {
+        let server = builder().with_tool(ToolSpec::new("declared").needs::<Ask>().handle(roots));
+        let mut peer = stage.start(server.with_tool(ToolSpec::new("silent").handle(roots))).await;
+        assert_eq!(peer.agree_to("declared").await.said(), "1");
+        assert_eq!(
+            peer.agree_to("silent").await.said(),
+            "-32603: A handler that asks needs `.needs::<Ask>()` on its spec."
+        );
+    }
+}
