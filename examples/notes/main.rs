@@ -12,29 +12,37 @@ mod notebook;
 mod resources;
 mod tools;
 
-use std::{env, path::Path};
+use std::{env, path::PathBuf, sync::Arc};
 
-use mcp_core::prelude::*;
+use mcp_core::{BuildError, IntoService, Service, prelude::*};
 
 use self::database::Database;
 
-/// The server, with its notes in the file at `path`.
-pub fn server(path: &Path) -> Result<Server> {
-    let database = Database::open(path)
-        .map_err(|cause| format!("cannot keep notes in {}: {cause}", path.display()))?;
-    let server = Server::builder("notes", env!("CARGO_PKG_VERSION"))
-        .instructions("The user's own notes. `search` before you `create`, to avoid duplicates.")
-        .state(database)
-        .live([List::Resources])
-        .merge(tools::router())
-        .merge(resources::router());
-    Ok(server.build()?)
+/// The server, with its notes in this file. `run` builds it after the flags have been read, so
+/// `--help` creates no file.
+#[derive(Debug)]
+pub struct Notes(pub PathBuf);
+
+impl IntoService for Notes {
+    fn into_service(self) -> Result<Arc<dyn Service>, BuildError> {
+        let database = Database::open(&self.0).map_err(|cause| {
+            BuildError::new(format!("cannot keep notes in {}", self.0.display()), cause.to_string())
+        })?;
+        Server::builder("notes", env!("CARGO_PKG_VERSION"))
+            .instructions(
+                "The user's own notes. `search` before you `create`, to avoid duplicates.",
+            )
+            .state(database)
+            .live([List::Resources])
+            .merge(tools::router())
+            .merge(resources::router())
+            .into_service()
+    }
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
     // SQLite would take an empty name for a temporary database, and lose the notes.
     let path = env::var_os("NOTES_DB").filter(|path| !path.is_empty());
-    let server = server(path.as_ref().map_or(Path::new("notes.db"), Path::new))?;
-    Ok(mcp_transport::run(server).await?)
+    Ok(mcp_transport::run(Notes(path.unwrap_or("notes.db".into()).into())).await?)
 }

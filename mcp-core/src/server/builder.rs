@@ -24,7 +24,8 @@ pub struct BuildError {
 }
 
 impl BuildError {
-    pub(crate) fn new(item: impl Into<String>, cause: impl Into<String>) -> Self {
+    /// An error that reads `item: cause`, for an [`IntoService`] or a [`Service`] of your own.
+    pub fn new(item: impl Into<String>, cause: impl Into<String>) -> Self {
         Self { item: item.into(), cause: cause.into() }
     }
 }

@@ -19,7 +19,7 @@ async fn receive(end: &memory::Memory) -> Option<Value> {
 
 #[tokio::test]
 async fn each_caller_has_their_own_notes_and_hears_only_of_those() {
-    let driver = Driver::new(program::server(&folder().join("notes.db")).unwrap()).unwrap();
+    let driver = Driver::new(program::Notes(folder().join("notes.db"))).unwrap();
     let filter =
         json!({ "resourceSubscriptions": ["note://1", "note://2"], "resourcesListChanged": true });
     let listen = request(0, "subscriptions/listen", json!({ "notifications": filter }));

@@ -27,6 +27,15 @@ fn notes_outlive_a_killed_server_in_the_file_that_was_named() {
 }
 
 #[test]
+fn help_and_a_wrong_flag_create_no_file() {
+    for (flag, code) in [("--help", 0), ("--wrong", 1)] {
+        let folder = folder();
+        assert_eq!(Host::start(notes_in(&folder).arg(flag)).exit_code(), Some(code));
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    }
+}
+
+#[test]
 fn servers_that_start_together_share_one_file() {
     let folder = folder();
     let mut hosts = [(); 3].map(|()| Host::start(&mut notes_in(&folder)));
