@@ -1,9 +1,10 @@
 //! Compiles every Rust block of the README and of `docs/` as a doctest.
 
 macro_rules! pages {
-    ($($module:ident: $path:literal,)*) => {
+    ($($(#[$condition:meta])? $module:ident: $path:literal,)*) => {
         $(
             #[cfg(doctest)]
+            $(#[$condition])?
             #[doc = include_str!(concat!("../", $path))]
             mod $module {}
         )*
@@ -17,6 +18,8 @@ pages! {
     readme: "README.md",
     http: "docs/http.md",
     deployment: "docs/deployment.md",
+    #[cfg(feature = "client")]
+    testing: "docs/testing.md",
     architecture: "docs/architecture.md",
 }
 
