@@ -164,12 +164,11 @@ impl Drop for Pending {
                 "notifications/cancelled",
                 Params::of(&CancelledParams::new(self.id)),
             );
-            // Kept until it has gone out, even if this call was all that held the client.
-            let (connection, client) = (self.connection.clone(), self.client.clone());
-            self.client.runtime.spawn(Box::pin(async move {
+            let connection = self.connection.clone();
+            self.client.spawn_cancellation(async move {
                 connection.inbox.send_aside(Message::Notification(notice)).await;
-                drop((connection, client));
-            }));
+                drop(connection);
+            });
         }
     }
 }

@@ -233,8 +233,9 @@ impl Client {
     }
 
     /// Fails the calls of all clones, and waits until the connection is closed. A child process
-    /// has ended by then.
+    /// has ended by then. Calls that were dropped before have up to a second to tell the server.
     pub async fn close(&self) {
+        self.inner().finish_cancellations().await;
         self.inner().close().await;
     }
 }

@@ -1,6 +1,9 @@
 //! The way back from a proxied call to its caller.
 
-use std::{collections::BTreeMap, sync::Mutex};
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, OnceLock},
+};
 
 use crate::{
     Context, Log, RawJson,
@@ -15,6 +18,8 @@ pub(super) struct Relay {
     cx: Mutex<Context>,
     method: String,
     questions: Watched<Questions>,
+    /// The first capability that a question needed, and that a stateless caller did not declare.
+    pub missing: OnceLock<RpcError>,
 }
 
 /// What waits for a stateless caller's next request.
@@ -28,7 +33,12 @@ struct Questions {
 
 impl Relay {
     pub fn new(method: &str, cx: Context) -> Self {
-        Self { cx: Mutex::new(cx), method: method.to_owned(), questions: Watched::default() }
+        Self {
+            cx: Mutex::new(cx),
+            method: method.to_owned(),
+            questions: Watched::default(),
+            missing: OnceLock::new(),
+        }
     }
 
     /// The answer to a question whose call is gone.
@@ -105,7 +115,14 @@ impl Relay {
             self.questions.wait(answer).await
         };
         asking.await.map_err(|error| {
-            error.downcast_ref().cloned().unwrap_or_else(|| RpcError::internal(error.to_string()))
+            let error = error
+                .downcast_ref()
+                .cloned()
+                .unwrap_or_else(|| RpcError::internal(error.to_string()));
+            if error.code == RpcError::MISSING_CAPABILITY && cx.revision().is_stateless() {
+                self.missing.get_or_init(|| error.clone());
+            }
+            error
         })
     }
 

@@ -17,6 +17,9 @@ use crate::{
     sync::{Watched, caught, unless},
 };
 
+/// How long closing waits for the cancellations of calls that were dropped just before.
+const TIME_TO_CANCEL: Duration = Duration::from_secs(1);
+
 /// Whether a client has a connection.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -39,6 +42,8 @@ pub(super) struct Inner {
     pub hub: Arc<Hub>,
     pub watches: Watches,
     slot: Watched<Slot>,
+    /// How many cancellations are on their way to the server.
+    cancelling: Watched<usize>,
 }
 
 #[derive(Default)]
@@ -69,6 +74,7 @@ impl Inner {
             hub: Arc::default(),
             watches: Watches::default(),
             slot: Watched::default(),
+            cancelling: Watched::default(),
         })
     }
 
@@ -166,6 +172,22 @@ impl Inner {
         if let Some(link) = self.slot.with(|slot| slot.link.clone()) {
             link.close().await;
         }
+    }
+
+    /// Sends a cancellation in the background, even if its call was all that held the client.
+    pub fn spawn_cancellation(self: &Arc<Self>, send: impl Future<Output = ()> + Send + 'static) {
+        self.cancelling.with(|count| *count += 1);
+        let client = self.clone();
+        self.runtime.spawn(Box::pin(async move {
+            send.await;
+            client.cancelling.update(|count| *count -= 1);
+        }));
+    }
+
+    /// A task, or a handshake call over HTTP, would outlive the connection without these.
+    pub async fn finish_cancellations(&self) {
+        let sent = self.cancelling.wait(|count| (*count == 0).then_some(()));
+        let _in_time = unless(sent, self.runtime.sleep(TIME_TO_CANCEL)).await;
     }
 
     pub async fn closed(&self) {

@@ -122,11 +122,11 @@ struct CancelOnDrop(Option<(Client, String)>);
 impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         let Some((client, id)) = self.0.take() else { return };
-        client.inner().runtime.clone().spawn(Box::pin(async move {
+        client.inner().clone().spawn_cancellation(async move {
             if let Err(error) = client.task(id).cancel().await {
                 tracing::debug!(%error, "cannot cancel a task");
             }
-        }));
+        });
     }
 }
 

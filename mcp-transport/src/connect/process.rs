@@ -107,9 +107,12 @@ impl Process {
             .map_or_else(|| std::env::var_os("PATH"), |(_, path)| path.clone());
         // Unlike the system's own search, this finds `npx.cmd` on Windows.
         let program = which::which_in(&self.program, path, &folder).map_err(|_| {
-            io::Error::other(
-                "there is no such command; give its whole path, or put its folder in PATH",
-            )
+            let advice = match self.args.is_empty() && self.program.to_string_lossy().contains(' ')
+            {
+                true => "no shell splits it, so give its arguments one by one",
+                false => "give its whole path, or put its folder in PATH",
+            };
+            io::Error::other(format!("there is no such command; {advice}"))
         })?;
         let mut command = Command::new(program);
         command

@@ -146,12 +146,21 @@ fn start(client: Client, mut request: Request, cx: &Context) -> Running {
     );
     let options = Options { relay: Some(relay.clone()), ..Options::default() };
     let end = EndOnDrop(relay.clone());
+    let asker = relay.clone();
     let call = Box::pin(async move {
         let _end = end;
-        let started = client.inner().start(request, &options).await?;
-        RemoteTask { client, started, began: 0, options, read: |result| Ok(result.clone()) }
-            .wait_or_cancel()
-            .await
+        let outcome = async {
+            let started = client.inner().start(request, &options).await?;
+            RemoteTask { client, started, began: 0, options, read: |result| Ok(result.clone()) }
+                .wait_or_cancel()
+                .await
+        }
+        .await;
+        // A handshake server is offered every question, so it cannot name what this caller lacks.
+        match asker.missing.get() {
+            Some(missing) if has_failed(&outcome) => Err(missing.clone().into()),
+            _ => outcome,
+        }
     });
     Running { relay, call, size, rounds: 0 }
 }
@@ -161,6 +170,16 @@ struct EndOnDrop(Arc<Relay>);
 impl Drop for EndOnDrop {
     fn drop(&mut self) {
         self.0.end();
+    }
+}
+
+/// Whether the server itself says that the call has failed.
+fn has_failed(outcome: &Result<RawJson>) -> bool {
+    match outcome {
+        Ok(result) => {
+            Members::parse(result.as_str()).and_then(|all| all.get("isError")) == Some("true")
+        }
+        Err(error) => error.code().is_some(),
     }
 }
 

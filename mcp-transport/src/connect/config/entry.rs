@@ -53,7 +53,7 @@ impl<'a> Reader<'a> {
         let named = kind
             .map(|kind| self.text(kind, "type"))
             .transpose()?
-            .map(|kind| kind.to_lowercase().replace(['-', '_'], ""));
+            .map(|kind| kind.trim().to_lowercase().replace(['-', '_'], ""));
         let cause = match (named.as_deref(), command, url) {
             (None, Some(_), Some(_)) => {
                 "it has both a `command` and a `url`: remove one, or add a `type`"
@@ -119,7 +119,9 @@ impl<'a> Reader<'a> {
             .pairs(entry, "headers")?
             .into_iter()
             .filter_map(|(name, value)| Some((name, value?)));
-        Ok(headers.fold(Http::new(address), |http, (name, value)| http.header(name, value)))
+        let http = headers.fold(Http::new(address), |http, (name, value)| http.header(name, value));
+        http.header_map().map_err(|cause| (member(entry, &["headers"]).unwrap_or(url), cause))?;
+        Ok(http)
     }
 
     fn flag(&self, entry: &'a Object<'a>, key: &str) -> Result<Option<bool>, Fault<'a>> {

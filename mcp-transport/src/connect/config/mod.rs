@@ -90,7 +90,7 @@ impl Servers {
         let root = parsed
             .map_err(|error| {
                 ConfigError(format!(
-                    "{file}line {}, column {}: {}",
+                    "{file}line {}, column {}: this is not JSON: {}",
                     error.line_display(),
                     error.column_display(),
                     error.kind()

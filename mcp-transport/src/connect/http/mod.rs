@@ -6,9 +6,11 @@ mod site;
 
 use std::{fmt, sync::Arc};
 
+use http::{HeaderMap, HeaderName, HeaderValue};
 use mcp_core::{
     BoxFuture, Runtime,
     client::{ClientError, Connect, Inbox, Link},
+    wire::excerpt,
 };
 
 use self::{link::HttpLink, site::Site};
@@ -62,6 +64,20 @@ impl Http {
     /// Speaks the older HTTP+SSE transport only.
     pub fn sse_only(self) -> Self {
         Self { flavour: Some(Flavour::Sse), ..self }
+    }
+
+    pub(super) fn header_map(&self) -> Result<HeaderMap, String> {
+        let mut headers = HeaderMap::new();
+        for (name, value) in &self.headers {
+            let invalid = || {
+                let name = excerpt(name.split(':').next().unwrap_or_default());
+                format!("the header `{name}` has a character that HTTP does not allow")
+            };
+            let mut value = HeaderValue::from_str(value).map_err(|_| invalid())?;
+            value.set_sensitive(true);
+            headers.insert(HeaderName::try_from(name).map_err(|_| invalid())?, value);
+        }
+        Ok(headers)
     }
 }
 

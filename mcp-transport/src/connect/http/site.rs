@@ -2,11 +2,11 @@
 
 use std::{error::Error, net::IpAddr, time::Duration};
 
-use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header::*};
+use http::{Method, StatusCode, header::*};
 use mcp_core::{
     client::{ClientError, Inbox},
     jsonrpc::{Message, RpcError},
-    wire::{excerpt, too_large},
+    wire::too_large,
 };
 use reqwest::{RequestBuilder, Response, Url, redirect::Policy};
 
@@ -32,18 +32,7 @@ impl Site {
                 "the server's URL is not one such as https://example.com/mcp".to_owned(),
             )
         })?;
-        let mut headers = HeaderMap::new();
-        for (name, value) in &server.headers {
-            let invalid = || {
-                ClientError::Invalid(format!(
-                    "the header `{}` has a character that HTTP does not allow",
-                    excerpt(name.split(':').next().unwrap_or_default())
-                ))
-            };
-            let mut value = HeaderValue::from_str(value).map_err(|_| invalid())?;
-            value.set_sensitive(true);
-            headers.insert(HeaderName::try_from(name).map_err(|_| invalid())?, value);
-        }
+        let headers = server.header_map().map_err(ClientError::Invalid)?;
         let origin = url.origin();
         // The other statuses would make a GET of a POST.
         let redirects = Policy::custom(move |attempt| {

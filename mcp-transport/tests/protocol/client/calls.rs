@@ -162,6 +162,17 @@ async fn a_subscriber_hears_only_what_it_asked_for() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_task_that_is_dropped_just_before_closing_is_cancelled() {
+    let (server, events) = demo();
+    let client = open(plain(), server, (Way::Memory, NEW)).await;
+    let call = client.call_tool("endless_job", ()).into_future();
+    assert!(tokio::time::timeout(Duration::from_secs(1), call).await.is_err());
+    client.close().await;
+    events.expect("started").await;
+    events.expect("dropped").await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_started_task_outlives_its_client() {
     let (server, events) = demo();
     let first = open(answering(), server.clone(), (Way::Memory, NEW)).await;
