@@ -12,6 +12,7 @@ use crate::target::Target;
 #[derive(Parser)]
 #[command(
     name = "gateway",
+    override_usage = "gateway [OPTIONS] (--config <FILE> | --url <URL> | -- <COMMAND>...)",
     group = ArgGroup::new("server").required(true),
     after_help = "It serves stdio, or HTTP with `--http [ADDR]`, and takes the other flags of any Tenon server,\nsuch as `--allowed-origins`, `--allowed-hosts` and `--log-level`."
 )]

@@ -3,6 +3,7 @@
 use std::{
     env,
     io::{self, BufRead, BufReader, Read, Write},
+    path::PathBuf,
     process::{Child, Command, Stdio},
     sync::mpsc::{Receiver, RecvTimeoutError, channel},
     thread,
@@ -14,11 +15,16 @@ use rustix::process::{Pid, Signal, kill_process};
 
 pub const HANG: Duration = Duration::from_secs(30);
 
-/// An example, with pipes for all three streams.
-pub fn example(name: &str) -> Command {
+/// Where an example's program is.
+pub fn path(name: &str) -> PathBuf {
     let path = env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join(name);
     assert!(path.exists(), "build {path:?} first, with `cargo build --examples`");
-    let mut command = Command::new(path);
+    path
+}
+
+/// An example, with pipes for all three streams.
+pub fn example(name: &str) -> Command {
+    let mut command = Command::new(path(name));
     for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("MCP_")) {
         command.env_remove(name);
     }

@@ -12,8 +12,12 @@ mod calculator;
 mod children;
 mod ending;
 mod everything;
+#[cfg(feature = "client")]
+mod gateway;
 mod host;
 mod http;
+#[cfg(feature = "client")]
+mod inspect;
 mod logs_and_flags;
 #[cfg(feature = "sqlite")]
 mod notes;
@@ -25,4 +29,11 @@ mod web;
 #[ignore = "needs `--features sqlite`"]
 fn notes() {
     panic!("the tests of `notes` need `--features sqlite`");
+}
+
+#[cfg(not(feature = "client"))]
+#[test]
+#[ignore = "needs `--features client`"]
+fn inspect_and_gateway() {
+    panic!("the tests of `inspect` and `gateway` need `--features client`");
 }

@@ -47,7 +47,7 @@ const IN_ARGUMENTS: &[Rule] = &[
     ),
     (
         |schema| schema.get("additionalProperties").is_some_and(|others| *others == false),
-        "its arguments have `additionalProperties: false`. Gemini refuses that, and n8n adds arguments of its own",
+        "its arguments have `additionalProperties: false`, which refuses those that n8n adds to each call",
     ),
 ];
 

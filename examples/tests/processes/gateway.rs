@@ -1,0 +1,171 @@
+//! The `gateway` example.
+
+use std::{
+    env, fs,
+    path::PathBuf,
+    process::{self, Command},
+    sync::atomic::{AtomicUsize, Ordering},
+};
+
+use mcp_core::serde_json::{Value, json};
+use rustix::process::Signal;
+
+use crate::{
+    host::*,
+    web::{Client, listen, tool},
+};
+
+/// An `mcpServers` file in a folder of its own.
+struct Config(PathBuf);
+
+impl Config {
+    fn new(servers: Value) -> Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let name = format!("gateway-{}-{}", process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
+        let config = Self(env::temp_dir().join(name));
+        fs::create_dir(&config.0).unwrap();
+        fs::write(config.0.join("mcp.json"), json!({ "mcpServers": servers }).to_string()).unwrap();
+        config
+    }
+
+    fn gateway(&self, args: &[&str]) -> Command {
+        let mut command = example("gateway");
+        command.args(args).arg("--config").arg(self.0.join("mcp.json"));
+        command
+    }
+}
+
+impl Drop for Config {
+    fn drop(&mut self) {
+        fs::remove_dir_all(&self.0).unwrap();
+    }
+}
+
+fn two_servers() -> Config {
+    Config::new(
+        json!({ "calc": { "command": path("calculator") }, "mini": { "command": path("minimal") } }),
+    )
+}
+
+/// A server that runs `script`, in which `$0` is the example `minimal`.
+fn scripted(script: &str) -> Value {
+    json!({ "command": "sh", "args": ["-c", script, path("minimal")], "cwd": "." })
+}
+
+fn tools(gateway: &mut Host) -> Vec<String> {
+    let reply = gateway.ask(&request(1, "tools/list", json!({})));
+    let tools = reply["result"]["tools"].as_array().unwrap_or_else(|| panic!("{reply}"));
+    tools.iter().map(|tool| tool["name"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn a_slow_server_is_waited_for_and_broken_ones_are_logged() {
+    let config = Config::new(json!({
+        "absent": { "command": "no-such-server" },
+        "pasted": { "type": " HTTP ", "url": "http://127.0.0.1:1", "headers": { "Key": "s3cret\u{a0}" } },
+        "slow": scripted("sleep 0.3; exec \"$0\""),
+    }));
+    let mut gateway = Host::start(&mut config.gateway(&[]));
+    assert_eq!(text(&gateway.call("slow__add", json!({ "a": 1, "b": 2 }))), "3");
+    assert_eq!(tools(&mut gateway), ["slow__add", "slow__echo"]);
+    let log = gateway.finish().join("\n");
+    assert!(log.contains("cannot start `no-such-server`"), "{log}");
+    assert!(log.contains("line 1, server `pasted`: the header `Key` has a character"), "{log}");
+    assert!(!log.contains("s3cret"), "{log}");
+}
+
+#[test]
+fn tools_that_are_not_allowed_are_neither_listed_nor_called() {
+    let config = two_servers();
+    for (args, expected) in [
+        (&[][..], &["calc__calculate", "calc__add", "mini__add", "mini__echo"][..]),
+        (&["--allow", "calc__calculate, mini__*"], &["calc__calculate", "mini__add", "mini__echo"]),
+        (&["--deny=*__add"], &["calc__calculate", "mini__echo"]),
+        (
+            &["--allow", "calc__*", "--log-level", "warn", "--deny", "calc__add"],
+            &["calc__calculate"],
+        ),
+    ] {
+        let mut gateway = Host::start(&mut config.gateway(args));
+        assert_eq!(tools(&mut gateway), expected);
+        let reply = gateway.call("calc__add", json!({ "a": 1, "b": 2 }));
+        assert_eq!(reply["error"]["code"] == -32602, !expected.contains(&"calc__add"), "{reply}");
+        gateway.finish();
+    }
+}
+
+#[test]
+fn mistakes_are_named_and_start_no_server() {
+    let config = Config::new(json!({ "s": scripted("touch started") }));
+    for (args, cause) in [
+        (&["--deny", "add"][..], "write SERVER__add"),
+        (&["--denny", "s__add"], "invalid option '--denny'"),
+        (&["--url", "http://127.0.0.1:1"], "cannot be used with"),
+    ] {
+        let mut gateway = Host::start(&mut config.gateway(args));
+        assert_ne!(gateway.exit_code(), Some(0));
+        assert!(gateway.stderr.rest().concat().contains(cause), "{args:?}");
+    }
+    assert!(!config.0.join("started").exists());
+}
+
+#[test]
+fn its_servers_end_in_good_order_before_it_does() {
+    let server = scripted("\"$0\"; sleep 0.1; touch ended");
+    let config = Config::new(json!({ "s": server }));
+    let mut gateway = Host::start(&mut config.gateway(&[]));
+    tools(&mut gateway);
+    gateway.finish();
+    fs::remove_file(config.0.join("ended")).unwrap();
+
+    // The child must not take this variable for its own.
+    let (mut gateway, address) =
+        listen(config.gateway(&[]).envs([("MCP_TRANSPORT", "http"), ("MCP_ADDR", "0")]));
+    assert_eq!(
+        Client::connect(address).post(&[], &tool("s__echo", json!({ "text": "hi" }))).text(),
+        "hi"
+    );
+    gateway.signal(Signal::TERM);
+    assert_eq!(gateway.exit_code(), Some(0));
+    assert!(config.0.join("ended").exists());
+}
+
+const ASKS: &str = "test_input_required_result_elicitation";
+
+#[test]
+#[cfg_attr(not(feature = "jsonschema"), ignore = "needs `--features jsonschema`")]
+fn a_handshake_childs_question_reaches_the_single_caller_on_stdio() {
+    let mut gateway = Host::start(
+        example("gateway").args(["--revision", "2025-11-25", "--"]).arg(path("everything")),
+    );
+    let mut round =
+        |params| gateway.ask(&request_from(json!({ "elicitation": {} }), 1, "tools/call", params));
+    let asked = round(json!({ "name": ASKS }))["result"].take();
+    let key = asked["inputRequests"].as_object().unwrap().keys().next().unwrap();
+    let answers = json!({ key: { "action": "accept", "content": { "name": "Ada" } } });
+    let reply = round(
+        json!({ "name": ASKS, "requestState": asked["requestState"], "inputResponses": answers }),
+    );
+    assert_eq!(text(&reply), "Hello, Ada!");
+
+    let error = gateway.call(ASKS, json!({}))["error"].take();
+    assert_eq!(error["code"], -32021);
+    assert_eq!(error["data"]["requiredCapabilities"], json!({ "elicitation": { "form": {} } }));
+}
+
+#[test]
+#[cfg_attr(not(feature = "jsonschema"), ignore = "needs `--features jsonschema`")]
+fn a_handshake_child_is_offered_no_questions_over_http() {
+    let flags = ["--http", "0", "--revision", "2025-11-25", "--"];
+    let (_gateway, address) = listen(example("gateway").args(flags).arg(path("everything")));
+    let call = request_from(json!({ "elicitation": {} }), 1, "tools/call", json!({ "name": ASKS }));
+    let headers = [
+        "MCP-Protocol-Version: 2026-07-28",
+        "Mcp-Method: tools/call",
+        &format!("Mcp-Name: {ASKS}"),
+        "Accept: application/json",
+    ];
+    let reply = Client::connect(address).post(&headers, &call.parse().unwrap()).json();
+    assert_eq!(reply["result"]["isError"], true, "{reply}");
+    assert!(text(&reply).contains("elicitation"), "{reply}");
+}
