@@ -75,6 +75,19 @@ fn a_signal_ends_the_process_while_a_tool_blocks() {
     }
 }
 
+#[test]
+fn a_signal_ends_the_process_while_tools_block_every_worker() {
+    for (start_up, workers) in [("endless-grace", 2), ("endless-grace,one-thread", 1)] {
+        let mut host = Host::start(&mut fixture(start_up));
+        for id in 0..workers {
+            host.send(&call(id, "hold_async", json!({})));
+            host.stderr.wait_for("holding");
+        }
+        host.signal(Signal::TERM);
+        assert_eq!(host.exit_code(), Some(0), "{start_up}");
+    }
+}
+
 /// Small enough that a writable pipe takes the whole request at once.
 fn small_echo(id: u64) -> String {
     call(id, "echo", json!({ "text": "x".repeat(256) }))

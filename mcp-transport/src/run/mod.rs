@@ -23,7 +23,8 @@ const TIME_TO_TIDY_UP: Duration = Duration::from_millis(500);
 /// or SIGTERM or Ctrl-C arrives; over HTTP, running calls can finish first. If a handler still
 /// holds a thread at that point, the process exits half a second later, since tokio would wait for
 /// that thread for ever. `--help` lists the flags. If you have installed a `tracing` subscriber, it
-/// is left alone.
+/// is left alone. It builds `server` after it has read the flags, so start-up work that `--help`
+/// should skip can go into an [`IntoService`] of your own.
 ///
 /// ```no_run
 /// # async fn example(server: mcp_core::Server) -> mcp_core::Result<()> {
@@ -105,6 +106,7 @@ impl<S: IntoService> Run<S> {
             }
         }
         let driver = Driver::new(self.server)?.limits(self.limits.unwrap_or_default());
+        let _serving = signals::exit_when_overdue(TIME_TO_TIDY_UP).await?;
         let served = unless(driver.serve(Stdio::take()?, pending()), signal).await;
         exit_if_stuck(i32::from(matches!(served, Ok(Err(_)))));
         Ok(served.unwrap_or(Ok(()))?)

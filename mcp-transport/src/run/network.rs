@@ -1,11 +1,11 @@
 //! [`run`](crate::run()) with `--http`.
 
-use std::{io, thread, time::Duration};
+use std::{io, time::Duration};
 
-use mcp_core::{IntoService, wire::unless};
-use tokio::{net::TcpListener, runtime, sync::oneshot};
+use mcp_core::IntoService;
+use tokio::net::TcpListener;
 
-use super::{flags::HttpFlags, signals};
+use super::{flags::HttpFlags, signals::exit_when_overdue};
 use crate::{
     ServeError,
     http::{Config, Endpoint},
@@ -42,31 +42,4 @@ pub(super) async fn serve(
         );
     }
     endpoint.serve(listener, shutdown).await
-}
-
-/// Ends the process if the guard is still alive `patience` after a signal.
-///
-/// It has a thread and a runtime of its own: while handlers block every worker, tokio delivers
-/// neither signals nor timers.
-async fn exit_when_overdue(patience: Duration) -> io::Result<oneshot::Sender<()>> {
-    let ((guard, dropped), (ready, started)) = (oneshot::channel(), oneshot::channel());
-    let watch = thread::Builder::new().name("mcp-shutdown".to_owned()).spawn(move || {
-        runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let signal = signals::termination()?;
-            let _is_awaited = ready.send(());
-            let overdue = async {
-                signal.await;
-                tokio::time::sleep(patience).await;
-            };
-            if unless(dropped, overdue).await.is_err() {
-                tracing::warn!("handlers block every thread, so the process ends without them");
-                std::process::exit(0);
-            }
-            io::Result::Ok(())
-        })
-    })?;
-    if started.await.is_err() {
-        watch.join().unwrap_or(Ok(()))?;
-    }
-    Ok(guard)
 }

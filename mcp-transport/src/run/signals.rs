@@ -1,8 +1,9 @@
 //! The signals that ask a process to end.
 
-use std::io;
+use std::{io, thread, time::Duration};
 
 use mcp_core::wire::unless;
+use tokio::{runtime, sync::oneshot};
 
 /// Listens from now on. The future ends on SIGTERM or Ctrl-C.
 pub(super) fn termination() -> io::Result<impl Future<Output = ()>> {
@@ -17,4 +18,31 @@ pub(super) fn termination() -> io::Result<impl Future<Output = ()>> {
     Ok(async move {
         let _either = unless(terminate.recv(), interrupt.recv()).await;
     })
+}
+
+/// Ends the process if the guard is still alive `patience` after a signal.
+///
+/// It has a thread and a runtime of its own: while handlers block every worker, tokio delivers
+/// neither signals nor timers.
+pub(super) async fn exit_when_overdue(patience: Duration) -> io::Result<oneshot::Sender<()>> {
+    let ((guard, dropped), (ready, started)) = (oneshot::channel(), oneshot::channel());
+    let watch = thread::Builder::new().name("mcp-shutdown".to_owned()).spawn(move || {
+        runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            let signal = termination()?;
+            let _is_awaited = ready.send(());
+            let overdue = async {
+                signal.await;
+                tokio::time::sleep(patience).await;
+            };
+            if unless(dropped, overdue).await.is_err() {
+                tracing::warn!("handlers block every thread, so the process ends without them");
+                std::process::exit(0);
+            }
+            io::Result::Ok(())
+        })
+    })?;
+    if started.await.is_err() {
+        watch.join().unwrap_or(Ok(()))?;
+    }
+    Ok(guard)
 }
