@@ -1,0 +1,6 @@
+use mcp_core::prelude::*;
+
+#[tool(task(always))]
+async fn export() {}
+
+fn main() {}
