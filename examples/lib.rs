@@ -16,6 +16,8 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
+    questions: "docs/questions.md",
+    long_work: "docs/long-work.md",
     http: "docs/http.md",
     deployment: "docs/deployment.md",
     #[cfg(feature = "client")]
