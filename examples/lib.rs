@@ -22,6 +22,8 @@ pages! {
     deployment: "docs/deployment.md",
     #[cfg(feature = "client")]
     testing: "docs/testing.md",
+    #[cfg(feature = "client")]
+    clients: "docs/clients.md",
     architecture: "docs/architecture.md",
 }
 
