@@ -86,13 +86,21 @@ fn fit_error(method: &str, error: RpcError, cx: &Context) -> Result<Reply> {
 /// The end of a tool's call: for the model to read, unless the server has sent an error itself.
 pub(super) fn failure(error: ClientError, cx: &Context) -> Result<Reply, RpcError> {
     match error {
-        ClientError::Protocol(error) => Err(error),
+        ClientError::Protocol(error) if error.code != RpcError::INSUFFICIENT_SCOPE => Err(error),
         error => Ok(CallToolResult::error(refusal(error, cx).message).into()),
     }
 }
 
 pub(super) fn refusal(error: ClientError, cx: &Context) -> RpcError {
+    const REFUSED: &str = "The server behind this proxy refused the proxy's credentials.";
+    let refused = |cause: &dyn Display| cx.disclose(format!("{REFUSED} {cause}"), None, REFUSED);
     RpcError::internal(match error {
+        // The scopes are missing from the proxy's credentials. As its own challenge this would have
+        // the caller sign in again and again, for scopes that another server has chosen.
+        ClientError::Protocol(error) if error.code == RpcError::INSUFFICIENT_SCOPE => {
+            refused(&error.message)
+        }
+        ClientError::Unauthorized { .. } => refused(&error),
         ClientError::Protocol(error) => return error,
         ClientError::Timeout(time) => format!(
             "The server behind this proxy did not answer within {time:?}. The call may have run."
