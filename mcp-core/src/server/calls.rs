@@ -239,7 +239,7 @@ impl Inner {
     }
 
     /// A fixed address wins; then the first template that fits, with variables of the right types.
-    fn find_resource(
+    pub(super) fn find_resource(
         &self,
         uri: &str,
         cx: &Context,

@@ -28,8 +28,12 @@ impl Notices for Inner {
         }
     }
 
-    /// It is if it belongs only to resources, or else to sources, that this caller may not use.
+    /// It is if this caller may not use the resource that a read would find. Without one, it is if
+    /// it belongs only to resources, or else to sources, that this caller may not use.
     fn is_hidden(&self, uri: &str, cx: &Context) -> bool {
+        if let Ok((resource, _)) = self.find_resource(uri, cx) {
+            return !resource.shared().is_open(cx);
+        }
         let shelves = self.shelves();
         let resources = shelves.matching(uri).map(|(resource, _)| resource.shared().is_open(cx));
         let sources = shelves.sources.iter().map(|source| source.shared.is_open(cx));
