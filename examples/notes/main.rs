@@ -5,8 +5,14 @@
 //! ```
 //!
 //! They are kept in `notes.db` in the working folder, or in the file that `NOTES_DB` names. Each
-//! caller has their own. Until a layer identifies callers, all share the anonymous one's.
+//! caller has their own. On stdio, and over HTTP with none of these variables, all are one caller.
+//!
+//! | With | A request over HTTP needs as its bearer token |
+//! |---|---|
+//! | `API_KEY` | That key |
+//! | `OAUTH_ISSUER` and `OAUTH_AUDIENCE` | A JWT from that issuer for that audience, or else the key |
 
+mod access;
 mod database;
 mod notebook;
 mod resources;
@@ -44,5 +50,9 @@ impl IntoService for Notes {
 async fn main() -> Result<()> {
     // SQLite would take an empty name for a temporary database, and lose the notes.
     let path = env::var_os("NOTES_DB").filter(|path| !path.is_empty());
-    Ok(mcp_transport::run(Notes(path.unwrap_or("notes.db".into()).into())).await?)
+    let mut run = mcp_transport::run(Notes(path.unwrap_or("notes.db".into()).into()));
+    if let Some(auth) = access::from_env()? {
+        run = run.auth(auth);
+    }
+    Ok(run.await?)
 }

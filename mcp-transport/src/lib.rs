@@ -34,8 +34,12 @@ mod driver;
 mod error;
 #[cfg(feature = "http")]
 pub mod http;
+#[cfg(feature = "jwt")]
+mod issuer;
 mod lines;
 pub mod memory;
+#[cfg(any(feature = "connect", feature = "jwt"))]
+mod outbound;
 mod run;
 mod runtime;
 pub mod stdio;

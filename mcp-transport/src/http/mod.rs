@@ -27,6 +27,8 @@ mod sessions;
 mod sse;
 mod streamable;
 
+#[cfg(feature = "jwt")]
+pub use self::auth::Jwt;
 pub use self::{
     auth::{Auth, Rejection, Verifier},
     body::Body,

@@ -1,4 +1,4 @@
-//! Two callers on one server. The program identifies nobody, so its code runs in this process.
+//! Two callers on one server in this process, of whom one is anonymous.
 
 #[path = "../../../notes/main.rs"]
 #[expect(dead_code, reason = "its `main`")]

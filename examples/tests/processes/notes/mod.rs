@@ -31,7 +31,10 @@ fn folder() -> PathBuf {
 
 fn notes_in(folder: &Path) -> Command {
     let mut command = example("notes");
-    command.current_dir(folder).env_remove("NOTES_DB");
+    for name in ["NOTES_DB", "API_KEY", "OAUTH_ISSUER", "OAUTH_AUDIENCE"] {
+        command.env_remove(name);
+    }
+    command.current_dir(folder);
     command
 }
 

@@ -19,7 +19,7 @@ use mcp_core::{
 use reqwest::Response;
 use sse_stream::{Sse, SseByteStream};
 
-use super::site::causes;
+use crate::outbound::causes;
 
 /// Room for an event's field names, and for the comments before it.
 const FRAMING_BYTES: usize = 1 << 20;

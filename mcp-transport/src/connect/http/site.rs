@@ -1,6 +1,6 @@
 //! Requests to one origin, and what their failures mean.
 
-use std::{error::Error, net::IpAddr, time::Duration};
+use std::time::Duration;
 
 use http::{Method, StatusCode, header::*};
 use mcp_core::{
@@ -11,6 +11,7 @@ use mcp_core::{
 use reqwest::{RequestBuilder, Response, Url, redirect::Policy};
 
 use super::Http;
+use crate::outbound::{causes, client_for, read};
 
 pub(super) const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
 const MOST_REDIRECTS: usize = 10;
@@ -49,18 +50,10 @@ impl Site {
                 attempt.stop()
             }
         });
-        let mut client = reqwest::Client::builder()
+        let client = client_for(&url)
             .default_headers(headers)
             .redirect(redirects)
-            .referer(false)
             .connect_timeout(TIME_TO_CONNECT);
-        if is_loopback(&url) {
-            client = client.no_proxy();
-        }
-        // Loading the system's certificates takes time, and fails where there are none.
-        if url.scheme() == "http" {
-            client = client.tls_certs_only([]);
-        }
         Ok(Self {
             url,
             inbox,
@@ -145,32 +138,4 @@ impl Site {
         let error = ClientError::lost(message).with_status(status.as_u16());
         if status.is_server_error() { error } else { error.unsent() }
     }
-}
-
-/// The body, or as much of it as shows that it is longer than `limit`.
-async fn read(mut response: Response, limit: usize) -> reqwest::Result<Vec<u8>> {
-    let mut body = Vec::new();
-    while body.len() <= limit
-        && let Some(chunk) = response.chunk().await?
-    {
-        body.extend_from_slice(&chunk);
-    }
-    Ok(body)
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    host == "localhost"
-        || host
-            .trim_matches(['[', ']'])
-            .parse()
-            .is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
-}
-
-/// The innermost cause, which is the one that says what happened.
-pub(super) fn causes(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| (*error).source())
-        .last()
-        .unwrap_or(error)
-        .to_string()
 }

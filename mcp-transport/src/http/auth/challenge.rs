@@ -38,13 +38,17 @@ impl<'a> Challenger<'a> {
         Some((auth, format!("{scheme}://{host}"), path.clone()))
     }
 
-    pub fn challenge(&self, error: Option<&str>, scopes: &[String]) -> HeaderValue {
+    /// It names the scopes of every request beside the `further` ones: a client that asks for just
+    /// what a challenge names must not lose those.
+    pub fn challenge(&self, error: Option<&str>, further: &[String]) -> HeaderValue {
         let metadata = self.resource(self.uri.path()).map(|(_, origin, path)| {
             format!("{origin}{WELL_KNOWN}{}", if path == "/" { "" } else { &path })
         });
+        let basic = self.config.auth.as_ref().map_or(&[][..], |auth| &auth.scopes);
         // A handler may have made a scope of a caller's text.
-        let scopes: Vec<&str> =
-            scopes.iter().map(String::as_str).filter(|scope| check_scope(scope).is_ok()).collect();
+        let further =
+            further.iter().filter(|scope| check_scope(scope).is_ok() && !basic.contains(scope));
+        let scopes: Vec<&str> = basic.iter().chain(further).map(String::as_str).collect();
         let parameters = [
             ("error", error.map(String::from)),
             ("scope", (!scopes.is_empty()).then(|| scopes.join(" "))),

@@ -6,16 +6,25 @@ use mcp_core::{Caller, Runtime, jsonrpc::RpcError, wire::check_scope};
 use sha2::{Digest, Sha256};
 
 use super::{Auth, Challenger, Rejection};
-use crate::{TokioRuntime, http::respond::Refusal};
+use crate::{
+    TokioRuntime,
+    http::{access::is_loopback_name, respond::Refusal},
+};
 
 pub(super) fn digest(key: &[u8]) -> [u8; 32] {
     Sha256::digest(key).into()
 }
 
+/// Whether it is one that can name a resource or an issuer, and stand in a challenge.
+pub(super) fn is_url(text: &str) -> bool {
+    !text.contains(['#', '?', '"', '\\'])
+        && text.parse().is_ok_and(|url: Uri| matches!(url.scheme_str(), Some("http" | "https")))
+}
+
 impl Auth {
     pub(in crate::http) fn check_settings(&self) -> Result<(), String> {
-        if let Some(fault) = self.fault {
-            return Err(fault.to_owned());
+        if let Some(fault) = &self.fault {
+            return Err(fault.clone());
         }
         if self.keys.is_empty() && self.verifiers.is_empty() && !self.trusts_layers {
             return Err("`Auth` has neither a key nor a verifier, so nobody could call".to_owned());
@@ -25,14 +34,14 @@ impl Auth {
         {
             return Err(format!("{name:?} is not the name of a header, such as \"X-API-Key\""));
         }
-        let is_url = |url: &&String| {
-            !url.contains(['#', '?', '"', '\\'])
-                && url
-                    .parse()
-                    .is_ok_and(|url: Uri| matches!(url.scheme_str(), Some("http" | "https")))
-        };
         if let Some(url) = self.resource.iter().chain(&self.issuers).find(|url| !is_url(url)) {
             return Err(format!("{url:?} is not a URL such as \"https://example.com/path\""));
+        }
+        let is_secure = |url: Uri| {
+            url.scheme_str() == Some("https") || url.host().is_some_and(is_loopback_name)
+        };
+        if let Some(url) = self.issuers.iter().find(|url| !url.parse().is_ok_and(is_secure)) {
+            return Err(format!("the issuer {url} needs https, since it is not on loopback"));
         }
         self.scopes.iter().try_for_each(|scope| check_scope(scope))
     }
@@ -43,7 +52,7 @@ impl Auth {
         challenger: &Challenger<'_>,
     ) -> Result<Caller, Refusal> {
         let refuse = |status, error, message: &str| {
-            Refusal::new(status, message).with_challenge(challenger.challenge(error, &self.scopes))
+            Refusal::new(status, message).with_challenge(challenger.challenge(error, &[]))
         };
         if head.headers.get_all(AUTHORIZATION).iter().nth(1).is_some() {
             return Err(refuse(
@@ -65,7 +74,7 @@ impl Auth {
                     "The credentials have expired.",
                 ));
             }
-            Some(Err(Rejection::Invalid(cause))) => {
+            Some(Err(Rejection::Invalid(cause) | Rejection::Foreign(cause))) => {
                 return Err(refuse(StatusCode::UNAUTHORIZED, Some("invalid_token"), &cause));
             }
             Some(Err(Rejection::Unavailable(error))) => {
@@ -94,7 +103,7 @@ impl Auth {
         }
         let refusal =
             Refusal::with(StatusCode::FORBIDDEN, RpcError::insufficient_scope(&self.scopes));
-        Err(refusal.with_challenge(challenger.challenge(Some("insufficient_scope"), &self.scopes)))
+        Err(refusal.with_challenge(challenger.challenge(Some("insufficient_scope"), &[])))
     }
 
     /// `None` if the request has no credentials.
@@ -120,12 +129,13 @@ impl Auth {
         {
             return Some(Ok(caller.clone()));
         }
-        let mut rejection = Rejection::Invalid("The credentials are not valid.".to_owned());
+        let mut rejection = Rejection::Foreign("The credentials are not valid.".to_owned());
         if let Some(token) = bearer.and_then(|token| str::from_utf8(token).ok()) {
             for verifier in &self.verifiers {
                 match (verifier.verify(token).await, &rejection) {
                     (Ok(caller), _) => return Some(Ok(caller)),
-                    (Err(_), Rejection::Unavailable(_)) => {}
+                    (Err(_), Rejection::Unavailable(_))
+                    | (Err(Rejection::Foreign(_)), Rejection::Invalid(_)) => {}
                     (Err(latest), _) => rejection = latest,
                 }
             }

@@ -2,12 +2,16 @@
 
 mod challenge;
 mod check;
+#[cfg(feature = "jwt")]
+mod jwt;
 
 use std::{fmt, sync::Arc};
 
 use mcp_core::{Caller, async_trait};
 
 pub(super) use self::challenge::{Challenger, WELL_KNOWN};
+#[cfg(feature = "jwt")]
+pub use self::jwt::Jwt;
 
 /// How callers prove who they are. Every route needs that, apart from health, preflight and the
 /// public metadata. A wrong setting is reported when serving starts.
@@ -33,7 +37,7 @@ pub struct Auth {
     issuers: Vec<String>,
     scopes: Vec<String>,
     implied: Vec<(String, Vec<String>)>,
-    fault: Option<&'static str>,
+    fault: Option<String>,
 }
 
 /// Says whose bearer token this is, for tokens that are neither keys nor JWTs.
@@ -62,13 +66,17 @@ pub trait Verifier: Send + Sync + 'static {
     async fn verify(&self, token: &str) -> Result<Caller, Rejection>;
 }
 
-/// Why a [`Verifier`] does not take a token. Neither text may repeat the token.
+/// Why a [`Verifier`] does not take a token. No text may repeat the token.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Rejection {
     /// The token is no good. The client gets 401 and this text.
     #[error("{0}")]
     Invalid(String),
+    /// It is not of the kind or the issuer that this verifier knows. The client gets 401, with this
+    /// text only if no other verifier has more to say.
+    #[error("{0}")]
+    Foreign(String),
     /// It cannot be checked now. The client gets 503, and the log gets this text.
     #[error("{0}")]
     Unavailable(String),
@@ -91,7 +99,7 @@ impl Auth {
         // A key that is read from a file ends in a line break, and no header could carry that.
         let key = key.as_ref().trim();
         let digest = check::digest(key.as_bytes());
-        self.fault = self.fault.or(match key {
+        let fault = match key {
             "" => Some("an API key is empty"),
             _ if key.chars().any(char::is_control) => {
                 Some("an API key has a line break or another control character")
@@ -101,7 +109,8 @@ impl Auth {
                 .iter()
                 .any(|(known, owner)| *known == digest && *owner != caller)
                 .then_some("two callers have the same API key"),
-        });
+        };
+        self.fault = self.fault.or(fault.map(String::from));
         self.keys.push((digest, caller));
         self
     }
@@ -126,12 +135,16 @@ impl Auth {
     /// Names an authorization server at which clients get tokens. With one, the server publishes
     /// its protected-resource metadata, and its challenges point there.
     pub fn authorization_server(mut self, issuer: impl Into<String>) -> Self {
-        self.issuers.push(issuer.into());
+        let issuer = issuer.into();
+        if !self.issuers.contains(&issuer) {
+            self.issuers.push(issuer);
+        }
         self
     }
 
     /// Sets the URL under which clients reach this server, such as `https://mcp.example.com/mcp`.
-    /// By default it is made from each request's `Host`, with `https` unless that is loopback.
+    /// By default it is made from each request's `Host`, with `https` unless that is loopback, and
+    /// from [`Config::paths`](super::Config::paths), which a mounted endpoint may not be at.
     pub fn resource(self, url: impl Into<String>) -> Self {
         Self { resource: Some(url.into()), ..self }
     }
