@@ -40,6 +40,8 @@ mod lines;
 pub mod memory;
 #[cfg(any(feature = "connect", feature = "jwt"))]
 mod outbound;
+#[cfg(feature = "redis")]
+pub mod redis;
 mod run;
 mod runtime;
 pub mod stdio;

@@ -2,13 +2,21 @@
 //!
 //! A [`Store`] holds records and a [`Bus`] carries messages. Both see only bytes, and may fail at
 //! any time: time-outs, retries and formats are dealt with here. A [`Backend`] joins the two.
+//!
+//! `mcp_transport::redis` has both for Redis and Valkey. To write them for another database, such as
+//! Postgres, test them against the [`contract`].
 
+pub mod contract;
 mod memory;
 mod relay;
+mod session;
 
 pub use self::memory::Memory;
 #[doc(hidden)]
-pub use self::relay::{Inbox, Signal, Topic};
+pub use self::{
+    relay::{Inbox, Signal, Topic},
+    session::{SessionEvent, SessionName, SharedSession},
+};
 
 use std::{fmt, io, sync::Arc, time::Duration};
 
@@ -16,7 +24,11 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use self::relay::Relay;
-use crate::{BoxStream, RawJson, Runtime, jsonrpc::RpcError, sync::unless};
+use crate::{
+    BoxStream, RawJson, Runtime,
+    jsonrpc::RpcError,
+    sync::{Watched, unless},
+};
 
 /// How long a store or a bus has for one operation.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -57,6 +69,8 @@ pub struct Backend {
     runtime: Arc<dyn Runtime>,
     store: Arc<dyn Store>,
     relay: Option<Arc<Relay>>,
+    /// Until when requests do without their session's record, after a failure to read one.
+    reads_paused_until: Arc<Watched<u64>>,
 }
 
 /// A record as it is stored, with the version of its format.
@@ -102,14 +116,45 @@ impl Backend {
         store: impl Store,
         bus: impl Bus,
     ) -> io::Result<Self> {
-        let runtime: Arc<dyn Runtime> = Arc::new(runtime);
-        let relay = Relay::start(runtime.clone(), Arc::new(bus)).await?;
-        Ok(Self { runtime, store: Arc::new(store), relay: Some(Arc::new(relay)) })
+        let messages = in_time(&runtime, bus.subscribe()).await?;
+        Self::start(Arc::new(runtime), Arc::new(store), Arc::new(bus), Some(messages))
+    }
+
+    /// As [`connect`](Self::connect), for a backend that is away: it subscribes once it can.
+    pub fn connect_lazily(
+        runtime: impl Runtime,
+        store: impl Store,
+        bus: impl Bus,
+    ) -> io::Result<Self> {
+        Self::start(Arc::new(runtime), Arc::new(store), Arc::new(bus), None)
+    }
+
+    fn start(
+        runtime: Arc<dyn Runtime>,
+        store: Arc<dyn Store>,
+        bus: Arc<dyn Bus>,
+        messages: Option<BoxStream<'static, Vec<u8>>>,
+    ) -> io::Result<Self> {
+        let relay = Some(Arc::new(Relay::start(runtime.clone(), bus, messages)?));
+        Ok(Self { runtime, store, relay, reads_paused_until: Arc::default() })
+    }
+
+    /// Waits until what was sent in the background has gone out.
+    #[doc(hidden)]
+    pub async fn flushed(&self) {
+        if let Some(relay) = &self.relay {
+            relay.flushed().await;
+        }
     }
 
     /// The backend of a process that is alone.
     pub(crate) fn local(runtime: Arc<dyn Runtime>) -> Self {
-        Self { store: Arc::new(Memory::on(runtime.clone())), runtime, relay: None }
+        Self {
+            store: Arc::new(Memory::on(runtime.clone())),
+            runtime,
+            relay: None,
+            reads_paused_until: Arc::default(),
+        }
     }
 
     #[doc(hidden)]

@@ -10,7 +10,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bus, decode, encode, in_time};
+use super::{Bus, SessionEvent, SessionName, decode, encode, in_time};
 use crate::{
     BoxStream, Runtime,
     sync::{Watched, lock, unless},
@@ -44,6 +44,8 @@ pub enum Signal {
     Changed(Topic),
     /// Something changed for the caller with this key.
     ChangedFor(Topic, Option<String>),
+    /// Something happened to a handshake session.
+    Session(SessionName, SessionEvent),
     /// Signals may have been lost.
     Refresh,
 }
@@ -68,8 +70,11 @@ struct Shared {
 }
 
 impl Relay {
-    pub async fn start(runtime: Arc<dyn Runtime>, bus: Arc<dyn Bus>) -> io::Result<Self> {
-        let messages = in_time(&*runtime, bus.subscribe()).await?;
+    pub fn start(
+        runtime: Arc<dyn Runtime>,
+        bus: Arc<dyn Bus>,
+        messages: Option<BoxStream<'static, Vec<u8>>>,
+    ) -> io::Result<Self> {
         let shared = Arc::new(Shared {
             origin: runtime.random_id()?,
             runtime,
@@ -101,6 +106,10 @@ impl Relay {
         });
     }
 
+    pub async fn flushed(&self) {
+        self.0.queue.wait(|queue| queue.is_empty().then_some(())).await;
+    }
+
     pub async fn send(&self, signal: &Signal) -> io::Result<()> {
         self.0.publish(&self.0.encode(signal)).await
     }
@@ -123,16 +132,26 @@ impl Shared {
 
     async fn drain(&self) {
         loop {
-            let message = self.queue.wait(VecDeque::pop_front).await;
-            while let Err(error) = self.publish(&message).await {
-                tracing::debug!(%error, "cannot publish a change notice yet");
-                self.runtime.sleep(RETRY_PAUSE).await;
+            let message = self.queue.wait(|queue| queue.front().cloned()).await;
+            match self.publish(&message).await {
+                // It stays queued until it has gone, for `flushed`. A full queue may have dropped it.
+                Ok(()) => {
+                    drop(self.queue.update(|queue| queue.pop_front_if(|first| *first == message)))
+                }
+                Err(error) => {
+                    tracing::debug!(%error, "cannot publish a change notice yet");
+                    self.runtime.sleep(RETRY_PAUSE).await;
+                }
             }
         }
     }
 
-    async fn receive(&self, mut messages: BoxStream<'static, Vec<u8>>) {
+    async fn receive(&self, mut subscribed: Option<BoxStream<'static, Vec<u8>>>) {
         loop {
+            let mut messages = match subscribed.take() {
+                Some(messages) => messages,
+                None => self.resubscribe().await,
+            };
             while let Some(message) = poll_fn(|cx| messages.as_mut().poll_next(cx)).await {
                 match decode::<(String, Signal)>(&message) {
                     Ok((origin, _)) if origin == self.origin => {}
@@ -141,15 +160,20 @@ impl Shared {
                 }
             }
             tracing::warn!("lost the shared bus; reconnecting");
-            messages = loop {
-                self.runtime.sleep(RETRY_PAUSE).await;
-                match in_time(&*self.runtime, self.bus.subscribe()).await {
-                    Ok(messages) => break messages,
-                    Err(error) => tracing::debug!(%error, "the shared bus is still away"),
+        }
+    }
+
+    async fn resubscribe(&self) -> BoxStream<'static, Vec<u8>> {
+        loop {
+            self.runtime.sleep(RETRY_PAUSE).await;
+            match in_time(&*self.runtime, self.bus.subscribe()).await {
+                Ok(messages) => {
+                    tracing::info!("the shared bus is back");
+                    self.deliver(&Signal::Refresh);
+                    return messages;
                 }
-            };
-            tracing::info!("the shared bus is back");
-            self.deliver(&Signal::Refresh);
+                Err(error) => tracing::debug!(%error, "the shared bus is still away"),
+            }
         }
     }
 

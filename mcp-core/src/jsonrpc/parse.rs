@@ -45,13 +45,18 @@ pub enum Frame {
 }
 
 impl Frame {
-    /// The requests in it.
-    pub fn requests(&self) -> impl Iterator<Item = &Request> {
+    /// The messages in it that can be read.
+    pub fn messages(&self) -> impl Iterator<Item = &Message> {
         let (one, batch) = match self {
             Self::One(message) => (Some(message), &[][..]),
             Self::Batch(messages) => (None, &messages[..]),
         };
-        one.into_iter().chain(batch.iter().flatten()).filter_map(|message| match message {
+        one.into_iter().chain(batch.iter().flatten())
+    }
+
+    /// The requests in it.
+    pub fn requests(&self) -> impl Iterator<Item = &Request> {
+        self.messages().filter_map(|message| match message {
             Message::Request(request) => Some(request),
             _ => None,
         })

@@ -72,10 +72,9 @@ impl Hub {
         listeners(Interest::Topic(topic.clone())).for_each(|listener| listener.mark(topic.clone()));
         if let Topic::Resource(uri) = topic {
             let has_subscribed = |listener: &&Arc<Listener>| {
-                listener
-                    .session
-                    .as_ref()
-                    .is_some_and(|session| session.subscriptions(|uris| uris.contains_key(uri)))
+                listener.session.as_ref().is_some_and(|session| {
+                    session.with_settings(|settings| settings.subscriptions.contains(uri))
+                })
             };
             listeners(Interest::Subscribed)
                 .filter(has_subscribed)
@@ -89,7 +88,7 @@ impl Hub {
                 match (interest, &listener.session) {
                     (Interest::Topic(topic), _) => listener.mark(topic.clone()),
                     (_, Some(session)) => session
-                        .subscriptions(|uris| uris.keys().cloned().collect::<Vec<_>>())
+                        .with_settings(|settings| settings.subscriptions.clone())
                         .into_iter()
                         .for_each(|uri| listener.mark(Topic::Resource(uri))),
                     (_, None) => {}
@@ -107,6 +106,7 @@ impl Inbox for Hub {
                 self.mark(topic, |caller| caller.key() == key.as_deref())
             }
             Signal::Refresh => self.mark_all(),
+            Signal::Session(..) => {}
         }
     }
 }

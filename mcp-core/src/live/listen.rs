@@ -15,7 +15,7 @@ use crate::{
     model::*,
     revision::Abilities,
     sync::unless,
-    wire::{check_subscriptions, subscription_size},
+    wire::check_subscriptions,
 };
 
 /// Changes within this time after a notice go out together.
@@ -93,7 +93,7 @@ impl Stream<'_> {
             return Err(RpcError::missing_capability(TASKS_CAPABILITY));
         }
         let names = asked.resource_subscriptions.iter().chain(&asked.task_ids).flatten();
-        check_subscriptions(names.map(|name| subscription_size(name)).sum(), self.cx.limits())?;
+        check_subscriptions(names, self.cx.limits())?;
         let if_live = |list, is_asked: Option<bool>| {
             is_asked.filter(|is_asked| *is_asked && self.source.can_send(&list))
         };
@@ -158,7 +158,11 @@ impl Stream<'_> {
     /// Whether a handshake client has unsubscribed since the change.
     fn has_left(&self, uri: &str) -> bool {
         !self.cx.revision().is_stateless()
-            && !self.cx.exchange.session.subscriptions(|uris| uris.contains_key(uri))
+            && !self
+                .cx
+                .exchange
+                .session
+                .with_settings(|settings| settings.subscriptions.contains(uri))
     }
 
     async fn task_news(&mut self, topic: Topic) -> Option<TaskInfo> {

@@ -195,7 +195,7 @@ impl Inner {
     async fn dispatch(self: &Arc<Self>, request: Request, cx: Context) -> Result<Reply, RpcError> {
         self.warn_once();
         let Request { method, params, .. } = &request;
-        let (session, empty) = (&cx.exchange.session, |()| EmptyResult::new().into());
+        let empty = |()| EmptyResult::new().into();
         match &**method {
             "subscriptions/listen" => listen(&**self, params, &cx).await,
             method if !self.serves(method, cx.revision()) => {
@@ -207,21 +207,15 @@ impl Inner {
             "initialize" => Ok(self.initialize(cx.revision())),
             "server/discover" => Ok(self.discover(cx.revision())),
             "ping" => Ok(empty(())),
-            "logging/setLevel" => {
-                params.require("level").map(|level| session.set_log_level(level)).map(empty)
-            }
+            "logging/setLevel" => cx.set_log_level(params.require("level")?).await,
             "tools/list" => Page::new(self, params, &cx)?.tools(),
             "prompts/list" => Page::new(self, params, &cx)?.prompts(),
             "prompts/get" => self.get_prompt(request, cx).await,
             "resources/list" => Page::new(self, params, &cx)?.resources().await,
             "resources/templates/list" => Page::new(self, params, &cx)?.templates(),
             "resources/read" => self.read_resource(request, cx).await,
-            "resources/subscribe" => {
-                session.subscribe(params.require("uri")?, None, cx.limits()).map(empty)
-            }
-            "resources/unsubscribe" => {
-                params.require("uri").map(|uri: String| session.unsubscribe(&uri)).map(empty)
-            }
+            "resources/subscribe" => cx.subscribe(params.require("uri")?, None).await,
+            "resources/unsubscribe" => cx.unsubscribe(params.require("uri")?).await,
             "completion/complete" => self.complete(request, cx).await,
             "tasks/get" => self.get_task(params, &cx).await,
             "tasks/update" => self.update_task(params, &cx).await.map(empty),

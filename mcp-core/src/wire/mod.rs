@@ -7,6 +7,7 @@ mod exchange;
 mod headers;
 mod outbox;
 mod session;
+mod settings;
 mod throttle;
 mod way_back;
 
@@ -16,6 +17,7 @@ pub use self::{
     headers::{ParamHeaders, decode_header, header_mismatch, header_text, mirrored_name},
     outbox::{Outbox, Outgoing, Role},
     session::{Handshake, Session},
+    settings::Settings,
 };
 pub use crate::{
     caller::check_scope,
@@ -25,11 +27,7 @@ pub use crate::{
     sync::{Watched, lock, unless},
     text::excerpt,
 };
-pub(crate) use {
-    exchange::Exchange,
-    headers::Mirror,
-    session::{check_subscriptions, subscription_size},
-};
+pub(crate) use {exchange::Exchange, headers::Mirror, settings::check_subscriptions};
 
 #[cfg(feature = "client")]
 pub(crate) use headers::encode_header;

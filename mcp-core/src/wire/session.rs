@@ -1,13 +1,10 @@
 //! What a server remembers about one client.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-};
+use std::sync::{Arc, Mutex};
 
-use super::{Exchange, Role};
+use super::{Exchange, Role, Settings};
 use crate::{
-    Limits, RawJson, Revision,
+    RawJson, Revision,
     jsonrpc::{Request, RequestId, RpcError},
     live::Guard,
     model::{ClientCapabilities, Implementation, LogLevel},
@@ -48,14 +45,14 @@ pub struct Session {
 }
 
 /// Where a client's response is put.
-pub(super) type Awaited = Arc<Watched<Option<Result<RawJson, RpcError>>>>;
+type Awaited = Arc<Watched<Option<Result<RawJson, RpcError>>>>;
 
 #[derive(Debug, Default)]
 struct State {
     handshake: Option<Arc<Handshake>>,
-    log_level: Option<LogLevel>,
-    subscriptions: BTreeMap<String, Guard>,
-    subscription_bytes: usize,
+    settings: Settings,
+    /// A proxy's own subscriptions, by address.
+    guards: Vec<(String, Guard)>,
     awaited: Vec<(RequestId, Awaited)>,
     /// Not a map: it is short, and careless clients reuse ids.
     calls: Vec<Arc<Exchange>>,
@@ -93,8 +90,9 @@ impl Session {
 
     /// Whether it knows something that its id does not say.
     pub fn has_settings(&self) -> bool {
-        let state = lock(&self.state);
-        state.log_level.is_some() || !state.subscriptions.is_empty()
+        self.with_settings(|settings| {
+            settings.log_level.is_some() || !settings.subscriptions.is_empty()
+        })
     }
 
     /// Cancels every running call. With a `reason`, each gets that as its reply.
@@ -124,56 +122,62 @@ impl Session {
 
     /// The lowest level that the client gets. A script that has no session expects plain JSON.
     pub(crate) fn log_level(&self) -> Option<LogLevel> {
-        lock(&self.state).log_level.or((!self.is_passing).then_some(LogLevel::Info))
+        self.with_settings(|settings| settings.log_level)
+            .or((!self.is_passing).then_some(LogLevel::Info))
     }
 
-    pub(crate) fn subscribe(
-        &self,
-        uri: String,
-        guard: Guard,
-        limits: &Limits,
-    ) -> Result<(), RpcError> {
-        let state = &mut *lock(&self.state);
-        if !state.subscriptions.contains_key(&uri) {
-            state.subscription_bytes =
-                check_subscriptions(state.subscription_bytes + subscription_size(&uri), limits)?;
-            state.subscriptions.insert(uri, guard);
-        }
-        Ok(())
+    pub(crate) fn with_settings<R>(&self, use_them: impl FnOnce(&mut Settings) -> R) -> R {
+        use_them(&mut lock(&self.state).settings)
     }
 
-    pub(crate) fn unsubscribe(&self, uri: &str) {
-        let state = &mut *lock(&self.state);
-        state.subscription_bytes -=
-            state.subscriptions.remove(uri).map_or(0, |_| subscription_size(uri));
+    /// Whether some replica has had it deleted.
+    pub fn is_deleted(&self) -> bool {
+        self.with_settings(|settings| settings.is_deleted)
     }
 
-    pub(crate) fn subscriptions<R>(&self, read: impl FnOnce(&BTreeMap<String, Guard>) -> R) -> R {
-        read(&lock(&self.state).subscriptions)
+    /// Takes settings from a store or from another replica, unless it has newer ones.
+    pub(crate) fn adopt(&self, newer: Settings) {
+        self.with_settings(|settings| {
+            if newer.version > settings.version {
+                *settings = newer
+            }
+        });
     }
 
-    pub(super) fn expect(&self, id: RequestId) -> Awaited {
+    /// Keeps `guard` in place of the one that `uri` had.
+    pub(super) fn keep_guard(&self, uri: String, guard: Guard) {
+        let guards = &mut lock(&self.state).guards;
+        guards.retain(|(known, _)| *known != uri);
+        guards.extend(guard.is_some().then_some((uri, guard)));
+    }
+
+    /// Waits for the client's response to `id` from now on, until the result is dropped.
+    pub(crate) fn expect(&self, id: RequestId) -> Expected<'_> {
         let slot = Awaited::default();
         lock(&self.state).awaited.push((id, slot.clone()));
-        slot
+        Expected { session: self, slot }
     }
 
-    pub(super) fn take_awaited(&self, id: &RequestId) -> Option<Awaited> {
+    pub(crate) fn is_asking(&self, id: &RequestId) -> bool {
+        lock(&self.state).awaited.iter().any(|(known, _)| known == id)
+    }
+
+    pub(crate) fn is_running(&self, id: &RequestId) -> bool {
+        lock(&self.state).calls.iter().any(|call| call.id == *id)
+    }
+
+    fn take_awaited(&self, id: &RequestId) -> Option<Awaited> {
         let awaited = &mut lock(&self.state).awaited;
         let index = awaited.iter().position(|(known, _)| known == id)?;
         Some(awaited.swap_remove(index).1)
     }
 
     /// Hands a client's response to the call that waits for it.
-    pub(super) fn answer(&self, id: Option<RequestId>, outcome: Result<RawJson, RpcError>) {
+    pub(crate) fn answer(&self, id: Option<RequestId>, outcome: Result<RawJson, RpcError>) {
         match id.and_then(|id| self.take_awaited(&id)) {
             Some(slot) => slot.update(|slot| *slot = Some(outcome)),
             None => tracing::debug!("ignored a response to no request"),
         }
-    }
-
-    pub(crate) fn set_log_level(&self, level: LogLevel) {
-        lock(&self.state).log_level = Some(level);
     }
 
     /// Lists a call, and gives the number that are listed.
@@ -190,7 +194,7 @@ impl Session {
         }
     }
 
-    pub(super) fn cancel(&self, id: &RequestId) {
+    pub(crate) fn cancel(&self, id: &RequestId) {
         let calls: Vec<_> =
             lock(&self.state).calls.iter().filter(|call| call.id == *id).cloned().collect();
         for call in calls {
@@ -199,18 +203,20 @@ impl Session {
     }
 }
 
-/// What an address or a task id counts for. Even a short one takes its place in tables.
-pub(crate) fn subscription_size(name: &str) -> usize {
-    name.len().max(64)
+/// A response that is being waited for.
+pub(crate) struct Expected<'a> {
+    session: &'a Session,
+    slot: Awaited,
 }
 
-/// Passes `bytes` on, if one listener may subscribe to that much.
-pub(crate) fn check_subscriptions(bytes: usize, limits: &Limits) -> Result<usize, RpcError> {
-    let limit = limits.subscription_bytes;
-    let refusal = || {
-        RpcError::invalid_params(format!(
-            "The subscriptions are larger than the limit of {limit} bytes (`subscription_bytes`)."
-        ))
-    };
-    (bytes <= limit).then_some(bytes).ok_or_else(refusal)
+impl Expected<'_> {
+    pub async fn response(&self) -> Result<RawJson, RpcError> {
+        self.slot.wait(Option::take).await
+    }
+}
+
+impl Drop for Expected<'_> {
+    fn drop(&mut self) {
+        lock(&self.session.state).awaited.retain(|(_, slot)| !Arc::ptr_eq(slot, &self.slot));
+    }
 }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use serde::Serialize;
 
-use super::{Exchange, Role, session::Awaited};
+use super::{Exchange, Role, session::Expected};
 use crate::{
     Error, RawJson, Result,
     jsonrpc::{RequestId, encode},
@@ -96,7 +96,7 @@ impl Exchange {
         let mut random = [0; 4];
         self.endpoint.runtime.fill_random(&mut random)?;
         let id = RequestId::from(i64::from(u32::from_be_bytes(random) >> 1) + 1);
-        let asked = Asked { slot: self.session.expect(id.clone()), id, exchange: self };
+        let asked = Asked { expected: self.session.expect(id.clone()), id, exchange: self };
         if !self.send(encode(Some(&asked.id), method, Some(params))) {
             return Err(Error::new("The client can no longer be asked."));
         }
@@ -105,7 +105,7 @@ impl Exchange {
         Ok(async move {
             let asked = asked;
             let message = match unless(
-                asked.slot.wait(Option::take),
+                asked.expected.response(),
                 unless(late, self.endpoint.closing.raised()),
             )
             .await
@@ -127,13 +127,13 @@ impl Exchange {
 /// A request to the client, which is withdrawn if nobody waits for it any more.
 struct Asked<'a> {
     id: RequestId,
-    slot: Awaited,
+    expected: Expected<'a>,
     exchange: &'a Exchange,
 }
 
 impl Drop for Asked<'_> {
     fn drop(&mut self) {
-        if self.exchange.session.take_awaited(&self.id).is_some() {
+        if self.exchange.session.is_asking(&self.id) {
             let params = CancelledParams::new(self.id.clone());
             self.exchange.send(encode(None, "notifications/cancelled", Some(params)));
         }

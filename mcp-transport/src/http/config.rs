@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use mcp_core::Limits;
+use mcp_core::{Limits, backend::Backend};
 
 use super::Auth;
 
@@ -26,6 +26,7 @@ pub struct Config {
     pub(super) hosts: Option<Vec<String>>,
     pub(super) address: Option<SocketAddr>,
     pub(crate) limits: Limits,
+    pub(super) backend: Option<Backend>,
     pub(crate) auth: Option<Auth>,
 }
 
@@ -40,6 +41,7 @@ impl Config {
             hosts: None,
             address: None,
             limits: Limits::default(),
+            backend: None,
             auth: None,
         }
     }
@@ -85,6 +87,12 @@ impl Config {
     /// Has callers prove who they are.
     pub fn auth(self, auth: Auth) -> Self {
         Self { auth: Some(auth), ..self }
+    }
+
+    /// Makes the server one of several replicas, which share tasks, change notices and sessions
+    /// through `backend`. They all need the same `MCP_STATE_KEY`.
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend: Some(backend), ..self }
     }
 
     /// Sets the limits.

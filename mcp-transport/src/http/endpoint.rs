@@ -5,6 +5,7 @@ use std::{
     fmt,
     sync::Arc,
     task::{Context, Poll},
+    time::Duration,
 };
 
 use http::{HeaderValue, Method, Request, StatusCode, header::ORIGIN, request::Parts};
@@ -24,6 +25,9 @@ use super::{
     sessions::Sessions,
 };
 use crate::{ServeError, TokioRuntime, driver::Pulse};
+
+/// How long the last change notices have to reach the bus.
+const TIME_TO_TELL_REPLICAS: Duration = Duration::from_millis(500);
 
 /// A server behind HTTP. Clones share its sessions and limits.
 ///
@@ -94,11 +98,16 @@ impl Endpoint {
             }
             (None, None) => {}
         }
+        let sessions = Sessions::new(&limits, config.backend.clone());
+        if let Some(backend) = &config.backend {
+            service.attach(backend)?;
+            backend.listen(Arc::downgrade(&sessions) as _);
+        }
         let shared = Shared {
             service,
             config,
             endpoint: Arc::new(endpoint),
-            sessions: Sessions::new(&limits),
+            sessions,
             stopped: Watched::default(),
             pulse: Pulse::without_pump(),
         };
@@ -204,7 +213,14 @@ impl Shared {
     /// Ends the listening streams, waits for `drained` within the grace, and fails the other calls.
     pub async fn wind_down(&self, drained: impl Future<Output = ()>) {
         self.endpoint.closing.raise();
-        let _in_time = tokio::time::timeout(self.endpoint.limits.grace, drained).await;
+        let flushed = async {
+            drained.await;
+            if let Some(backend) = &self.config.backend {
+                let _it_is_away =
+                    tokio::time::timeout(TIME_TO_TELL_REPLICAS, backend.flushed()).await;
+            }
+        };
+        let _in_time = tokio::time::timeout(self.endpoint.limits.grace, flushed).await;
         self.stopped.raise();
     }
 

@@ -50,10 +50,16 @@ impl Shared {
         let named = named_revision(&head.headers)?;
         let is_for_session = matches!(head.method, Method::GET | Method::DELETE)
             && !named.is_some_and(Revision::is_stateless);
-        match is_for_session.then(|| self.lease(&head)).transpose()?.flatten() {
+        let lease = is_for_session.then(|| self.lease(&head)).transpose()?.flatten();
+        if let Some(lease) = &lease
+            && let Some(shared) = lease.shared()
+        {
+            Box::pin(lease.sync(&shared)).await?;
+        }
+        match lease {
             Some(lease) if head.method == Method::GET => self.session_stream(head, lease),
             Some(lease) => {
-                lease.delete();
+                Box::pin(lease.delete()).await?;
                 Ok(respond::empty(StatusCode::NO_CONTENT))
             }
             None => {
@@ -83,11 +89,22 @@ impl Shared {
         let (accepts, Client { session, lease, stateless, mut new_id }) = admit()
             .map_err(|refusal: Refusal| refusal.of_request(request.map(|request| &request.id)))?;
 
+        let shared = lease.as_ref().and_then(Lease::shared);
+        if let (Some(lease), Some(shared)) = (&lease, &shared) {
+            let catching_up = Box::pin(async {
+                lease.sync(shared).await?;
+                lease.pass_on(shared, &frame).await
+            });
+            catching_up
+                .await
+                .map_err(|refusal| refusal.of_request(request.map(|request| &request.id)))?;
+        }
         let param_headers = stateless.map(|_| param_headers(&head.headers));
         let challenger = Challenger::new(&self.config, &head);
         let mut connection = self.connection(head, session);
         (connection.revision, connection.param_headers) = (stateless, param_headers);
         connection.only_replies = !accepts.events;
+        shared.into_iter().for_each(|shared| connection.values.insert(shared));
         let outbox = connection.outbox.clone();
         let reader = Reader {
             outbox: outbox.clone(),
@@ -169,8 +186,11 @@ impl Shared {
                 // A server that has no notices still keeps the stream open, or the client would come again.
                 connection.endpoint.closing.raised().await;
             };
-            let _either =
-                unless(listening, connection.caller.expired(&TokioRuntime::current())).await;
+            let _either = unless(
+                listening,
+                unless(lease.stay_in_sync(), connection.caller.expired(&TokioRuntime::current())),
+            )
+            .await;
             drop(lease);
         });
         // It listens from here on, so nothing is missed that changes once the client has the response.

@@ -5,6 +5,8 @@ use std::{collections::HashMap, env, ffi::OsString, fmt::Write};
 use lexopt::{Arg, ValueExt};
 use tracing::level_filters::LevelFilter;
 
+use super::replicas;
+
 const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
 
 /// A flag that takes a value, with the variable that stands in for it.
@@ -47,6 +49,8 @@ pub(crate) const VARIABLES: &[&str] = &[
     "MCP_TRANSPORT",
     "MCP_ADDR",
     "MCP_STATE_KEY",
+    replicas::URL,
+    replicas::PREFIX,
     ORIGINS.variable,
     HOSTS.variable,
     LOG_LEVEL.variable,
@@ -137,7 +141,7 @@ impl Given {
 }
 
 /// An empty variable counts as unset, as container files often leave them so.
-fn variable(name: &str) -> Option<String> {
+pub(super) fn variable(name: &str) -> Option<String> {
     Some(env::var_os(name)?.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
 }
 
@@ -146,5 +150,11 @@ pub(super) fn help() -> String {
     for Setting { flag, value, variable, meaning } in SETTINGS {
         let _infallible = writeln!(text, "  --{flag} {value}, or {variable}\n      {meaning}");
     }
-    text + "  -h, --help\n      this text\n"
+    let (url, prefix) = (replicas::URL, replicas::PREFIX);
+    text + &format!(
+        "  -h, --help\n      this text\n\nVariables for replicas:\n  \
+ {url}\n      the Redis or Valkey server that they share, with the `redis` feature\n  \
+ {prefix}\n      what their keys start with (by default mcp:)\n  \
+ MCP_STATE_KEY\n      the key that they all seal states with: 64 hex digits\n"
+    )
 }

@@ -3,6 +3,7 @@
 mod flags;
 #[cfg(feature = "http")]
 mod network;
+mod replicas;
 mod signals;
 
 use std::{ffi::OsString, fmt, future::pending, io::Write, time::Duration};
@@ -88,12 +89,14 @@ impl<S: IntoService> Run<S> {
         let _has_its_own =
             tracing::subscriber::set_global_default(logs.log_internal_errors(false).finish());
         let signal = signals::termination()?;
+        let backend = replicas::backend().await?;
 
         match flags.http {
             None => {}
             #[cfg(feature = "http")]
             Some(flags) => {
                 let config = self.limits.into_iter().fold(self.http, crate::http::Config::limits);
+                let config = backend.into_iter().fold(config, crate::http::Config::backend);
                 return network::serve(self.server, config, flags, signal)
                     .await
                     .inspect(|()| exit_if_stuck(0));
@@ -105,7 +108,9 @@ impl<S: IntoService> Run<S> {
                 return Err(ServeError::Config(cause.to_owned()));
             }
         }
-        let driver = Driver::new(self.server)?.limits(self.limits.unwrap_or_default());
+        let service = self.server.into_service()?;
+        backend.iter().try_for_each(|backend| service.attach(backend))?;
+        let driver = Driver::new(service)?.limits(self.limits.unwrap_or_default());
         let _serving = signals::exit_when_overdue(TIME_TO_TIDY_UP).await?;
         let served = unless(driver.serve(Stdio::take()?, pending()), signal).await;
         exit_if_stuck(i32::from(matches!(served, Ok(Err(_)))));

@@ -20,6 +20,7 @@ use super::{Client, Host, Result, ServerInfo, call::Callee};
 use crate::{
     BuildError, Context, RawJson, Reply, Revision, Service,
     ask::Keys,
+    backend::Backend,
     jsonrpc::{Notification, Request, RpcError},
     live::listen,
     model::*,
@@ -68,21 +69,14 @@ impl Proxy {
 #[async_trait]
 impl Service for Proxy {
     async fn call(&self, request: Request, cx: Context) -> Result<Reply, RpcError> {
-        let (proxy, session, params) = (&*self.0, &cx.exchange.session, &request.params);
-        let empty = |()| EmptyResult::new().into();
+        let (proxy, params) = (&*self.0, &request.params);
         match &*request.method {
-            "ping" => return Ok(empty(())),
+            "ping" => return Ok(EmptyResult::new().into()),
             "logging/setLevel" => {
-                return params
-                    .require("level")
-                    .map(|level| session.set_log_level(level))
-                    .map(empty);
+                return cx.set_log_level(params.require("level")?).await;
             }
             "resources/unsubscribe" => {
-                return params
-                    .require("uri")
-                    .map(|uri: String| session.unsubscribe(&uri))
-                    .map(empty);
+                return cx.unsubscribe(params.require("uri")?).await;
             }
             _ => {}
         }
@@ -95,6 +89,13 @@ impl Service for Proxy {
         served
             .await
             .or_else(|error| if is_call { failure(error, &cx) } else { Err(refusal(error, &cx)) })
+    }
+
+    fn attach(&self, _: &Backend) -> Result<(), BuildError> {
+        Err(BuildError::new(
+            "a proxy",
+            "it keeps its calls and subscriptions in one process, so it cannot share a backend; route each caller to one replica",
+        ))
     }
 
     async fn notify(&self, mut notification: Notification, _: Context) {

@@ -28,8 +28,7 @@ impl Offered<'_> {
         if !self.can_send(&topic) {
             return Err(RpcError::method_not_found("resources/subscribe"));
         }
-        cx.exchange.session.subscribe(uri, self.watch(&[topic], cx).await?, cx.limits())?;
-        Ok(EmptyResult::new().into())
+        cx.subscribe(uri, self.watch(&[topic], cx).await?).await
     }
 }
 

@@ -1,5 +1,7 @@
 //! The handshake sessions that need memory: those that are in use, or hold a setting.
 
+mod replicas;
+
 use std::{
     collections::{HashMap, HashSet, VecDeque},
     sync::{Arc, Mutex},
@@ -9,7 +11,8 @@ use std::{
 use http::{StatusCode, request::Parts};
 use mcp_core::{
     Caller, Limits,
-    wire::{Outbox, Session, lock},
+    backend::Backend,
+    wire::{Outbox, Session, Watched, lock},
 };
 use tokio::time::Instant;
 
@@ -44,6 +47,9 @@ pub(super) struct Sessions {
     limit: usize,
     idle_time: Duration,
     table: Mutex<Table>,
+    backend: Option<Backend>,
+    /// Counts the times that news from other replicas may have been missed.
+    gaps: Watched<u64>,
 }
 
 #[derive(Default)]
@@ -79,11 +85,13 @@ pub(super) fn not_found() -> Refusal {
 }
 
 impl Sessions {
-    pub fn new(limits: &Limits) -> Arc<Self> {
+    pub fn new(limits: &Limits, backend: Option<Backend>) -> Arc<Self> {
         Arc::new(Self {
             limit: limits.sessions,
             idle_time: limits.session_idle_time,
             table: Mutex::default(),
+            backend,
+            gaps: Watched::default(),
         })
     }
 
@@ -113,6 +121,23 @@ impl Sessions {
         };
         entry.leases += 1;
         Ok(Lease { session: entry.session.clone(), sessions: self.clone(), key })
+    }
+
+    fn delete(&self, key: &Key) {
+        let mut table = lock(&self.table);
+        let entry = table.remove(key);
+        if table.deleted.insert(key.clone()) {
+            table.deleted_in_order.push_back(key.clone());
+        }
+        if table.deleted.len() > self.limit
+            && let Some(oldest) = table.deleted_in_order.pop_front()
+        {
+            table.deleted.remove(&oldest);
+        }
+        drop(table);
+        let Some(Entry { session, stream, .. }) = entry else { return };
+        session.cancel_all(Some("The session was deleted before the call had ended."));
+        stream.inspect(|stream| stream.close());
     }
 }
 
@@ -162,20 +187,12 @@ impl Lease {
     }
 
     /// Ends the session, its stream and its calls.
-    pub fn delete(self) {
-        let mut table = lock(&self.sessions.table);
-        let stream = table.remove(&self.key).and_then(|entry| entry.stream);
-        if table.deleted.insert(self.key.clone()) {
-            table.deleted_in_order.push_back(self.key.clone());
+    pub async fn delete(self) -> Result<(), Refusal> {
+        if let Some(shared) = self.shared() {
+            shared.delete(&self.session).await?;
         }
-        if table.deleted.len() > self.sessions.limit
-            && let Some(oldest) = table.deleted_in_order.pop_front()
-        {
-            table.deleted.remove(&oldest);
-        }
-        drop(table);
-        self.session.cancel_all(Some("The session was deleted before the call had ended."));
-        stream.inspect(|stream| stream.close());
+        self.sessions.delete(&self.key);
+        Ok(())
     }
 }
 

@@ -1,0 +1,141 @@
+//! Tests that any [`Store`] and any [`Bus`] must pass.
+//!
+//! Each takes two handles on the same database, as two replicas would have them. Its keys and
+//! messages are random, so the database need not be empty.
+//!
+//! ```
+//! use mcp_core::{Runtime, backend::{Memory, contract}};
+//!
+//! async fn memory_keeps_the_contract(runtime: impl Runtime + Clone) {
+//!     let memory = Memory::new(runtime.clone());
+//!     contract::check_store(&runtime, &memory, &memory.clone()).await.unwrap();
+//!     contract::check_bus(&runtime, &memory, &memory.clone()).await.unwrap();
+//! }
+//! ```
+
+use std::{future::poll_fn, io, time::Duration};
+
+use super::{Bus, Store, in_time};
+use crate::{BoxStream, Runtime};
+
+const LONG: Duration = Duration::from_secs(60);
+const SHORT: Duration = Duration::from_millis(200);
+const ROUNDS: u32 = 50;
+
+fn require(holds: bool, rule: &str) -> io::Result<()> {
+    holds.then_some(()).ok_or_else(|| io::Error::other(format!("broken contract: {rule}")))
+}
+
+/// Not text, and larger than a notification in Postgres may be.
+fn awkward_bytes() -> Vec<u8> {
+    (0..=u8::MAX).cycle().take(1 << 20).collect()
+}
+
+/// Checks a store. The error names the first rule that it breaks.
+pub async fn check_store(
+    runtime: &dyn Runtime,
+    one: &dyn Store,
+    other: &dyn Store,
+) -> io::Result<()> {
+    let unique = runtime.random_id()?;
+    let key = |name: &str| format!("contract:{unique}:{name}");
+    let (plain, awkward, bytes) = (key("a"), key("A \"é\" '%*\n"), awkward_bytes());
+
+    require(one.get(&plain).await?.is_none(), "a new key has no record")?;
+    require(
+        !one.replace(&plain, Some(b""), b"1", LONG).await?,
+        "a missing record is not an empty one",
+    )?;
+    require(one.replace(&plain, None, b"1", LONG).await?, "a record can be made")?;
+    require(other.get(&plain).await? == Some(b"1".into()), "another handle reads it at once")?;
+    require(other.get(&key("A")).await?.is_none(), "keys differ by case")?;
+    require(!other.replace(&plain, None, b"2", LONG).await?, "a record is made only once")?;
+    require(!other.replace(&plain, Some(b"0"), b"2", LONG).await?, "`old` has to match")?;
+    require(one.get(&plain).await? == Some(b"1".into()), "a refused write changes nothing")?;
+    require(
+        other.replace(&plain, Some(b"1"), b"1", LONG).await?,
+        "a record can be written as it is",
+    )?;
+    require(
+        other.replace(&plain, Some(b"1"), b"2", LONG).await?
+            && one.get(&plain).await? == Some(b"2".into()),
+        "a record can be replaced",
+    )?;
+    require(
+        one.replace(&awkward, None, &bytes, LONG).await?
+            && other.get(&awkward).await?.as_ref() == Some(&bytes),
+        "any text is a key, and any bytes are a record",
+    )?;
+
+    let (prolonged, shortened) = (key("prolonged"), key("shortened"));
+    one.replace(&prolonged, None, b"1", SHORT * 2).await?;
+    one.replace(&prolonged, Some(b"1"), b"2", LONG).await?;
+    one.replace(&shortened, None, b"1", LONG).await?;
+    one.replace(&shortened, Some(b"1"), b"2", SHORT).await?;
+    runtime.sleep(SHORT * 3).await;
+    require(other.get(&prolonged).await?.is_some(), "a write sets a new life")?;
+    require(other.get(&shortened).await?.is_none(), "a record expires")?;
+    require(
+        !other.replace(&shortened, Some(b"2"), b"3", LONG).await?
+            && other.replace(&shortened, None, b"3", LONG).await?,
+        "an expired record counts as missing",
+    )?;
+
+    for round in 0..ROUNDS {
+        let contested = key(&round.to_string());
+        let made = both(
+            one.replace(&contested, None, b"1", LONG),
+            other.replace(&contested, None, b"2", LONG),
+        )
+        .await?;
+        let old: &[u8] = if made.0 { b"1" } else { b"2" };
+        let replaced = both(
+            one.replace(&contested, Some(old), b"3", LONG),
+            other.replace(&contested, Some(old), b"4", LONG),
+        )
+        .await?;
+        require(
+            made.0 != made.1 && replaced.0 != replaced.1,
+            "of two writes that expect the same record, exactly one succeeds",
+        )?;
+    }
+    Ok(())
+}
+
+/// Runs two writes side by side.
+async fn both<F: Future<Output = io::Result<bool>> + Unpin>(
+    mut one: F,
+    mut other: F,
+) -> io::Result<(bool, bool)> {
+    Ok(match crate::sync::unless(&mut one, &mut other).await {
+        Ok(first) => (first?, other.await?),
+        Err(second) => (one.await?, second?),
+    })
+}
+
+/// Checks a bus on which nobody else publishes meanwhile. The error names the first rule that it breaks.
+pub async fn check_bus(runtime: &dyn Runtime, one: &dyn Bus, other: &dyn Bus) -> io::Result<()> {
+    let next = async |stream: &mut BoxStream<'static, Vec<u8>>| {
+        let arrival =
+            in_time(runtime, async { Ok(poll_fn(|cx| stream.as_mut().poll_next(cx)).await) });
+        arrival.await.ok().flatten()
+    };
+    let unique = runtime.random_id()?;
+    let mut messages: Vec<Vec<u8>> =
+        (0..ROUNDS).map(|index| format!("{unique} {}", index / 2).into()).collect();
+    messages.push(awkward_bytes());
+
+    one.publish(b"nobody listens").await?;
+    drop(other.subscribe().await?);
+    let mut streams = [one.subscribe().await?, other.subscribe().await?, other.subscribe().await?];
+    for message in &messages {
+        one.publish(message).await?;
+    }
+    for message in &messages {
+        for stream in &mut streams {
+            let rule = "each subscriber gets all that is published after it has subscribed, whole, once and in order";
+            require(next(stream).await.as_ref() == Some(message), rule)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,95 @@
+//! What a handshake client has set for its session.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Context, Limits, Reply,
+    backend::SharedSession,
+    jsonrpc::RpcError,
+    live::Guard,
+    model::{EmptyResult, LogLevel},
+};
+
+/// A session's settings, as replicas store and send them. Times are in milliseconds since 1970.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// It rises with each change, and is 0 for those that no store has had.
+    pub(crate) version: u64,
+    pub(crate) renewed: u64,
+    /// Whether the client has ended the session.
+    pub is_deleted: bool,
+    pub(crate) log_level: Option<LogLevel>,
+    pub(crate) subscriptions: BTreeSet<String>,
+}
+
+/// What an address or a task id counts for. Even a short one takes its place in tables.
+fn size(name: &str) -> usize {
+    name.len().max(64)
+}
+
+/// Refuses more addresses and task ids than one listener may subscribe to.
+pub(crate) fn check_subscriptions<'a>(
+    names: impl IntoIterator<Item = &'a String>,
+    limits: &Limits,
+) -> Result<(), RpcError> {
+    let limit = limits.subscription_bytes;
+    let refusal = || {
+        RpcError::invalid_params(format!(
+            "The subscriptions are larger than the limit of {limit} bytes (`subscription_bytes`)."
+        ))
+    };
+    (names.into_iter().map(|name| size(name)).sum::<usize>() <= limit)
+        .then_some(())
+        .ok_or_else(refusal)
+}
+
+impl Context {
+    pub(crate) async fn set_log_level(&self, level: LogLevel) -> Result<Reply, RpcError> {
+        self.change_settings(|settings| {
+            settings.log_level = Some(level);
+            Ok(())
+        })
+        .await
+    }
+
+    pub(crate) async fn subscribe(&self, uri: String, guard: Guard) -> Result<Reply, RpcError> {
+        let reply = self
+            .change_settings(|Settings { subscriptions, .. }| {
+                check_subscriptions(
+                    subscriptions.iter().filter(|known| **known != uri).chain([&uri]),
+                    self.limits(),
+                )?;
+                subscriptions.insert(uri.clone());
+                Ok(())
+            })
+            .await?;
+        self.exchange.session.keep_guard(uri, guard);
+        Ok(reply)
+    }
+
+    pub(crate) async fn unsubscribe(&self, uri: String) -> Result<Reply, RpcError> {
+        let reply = self
+            .change_settings(|settings| {
+                settings.subscriptions.remove(&uri);
+                Ok(())
+            })
+            .await?;
+        self.exchange.session.keep_guard(uri, None);
+        Ok(reply)
+    }
+
+    /// `change` leaves them as they are when it fails.
+    async fn change_settings(
+        &self,
+        change: impl Fn(&mut Settings) -> Result<(), RpcError>,
+    ) -> Result<Reply, RpcError> {
+        match self.get::<SharedSession>() {
+            Some(shared) => shared.change(&self.exchange.session, change).await?,
+            None => self.exchange.session.with_settings(change)?,
+        }
+        Ok(EmptyResult::new().into())
+    }
+}

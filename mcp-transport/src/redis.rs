@@ -1,0 +1,197 @@
+//! Replicas that share tasks, change notices and sessions through Redis or Valkey.
+//!
+//! [`run`](crate::run()) uses this when `MCP_REDIS_URL` is set. All replicas need the same
+//! `MCP_STATE_KEY`. To set it up yourself:
+//!
+//! ```no_run
+//! # #[cfg(feature = "http")]
+//! # async fn example(server: mcp_core::Server) -> mcp_core::Result<()> {
+//! use mcp_transport::{http::{Config, Endpoint}, redis::Redis};
+//!
+//! let backend = Redis::new("rediss://:password@cache.internal")?.prefix("notes:").connect().await?;
+//! let endpoint = Endpoint::new(server, Config::new().backend(backend))?;
+//! # Ok(()) }
+//! ```
+
+use std::{fmt, io, sync::Arc, time::Duration};
+
+use futures_util::StreamExt;
+use mcp_core::{
+    BoxStream, async_trait,
+    backend::{Backend, Bus, Store},
+};
+use redis::{
+    Client, Cmd, ConnectionAddr, ErrorKind, FromRedisValue, RedisError, Value,
+    aio::{ConnectionManager, ConnectionManagerConfig},
+    cmd,
+};
+use tokio::time::{sleep, timeout};
+
+use crate::{ServeError, TokioRuntime};
+
+/// How long the server has for a connection or a reply. A [`Backend`] waits a little longer.
+const PATIENCE: Duration = Duration::from_millis(1500);
+/// How often a subscription is tested. Nothing else would show that its server has vanished.
+const PING_PAUSE: Duration = Duration::from_secs(3);
+const REPLACE: &str = "if redis.call('GET', KEYS[1]) ~= (ARGV[3] or false) then return 0 end \
+    redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2]) return 1";
+
+/// A [`Store`] and a [`Bus`] on one Redis or Valkey server. Clones share a connection.
+#[derive(Clone)]
+pub struct Redis {
+    client: Client,
+    commands: ConnectionManager,
+    prefix: Arc<str>,
+}
+
+impl Redis {
+    /// The server at `redis://[USER:PASSWORD@]HOST[:PORT][/DATABASE]`, or `rediss://…` for TLS
+    /// with the system's certificates. It connects when it is first used.
+    ///
+    /// # Panics
+    ///
+    /// Outside of a tokio runtime, as `tokio::spawn` does.
+    pub fn new(url: &str) -> Result<Self, ServeError> {
+        // The cause could repeat a part of the password.
+        let wrong = |_| {
+            ServeError::Config("the Redis URL is not one such as redis://:PASSWORD@HOST:6379; percent-encode the password".to_owned())
+        };
+        let client = Client::open(url).map_err(wrong)?;
+        if matches!(client.get_connection_info().addr(), ConnectionAddr::TcpTls { .. }) {
+            // With none, `redis` would panic in a program that has two to choose from.
+            let _has_its_own = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        }
+        let config = ConnectionManagerConfig::new()
+            .set_number_of_retries(0)
+            .set_connection_timeout(Some(PATIENCE))
+            .set_response_timeout(Some(PATIENCE));
+        let commands =
+            ConnectionManager::new_lazy_with_config(client.clone(), config).map_err(wrong)?;
+        Ok(Self { client, commands, prefix: "mcp:".into() })
+    }
+
+    /// Sets what its keys and its channel start with. Default: `mcp:`. Two different MCP servers
+    /// on one Redis need two prefixes.
+    #[must_use]
+    pub fn prefix(self, prefix: impl AsRef<str>) -> Self {
+        Self { prefix: prefix.as_ref().into(), ..self }
+    }
+
+    /// Makes a backend of it. It fails if the server refuses the password, the commands or TLS. A
+    /// server that is away is only logged, so that a replica can start during an outage.
+    pub async fn connect(self) -> Result<Backend, ServeError> {
+        let (runtime, address) =
+            (TokioRuntime::current(), self.client.get_connection_info().addr().to_string());
+        let connecting = async {
+            // It expects a record that no replica writes, so it changes nothing.
+            self.replace("probe", Some(b"-"), b"", PATIENCE).await?;
+            Backend::connect(runtime.clone(), self.clone(), self.clone()).await
+        };
+        match connecting.await {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                Err(ServeError::Config(format!("Redis at {address} cannot be used: {error}")))
+            }
+            Err(error) => {
+                tracing::warn!(%error, address, "Redis is away; until it is back, what needs it fails");
+                Ok(Backend::connect_lazily(runtime, self.clone(), self)?)
+            }
+            Ok(backend) => Ok(backend),
+        }
+    }
+
+    /// Channels ignore the number of the database, so that is part of the name.
+    fn channel(&self) -> String {
+        format!("{}bus:{}", self.prefix, self.client.get_connection_info().redis_settings().db())
+    }
+
+    async fn run<T: FromRedisValue>(&self, command: &Cmd) -> io::Result<T> {
+        let mut commands = self.commands.clone();
+        match command.query_async(&mut commands).await {
+            // The failure of a connection that has died meanwhile makes a new one. No command
+            // here does harm if it runs twice.
+            Err(error) if error.is_io_error() && !error.is_timeout() => {
+                command.query_async(&mut commands).await
+            }
+            outcome => outcome,
+        }
+        .map_err(io_error)
+    }
+}
+
+/// `PermissionDenied` stands for all that no wait would mend.
+fn io_error(error: RedisError) -> io::Error {
+    let cause =
+        std::iter::successors(Some(&error as &dyn std::error::Error), |error| (*error).source());
+    let is_bad_tls = cause
+        .filter_map(|cause| cause.downcast_ref::<io::Error>())
+        .any(|cause| cause.kind() == io::ErrorKind::InvalidData)
+        || error.to_string().contains("certificate");
+    let is_refusal =
+        matches!(error.kind(), ErrorKind::AuthenticationFailed | ErrorKind::InvalidClientConfig)
+            || matches!(error.code(), Some("NOAUTH" | "NOPERM" | "WRONGPASS" | "ERR"));
+    io::Error::new(
+        if is_bad_tls || is_refusal {
+            io::ErrorKind::PermissionDenied
+        } else {
+            io::ErrorKind::Other
+        },
+        error,
+    )
+}
+
+#[async_trait]
+impl Store for Redis {
+    async fn get(&self, key: &str) -> io::Result<Option<Vec<u8>>> {
+        self.run(cmd("GET").arg(format!("{}{key}", self.prefix))).await
+    }
+
+    async fn replace(
+        &self,
+        key: &str,
+        old: Option<&[u8]>,
+        new: &[u8],
+        life: Duration,
+    ) -> io::Result<bool> {
+        // Redis refuses a life of zero, and one that would end beyond its clock.
+        let millis = life.as_millis().clamp(1, 1 << 53).to_string();
+        self.run(
+            cmd("EVAL")
+                .arg(REPLACE)
+                .arg(1)
+                .arg(format!("{}{key}", self.prefix))
+                .arg(new)
+                .arg(millis)
+                .arg(old),
+        )
+        .await
+    }
+}
+
+#[async_trait]
+impl Bus for Redis {
+    async fn publish(&self, message: &[u8]) -> io::Result<()> {
+        self.run(cmd("PUBLISH").arg(self.channel()).arg(message)).await
+    }
+
+    async fn subscribe(&self) -> io::Result<BoxStream<'static, Vec<u8>>> {
+        let (mut control, messages) =
+            self.client.get_async_pubsub().await.map_err(io_error)?.split();
+        control.subscribe(self.channel()).await.map_err(io_error)?;
+        let vanished = async move {
+            sleep(PING_PAUSE).await;
+            while let Ok(Ok(_)) = timeout(PATIENCE, control.ping::<Value>()).await {
+                sleep(PING_PAUSE).await;
+            }
+        };
+        Ok(Box::pin(
+            messages.map(|message| message.get_payload_bytes().to_vec()).take_until(vanished),
+        ))
+    }
+}
+
+/// Leaves out the URL, which holds the password.
+impl fmt::Debug for Redis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Redis").field("prefix", &self.prefix).finish_non_exhaustive()
+    }
+}
