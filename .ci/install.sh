@@ -48,3 +48,20 @@ need_chromium() {
   CHROMIUM=$(command -v chromium)
   export CHROMIUM
 }
+
+need_valkey() {
+  if [[ ! -x $tools/valkey/bin/valkey-server ]]; then
+    micromamba create --quiet --yes --prefix "$tools/valkey" --channel conda-forge valkey-server
+  fi
+  PATH=$tools/valkey/bin:$PATH
+}
+
+# Unpacked, since installing the package would start it as a service on port 80.
+need_nginx() {
+  if [[ ! -x $tools/nginx/usr/sbin/nginx ]]; then
+    mkdir -p "$tools/nginx"
+    apt-get update -qq
+    (cd "$tools/nginx" && apt-get download -qq nginx && dpkg-deb --extract nginx_*.deb .)
+  fi
+  PATH=$tools/nginx/usr/sbin:$PATH
+}

@@ -20,6 +20,7 @@ pages! {
     long_work: "docs/long-work.md",
     http: "docs/http.md",
     deployment: "docs/deployment.md",
+    scaling: "docs/scaling.md",
     #[cfg(feature = "client")]
     testing: "docs/testing.md",
     #[cfg(feature = "client")]

@@ -25,6 +25,8 @@ pub struct Endpoint {
     pub closing: Watched<bool>,
     /// Whether its end is the server's. Tasks outlive a mere connection.
     pub is_whole_server: bool,
+    /// Whether answers can still come through other replicas once it is closing.
+    pub has_replicas: bool,
     load: Watched<Load>,
 }
 
@@ -54,6 +56,7 @@ impl Endpoint {
             budget,
             closing: Watched::default(),
             is_whole_server: false,
+            has_replicas: false,
             load: Watched::default(),
         }
     }
@@ -61,6 +64,11 @@ impl Endpoint {
     /// Waits until no call or task is running, not even one that was cancelled but runs to its end.
     pub async fn idle(&self) {
         self.load.wait(|load| (load.calls + load.tasks == 0).then_some(())).await;
+    }
+
+    /// Waits until no client's answer can arrive any more.
+    pub(crate) async fn deaf(&self) {
+        self.closing.wait(|is_closing| (*is_closing && !self.has_replicas).then_some(())).await;
     }
 
     /// Counts one more call, and gives the count.

@@ -104,21 +104,20 @@ impl Exchange {
         let late = self.endpoint.runtime.sleep(time);
         Ok(async move {
             let asked = asked;
-            let message = match unless(
-                asked.expected.response(),
-                unless(late, self.endpoint.closing.raised()),
-            )
-            .await
-            {
-                Ok(Ok(result)) => return Ok(result),
-                Ok(Err(error)) => {
-                    format!("The client refused `{method}`: {}", shorten(&error.to_string(), 500))
-                }
-                Err(Ok(())) => {
-                    format!("The client did not answer within {time:?} (`answer_time`).")
-                }
-                Err(Err(())) => "The server stopped before the client had answered.".to_owned(),
-            };
+            let message =
+                match unless(asked.expected.response(), unless(late, self.endpoint.deaf())).await {
+                    Ok(Ok(result)) => return Ok(result),
+                    Ok(Err(error)) => {
+                        format!(
+                            "The client refused `{method}`: {}",
+                            shorten(&error.to_string(), 500)
+                        )
+                    }
+                    Err(Ok(())) => {
+                        format!("The client did not answer within {time:?} (`answer_time`).")
+                    }
+                    Err(Err(())) => "The server stopped before the client had answered.".to_owned(),
+                };
             Err(Error::new(message))
         })
     }

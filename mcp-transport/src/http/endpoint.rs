@@ -86,6 +86,7 @@ impl Endpoint {
         let mut endpoint =
             wire::Endpoint::new(Arc::new(TokioRuntime::current()), limits, Budget::new(&limits));
         (endpoint.is_local, endpoint.is_whole_server) = (false, true);
+        endpoint.has_replicas = config.backend.is_some();
         // A handshake call outlives its connection, so the connections alone do not bound them.
         endpoint.most_calls = limits.connections.max(limits.calls);
         let service = server.into_service()?;
@@ -133,7 +134,7 @@ impl Endpoint {
         self.shared.wind_down(self.shared.endpoint.idle()).await;
     }
 
-    pub(super) async fn handle(self, request: Request<impl RequestBody>) -> Response {
+    pub(super) async fn handle(&self, request: Request<impl RequestBody>) -> Response {
         let (head, body) = request.into_parts();
         // Probes come by whatever address the orchestrator knows, and learn nothing.
         if self.is_at(&head, &self.shared.config.health_path)

@@ -24,6 +24,7 @@ mod receive;
 mod respond;
 mod session_id;
 mod sessions;
+mod socket;
 mod sse;
 mod streamable;
 
@@ -35,7 +36,7 @@ pub use self::{
     config::Config,
     endpoint::Endpoint,
     inject::{Extension, Headers, Peer},
-    listen::Listener,
+    socket::Listener,
 };
 
 use mcp_core::IntoService;

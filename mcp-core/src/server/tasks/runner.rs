@@ -151,7 +151,10 @@ impl Runner {
             let stopping = async {
                 endpoint.closing.raised().await;
                 // A little less than the grace, to leave time for saying so.
-                let asking = ask.0.round.wait(|round| (!round.open.is_empty()).then_some(()));
+                let asking = async {
+                    endpoint.deaf().await;
+                    ask.0.round.wait(|round| (!round.open.is_empty()).then_some(())).await;
+                };
                 let _either = unless(runtime.sleep(endpoint.limits.grace / 10 * 9), asking).await;
                 if !endpoint.is_whole_server {
                     background = None;

@@ -78,6 +78,19 @@ async fn a_request_that_is_still_arriving_has_the_grace_too() {
 }
 
 #[tokio::test]
+async fn a_connection_that_was_waiting_to_be_accepted_gets_one_answer() {
+    let body = hi().to_string();
+    let request = post_head(&format!("Content-Length: {}", body.len())) + &body;
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let mut stream = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    stream.write_all(request.as_bytes()).await.unwrap();
+
+    http::serve(server(), listener, async {}).await.unwrap();
+    let text = rest(&mut stream).await;
+    assert!(text.contains("connection: close") && text.contains(r#""text":"hi""#), "{text}");
+}
+
+#[tokio::test]
 async fn calls_that_outlast_the_grace_get_an_error() {
     let (server, gate) = gated();
     let site = Site::start(server, limited(|limits| limits.grace = Duration::ZERO)).await;

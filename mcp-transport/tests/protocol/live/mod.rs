@@ -1,5 +1,6 @@
 //! Questions, progress, change notices and tasks, on every revision and transport, in virtual time.
 
+mod backends;
 pub mod changes;
 pub mod extensions;
 mod formats;
@@ -8,6 +9,7 @@ pub mod questions;
 mod replicas;
 pub mod reports;
 mod run_time;
+mod shared_sessions;
 mod sources;
 mod stage;
 mod states;

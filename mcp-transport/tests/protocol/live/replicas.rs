@@ -16,10 +16,10 @@ use serde_json::json;
 
 use super::{changes::NOTHING, tasks::*, *};
 
-const UNAVAILABLE: &str = "-31000: The server's shared store is unavailable. Try again later.";
+pub const UNAVAILABLE: &str = "-31000: The server's shared store is unavailable. Try again later.";
 
 #[derive(Clone, Copy, PartialEq)]
-enum Fault {
+pub enum Fault {
     None,
     Refuses,
     Hangs,
@@ -29,14 +29,32 @@ enum Fault {
 
 /// One server's way to a shared [`Memory`].
 #[derive(Clone)]
-struct Link(Arc<Mutex<(Memory, Fault)>>);
+pub struct Link(Arc<Mutex<(Memory, Fault)>>, Events);
 
 impl Link {
-    fn set(&self, fault: Fault) {
+    pub fn to(memory: &Memory) -> Self {
+        Self(Arc::new(Mutex::new((memory.clone(), Fault::None))), Events::default())
+    }
+
+    pub async fn backend(&self) -> Backend {
+        Backend::connect(TokioRuntime::current(), self.clone(), self.clone()).await.unwrap()
+    }
+
+    /// How often it was used since the last time that this was asked.
+    pub fn uses(&self) -> usize {
+        self.1.take().len()
+    }
+
+    pub fn move_to(&self, memory: &Memory) {
+        self.0.lock().unwrap().0 = memory.clone();
+    }
+
+    pub fn set(&self, fault: Fault) {
         self.0.lock().unwrap().1 = fault;
     }
 
     async fn reach(&self) -> io::Result<(Memory, Fault)> {
+        self.1.add("use");
         let reached = self.0.lock().unwrap().clone();
         match reached.1 {
             Fault::Refuses => Err(io::Error::other("the password hunter2 is wrong")),
@@ -89,15 +107,10 @@ pub struct Replica {
 }
 
 pub async fn replica(stage: Stage, memory: &Memory) -> Replica {
-    let ((server, events), link) =
-        (jobs(), Link(Arc::new(Mutex::new((memory.clone(), Fault::None)))));
-    let server =
-        server.live([List::Tools, List::Prompts, List::Resources]).state_keys("1".repeat(64));
-    let (server, backend) = (
-        server.build().unwrap(),
-        Backend::connect(TokioRuntime::current(), link.clone(), link.clone()),
-    );
-    server.attach(&backend.await.unwrap()).unwrap();
+    let ((server, events), link) = (jobs(), Link::to(memory));
+    let server = server.live([List::Tools, List::Prompts, List::Resources]);
+    let server = server.state_keys("1".repeat(64)).build().unwrap();
+    server.attach(&link.backend().await).unwrap();
     Replica { catalog: server.catalog(), host: stage.host(server, |_| {}), events, link }
 }
 
@@ -219,7 +232,7 @@ async fn a_running_task_is_restored_in_a_store_that_lost_it() {
         let mut peer = host.caller("ada").peer().await;
         let (ended, id) = (peer.work(0).await, peer.task("interview", json!({})).await);
         pass(1).await;
-        link.0.lock().unwrap().0 = memory();
+        link.move_to(&memory());
         assert_eq!(peer.status(&id).await, "-31000: The task is being restored. Try again.");
         assert_eq!(peer.status(&id).await, "input_required sure who");
         assert_eq!(host.peer().await.status(&id).await, unknown(&id));

@@ -1,0 +1,135 @@
+// Two replicas behind nginx in round robin: conformance, failures under load, and Redis settings.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { test, type TestContext } from "node:test";
+import { setTimeout } from "node:timers/promises";
+
+import { CALLS, compute, Failure, outcomeOf, TASKS } from "./calls.ts";
+import { cluster, type Daemon, freePort, replica, scratchFolder, valkey } from "./cluster.ts";
+import { conform, SERVER } from "./conformance.ts";
+
+const options = { timeout: 300_000 };
+const CALLERS_OF_EACH_KIND = 6;
+
+for (const requirements of SERVER) {
+  test(`two replicas conform to ${requirements.revision}`, options, async (t) => {
+    await conform(t, { url: (await cluster(t)).url }, requirements);
+  });
+}
+
+/** Runs every kind of call during `event`, and a little before and after. Gives the failures. */
+async function underLoad(t: TestContext, url: string, event: () => Promise<unknown>): Promise<string[]> {
+  const counts = new Map<string, number>();
+  let isOver = false;
+  const caller = async (kind: keyof typeof CALLS): Promise<void> => {
+    const outcome = await CALLS[kind](url, crypto.randomUUID()).then(
+      () => `${kind}: right`,
+      (error: unknown) => {
+        if (!(error instanceof Failure)) throw error;
+        return `${kind}: ${error.message.replace(/`\w+`/u, "…")}`;
+      },
+    );
+    counts.set(outcome, (counts.get(outcome) ?? 0) + 1);
+    await setTimeout(10);
+    return isOver ? undefined : caller(kind);
+  };
+  const kinds = Object.keys(CALLS) as (keyof typeof CALLS)[];
+  const callers = kinds.flatMap((kind) => Array.from({ length: CALLERS_OF_EACH_KIND }, () => caller(kind)));
+  const timeline = async () => {
+    await setTimeout(1500);
+    await event();
+    await setTimeout(1500);
+  };
+  await Promise.all([timeline().finally(() => (isOver = true)), ...callers]);
+
+  const outcomes = [...counts.keys()].toSorted();
+  for (const outcome of outcomes) t.diagnostic(`${counts.get(outcome)} ${outcome}`);
+  for (const kind of kinds) assert.ok(counts.has(`${kind}: right`), `a call of the kind ${kind} succeeds`);
+  return outcomes.filter((outcome) => !outcome.endsWith(": right"));
+}
+
+function endpoint({ port }: Daemon): string {
+  return `http://127.0.0.1:${port}/mcp`;
+}
+
+test("failures under load", options, async (parent) => {
+  const { url, store, replicas } = await cluster(parent);
+  const [first, second] = replicas;
+
+  await parent.test("a killed replica fails only what it was running", async (t) => {
+    const finished = await compute(endpoint(first), "short", 0, TASKS);
+    const running = await compute(endpoint(first), "long", 600, TASKS);
+    const lost = "The server process that ran this task has stopped. The task may have done a part of its work.";
+    const failures = await underLoad(t, url, async () => {
+      await first.stop("SIGKILL");
+      const killed = Date.now();
+      await setTimeout(2000);
+      await first.start();
+      await assert.rejects(outcomeOf(url, running), { message: lost });
+      t.diagnostic(`its task failed after ${Math.round((Date.now() - killed) / 1000)} s`);
+    });
+    const expected = ["connection lost", "HTTP 502", "No replica has taken this answer", lost];
+    assert.deepEqual(failures.filter((failure) => !expected.some((cause) => failure.includes(cause))), []);
+    assert.equal((await outcomeOf(url, finished)).content?.[0]?.text, "Finished short after 0 s.");
+  });
+
+  await parent.test("a restart of Valkey fails only what needs it", async (t) => {
+    const failures = await underLoad(t, url, async () => {
+      await store.stop("SIGKILL");
+      await setTimeout(2000);
+      await store.start();
+    });
+    assert.deepEqual(failures.filter((failure) => !/^(?:session|task): /u.test(failure)), []);
+    assert.ok(failures.some((failure) => failure.includes("shared store is unavailable")));
+  });
+
+  await parent.test("afterwards, a rolling restart fails nothing", async (t) => {
+    const roll = async (daemon: Daemon) => {
+      assert.equal(await daemon.stop("SIGTERM"), 0);
+      await daemon.start();
+      await setTimeout(1000);
+    };
+    assert.deepEqual(await underLoad(t, url, () => roll(first).then(() => roll(second))), []);
+  });
+});
+
+test("TLS, a password and a prefix", options, async (t) => {
+  const [folder, port] = [await scratchFolder(t), await freePort()];
+  const [key, certificate] = [join(folder, "key.pem"), join(folder, "certificate.pem")];
+  const request = "req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=valkey";
+  const extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+  execFileSync("openssl", [...`${request} ${extensions}`.split(" "), "-keyout", key, "-out", certificate], { stdio: "pipe" });
+  const tls = ["--port", "0", "--tls-port", `${port}`, "--tls-auth-clients", "no"];
+  const files = ["--tls-cert-file", certificate, "--tls-key-file", key];
+  await valkey(t, port, [...tls, ...files, "--requirepass", "hunter@2"]).start();
+  const env = { MCP_REDIS_URL: `rediss://:hunter%402@127.0.0.1:${port}`, MCP_REDIS_PREFIX: "ours:", SSL_CERT_FILE: certificate, MCP_LOG_LEVEL: "trace" };
+
+  const [one, other, stranger] = [await replica(t, env), await replica(t, env), await replica(t, { ...env, MCP_REDIS_PREFIX: "theirs:" })];
+  const task = await compute(endpoint(one), "it", 0, TASKS);
+  assert.equal((await outcomeOf(endpoint(other), task)).content?.[0]?.text, "Finished it after 0 s.");
+  await assert.rejects(outcomeOf(endpoint(stranger), task), /There is no task/u);
+  assert.doesNotMatch(one.log + other.log, /hunter/u);
+
+  const fails = (changes: NodeJS.ProcessEnv, cause: RegExp) =>
+    assert.rejects(replica(t, { ...env, ...changes }), ({ message }: Error) => {
+      assert.match(message, /^exit 1: /u);
+      assert.match(message, cause);
+      assert.doesNotMatch(message, /hunter/u);
+      return true;
+    });
+  await fails({ MCP_REDIS_URL: `rediss://:hunter3@127.0.0.1:${port}` }, /cannot be used.*WRONGPASS/u);
+  await fails({ MCP_REDIS_URL: `rediss://127.0.0.1:${port}` }, /cannot be used.*NOAUTH/u);
+  await fails({ MCP_REDIS_URL: env.MCP_REDIS_URL.replace("127.0.0.1", "localhost") }, /cannot be used.*certificate/u);
+  await fails({ MCP_REDIS_URL: "hunter2" }, /the Redis URL is not one such as/u);
+  await fails({ MCP_STATE_KEY: undefined }, /all replicas need the same MCP_STATE_KEY/u);
+});
+
+test("a replica starts while Valkey is away, and uses it once it is there", options, async (t) => {
+  const store = valkey(t, await freePort());
+  const url = endpoint(await replica(t, { MCP_REDIS_URL: `redis://127.0.0.1:${store.port}` }));
+  await CALLS.plain(url, "now");
+  await assert.rejects(CALLS.task(url, "now"), /HTTP 503: The server's shared store is unavailable/u);
+  await store.start();
+  await CALLS.task(url, "later");
+});

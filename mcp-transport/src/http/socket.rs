@@ -1,0 +1,117 @@
+//! A TCP or Unix listener, and the connections that come from it.
+
+use std::{io, iter, time::Duration};
+
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream},
+};
+
+use super::{Peer, access::Bind};
+
+/// The pause after a failed `accept`, which mostly means that descriptors have run out.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+/// No system queues more by default, so a flood cannot keep a listener from closing.
+const LONGEST_BACKLOG: usize = 4096;
+
+/// A tokio `TcpListener` or `UnixListener`, which convert into this.
+#[derive(Debug)]
+pub struct Listener(Socket);
+
+#[derive(Debug)]
+enum Socket {
+    Tcp(TcpListener),
+    #[cfg(unix)]
+    Unix(tokio::net::UnixListener),
+}
+
+impl From<TcpListener> for Listener {
+    fn from(listener: TcpListener) -> Self {
+        Self(Socket::Tcp(listener))
+    }
+}
+
+#[cfg(unix)]
+impl From<tokio::net::UnixListener> for Listener {
+    fn from(listener: tokio::net::UnixListener) -> Self {
+        Self(Socket::Unix(listener))
+    }
+}
+
+pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
+
+pub(super) type Accepted = (Box<dyn Stream>, Option<Peer>);
+
+impl Listener {
+    pub(super) fn bind(&self) -> io::Result<Bind> {
+        match &self.0 {
+            Socket::Tcp(listener) => listener.local_addr().map(Bind::Tcp),
+            #[cfg(unix)]
+            Socket::Unix(_) => Ok(Bind::Unix),
+        }
+    }
+
+    pub(super) async fn accept(&self) -> Accepted {
+        loop {
+            let accepted = match &self.0 {
+                Socket::Tcp(listener) => listener.accept().await.map(|(stream, address)| {
+                    (Box::new(without_delay(stream)) as _, Some(Peer(address)))
+                }),
+                #[cfg(unix)]
+                Socket::Unix(listener) => {
+                    listener.accept().await.map(|(stream, _)| (Box::new(stream) as _, None))
+                }
+            };
+            match accepted {
+                Ok(accepted) => return accepted,
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    tracing::error!(%error, "cannot accept a connection");
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                }
+            }
+        }
+    }
+
+    /// Stops listening, and gives the connections that the system has taken for us. Their clients
+    /// may have sent a request, and could not tell from a reset that it never ran.
+    pub(super) fn close(self) -> io::Result<Vec<Accepted>> {
+        // Without tokio, which learns of a connection only when a worker next looks.
+        fn drain(mut accept: impl FnMut() -> io::Result<Accepted>) -> Vec<Accepted> {
+            iter::from_fn(|| accept().ok()).take(LONGEST_BACKLOG).collect()
+        }
+        match self.0 {
+            Socket::Tcp(listener) => listener.into_std().map(|listener| {
+                drain(|| {
+                    let (stream, address) = listener.accept()?;
+                    stream.set_nonblocking(true)?;
+                    Ok((Box::new(without_delay(TcpStream::from_std(stream)?)), Some(Peer(address))))
+                })
+            }),
+            #[cfg(unix)]
+            Socket::Unix(listener) => listener.into_std().map(|listener| {
+                drain(|| {
+                    let (stream, _) = listener.accept()?;
+                    stream.set_nonblocking(true)?;
+                    Ok((Box::new(tokio::net::UnixStream::from_std(stream)?), None))
+                })
+            }),
+        }
+    }
+}
+
+fn without_delay(stream: TcpStream) -> TcpStream {
+    let _peer_is_gone = stream.set_nodelay(true);
+    stream
+}
+
+/// A client could see this only by timing.
+#[cfg(test)]
+#[tokio::test]
+async fn small_writes_are_not_delayed() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let stream = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    assert!(without_delay(stream).nodelay().unwrap());
+}
