@@ -147,6 +147,11 @@ impl Backend {
         }
     }
 
+    /// Whether it was away just now, so that a missing record may yet be written again.
+    pub(crate) fn is_unsettled(&self) -> bool {
+        self.relay.as_ref().is_some_and(|relay| relay.is_unsettled())
+    }
+
     /// The backend of a process that is alone.
     pub(crate) fn local(runtime: Arc<dyn Runtime>) -> Self {
         Self {

@@ -20,6 +20,9 @@ use crate::{
 const MOST_QUEUED: usize = 10_000;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
+/// How long after an outage the other processes have to write their records again.
+const TIME_TO_RESTORE: Duration = Duration::from_secs(3);
+
 /// What can change.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -66,6 +69,8 @@ struct Shared {
     origin: String,
     queue: Watched<VecDeque<Vec<u8>>>,
     inboxes: Mutex<Vec<Weak<dyn Inbox>>>,
+    /// The end of `TIME_TO_RESTORE` after the latest outage.
+    unsettled_until: Watched<u64>,
     stopped: Watched<bool>,
 }
 
@@ -81,6 +86,7 @@ impl Relay {
             bus,
             queue: Watched::default(),
             inboxes: Mutex::default(),
+            unsettled_until: Watched::default(),
             stopped: Watched::default(),
         });
         let relay = Self(shared.clone());
@@ -104,6 +110,10 @@ impl Relay {
             }
             queue.push_back(message);
         });
+    }
+
+    pub fn is_unsettled(&self) -> bool {
+        self.0.runtime.millis() < self.0.unsettled_until.with(|until| *until)
     }
 
     pub async fn flushed(&self) {
@@ -164,11 +174,14 @@ impl Shared {
     }
 
     async fn resubscribe(&self) -> BoxStream<'static, Vec<u8>> {
+        self.unsettled_until.with(|until| *until = u64::MAX);
         loop {
             self.runtime.sleep(RETRY_PAUSE).await;
             match in_time(&*self.runtime, self.bus.subscribe()).await {
                 Ok(messages) => {
                     tracing::info!("the shared bus is back");
+                    self.unsettled_until
+                        .with(|until| *until = self.runtime.millis_in(TIME_TO_RESTORE));
                     self.deliver(&Signal::Refresh);
                     return messages;
                 }

@@ -146,7 +146,7 @@ impl Inner {
             Ok(Some(record.life(now)))
         });
         let record = record.await?;
-        if is_missing && self.tasks.is_running(id) {
+        if is_missing && (self.tasks.is_running(id) || self.backend(cx).is_unsettled()) {
             // Its runner writes it again. A client that was told of no such task would give up.
             self.hub.receive(&Signal::Changed(Topic::Task(id.to_owned())));
             return Err(RpcError::new(RpcError::BUSY, "The task is being restored. Try again."));

@@ -243,6 +243,22 @@ async fn a_running_task_is_restored_in_a_store_that_lost_it() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn just_after_an_outage_a_missing_task_is_not_given_up() {
+    for stage in stateless() {
+        let memory = memory();
+        let mut peer = replica(stage, &memory).await.host.peer().await;
+        let id = json!("0".repeat(32));
+        // A subscriber that is this far behind loses its stream.
+        for _ in 0..10_001 {
+            memory.publish(b"").await.unwrap();
+        }
+        assert_eq!(peer.status(&id).await, "-31000: The task is being restored. Try again.");
+        pass(3).await;
+        assert_eq!(peer.status(&id).await, unknown(&id));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_task_whose_lease_runs_out_fails_for_good_and_its_handler_stops() {
     let lost = "failed -32603: The server process that ran this task has stopped. The task may have done a part of its work.";
     for stage in stateless() {
