@@ -10,6 +10,17 @@ need_conda_tools() {
   PATH=$tools/conda/bin:$PATH
 }
 
+# conda-forge's package lacks it. Debian's is only unpacked, since installing it starts a server.
+need_promtool() {
+  local folder=$tools/prometheus
+  if [[ ! -x $folder/usr/bin/promtool ]]; then
+    mkdir -p "$folder"
+    apt-get update -qq
+    (cd "$folder" && apt-get download -qq prometheus && dpkg-deb --extract ./*.deb . && rm ./*.deb)
+  fi
+  PATH=$folder/usr/bin:$PATH
+}
+
 # Usage: when_changed LIST COPY COMMAND...
 # Runs the command unless it has already succeeded for this list of packages.
 when_changed() {

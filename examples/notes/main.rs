@@ -11,6 +11,8 @@
 //! |---|---|
 //! | `API_KEY` | That key |
 //! | `OAUTH_ISSUER` and `OAUTH_AUDIENCE` | A JWT from that issuer for that audience, or else the key |
+//!
+//! Over HTTP it serves Prometheus metrics at `/metrics`, to those who may call it.
 
 mod access;
 mod database;
@@ -21,6 +23,7 @@ mod tools;
 use std::{env, path::PathBuf, sync::Arc};
 
 use mcp_core::{BuildError, IntoService, Service, prelude::*};
+use mcp_transport::http::{Config, Metrics};
 
 use self::database::Database;
 
@@ -50,7 +53,8 @@ impl IntoService for Notes {
 async fn main() -> Result<()> {
     // SQLite would take an empty name for a temporary database, and lose the notes.
     let path = env::var_os("NOTES_DB").filter(|path| !path.is_empty());
-    let mut run = mcp_transport::run(Notes(path.unwrap_or("notes.db".into()).into()));
+    let notes = Notes(path.unwrap_or("notes.db".into()).into());
+    let mut run = mcp_transport::run(notes).http(Config::new().metrics(Metrics::new()));
     if let Some(auth) = access::from_env()? {
         run = run.auth(auth);
     }

@@ -74,6 +74,7 @@ mod limits;
 mod live;
 pub mod middleware;
 pub mod model;
+mod observe;
 mod reply;
 mod report;
 mod revision;
@@ -95,6 +96,8 @@ pub use async_trait::async_trait;
 pub use mcp_macros::{data, prompt, resource, server, tool};
 pub use {schemars, serde, serde_json};
 
+#[cfg(feature = "metrics")]
+pub use self::observe::record_metrics;
 pub use self::{
     arguments::{Arguments, Patch},
     ask::{Answer, Ask, Question},

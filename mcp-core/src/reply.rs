@@ -85,6 +85,16 @@ impl Reply {
         self.body.to_json(revision, self.server.as_deref())
     }
 
+    /// The result as a `T`, unless it has been serialized.
+    pub(crate) fn get<T: ResultMessage>(&self) -> Option<&T> {
+        (&*self.body as &dyn Any).downcast_ref()
+    }
+
+    /// The result as the service gave it, for a log.
+    pub(crate) fn unshaped(&self) -> RawJson {
+        self.body.unshaped()
+    }
+
     /// A `T` that [`into_json`](Self::into_json) made earlier, for the same revision.
     pub(crate) fn prepared<T: ResultMessage>(json: Arc<RawJson>) -> Self {
         Self { body: Box::new(Prepared(json, TypeId::of::<T>())), server: None }
@@ -113,6 +123,7 @@ impl fmt::Debug for Reply {
 }
 
 trait Body: Any + Send + Sync {
+    fn unshaped(&self) -> RawJson;
     fn to_json(self: Box<Self>, revision: Revision, server: Option<&RawJson>) -> RawJson;
     fn to_response(
         self: Box<Self>,
@@ -123,6 +134,10 @@ trait Body: Any + Send + Sync {
 }
 
 impl<T: ResultMessage> Body for T {
+    fn unshaped(&self) -> RawJson {
+        RawJson::of(self)
+    }
+
     fn to_json(mut self: Box<Self>, revision: Revision, server: Option<&RawJson>) -> RawJson {
         RawJson::of(&Outgoing::new(&mut *self, revision, server))
     }
@@ -141,6 +156,10 @@ impl<T: ResultMessage> Body for T {
 struct Prepared(Arc<RawJson>, TypeId);
 
 impl Body for Prepared {
+    fn unshaped(&self) -> RawJson {
+        RawJson::clone(&self.0)
+    }
+
     fn to_json(self: Box<Self>, _: Revision, _: Option<&RawJson>) -> RawJson {
         Arc::unwrap_or_clone(self.0)
     }

@@ -31,8 +31,10 @@ fn help_lists_the_flags_and_serves_nothing() {
 
 #[test]
 fn a_bad_flag_gives_one_line_that_names_it() {
-    let cases: [(&[&str], _); 4] = [
+    let cases: [(&[&str], _); 6] = [
         (&["--verbose"], "invalid option '--verbose'; `--help` lists the flags"),
+        (&["--log-format", "xml"], "the log format \"xml\" is not text (the default) or json"),
+        (&["--log-requests", "all"], "the log requests \"all\" is not on ("),
         (&["serve"], "unexpected argument \"serve\""),
         (&["--log-level"], "missing argument for option '--log-level'"),
         (&["--log-level", "loud"], "the log level \"loud\" is not off, error, warn"),
@@ -69,5 +71,8 @@ fn an_authors_own_subscriber_is_left_alone() {
     // It writes to stdout, in a format and at a level of its own.
     let mut host = Host::start(fixture("subscriber").args(["--log-level", "debug"]));
     host.call("log", json!({}));
-    assert_eq!(host.finish(), ["ERROR at error", " INFO at info"]);
+    let log = host.finish();
+    let told = log.iter().map(|line| (&line[..14], line.rsplit_once("}: ").unwrap().1));
+    let (error, info) = ("ERROR request{", " INFO request{");
+    assert_eq!(told.collect::<Vec<_>>(), [(error, "at error"), (info, "at info"), (info, "ended")]);
 }

@@ -21,6 +21,9 @@ mod inspect;
 mod logs_and_flags;
 #[cfg(feature = "sqlite")]
 mod notes;
+#[cfg(feature = "otlp")]
+mod otlp;
+mod request_logs;
 mod streams;
 mod web;
 

@@ -16,6 +16,7 @@ use crate::{
     json::Members,
     jsonrpc::{Message, Notification, Params, Request},
     model::{CancelledParams, TASKS_CAPABILITY, keys},
+    observe::Carrier,
     sync::{Watched, unless},
     wire::{encode_header, mirrored_name},
 };
@@ -36,6 +37,8 @@ pub(super) struct Pending {
     id: i64,
     outgoing: Option<Outgoing>,
     needs_cancelling: bool,
+    #[cfg(feature = "traces")]
+    span: crate::observe::ClientSpan,
 }
 
 impl Connection {
@@ -92,7 +95,13 @@ impl Connection {
             Ok(state.last_id)
         })?;
         request.id = id.into();
-        client.add_meta(&mut request, revision, options);
+        #[cfg_attr(not(feature = "traces"), expect(unused_mut))]
+        let mut meta = client.take_meta(&mut request, revision, options);
+        #[cfg(feature = "traces")]
+        let span = crate::observe::ClientSpan::begin(&request, revision, &mut meta);
+        if !meta.is_empty() {
+            request.params.insert("_meta", RawJson::of(&meta));
+        }
         let is_http = self.sends_headers(revision);
         let headers = if is_http { client.headers(&request) } else { Vec::new() };
         // There the end of its stream cancels a request. The first of a connection never is.
@@ -105,7 +114,16 @@ impl Connection {
             revision,
             headers,
         });
-        Ok(Pending { connection: self.clone(), client, waiter, id, outgoing, needs_cancelling })
+        Ok(Pending {
+            connection: self.clone(),
+            client,
+            waiter,
+            id,
+            outgoing,
+            needs_cancelling,
+            #[cfg(feature = "traces")]
+            span,
+        })
     }
 }
 
@@ -123,10 +141,13 @@ impl Pending {
         };
         // Sending comes first, so that a stream which has ended with its reply is read to its end.
         let outcome = unless(sending, self.waiter.news.wait(|news| news.outcome.take())).await;
-        outcome.map_or_else(
+        let outcome = outcome.map_or_else(
             |reply| reply,
             |error| self.waiter.news.with(|news| news.outcome.take()).unwrap_or(Err(error)),
-        )
+        );
+        #[cfg(feature = "traces")]
+        self.span.settle(&outcome);
+        outcome
     }
 
     /// As [`reply`](Self::reply), within the client's time-outs unless the call has its own.
@@ -174,10 +195,15 @@ impl Drop for Pending {
 }
 
 impl Inner {
-    fn add_meta(&self, request: &mut Request, revision: Revision, options: &Options) {
+    /// Takes `_meta` out of `request`, and adds what this hop says.
+    fn take_meta(&self, request: &mut Request, revision: Revision, options: &Options) -> Params {
         let given = request.params.remove("_meta");
         let members = given.as_ref().and_then(|meta| Members::parse(meta.as_str()));
         let mut meta = Params::from_members(members.unwrap_or_default());
+        if let Some(relay) = &options.relay {
+            // A trace that came in the caller's headers has no other way on.
+            Carrier::read(given.as_ref(), Some(&relay.cx())).write(&mut meta);
+        }
         if options.wants_progress(&request.method) {
             meta.insert("progressToken", RawJson::of(&request.id));
         }
@@ -198,9 +224,7 @@ impl Inner {
             meta.insert(keys::CLIENT_INFO, RawJson::of(&settings.info));
             levels.min().inspect(|level| meta.insert(keys::LOG_LEVEL, RawJson::of(level)));
         }
-        if !meta.is_empty() {
-            request.params.insert("_meta", RawJson::of(&meta));
-        }
+        meta
     }
 
     fn headers(&self, request: &Request) -> Vec<(String, String)> {

@@ -8,6 +8,7 @@ use super::{Middleware, Next, is_upkeep};
 use crate::{
     Context, Reply,
     jsonrpc::{Request, RpcError},
+    observe::at_limit,
     sync::{Watched, unless},
 };
 
@@ -66,6 +67,7 @@ impl Middleware for ConcurrencyLimit {
         };
         unless(entering, late)
             .await
+            .inspect_err(|()| at_limit("concurrency"))
             .map_err(|()| RpcError::busy(self.most, "requests at once", "ConcurrencyLimit"))?;
         // In the context, which goes wherever the handler runs.
         let mut cx = cx;

@@ -31,13 +31,14 @@
 //! Each round of a stateless client's questions is a request, and a task's reply is the task.
 
 mod concurrency;
+mod payloads;
 #[cfg(feature = "rate-limit")]
 mod rate;
 mod result_size;
 
 #[cfg(feature = "rate-limit")]
 pub use self::rate::RateLimit;
-pub use self::{concurrency::ConcurrencyLimit, result_size::ResultLimit};
+pub use self::{concurrency::ConcurrencyLimit, payloads::PayloadLog, result_size::ResultLimit};
 
 use std::{fmt, sync::Arc};
 

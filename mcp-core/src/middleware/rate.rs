@@ -19,6 +19,7 @@ use super::{Middleware, Next, is_upkeep};
 use crate::{
     Context, Reply, Runtime,
     jsonrpc::{Request, RpcError},
+    observe::at_limit,
 };
 
 /// With fewer callers than this, those who have used nothing are not looked for.
@@ -117,7 +118,7 @@ impl RateLimit {
 impl Middleware for RateLimit {
     async fn call(&self, request: Request, cx: Context, next: Next) -> Result<Reply, RpcError> {
         if !is_upkeep(&request) {
-            self.admit(&cx).map_err(RpcError::rate_limited)?;
+            self.admit(&cx).inspect_err(|_| at_limit("rate")).map_err(RpcError::rate_limited)?;
         }
         next.run(request, cx).await
     }

@@ -15,6 +15,7 @@ use crate::{
     json::Text,
     jsonrpc::{Params, Request, RpcError},
     model::{CacheScope, ReadResourceResult},
+    observe::Found,
     revision::wrap_output,
     sync::unless,
     text::{excerpt, suggest},
@@ -108,6 +109,7 @@ impl Inner {
     ) -> Result<Reply, RpcError> {
         let Text(name) = request.params.require("name")?;
         let tool = find(&self.shelves().tools, "tool", &name, &cx)?;
+        cx.found(Found::Tool, &name);
         if !tool.shared().scopes.is_empty() || !tool.shared().layers.is_empty() {
             return self
                 .behind_layers(tool.clone().shared(), tool, Self::run_tool, request, cx)
@@ -137,6 +139,7 @@ impl Inner {
     ) -> Result<Reply, RpcError> {
         let Text(name) = request.params.require("name")?;
         let prompt = find(&self.shelves().prompts, "prompt", &name, &cx)?;
+        cx.found(Found::Prompt, &name);
         self.behind_layers(prompt.clone().shared(), prompt, Self::run_prompt, request, cx).await
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{BuildError, ServerBuilder, methods::is_built_in};
+use super::{BuildError, ServerBuilder, built_in};
 use crate::{BoxFuture, Context, Object, Reply, Result, jsonrpc::Params};
 
 pub(super) type Handler =
@@ -56,7 +56,9 @@ impl ServerBuilder {
         R: Serialize,
     {
         let custom = &mut self.settings.custom;
-        if custom.methods.insert(name.to_owned(), erase(handler)).is_some() || is_built_in(name) {
+        if custom.methods.insert(name.to_owned(), erase(handler)).is_some()
+            || built_in(name).is_some()
+        {
             custom.taken = Some(name.to_owned());
         }
         self

@@ -38,8 +38,9 @@ const METHODS: [(&str, Part); 18] = [
     ("logging/setLevel", Part::Base),
 ];
 
-pub(super) fn is_built_in(method: &str) -> bool {
-    METHODS.iter().any(|(name, _)| *name == method)
+/// `method`, if the protocol defines it.
+pub(crate) fn built_in(method: &str) -> Option<&'static str> {
+    METHODS.iter().map(|(name, _)| *name).find(|name| *name == method)
 }
 
 /// What a server has, or may come to have. It is settled when the server is built.

@@ -16,6 +16,7 @@ mod shelf;
 mod tasks;
 mod template;
 
+pub(crate) use self::methods::built_in;
 pub use self::{
     builder::{BuildError, ServerBuilder},
     catalog::{Catalog, List},
@@ -42,6 +43,7 @@ use crate::{
     live::{Hub, listen},
     middleware::Next,
     model::{EmptyResult, Implementation},
+    observe::Found,
     schema::lint,
 };
 
@@ -200,7 +202,10 @@ impl Inner {
             "subscriptions/listen" => listen(&**self, params, &cx).await,
             method if !self.serves(method, cx.revision()) => {
                 match self.settings.custom.methods.get(method) {
-                    Some(handler) => self.run_other(handler(request.params, cx.clone()), &cx).await,
+                    Some(handler) => {
+                        cx.found(Found::Method, method);
+                        self.run_other(handler(request.params, cx.clone()), &cx).await
+                    }
                     None => Err(self.unknown_method(method, &cx)),
                 }
             }

@@ -12,6 +12,7 @@ use crate::{
     handler::TaskUse,
     jsonrpc::{Params, RpcError},
     model::{InputRequiredResult, TASKS_CAPABILITY},
+    observe::at_limit,
     revision::{Abilities, name_visit},
     sync::unless,
     wire::Held,
@@ -110,6 +111,7 @@ impl Inner {
                 };
             journal.rounds += 1;
             if journal.rounds > cx.limits().rounds {
+                at_limit("rounds");
                 return Err(Error::new(format!(
                     "The call still had questions after the limit of {} rounds (`rounds`).",
                     cx.limits().rounds

@@ -9,6 +9,8 @@ use std::{
     },
 };
 
+use tracing::Instrument;
+
 use super::{
     Endpoint, Exchange, Frame, Handshake, Held, Outbox, ParamHeaders, Role, Session, Values,
 };
@@ -17,6 +19,7 @@ use crate::{
     jsonrpc::{
         Malformed, Message, Notification, Params, Request, RequestId, RpcError, parse_frame,
     },
+    observe::{self, Observation, Outcome, at_limit, clip},
     revision::{choose, error_response},
     sync::{caught, lock, unless},
 };
@@ -69,6 +72,9 @@ impl Connection {
 
     /// Takes in one frame. It runs none of the author's code: that is what the `jobs` do.
     pub fn receive(&self, bytes: &[u8], jobs: &mut VecDeque<Job>) {
+        if bytes.len() > self.endpoint.limits.message_bytes {
+            at_limit("message_bytes");
+        }
         match parse_frame(bytes, &self.endpoint.limits) {
             Ok(frame) => {
                 self.unparsable_in_a_row.store(0, Relaxed);
@@ -80,7 +86,10 @@ impl Connection {
                     && self.unparsable_in_a_row.fetch_add(1, Relaxed)
                         >= self.endpoint.limits.parse_errors =>
             {
-                tracing::debug!(error = %malformed, "left an unparsable message unanswered");
+                tracing::debug!(
+                    code = malformed.error.code,
+                    "left an unparsable message unanswered"
+                );
             }
             Err(malformed) => self.accept(Err(malformed), 0, None, jobs),
         }
@@ -117,7 +126,6 @@ impl Connection {
         jobs: &mut VecDeque<Job>,
     ) {
         let refuse = |revision, id: Option<&RequestId>, mut error: RpcError| {
-            tracing::debug!(%error, "refused a message");
             let response = error_response(revision, id, &mut error);
             deliver(&self.outbox, batch.map(Arc::as_ref), response, Role::Error(error.code));
         };
@@ -130,15 +138,25 @@ impl Connection {
                     jobs.push_back(self.job(request, call, batch.cloned()));
                     jobs.extend((is_new && self.is_duplex).then(|| self.listen()));
                 }
-                Err(error) => refuse(None, Some(&request.id), error),
+                Err(error) => {
+                    if Observation::is_wanted() {
+                        let mut cx = self.unlisted_context(&request);
+                        let mut observation = Observation::begin(&request, &mut cx);
+                        observation.outcome = Outcome::Error(error.code);
+                    }
+                    refuse(None, Some(&request.id), error);
+                }
             },
             Ok(Message::Notification(notification)) => jobs.extend(self.notice(notification, size)),
             Ok(Message::Response(response)) => self.session.answer(response.id, response.outcome),
             Err(Malformed { is_response: true, id, error }) => {
-                tracing::warn!(%error, "got a broken response");
+                tracing::warn!(error = clip(&error.message), "got a broken response");
                 self.session.answer(id, Err(error));
             }
-            Err(Malformed { id, error, .. }) => refuse(self.session.revision(), id.as_ref(), error),
+            Err(Malformed { id, error, .. }) => {
+                observe::malformed(&error);
+                refuse(self.session.revision(), id.as_ref(), error);
+            }
         }
     }
 
@@ -152,8 +170,10 @@ impl Connection {
         let (cx, mut held) = (self.unlisted_context(&request), self.endpoint.budget.hold());
         cx.exchange.finish();
         let has_room = self.endpoint.enter() <= self.endpoint.most_calls && held.grow(size).is_ok();
-        let (service, call) =
-            (self.service.clone(), Call { exchange: cx.exchange.clone(), _held: held });
+        let (service, call) = (
+            self.service.clone(),
+            Call { exchange: cx.exchange.clone(), _held: held, observation: None },
+        );
         if !has_room {
             tracing::debug!("dropped a notification at a limit");
             return None;
@@ -206,24 +226,35 @@ impl Connection {
             (endpoint.enter(), endpoint.most_calls),
             (session.enter(exchange.clone()), endpoint.limits.calls),
         ];
-        let call = Call { exchange, _held: held };
+        let call = Call { exchange, _held: held, observation: None };
         // A full server is still alive, and `ping` is how a host asks.
         if let Some((_, limit)) =
             counts.iter().find(|(count, limit)| count > limit && request.method != "ping")
         {
+            at_limit("calls");
             return Err(RpcError::busy(*limit, "calls at once", "calls"));
         }
         Ok(call)
     }
 
-    fn job(&self, request: Request, call: Call, batch: Option<Arc<Batch>>) -> Job {
+    fn job(&self, request: Request, mut call: Call, batch: Option<Arc<Batch>>) -> Job {
         let service = self.service.clone();
-        let cx = self.context(call.exchange.clone());
-        Box::pin(async move {
+        let mut cx = self.context(call.exchange.clone());
+        call.observation = Observation::is_wanted().then(|| Observation::begin(&request, &mut cx));
+        let span = call.observation.as_ref().map(|observation| observation.span.clone());
+        let job = Box::pin(async move {
             let exchange = &call.exchange;
             let served =
                 caught(async { unless(service.call(request, cx), exchange.abandoned()).await });
-            let outcome = match served.await {
+            let served = served.await;
+            if let Some(observation) = &mut call.observation {
+                observation.outcome = match &served {
+                    Ok(Ok(result)) => Outcome::of(result),
+                    Ok(Err(())) => Outcome::Cancelled,
+                    Err(_) => Outcome::Panic,
+                };
+            }
+            let outcome = match served {
                 Ok(Ok(outcome)) => outcome,
                 Ok(Err(())) => return,
                 Err(panic) => Err(RpcError::from_panic(&panic)),
@@ -236,13 +267,19 @@ impl Connection {
                     (response, Role::Error(error.code))
                 }
             };
+            // Before the reply, so that whoever has that finds the call in logs and metrics.
+            call.observation = None;
             if let Some(outbox) = exchange.finish() {
                 deliver(&outbox, batch.as_deref(), response, role);
             }
             // In this order: a shutdown that sees no call left closes the outbox.
             drop(batch);
             drop(call);
-        })
+        });
+        match span {
+            Some(span) if !span.is_disabled() => Box::pin(job.instrument(span)),
+            _ => job,
+        }
     }
 }
 
@@ -256,10 +293,13 @@ impl fmt::Debug for Connection {
 struct Call {
     exchange: Arc<Exchange>,
     _held: Held,
+    observation: Option<Box<Observation>>,
 }
 
 impl Drop for Call {
     fn drop(&mut self) {
+        // First, since a shutdown waits for no more than the calls.
+        self.observation = None;
         self.exchange.session.leave(&self.exchange);
         self.exchange.endpoint.leave();
     }

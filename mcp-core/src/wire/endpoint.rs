@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use crate::{Limits, Runtime, jsonrpc::RpcError, sync::Watched};
+use crate::{Context, Limits, Runtime, jsonrpc::RpcError, observe::at_limit, sync::Watched};
 
 /// Limits, load and shutdown of one connection or HTTP server.
 pub struct Endpoint {
@@ -27,6 +27,8 @@ pub struct Endpoint {
     pub is_whole_server: bool,
     /// Whether answers can still come through other replicas once it is closing.
     pub has_replicas: bool,
+    /// Reads a header of the HTTP request behind a context, if there is one.
+    pub header: fn(&Context, &str) -> Option<String>,
     load: Watched<Load>,
 }
 
@@ -57,6 +59,7 @@ impl Endpoint {
             closing: Watched::default(),
             is_whole_server: false,
             has_replicas: false,
+            header: |_, _| None,
             load: Watched::default(),
         }
     }
@@ -127,6 +130,7 @@ impl Held {
         let Budget { limit, used } = &*self.budget;
         let fits = |used: usize| used.checked_add(bytes).filter(|sum| sum <= limit);
         used.fetch_update(Relaxed, Relaxed, fits).map_err(|_| {
+            at_limit("held_bytes");
             let message = format!("The server is at its limit of {limit} request bytes at once (`held_bytes`). Try again.");
             RpcError::new(RpcError::BUSY, message)
         })?;

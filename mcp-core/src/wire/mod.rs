@@ -23,6 +23,7 @@ pub use crate::{
     caller::check_scope,
     context::Values,
     jsonrpc::{Frame, parse_frame},
+    observe::{ActiveSession, PAYLOADS, REQUESTS, at_limit, http_refusal},
     revision::{Declared, error_response},
     sync::{Watched, lock, unless},
     text::excerpt,
@@ -32,7 +33,13 @@ pub(crate) use {exchange::Exchange, headers::Mirror, settings::check_subscriptio
 #[cfg(feature = "client")]
 pub(crate) use headers::encode_header;
 
-use crate::{Limits, jsonrpc::RpcError};
+use std::sync::Arc;
+
+use crate::{
+    Limits, Service,
+    jsonrpc::RpcError,
+    middleware::{Layered, Middleware},
+};
 
 /// What a call is told when it has outlasted a shutdown.
 pub const STOPPED: &str = "The server stopped before the call had ended.";
@@ -43,4 +50,9 @@ pub fn too_large(limits: &Limits) -> RpcError {
         "The message is larger than the limit of {} bytes (`message_bytes`).",
         limits.message_bytes
     ))
+}
+
+/// [`Service::layer`], for a service whose type is erased.
+pub fn layered(service: Arc<dyn Service>, layer: impl Middleware) -> Arc<dyn Service> {
+    Arc::new(Layered::new(service, layer))
 }

@@ -10,6 +10,7 @@ use crate::{
     jsonrpc::RpcError,
     live::Guard,
     model::{EmptyResult, LogLevel},
+    observe::at_limit,
 };
 
 /// A session's settings, as replicas store and send them. Times are in milliseconds since 1970.
@@ -37,6 +38,7 @@ pub(crate) fn check_subscriptions<'a>(
 ) -> Result<(), RpcError> {
     let limit = limits.subscription_bytes;
     let refusal = || {
+        at_limit("subscription_bytes");
         RpcError::invalid_params(format!(
             "The subscriptions are larger than the limit of {limit} bytes (`subscription_bytes`)."
         ))

@@ -28,6 +28,8 @@ pub struct Config {
     pub(crate) limits: Limits,
     pub(super) backend: Option<Backend>,
     pub(crate) auth: Option<Auth>,
+    #[cfg(feature = "metrics")]
+    pub(super) metrics: Option<super::Metrics>,
 }
 
 impl Config {
@@ -43,6 +45,8 @@ impl Config {
             limits: Limits::default(),
             backend: None,
             auth: None,
+            #[cfg(feature = "metrics")]
+            metrics: None,
         }
     }
 
@@ -95,6 +99,12 @@ impl Config {
         Self { backend: Some(backend), ..self }
     }
 
+    /// Records metrics, and serves their page.
+    #[cfg(feature = "metrics")]
+    pub fn metrics(self, metrics: super::Metrics) -> Self {
+        Self { metrics: Some(metrics), ..self }
+    }
+
     /// Sets the limits.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
@@ -102,7 +112,10 @@ impl Config {
 
     pub(super) fn check_paths(&self) -> Result<(), String> {
         let mut taken = Vec::new();
-        for path in self.paths.iter().chain(&self.sse_path).chain(&self.health_path) {
+        let paths = self.paths.iter().chain(&self.sse_path).chain(&self.health_path);
+        #[cfg(feature = "metrics")]
+        let paths = paths.chain(self.metrics.as_ref().map(|metrics| &metrics.path));
+        for path in paths {
             let parsed = path.parse::<http::uri::PathAndQuery>();
             if !path.starts_with('/') || !parsed.is_ok_and(|parsed| parsed.path() == path) {
                 return Err(format!("{path:?} is not a path such as \"/mcp\""));

@@ -19,7 +19,7 @@ use super::{
     access::{self, Access, Bind},
     auth::{Challenger, WELL_KNOWN},
     config::same_path,
-    inject::Head,
+    inject::{self, Head},
     receive::{RequestBody, discard},
     respond::{self, Refusal},
     sessions::Sessions,
@@ -59,6 +59,8 @@ pub(super) enum Route {
     Streamable,
     Sse,
     Metadata,
+    #[cfg(feature = "metrics")]
+    Metrics,
     /// By the paths of the configuration.
     ByPath,
 }
@@ -87,6 +89,7 @@ impl Endpoint {
             wire::Endpoint::new(Arc::new(TokioRuntime::current()), limits, Budget::new(&limits));
         (endpoint.is_local, endpoint.is_whole_server) = (false, true);
         endpoint.has_replicas = config.backend.is_some();
+        endpoint.header = inject::header;
         // A handshake call outlives its connection, so the connections alone do not bound them.
         endpoint.most_calls = limits.connections.max(limits.calls);
         let service = server.into_service()?;
@@ -104,6 +107,8 @@ impl Endpoint {
             service.attach(backend)?;
             backend.listen(Arc::downgrade(&sessions) as _);
         }
+        #[cfg(feature = "metrics")]
+        config.metrics.iter().try_for_each(super::Metrics::start).map_err(ServeError::Config)?;
         let shared = Shared {
             service,
             config,
@@ -125,6 +130,12 @@ impl Endpoint {
     /// `/.well-known/oauth-protected-resource`.
     pub fn metadata(&self) -> Self {
         Self { route: Route::Metadata, ..self.clone() }
+    }
+
+    /// A service for the page of [`Config::metrics`], to mount at a path of its own.
+    #[cfg(feature = "metrics")]
+    pub fn metrics(&self) -> Self {
+        Self { route: Route::Metrics, ..self.clone() }
     }
 
     /// Ends the listening streams, gives running calls [`Limits::grace`](mcp_core::Limits::grace)
@@ -184,6 +195,13 @@ impl Endpoint {
                     return Err(refusal);
                 }
             }
+        }
+        #[cfg(feature = "metrics")]
+        if matches!(self.route, Route::Metrics)
+            || self.is_at(&head, config.metrics.as_ref().map(|metrics| &metrics.path))
+        {
+            discard(&head.headers, body, config.limits.header_time);
+            return Ok(super::Metrics::page(config.metrics.as_ref(), &head.method));
         }
         let sse_path = match self.route {
             Route::Sse => "",

@@ -13,6 +13,13 @@ fn head(cx: &Context) -> Result<&Parts, RpcError> {
     head.ok_or_else(|| RpcError::internal("This works only when the server is reached over HTTP."))
 }
 
+/// A header's values as one list.
+pub(super) fn header(cx: &Context, name: &str) -> Option<String> {
+    let values = cx.get::<Head>()?.0.headers.get_all(name).iter();
+    let values: Vec<_> = values.map(|value| value.to_str().ok()).collect::<Option<_>>()?;
+    (!values.is_empty()).then(|| values.join(","))
+}
+
 /// The request's headers. A handler that also runs on stdio takes an `Option<&Headers>`.
 ///
 /// ```

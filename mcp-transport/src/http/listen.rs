@@ -16,7 +16,7 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     server::graceful::GracefulShutdown,
 };
-use mcp_core::wire::unless;
+use mcp_core::wire::{at_limit, unless};
 use tokio::{sync::Semaphore, task::JoinSet, time::timeout};
 use tokio_io_timeout::TimeoutWriter;
 
@@ -96,7 +96,8 @@ impl Connections {
         while self.tasks.try_join_next().is_some() {}
         let limits = &self.endpoint.shared.endpoint.limits;
         let (header_time, most) = (limits.header_time, limits.connections);
-        let place = self.places.clone().try_acquire_owned();
+        let place =
+            self.places.clone().try_acquire_owned().inspect_err(|_| at_limit("connections"));
         // One for each connection, so that threads do not contend for the counts in `Endpoint`.
         let admitted =
             place.is_ok().then(|| Arc::new((self.endpoint.clone(), self.is_draining.clone())));

@@ -19,6 +19,8 @@ mod config;
 mod endpoint;
 mod inject;
 mod listen;
+#[cfg(feature = "metrics")]
+mod metrics;
 mod negotiate;
 mod receive;
 mod respond;
@@ -30,6 +32,8 @@ mod streamable;
 
 #[cfg(feature = "jwt")]
 pub use self::auth::Jwt;
+#[cfg(feature = "metrics")]
+pub use self::metrics::Metrics;
 pub use self::{
     auth::{Auth, Rejection, Verifier},
     body::Body,

@@ -10,7 +10,7 @@ use std::{
 use bytes::{Buf, BufMut};
 use http::{HeaderMap, StatusCode, header::*};
 use hyper::body::Body;
-use mcp_core::wire::{Endpoint, Frame, parse_frame, too_large};
+use mcp_core::wire::{Endpoint, Frame, at_limit, parse_frame, too_large};
 use tokio::time::timeout;
 
 use super::respond::Refusal;
@@ -31,6 +31,7 @@ pub(super) async fn frame(
 ) -> Result<(Frame, usize), Refusal> {
     let (mut body, limits) = (Box::pin(body), &endpoint.limits);
     let Ok(read) = timeout(limits.body_time, read(headers, body.as_mut(), endpoint)).await else {
+        at_limit("body_time");
         let message =
             format!("The body took longer than the limit of {:?} (`body_time`).", limits.body_time);
         return Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, message));
@@ -57,7 +58,10 @@ async fn read(
         return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
     }
     let check_size = |size: u64| {
-        let refusal = || Refusal::with(StatusCode::PAYLOAD_TOO_LARGE, too_large(&endpoint.limits));
+        let refusal = || {
+            at_limit("message_bytes");
+            Refusal::with(StatusCode::PAYLOAD_TOO_LARGE, too_large(&endpoint.limits))
+        };
         (size <= endpoint.limits.message_bytes as u64).then_some(()).ok_or_else(refusal)
     };
     check_size(body.size_hint().lower())?;

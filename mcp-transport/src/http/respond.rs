@@ -3,7 +3,7 @@
 use http::{HeaderName, HeaderValue, StatusCode, header::*};
 use mcp_core::{
     jsonrpc::{Malformed, RequestId, RpcError},
-    wire::error_response,
+    wire::{error_response, http_refusal},
 };
 
 use super::{Body, Response};
@@ -78,9 +78,7 @@ impl Refusal {
     }
 
     pub fn into_response(mut self) -> Response {
-        // As a string it is quoted, so a caller's text cannot start a line of the log.
-        let (status, error) = (self.status.as_u16(), self.error.message.as_str());
-        tracing::debug!(status, error, "refused an HTTP request");
+        http_refusal(self.status.as_u16(), &self.error.message);
         let mut response =
             json(self.status, error_response(None, self.id.as_ref(), &mut self.error));
         response

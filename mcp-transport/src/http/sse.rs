@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use http::{Method, StatusCode, request::Parts};
-use mcp_core::wire::{Frame, STOPPED, Session, unless};
+use mcp_core::wire::{Frame, STOPPED, Session, at_limit, unless};
 
 use super::{
     Body, Response,
@@ -86,6 +86,7 @@ impl Shared {
         let request = frame.requests().next();
         // Even a batch without a request gets replies, for its broken members.
         if (request.is_some() || matches!(frame, Frame::Batch(_))) && stream.is_full() {
+            at_limit("unread_bytes");
             let limit = self.endpoint.limits.unread_bytes;
             let message = format!(
                 "More than {limit} bytes wait on this session's stream (`unread_bytes`). Read them first."

@@ -5,7 +5,10 @@ use std::{collections::HashMap, env, ffi::OsString, fmt::Write};
 use lexopt::{Arg, ValueExt};
 use tracing::level_filters::LevelFilter;
 
-use super::replicas;
+use super::{
+    logs::{Logs, Requests},
+    replicas,
+};
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
 
@@ -41,7 +44,19 @@ const LOG_LEVEL: Setting = Setting {
     variable: "MCP_LOG_LEVEL",
     meaning: "off, error, warn, info (the default), debug or trace",
 };
-const SETTINGS: &[Setting] = &[HTTP, ORIGINS, HOSTS, LOG_LEVEL];
+const LOG_FORMAT: Setting = Setting {
+    flag: "log-format",
+    value: "FORMAT",
+    variable: "MCP_LOG_FORMAT",
+    meaning: "text (the default) or json",
+};
+const LOG_REQUESTS: Setting = Setting {
+    flag: "log-requests",
+    value: "[MODE]",
+    variable: "MCP_LOG_REQUESTS",
+    meaning: "on (a line for each request, as at debug), full (with arguments and results) or off",
+};
+const SETTINGS: &[Setting] = &[HTTP, ORIGINS, HOSTS, LOG_LEVEL, LOG_FORMAT, LOG_REQUESTS];
 
 /// Every variable that configures a server. A child process must not take them for its own.
 #[cfg(feature = "connect")]
@@ -54,10 +69,12 @@ pub(crate) const VARIABLES: &[&str] = &[
     ORIGINS.variable,
     HOSTS.variable,
     LOG_LEVEL.variable,
+    LOG_FORMAT.variable,
+    LOG_REQUESTS.variable,
 ];
 
 pub(super) struct Flags {
-    pub log_level: LevelFilter,
+    pub logs: Logs,
     /// `None` for stdio.
     pub http: Option<HttpFlags>,
 }
@@ -78,17 +95,13 @@ impl Flags {
         let given =
             Given::parse(args).map_err(|error| format!("{error}; `--help` lists the flags"))?;
         let Some(given) = given else { return Ok(None) };
-        let level = given.values(&LOG_LEVEL).and_then(|mut levels| levels.pop());
-        let level = level.unwrap_or_else(|| "info".to_owned());
-        let log_level = level
-            .parse()
-            .map_err(|_| format!("the log level {level:?} is not {}", LOG_LEVEL.meaning))?;
+        let logs = given.logs()?;
         let http = given.address()?.map(|address| HttpFlags {
             address,
             origins: given.list(&ORIGINS),
             hosts: given.list(&HOSTS),
         });
-        Ok(Some(Self { log_level, http }))
+        Ok(Some(Self { logs, http }))
     }
 }
 
@@ -102,7 +115,7 @@ impl Given {
                 None if matches!(arg, Arg::Long("help") | Arg::Short('h')) => return Ok(None),
                 None => return Err(arg.unexpected()),
             };
-            let value = if setting.flag == HTTP.flag {
+            let value = if setting.value.starts_with('[') {
                 parser.values().ok().and_then(|mut values| values.next())
             } else {
                 Some(parser.value()?)
@@ -120,6 +133,35 @@ impl Given {
         let values = self.values(setting)?;
         let items = values.iter().flat_map(|list| list.split(',')).map(str::trim);
         Some(items.filter(|item| !item.is_empty()).map(String::from).collect())
+    }
+
+    /// The last value of `setting`, as `read` understands it. A flag alone has the value `on`.
+    fn choice<T>(
+        &self,
+        setting: &Setting,
+        read: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>, String> {
+        let Some(mut values) = self.values(setting) else { return Ok(None) };
+        let (value, name) =
+            (values.pop().unwrap_or_else(|| "on".to_owned()), setting.flag.replace('-', " "));
+        let wrong = || format!("the {name} {value:?} is not {}", setting.meaning);
+        read(&value.to_lowercase()).map(Some).ok_or_else(wrong)
+    }
+
+    fn logs(&self) -> Result<Logs, String> {
+        let level =
+            self.choice(&LOG_LEVEL, |level| level.parse().ok())?.unwrap_or(LevelFilter::INFO);
+        let is_json = self.choice(&LOG_FORMAT, |format| {
+            matches!(format, "text" | "json").then(|| format == "json")
+        })?;
+        let requests = self.choice(&LOG_REQUESTS, |mode| match mode {
+            "off" | "false" | "0" => Some(Requests::Off),
+            "on" | "true" | "1" => Some(Requests::On),
+            "full" => Some(Requests::Full),
+            _ => None,
+        })?;
+        let by_level = if level >= LevelFilter::DEBUG { Requests::On } else { Requests::Off };
+        Ok(Logs { level, is_json: is_json == Some(true), requests: requests.unwrap_or(by_level) })
     }
 
     /// Where to listen, or `None` for stdio.

@@ -1,6 +1,8 @@
 //! A server as a whole program.
 
 mod flags;
+mod json_lines;
+mod logs;
 #[cfg(feature = "http")]
 mod network;
 mod replicas;
@@ -10,9 +12,9 @@ use std::{ffi::OsString, fmt, future::pending, io::Write, time::Duration};
 
 use mcp_core::{BoxFuture, IntoService, Limits, wire::unless};
 
-use self::flags::Flags;
 #[cfg(feature = "connect")]
 pub(crate) use self::flags::VARIABLES;
+use self::{flags::Flags, logs::Logged};
 use crate::{Driver, ServeError, driver, runtime::Blocker, stdio::Stdio};
 
 /// How long code after [`run`] has, when a handler that cannot be stopped is still running.
@@ -84,10 +86,8 @@ impl<S: IntoService> Run<S> {
         let Some(flags) = Flags::read(self.args).map_err(ServeError::Config)? else {
             return Ok(std::io::stdout().write_all(flags::help().as_bytes())?);
         };
-        let logs =
-            tracing_subscriber::fmt().with_max_level(flags.log_level).with_writer(std::io::stderr);
-        let _has_its_own =
-            tracing::subscriber::set_global_default(logs.log_internal_errors(false).finish());
+        flags.logs.install();
+        let server = Logged(self.server, flags.logs.requests);
         let signal = signals::termination()?;
         let backend = replicas::backend().await?;
 
@@ -97,7 +97,7 @@ impl<S: IntoService> Run<S> {
             Some(flags) => {
                 let config = self.limits.into_iter().fold(self.http, crate::http::Config::limits);
                 let config = backend.into_iter().fold(config, crate::http::Config::backend);
-                return network::serve(self.server, config, flags, signal)
+                return network::serve(server, config, flags, signal)
                     .await
                     .inspect(|()| exit_if_stuck(0));
             }
@@ -108,7 +108,7 @@ impl<S: IntoService> Run<S> {
                 return Err(ServeError::Config(cause.to_owned()));
             }
         }
-        let service = self.server.into_service()?;
+        let service = server.into_service()?;
         backend.iter().try_for_each(|backend| service.attach(backend))?;
         let driver = Driver::new(service)?.limits(self.limits.unwrap_or_default());
         let _serving = signals::exit_when_overdue(TIME_TO_TIDY_UP).await?;

@@ -3,6 +3,7 @@
 mod callers;
 mod deleting;
 mod export;
+mod metrics;
 mod storage;
 mod using;
 

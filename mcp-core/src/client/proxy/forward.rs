@@ -14,13 +14,14 @@ use crate::{
     ask::{Binding, foreign_state},
     client::{
         Client, RemoteTask, Result,
-        call::{Options, read_result},
+        call::{Callee, Options, read_result},
         relay::Relay,
         rounds::result_type,
     },
     json::Members,
     jsonrpc::{Params, Request, RpcError},
     model::*,
+    observe::Found,
     wire::mirrored_name,
 };
 
@@ -82,6 +83,15 @@ impl Inner {
         let tool = mirrored_name(&request).filter(|_| method == "tools/call").map(String::from);
         if let Some(tool) = &tool {
             check_headers(client, tool, arguments.as_ref(), cx).await?;
+        }
+        // A host routes only the names that its servers have listed.
+        let is_routed = matches!(self.upstream, Callee::Host(_));
+        match &tool {
+            Some(tool) if is_routed || client.inner().known_tool(tool).is_some() => {
+                cx.found(Found::Tool, &subject)
+            }
+            None if is_routed && method == "prompts/get" => cx.found(Found::Prompt, &subject),
+            _ => {}
         }
 
         let state = request

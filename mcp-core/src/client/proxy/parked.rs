@@ -12,6 +12,7 @@ use crate::{
     client::{Result, relay::Relay},
     jsonrpc::RpcError,
     model::InputRequest,
+    observe::at_limit,
     sync::{lock, unless},
     wire::Held,
 };
@@ -51,6 +52,7 @@ impl Parking {
             (cx.random_id().map_err(internal)?, cx.limits(), Cancellation::default());
         running.rounds += 1;
         if running.rounds > limits.rounds {
+            at_limit("rounds");
             return Err(internal(format_args!(
                 "The call still had questions after the limit of {} rounds (`rounds`).",
                 limits.rounds
@@ -59,6 +61,7 @@ impl Parking {
         let (mut held, mut parked) = (cx.exchange.endpoint.budget.hold(), lock(&self.0));
         held.grow(running.size)?;
         if parked.len() >= limits.calls {
+            at_limit("calls");
             return Err(
                 RpcError::busy(limits.calls, "calls that wait for an answer", "calls").into()
             );

@@ -21,6 +21,7 @@ use crate::{
     live::Subscription,
     middleware::ResultLimit,
     model::TaskStatus,
+    observe::at_limit,
     server::{
         Inner,
         calls::{Target, within},
@@ -53,6 +54,7 @@ impl Tasks {
     fn admit(self: &Arc<Self>, id: String, limit: usize) -> Result<Place, RpcError> {
         let mut tasks = lock(&self.0);
         if tasks.len() >= limit {
+            at_limit("tasks");
             return Err(RpcError::busy(limit, "unexpired tasks", "tasks"));
         }
         tasks.insert(id.clone(), true);

@@ -12,7 +12,7 @@ use http::{StatusCode, request::Parts};
 use mcp_core::{
     Caller, Limits,
     backend::Backend,
-    wire::{Outbox, Session, Watched, lock},
+    wire::{ActiveSession, Outbox, Session, Watched, at_limit, lock},
 };
 use tokio::time::Instant;
 
@@ -66,7 +66,8 @@ struct Entry {
     session: Arc<Session>,
     stream: Option<Arc<Outbox>>,
     leases: usize,
-    is_lasting: bool,
+    /// Whether it counts towards the limit.
+    lasting: Option<ActiveSession>,
     idle_since: Instant,
 }
 
@@ -114,7 +115,7 @@ impl Sessions {
                     session,
                     stream: None,
                     leases: 0,
-                    is_lasting: false,
+                    lasting: None,
                     idle_since: now,
                 })
             }
@@ -151,11 +152,13 @@ impl Table {
         let is_idle =
             |_: &Key, entry: &mut Entry| entry.leases == 0 && now - entry.idle_since >= idle_time;
         self.lasting -=
-            self.entries.extract_if(is_idle).filter(|(_, entry)| entry.is_lasting).count();
+            self.entries.extract_if(is_idle).filter(|(_, entry)| entry.lasting.is_some()).count();
     }
 
     fn remove(&mut self, key: &Key) -> Option<Entry> {
-        self.entries.remove(key).inspect(|entry| self.lasting -= usize::from(entry.is_lasting))
+        self.entries
+            .remove(key)
+            .inspect(|entry| self.lasting -= usize::from(entry.lasting.is_some()))
     }
 }
 
@@ -164,12 +167,14 @@ impl Lease {
     pub fn make_lasting(&self) -> Result<(), Refusal> {
         let (table, limit) = (&mut *lock(&self.sessions.table), self.sessions.limit);
         let entry = table.entries.get_mut(&self.key).ok_or_else(not_found)?;
-        if !entry.is_lasting && table.lasting >= limit {
+        if entry.lasting.is_none() && table.lasting >= limit {
+            at_limit("sessions");
             return Err(Refusal::busy(format!(
                 "The limit of {limit} sessions with a stream or a setting is reached (`sessions`). Try again later."
             )));
         }
-        table.lasting += usize::from(!std::mem::replace(&mut entry.is_lasting, true));
+        table.lasting += usize::from(entry.lasting.is_none());
+        entry.lasting.get_or_insert_with(ActiveSession::begin);
         Ok(())
     }
 
@@ -207,7 +212,7 @@ impl Drop for Lease {
         if entry.leases > 0 {
             return;
         }
-        if entry.is_lasting && !self.key.is_legacy && self.session.has_settings() {
+        if entry.lasting.is_some() && !self.key.is_legacy && self.session.has_settings() {
             (entry.stream, entry.idle_since) = (None, Instant::now());
         } else {
             table.remove(&self.key);

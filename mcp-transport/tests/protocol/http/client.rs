@@ -86,6 +86,8 @@ impl Site {
             .nest_service("/mcp", endpoint.clone())
             .nest_service("/sse", endpoint.sse())
             .layer(axum::middleware::map_request(identify));
+        #[cfg(feature = "metrics")]
+        let app = app.route_service("/metrics", endpoint.metrics());
         Self::run(Target::App(app), |stop| async move {
             stopped(stop).await;
             endpoint.shutdown().await;

@@ -7,6 +7,8 @@ mod fixture;
 mod headers;
 mod legacy;
 mod limits;
+#[cfg(feature = "metrics")]
+mod metrics;
 mod mounted;
 mod requests;
 mod sessions;

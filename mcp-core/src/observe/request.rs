@@ -1,0 +1,135 @@
+//! One request's span and measurements, from its arrival to its end.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::SystemTime,
+};
+
+use tracing::{Level, Span, field::Empty};
+
+use super::{Outcome, REQUESTS, carrier::Carrier, clip};
+use crate::{Context, Runtime, jsonrpc::Request, server::built_in, wire::mirrored_name};
+
+/// What the service has found for a request. Unlike the request's own text, it is fit for a label.
+#[derive(Debug)]
+#[cfg_attr(not(any(feature = "metrics", feature = "traces")), expect(dead_code))]
+pub(crate) enum Found {
+    Tool(Arc<str>),
+    Prompt(Arc<str>),
+    /// One of the author's own.
+    Method(Arc<str>),
+}
+
+/// A value of an observed request's context.
+type Slot = Arc<OnceLock<Found>>;
+
+impl Context {
+    /// Says that `name` exists. The first service to say so is the one that the caller addressed.
+    pub(crate) fn found(&self, kind: fn(Arc<str>) -> Found, name: &str) {
+        if let Some(slot) = self.get::<Slot>() {
+            slot.get_or_init(|| kind(name.into()));
+        }
+    }
+}
+
+/// It reports when it is dropped, so that no way for a call to end is missed.
+pub(crate) struct Observation {
+    pub span: Span,
+    pub outcome: Outcome,
+    built_in: Option<&'static str>,
+    #[cfg_attr(not(any(feature = "metrics", feature = "traces")), expect(dead_code))]
+    found: Slot,
+    runtime: Arc<dyn Runtime>,
+    began: SystemTime,
+    #[cfg(feature = "metrics")]
+    active: Option<super::metrics::Counted>,
+}
+
+impl Observation {
+    pub fn is_wanted() -> bool {
+        #[cfg(feature = "metrics")]
+        if super::metrics::is_recording() {
+            return true;
+        }
+        tracing::span_enabled!(target: REQUESTS, Level::INFO)
+    }
+
+    pub fn begin(request: &Request, cx: &mut Context) -> Box<Self> {
+        let (found, built_in) = (Slot::default(), built_in(&request.method));
+        cx.insert(found.clone());
+        Box::new(Self {
+            began: cx.runtime().now(),
+            span: span(request, cx),
+            outcome: Outcome::Cancelled,
+            built_in,
+            found,
+            runtime: cx.runtime().clone(),
+            #[cfg(feature = "metrics")]
+            active: super::metrics::operation(built_in.unwrap_or(super::OTHER)),
+        })
+    }
+
+    #[cfg(any(feature = "metrics", feature = "traces"))]
+    fn method(&self) -> &str {
+        match (self.built_in, self.found.get()) {
+            (Some(method), _) => method,
+            (None, Some(Found::Method(method))) => method,
+            (None, _) => super::OTHER,
+        }
+    }
+}
+
+fn span(request: &Request, cx: &Context) -> Span {
+    if !tracing::span_enabled!(target: REQUESTS, Level::INFO) {
+        return Span::none();
+    }
+    let name = mirrored_name(request);
+    let name_for = |method| name.as_deref().filter(|_| request.method == method).map(clip);
+    let carrier = Carrier::read(request.params.raw("_meta"), Some(cx));
+    let span = tracing::info_span!(
+        target: REQUESTS,
+        "request",
+        id = clip(&request.id.to_string()),
+        method = clip(&request.method),
+        tool = name_for("tools/call"),
+        prompt = name_for("prompts/get"),
+        caller = cx.caller().key().map(clip),
+        trace_id = carrier.trace_id(),
+        otel.kind = cfg!(feature = "traces").then_some("server"),
+        outcome = Empty,
+        code = Empty,
+        duration_ms = Empty,
+    );
+    #[cfg(feature = "traces")]
+    super::traces::begin_serving(&span, &carrier, request, cx.revision());
+    span
+}
+
+impl Drop for Observation {
+    fn drop(&mut self) {
+        let duration = self.runtime.now().duration_since(self.began).unwrap_or_default();
+        // A listener has no other way to leave.
+        if (self.outcome, self.built_in) == (Outcome::Cancelled, Some("subscriptions/listen")) {
+            self.outcome = Outcome::Ok;
+        }
+        #[cfg(feature = "metrics")]
+        if self.active.take().is_some() {
+            let method = match self.built_in {
+                Some(method) => method.into(),
+                None => self.method().to_owned().into(),
+            };
+            super::metrics::record(method, self.found.get(), self.outcome, duration);
+        }
+        if self.span.is_disabled() {
+            return;
+        }
+        self.span.record("outcome", self.outcome.name());
+        if let Outcome::Error(code) = self.outcome {
+            self.span.record("code", code);
+        }
+        self.span.record("duration_ms", duration.as_micros() as f64 / 1000.0);
+        self.span.in_scope(|| tracing::info!(target: REQUESTS, "ended"));
+        #[cfg(feature = "traces")]
+        super::traces::end_serving(&self.span, self.method(), self.found.get(), self.outcome);
+    }
+}

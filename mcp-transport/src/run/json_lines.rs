@@ -1,0 +1,100 @@
+//! A log of one JSON object to a line. The one in `tracing-subscriber` would add a crate to the
+//! default features, and it parses a span's fields again whenever one is set or shown.
+
+use std::fmt;
+
+use mcp_core::serde_json::Value;
+use tracing::{
+    Event, Subscriber,
+    field::{Field, Visit},
+};
+use tracing_subscriber::{
+    field::RecordFields,
+    fmt::{
+        FmtContext, FormatEvent, FormatFields, FormattedFields,
+        format::Writer,
+        time::{FormatTime, SystemTime},
+    },
+    registry::LookupSpan,
+};
+
+pub(super) struct JsonLines;
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, Self> for JsonLines {
+    fn format_event(
+        &self,
+        cx: &FmtContext<'_, S, Self>,
+        mut line: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        let (level, target) = (event.metadata().level(), Value::from(event.metadata().target()));
+        line.write_str(r#"{"timestamp":""#)?;
+        SystemTime.format_time(&mut line)?;
+        write!(line, r#"","level":"{level}","target":{target}"#)?;
+        self.format_fields(line.by_ref(), event)?;
+        line.write_str(r#","spans":{"#)?;
+        let spans = cx.event_scope().into_iter().flat_map(|scope| scope.from_root());
+        for (index, span) in spans.enumerate() {
+            let (name, extensions) = (Value::from(span.name()), span.extensions());
+            let fields = extensions.get::<FormattedFields<Self>>();
+            let fields = fields.map_or("", |fields| fields.trim_start_matches(','));
+            write!(line, "{}{name}:{{{fields}}}", if index == 0 { "" } else { "," })?;
+        }
+        line.write_str("}}\n")
+    }
+}
+
+/// Each field is written as `,"name":value`, so that later ones are simply appended.
+impl<'a> FormatFields<'a> for JsonLines {
+    fn format_fields<R: RecordFields>(&self, writer: Writer<'a>, fields: R) -> fmt::Result {
+        let mut members = Members { writer, result: Ok(()) };
+        fields.record(&mut members);
+        members.result
+    }
+
+    fn add_fields(
+        &self,
+        current: &'a mut FormattedFields<Self>,
+        fields: &tracing::span::Record<'_>,
+    ) -> fmt::Result {
+        self.format_fields(current.as_writer(), fields)
+    }
+}
+
+struct Members<'a> {
+    writer: Writer<'a>,
+    result: fmt::Result,
+}
+
+impl Members<'_> {
+    fn add(&mut self, field: &Field, value: impl Into<Value>) {
+        let (name, value) = (Value::from(field.name()), value.into());
+        self.result = self.result.and_then(|()| write!(self.writer, ",{name}:{value}"));
+    }
+}
+
+impl Visit for Members<'_> {
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        self.add(field, format!("{value:?}"));
+    }
+
+    fn record_str(&mut self, field: &Field, value: &str) {
+        self.add(field, value);
+    }
+
+    fn record_bool(&mut self, field: &Field, value: bool) {
+        self.add(field, value);
+    }
+
+    fn record_i64(&mut self, field: &Field, value: i64) {
+        self.add(field, value);
+    }
+
+    fn record_u64(&mut self, field: &Field, value: u64) {
+        self.add(field, value);
+    }
+
+    fn record_f64(&mut self, field: &Field, value: f64) {
+        self.add(field, value);
+    }
+}
