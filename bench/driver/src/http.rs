@@ -1,9 +1,11 @@
 //! Load over Streamable HTTP: one thread, and one open `add` call on each connection.
 
 use std::io::Write;
+use std::iter::Cycle;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::process::{Command, Stdio};
+use std::slice::Iter;
 use std::time::{Duration, Instant};
 
 use rustix::buffer::spare_capacity;
@@ -15,17 +17,22 @@ use crate::ledger::Ledger;
 use crate::supervisor::Supervisor;
 use crate::{Result, http_response};
 
-pub struct Pool {
+/// Bearer tokens, of which each request takes the next. There may be none.
+type Tokens<'a> = Cycle<Iter<'a, &'a str>>;
+
+pub struct Pool<'a> {
+    tokens: Tokens<'a>,
     connections: Vec<Connection>,
     readiness: OwnedFd,
 }
 
-impl Pool {
+impl<'a> Pool<'a> {
     pub fn open(
         supervisor: &Supervisor,
         mut command: Command,
         era: Era,
         size: usize,
+        tokens: &'a [&'a str],
     ) -> Result<Self> {
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
         command.arg("--http").arg(address.to_string());
@@ -35,18 +42,18 @@ impl Pool {
         let readiness = epoll::create(epoll::CreateFlags::CLOEXEC)?;
         let mut connections = Vec::new();
         for index in 0..size {
-            let connection = Connection::open(supervisor, address, era)?;
+            let connection = Connection::open(supervisor, address, era, tokens.first().copied())?;
             let key = epoll::EventData::new_u64(index as u64);
             epoll::add(&readiness, &connection.stream, key, epoll::EventFlags::IN)?;
             connections.push(connection);
         }
-        Ok(Self { connections, readiness })
+        Ok(Self { tokens: tokens.iter().cycle(), connections, readiness })
     }
 
     /// Keeps every connection busy until `deadline`, waits for the rest, and counts the calls.
     pub fn drive(&mut self, ledger: &mut Ledger, deadline: Instant) -> Result<u64> {
         for connection in &mut self.connections {
-            connection.send_call(ledger)?;
+            connection.send_call(ledger, self.tokens.next().copied())?;
         }
         let mut answered = 0;
         let mut events = Vec::with_capacity(self.connections.len());
@@ -58,7 +65,7 @@ impl Pool {
                 if connection.receive_reply(ledger)? {
                     answered += 1;
                     if in_time {
-                        connection.send_call(ledger)?;
+                        connection.send_call(ledger, self.tokens.next().copied())?;
                     }
                 }
             }
@@ -69,7 +76,7 @@ impl Pool {
 
 struct Connection {
     stream: TcpStream,
-    /// The request line and every header but the length.
+    /// The request line and every header but the token and the length.
     head: String,
     body: Vec<u8>,
     outbox: Vec<u8>,
@@ -78,7 +85,12 @@ struct Connection {
 }
 
 impl Connection {
-    fn open(supervisor: &Supervisor, address: SocketAddr, era: Era) -> Result<Self> {
+    fn open(
+        supervisor: &Supervisor,
+        address: SocketAddr,
+        era: Era,
+        token: Option<&str>,
+    ) -> Result<Self> {
         let stream = loop {
             supervisor.running_id()?;
             match TcpStream::connect(address) {
@@ -99,7 +111,7 @@ impl Connection {
         connection.add_header("Content-Type", "application/json");
         connection.add_header("Accept", "application/json, text/event-stream");
         match era {
-            Era::Handshake => connection.shake_hands()?,
+            Era::Handshake => connection.shake_hands(token)?,
             Era::Stateless => {
                 connection.add_header("MCP-Protocol-Version", era.revision());
                 connection.add_header("Mcp-Method", "tools/call");
@@ -113,20 +125,24 @@ impl Connection {
         self.head.extend([name, ": ", value, "\r\n"]);
     }
 
-    fn shake_hands(&mut self) -> Result<()> {
-        let (session, reply) = self.exchange(&era::initialize())?;
+    fn shake_hands(&mut self, token: Option<&str>) -> Result<()> {
+        let (session, reply) = self.exchange(&era::initialize(), token)?;
         era::check_initialize_reply(&reply)?;
         self.add_header("MCP-Protocol-Version", Era::Handshake.revision());
         if let Some(session) = session {
             self.add_header("Mcp-Session-Id", &session);
         }
-        self.exchange(era::INITIALIZED).map(drop)
+        self.exchange(era::INITIALIZED, token).map(drop)
     }
 
     /// Posts a message, and waits for the response's session id and message.
-    fn exchange(&mut self, message: &str) -> Result<(Option<String>, Vec<u8>)> {
+    fn exchange(
+        &mut self,
+        message: &str,
+        token: Option<&str>,
+    ) -> Result<(Option<String>, Vec<u8>)> {
         self.body = message.into();
-        self.post_body()?;
+        self.post_body(token)?;
         loop {
             self.inbox.fill(&mut self.stream)?;
             if let Some(response) = http_response::parse(self.inbox.unread())? {
@@ -138,16 +154,19 @@ impl Connection {
         }
     }
 
-    fn send_call(&mut self, ledger: &mut Ledger) -> Result<()> {
+    fn send_call(&mut self, ledger: &mut Ledger, token: Option<&str>) -> Result<()> {
         self.body.clear();
         self.awaited_id = ledger.issue(&mut self.body)?;
-        self.post_body()
+        self.post_body(token)
     }
 
-    fn post_body(&mut self) -> Result<()> {
-        let (head, length) = (&self.head, self.body.len());
+    fn post_body(&mut self, token: Option<&str>) -> Result<()> {
         self.outbox.clear();
-        write!(self.outbox, "{head}Content-Length: {length}\r\n\r\n")?;
+        self.outbox.extend_from_slice(self.head.as_bytes());
+        if let Some(token) = token {
+            write!(self.outbox, "Authorization: Bearer {token}\r\n")?;
+        }
+        write!(self.outbox, "Content-Length: {}\r\n\r\n", self.body.len())?;
         self.outbox.extend_from_slice(&self.body);
         Ok(self.stream.write_all(&self.outbox)?)
     }

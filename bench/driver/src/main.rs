@@ -1,6 +1,7 @@
 //! Runs MCP servers side by side under load, checks every reply and prints a table.
 
 mod compile;
+mod costs;
 mod era;
 mod expected;
 mod http;
@@ -37,6 +38,18 @@ fn main() -> ExitCode {
         }
     };
 
+    if options.costs {
+        return match costs::run(&options) {
+            Ok(table) => {
+                print!("{table}");
+                ExitCode::SUCCESS
+            }
+            Err(error) => {
+                eprintln!("FAILED: {error}");
+                ExitCode::FAILURE
+            }
+        };
+    }
     let comparisons = rounds::run(&options);
     print!("{}", report::render(&options, &comparisons));
     if comparisons.iter().any(rounds::Comparison::has_failure) {

@@ -24,20 +24,41 @@ pub struct Run<'a> {
     pub command: &'a dyn Fn() -> Command,
 }
 
+pub struct Load {
+    /// Calls in a second.
+    pub rate: f64,
+    /// The server's user and system time for each call, over all its threads.
+    pub cpu_micros: f64,
+}
+
 impl Run<'_> {
     pub fn measure(&self) -> Result<f64> {
-        let limit = self.duration.mul_f64(1.0 + WARM_UP_SHARE) + GRACE;
-        supervisor::within(limit, |supervisor| {
-            let rate = |channel, in_flight| self.stdio_rate(supervisor, channel, in_flight);
+        supervisor::within(self.limit(), |supervisor| {
+            let rate = |channel, in_flight| {
+                self.stdio_load(supervisor, channel, in_flight).map(|load| load.rate)
+            };
             match self.row.metric {
                 Metric::Rate(channel) => rate(channel, IN_FLIGHT),
                 Metric::Latency(channel) => Ok(1e6 / rate(channel, 1)?),
                 Metric::Bandwidth => Ok(rate(Channel::Pipes, 1)? * ECHO_BYTES as f64 / 1e6),
                 Metric::Startup => self.startup_millis(supervisor),
                 Metric::PeakMemory => self.peak_mebibytes(supervisor),
-                Metric::HttpRate => self.http_rate(supervisor),
+                Metric::HttpRate => Ok(self.http_load(supervisor, &[])?.rate),
             }
         })
+    }
+
+    /// Runs a row that is a rate. Over HTTP the requests carry these bearer tokens in turn.
+    pub fn load(&self, tokens: &[&str]) -> Result<Load> {
+        supervisor::within(self.limit(), |supervisor| match self.row.metric {
+            Metric::Rate(channel) => self.stdio_load(supervisor, channel, IN_FLIGHT),
+            Metric::HttpRate => self.http_load(supervisor, tokens),
+            _ => Err(format!("the row {} is no rate", self.row.name).into()),
+        })
+    }
+
+    fn limit(&self) -> Duration {
+        self.duration.mul_f64(1.0 + WARM_UP_SHARE) + GRACE
     }
 
     fn ledger(&self) -> Ledger {
@@ -52,12 +73,12 @@ impl Run<'_> {
         Ok(connection)
     }
 
-    fn stdio_rate(
+    fn stdio_load(
         &self,
         supervisor: &Supervisor,
         channel: Channel,
         in_flight: usize,
-    ) -> Result<f64> {
+    ) -> Result<Load> {
         let mut ledger = self.ledger();
         let mut connection = self.connect(supervisor, channel)?;
         if let Some(call) = self.row.workload.invalid_call() {
@@ -65,20 +86,26 @@ impl Run<'_> {
             connection.call_once(&mut probe)?;
             ledger.continue_after(&probe);
         }
-        self.rate_when_warm(|deadline| connection.drive(&mut ledger, in_flight, deadline))
+        self.when_warm(supervisor, |deadline| connection.drive(&mut ledger, in_flight, deadline))
     }
 
-    fn http_rate(&self, supervisor: &Supervisor) -> Result<f64> {
+    fn http_load(&self, supervisor: &Supervisor, tokens: &[&str]) -> Result<Load> {
         let mut ledger = self.ledger();
-        let mut pool = http::Pool::open(supervisor, (self.command)(), self.era, HTTP_CONNECTIONS)?;
-        self.rate_when_warm(|deadline| pool.drive(&mut ledger, deadline))
+        let mut pool =
+            http::Pool::open(supervisor, (self.command)(), self.era, HTTP_CONNECTIONS, tokens)?;
+        self.when_warm(supervisor, |deadline| pool.drive(&mut ledger, deadline))
     }
 
-    fn rate_when_warm(&self, mut drive_until: impl FnMut(Instant) -> Result<u64>) -> Result<f64> {
+    fn when_warm(
+        &self,
+        supervisor: &Supervisor,
+        mut drive_until: impl FnMut(Instant) -> Result<u64>,
+    ) -> Result<Load> {
         drive_until(Instant::now() + self.duration.mul_f64(WARM_UP_SHARE))?;
-        let start = Instant::now();
-        let calls = drive_until(start + self.duration)?;
-        Ok(calls as f64 / start.elapsed().as_secs_f64())
+        let (cpu_before, start) = (cpu_seconds(supervisor)?, Instant::now());
+        let calls = drive_until(start + self.duration)? as f64;
+        let rate = calls / start.elapsed().as_secs_f64();
+        Ok(Load { rate, cpu_micros: (cpu_seconds(supervisor)? - cpu_before) * 1e6 / calls })
     }
 
     fn startup_millis(&self, supervisor: &Supervisor) -> Result<f64> {
@@ -105,6 +132,15 @@ impl Run<'_> {
         let kibibytes = peak.and_then(|peak| peak.split_whitespace().next());
         Ok(kibibytes.ok_or("no VmHWM in /proc")?.parse::<f64>()? / 1024.0)
     }
+}
+
+fn cpu_seconds(supervisor: &Supervisor) -> Result<f64> {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", supervisor.running_id()?))?;
+    // The second field is the program's name, which may hold spaces. `utime` and `stime` are the
+    // 14th and the 15th.
+    let (_, after_name) = stat.rsplit_once(") ").ok_or("no name in /proc")?;
+    let ticks = after_name.split(' ').skip(11).take(2).map(str::parse::<f64>);
+    Ok(ticks.sum::<std::result::Result<f64, _>>()? / rustix::param::clock_ticks_per_second() as f64)
 }
 
 pub fn median(samples: &[f64]) -> f64 {

@@ -14,6 +14,7 @@ pub struct Options {
     pub rounds: usize,
     pub duration: Duration,
     pub build: bool,
+    pub costs: bool,
 }
 
 impl Options {
@@ -25,7 +26,12 @@ impl Options {
             rounds: 5,
             duration: Duration::from_secs(1),
             build: true,
+            costs: false,
         };
+        let is_given = |flag| arguments.iter().any(|it| it == flag);
+        if is_given("--costs") && (is_given("--rows") || is_given("--servers")) {
+            return Err("--costs has its own rows and servers".into());
+        }
         let mut arguments = arguments.iter();
         while let Some(flag) = arguments.next() {
             let mut value = || arguments.next().ok_or(format!("{flag} needs a value"));
@@ -43,6 +49,7 @@ impl Options {
                     }
                     _ => return Err("--seconds takes a number from 0.01 to 600".into()),
                 },
+                "--costs" => options.costs = true,
                 "--no-build" => options.build = false,
                 _ => return Err(format!("unknown flag {flag}").into()),
             }
@@ -72,6 +79,7 @@ pub fn usage() -> String {
   --rounds N         runs behind each median (default: 5)
   --seconds S        length of one run (default: 1)
   --no-build         use the binaries as they are
+  --costs            in place of the rows: what logs, metrics and a JWT cost a call of Tenon's
 
 Rows:
 {}",

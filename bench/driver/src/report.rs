@@ -87,7 +87,7 @@ fn explain(server: &Server, gap: &Gap, notes: &mut Vec<String>) -> String {
     format!("{label} ({})", index + 1)
 }
 
-fn number(figure: f64) -> String {
+pub fn number(figure: f64) -> String {
     match figure {
         ..10.0 => format!("{figure:.2}"),
         10.0..100.0 => format!("{figure:.1}"),
