@@ -12,7 +12,8 @@ use mcp_core::serde_json::{self, Value, json};
 
 use crate::{
     host::{Host, example, request, text},
-    request_logs::{PARENT, TRACE},
+    request_logs::{PARENT, TRACE, stop},
+    web::{Client, listen, tool},
 };
 
 /// The example, and the spans that it exports, each with its `service`.
@@ -131,4 +132,21 @@ fn a_request_without_a_parent_starts_a_trace_that_its_log_line_names() {
     let log = server.finish();
     let trace = spans.try_recv().unwrap()["traceId"].to_string();
     assert!(log.concat().contains(&format!("trace_id={trace}")), "{trace}: {log:?}");
+}
+
+#[test]
+fn a_trace_that_comes_in_headers_runs_through_the_proxy_too() {
+    let (mut command, spans) = exporting();
+    let (proxy, address) = listen(command.args(["proxy", "--http", "0"]));
+    let headers = [&format!("traceparent: {PARENT}"), "tracestate: vendor=7", "baggage: team=ops"];
+    let reply = Client::connect(address).post(&headers, &tool("greet", json!({ "name": "Ada" })));
+    assert_eq!(reply.text(), "Hello Ada, from ops.");
+    stop(proxy);
+    let spans: Vec<_> = spans.try_iter().collect();
+    let (chain, beyond) = ancestry(&spans, "compose");
+    assert_eq!((chain.len(), beyond), (4, &json!("00f067aa0ba902b7")));
+    assert!(
+        chain.iter().all(|span| span["traceId"] == TRACE && span["traceState"] == "vendor=7"),
+        "{chain:?}"
+    );
 }

@@ -27,7 +27,7 @@ fn ended(log: &[String], fields: &[&str]) -> Value {
     .collect()
 }
 
-fn stop(mut server: Host) -> Vec<String> {
+pub fn stop(mut server: Host) -> Vec<String> {
     server.signal(Signal::TERM);
     assert_eq!(server.exit_code(), Some(0));
     server.stderr.rest()

@@ -1,6 +1,9 @@
 //! What is counted, and who may read it. Each test has a recorder for its own thread.
 
-use mcp_core::{middleware::ConcurrencyLimit, serde_json::json};
+use mcp_core::{
+    middleware::{ConcurrencyLimit, RateLimit},
+    serde_json::json,
+};
 use mcp_transport::http::{Auth, Config, Endpoint, Metrics};
 use metrics::LocalRecorderGuard;
 use metrics_exporter_prometheus::PrometheusBuilder;
@@ -145,6 +148,23 @@ async fn refusals_are_counted_by_their_limit() {
     assert_eq!(series(&site, "limit_refusals_total").await, expected);
     assert_eq!(series(&site, "http_refusals_total").await, ["413 1", "503 2"]);
     assert!(series(&site, CALLS).await.contains(&"tools/call -31000 2".to_owned()));
+}
+
+#[tokio::test]
+async fn refusals_of_rates_subscriptions_and_connections_are_counted_too() {
+    let (metrics, _recording) = recorder();
+    let live = server().live([mcp_core::List::Resources]);
+    let config = limited(|limits| limits.subscription_bytes = 1).metrics(metrics);
+    let site = Site::start(live.layer(RateLimit::per_minute(1)), config).await;
+    let listen = json!({ "notifications": { "resourceSubscriptions": ["note://a"] } });
+    site.post(&stateless(request("subscriptions/listen", listen))).summary().await;
+    soon(async { while site.post(&hi()).summary().await == "200 hi" {} }).await;
+
+    let full = Site::start(server(), limited(|limits| limits.connections = 1)).await;
+    let _first = raw(&full, "").await;
+    assert_eq!(full.post(&hi()).await.status, 503);
+    let expected = ["connections 1", "rate 1", "subscription_bytes 1"];
+    assert_eq!(series(&site, "limit_refusals_total").await, expected);
 }
 
 #[tokio::test]
