@@ -21,6 +21,8 @@ pages! {
     http: "docs/http.md",
     deployment: "docs/deployment.md",
     scaling: "docs/scaling.md",
+    #[cfg(all(feature = "otlp", feature = "sqlite"))]
+    observability: "docs/observability.md",
     #[cfg(feature = "client")]
     testing: "docs/testing.md",
     #[cfg(feature = "client")]
