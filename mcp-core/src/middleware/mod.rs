@@ -38,6 +38,7 @@ mod result_size;
 
 #[cfg(feature = "rate-limit")]
 pub use self::rate::RateLimit;
+pub(crate) use self::result_size::SmallestLimit;
 pub use self::{concurrency::ConcurrencyLimit, payloads::PayloadLog, result_size::ResultLimit};
 
 use std::{fmt, sync::Arc};

@@ -4,7 +4,7 @@ use std::{
     fmt,
     num::NonZeroU32,
     sync::{
-        Arc, OnceLock,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
     time::{Duration, SystemTime},
@@ -20,6 +20,7 @@ use crate::{
     Context, Reply, Runtime,
     jsonrpc::{Request, RpcError},
     observe::at_limit,
+    sync::lock,
 };
 
 /// With fewer callers than this, those who have used nothing are not looked for.
@@ -55,13 +56,27 @@ struct Counts {
 type Limiter =
     RateLimiter<Option<String>, HashMapStateStore<Option<String>>, Time, NoOpMiddleware<Duration>>;
 
-struct Time(Arc<dyn Runtime>);
+/// It never goes back, or a clock that is set back would lock callers out for that long.
+struct Time {
+    runtime: Arc<dyn Runtime>,
+    /// The runtime's time when it was last read, and our own then.
+    last: Mutex<(SystemTime, Duration)>,
+}
+
+impl Time {
+    fn new(runtime: Arc<dyn Runtime>) -> Self {
+        Self { last: Mutex::new((runtime.now(), Duration::ZERO)), runtime }
+    }
+}
 
 impl Clock for Time {
     type Instant = Duration;
 
     fn now(&self) -> Duration {
-        self.0.now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
+        let mut last = lock(&self.last);
+        let now = self.runtime.now();
+        *last = (now, last.1 + now.duration_since(last.0).unwrap_or_default());
+        last.1
     }
 }
 
@@ -102,8 +117,9 @@ impl RateLimit {
     fn admit(&self, cx: &Context) -> Result<(), Duration> {
         let (quota, Counts { limiter, kept }) =
             (self.quota.ok_or(Duration::from_secs(60))?, &*self.counts);
-        let limiter = limiter
-            .get_or_init(|| RateLimiter::hashmap_with_clock(quota, Time(cx.runtime().clone())));
+        let limiter = limiter.get_or_init(|| {
+            RateLimiter::hashmap_with_clock(quota, Time::new(cx.runtime().clone()))
+        });
         if limiter.len() > FEW_CALLERS.max(2 * kept.load(Relaxed)) {
             limiter.retain_recent();
             kept.store(limiter.len(), Relaxed);

@@ -1,5 +1,10 @@
 //! A bound on how much of a model's context one result takes.
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
 use async_trait::async_trait;
 
 use super::{Middleware, Next};
@@ -13,7 +18,7 @@ use crate::{
 ///
 /// Text is kept up to the limit. Any other block is kept whole or not at all. A structured result
 /// cannot be cut without breaking its schema, so one over the limit becomes `isError`, with the
-/// start of its text. The result of a task is cut too.
+/// start of its text. The result of a task is cut too. Of several limits the smallest holds.
 #[derive(Debug, Clone, Copy)]
 pub struct ResultLimit(usize);
 
@@ -22,9 +27,16 @@ impl ResultLimit {
     pub fn bytes(limit: usize) -> Self {
         Self(limit)
     }
+}
 
-    pub(crate) fn apply(self, reply: &mut Reply) {
-        let (Self(limit), Some(result)) = (self, reply.get_mut::<CallToolResult>()) else { return };
+/// The smallest limit that a request has passed. A second cut would take the first one's note.
+#[derive(Clone)]
+pub(crate) struct SmallestLimit(Arc<AtomicUsize>);
+
+impl SmallestLimit {
+    pub fn apply(&self, reply: &mut Reply) {
+        let Some(result) = reply.get_mut::<CallToolResult>() else { return };
+        let limit = self.0.load(Relaxed);
         let (mut room, mut text_cut, mut blocks_cut) = (limit, 0, 0);
         result.content.retain_mut(|block| {
             let Content::Text(block) = block else {
@@ -61,10 +73,15 @@ impl ResultLimit {
 #[async_trait]
 impl Middleware for ResultLimit {
     async fn call(&self, request: Request, mut cx: Context, next: Next) -> Result<Reply, RpcError> {
-        // For a task, whose result does not come back through here.
-        cx.insert(cx.get::<Self>().filter(|outer| outer.0 < self.0).copied().unwrap_or(*self));
+        if let Some(outer) = cx.get::<SmallestLimit>() {
+            outer.0.fetch_min(self.0, Relaxed);
+            return next.run(request, cx).await;
+        }
+        // A task finds it there too, since its result does not come back through here.
+        let limit = SmallestLimit(Arc::new(self.0.into()));
+        cx.insert(limit.clone());
         let mut reply = next.run(request, cx).await?;
-        self.apply(&mut reply);
+        limit.apply(&mut reply);
         Ok(reply)
     }
 }

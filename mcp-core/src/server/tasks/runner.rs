@@ -19,7 +19,7 @@ use crate::{
     backend::{Signal, Topic},
     jsonrpc::RpcError,
     live::Subscription,
-    middleware::ResultLimit,
+    middleware::SmallestLimit,
     model::TaskStatus,
     observe::at_limit,
     server::{
@@ -146,7 +146,7 @@ impl Runner {
                 );
                 let outcome = within(target.shared().timeout, handler, &cx).await.flatten();
                 server.report(&target, outcome, &cx).map(|mut reply| {
-                    cx.get::<ResultLimit>().inspect(|limit| limit.apply(&mut reply));
+                    cx.get::<SmallestLimit>().inspect(|limit| limit.apply(&mut reply));
                     reply.into_json(cx.revision())
                 })
             };

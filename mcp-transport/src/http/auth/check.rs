@@ -43,7 +43,8 @@ impl Auth {
         if let Some(url) = self.issuers.iter().find(|url| !url.parse().is_ok_and(is_secure)) {
             return Err(format!("the issuer {url} needs https, since it is not on loopback"));
         }
-        self.scopes.iter().try_for_each(|scope| check_scope(scope))
+        let implied = self.implied.iter().flat_map(|(broad, narrow)| narrow.iter().chain([broad]));
+        self.scopes.iter().chain(implied).try_for_each(|scope| check_scope(scope))
     }
 
     pub(in crate::http) async fn authorize(
