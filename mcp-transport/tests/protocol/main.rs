@@ -13,6 +13,8 @@ mod limits;
 #[cfg(feature = "http")]
 mod live;
 mod messages;
+#[cfg(feature = "http")]
+mod middleware;
 mod properties;
 mod results;
 mod schemas;

@@ -1,8 +1,10 @@
 //! The `notes` example.
 
+mod access;
 mod callers;
 mod deleting;
 mod export;
+mod issuer;
 mod metrics;
 mod storage;
 mod using;

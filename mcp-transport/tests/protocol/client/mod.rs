@@ -1,6 +1,7 @@
 //! The client, the test kit, the host and the proxy, against real and scripted servers.
 
 mod calls;
+mod challenges;
 mod config;
 mod connecting;
 mod demo;

@@ -1,6 +1,7 @@
 //! The HTTP server, on loopback sockets, or as a tower service where a test needs virtual time.
 
 mod access;
+mod auth;
 mod bridge;
 pub mod client;
 mod fixture;

@@ -1,0 +1,5 @@
+//! Middleware on every revision and transport, in virtual time.
+
+mod layers;
+mod limits;
+mod result_size;
