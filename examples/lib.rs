@@ -19,6 +19,9 @@ pages! {
     questions: "docs/questions.md",
     long_work: "docs/long-work.md",
     http: "docs/http.md",
+    middleware: "docs/middleware.md",
+    #[cfg(feature = "sqlite")]
+    security: "docs/security.md",
     deployment: "docs/deployment.md",
     scaling: "docs/scaling.md",
     #[cfg(all(feature = "otlp", feature = "sqlite"))]
