@@ -10,12 +10,12 @@
 use std::env;
 
 use mcp_core::{
-    Error, Object, Result,
+    Object, Result,
     client::Client,
     model::*,
     serde_json::{self, Value, json},
 };
-use mcp_transport::connect::Http;
+use mcp_transport::connect::{Http, OAuth, OAuthClient};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
@@ -23,9 +23,6 @@ async fn main() -> Result<()> {
     let scenario = env::var("MCP_CONFORMANCE_SCENARIO").unwrap_or_default();
     let context = env::var("MCP_CONFORMANCE_CONTEXT")
         .map_or(Ok(Value::Null), |json| serde_json::from_str(&json))?;
-    if scenario.starts_with("auth/") {
-        return Err(Error::new("this client has no authorization"));
-    }
 
     let client = Client::builder("everything-client", env!("CARGO_PKG_VERSION"))
         .on_form(|form| async move {
@@ -33,11 +30,39 @@ async fn main() -> Result<()> {
         })
         .on_sample(|_| async { Ok(CreateMessageResult::new(Role::Assistant, "Hello.", "none")) })
         .on_roots(|| async { Ok(Vec::new()) })
-        .connect(Http::new(url))
+        .connect(Http::new(url).oauth(oauth(&scenario, &context)))
         .await?;
     let outcome = use_all(&client, &scenario, &context).await;
     client.close().await;
     outcome
+}
+
+/// With the credentials that the scenario hands out, if any.
+fn oauth(scenario: &str, context: &Value) -> OAuth {
+    let text = |name: &str| context[name].as_str();
+    let client = text("client_id").map(|id| {
+        let client =
+            text("client_secret").into_iter().fold(OAuthClient::new(id), OAuthClient::secret);
+        text("private_key_pem").into_iter().fold(client, OAuthClient::private_key)
+    });
+    let user = OAuth::user("everything-client").on_login(visit);
+    let oauth = match client {
+        Some(client) if scenario.starts_with("auth/client-credentials") => OAuth::machine(client),
+        Some(client) => user.client(client),
+        // Nothing is at this URL, and another scenario would try to fetch it.
+        None if scenario == "auth/basic-cimd" => {
+            user.metadata_document("https://conformance-test.local/client-metadata.json")
+        }
+        None => user,
+    };
+    text("issuer").into_iter().fold(oauth, OAuth::issuer)
+}
+
+/// Stands in for the browser. The suite's login page redirects at once.
+async fn visit(page: String) -> Result<()> {
+    let browser = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
+    browser.get(page).send().await?.error_for_status()?;
+    Ok(())
 }
 
 async fn use_all(client: &Client, scenario: &str, context: &Value) -> Result<()> {

@@ -30,6 +30,8 @@ pages! {
     testing: "docs/testing.md",
     #[cfg(feature = "client")]
     clients: "docs/clients.md",
+    #[cfg(feature = "client")]
+    login: "docs/login.md",
     architecture: "docs/architecture.md",
 }
 

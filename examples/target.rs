@@ -1,5 +1,8 @@
 //! The flags with which `inspect` and `gateway` are told of one server.
 
+#[path = "login.rs"]
+mod login;
+
 use std::ffi::OsString;
 
 use mcp_core::{Revision, client::ClientBuilder};
@@ -19,10 +22,13 @@ pub struct Target {
     /// The program that serves stdio, with its arguments
     #[arg(last = true, group = "server")]
     command: Vec<OsString>,
+    #[command(flatten)]
+    pub login: login::Login,
 }
 
 impl Target {
-    pub fn server(&self) -> Result<Entry, &'static str> {
+    /// `name` is what a login page calls this program.
+    pub fn server(&self, name: &str) -> Result<Entry, String> {
         match (&self.url, &self.command[..]) {
             (Some(url), _) => {
                 // Not left to clap, whose error would repeat the header and any key in it.
@@ -31,10 +37,11 @@ impl Target {
                         header.split_once(':').ok_or("write each `--header` as 'NAME: VALUE'")?;
                     Ok(http.header(name.trim(), value.trim()))
                 };
-                self.headers.iter().try_fold(Http::new(url), add).map(Entry::Http)
+                let http = self.login.oauth(name)?.into_iter().fold(Http::new(url), Http::oauth);
+                self.headers.iter().try_fold(http, add).map(Entry::Http)
             }
             (None, [program, args @ ..]) => Ok(Entry::Process(Process::new(program).args(args))),
-            (None, []) => Err("name a server, with `--url URL` or `-- COMMAND…`"),
+            (None, []) => Err("name a server, with `--url URL` or `-- COMMAND…`".to_owned()),
         }
     }
 

@@ -20,8 +20,8 @@ export interface Requirements {
   withoutChecks?: string[];
   /** For a scenario, the checks that it skips because they do not apply to this revision. */
   skipped?: Record<string, string[]>;
-  /** Whether the scenarios under `auth/` are left out. The suite then exits with 1. */
-  withoutAuth?: boolean;
+  /** For a scenario in which the client must give up, the error with which it does. */
+  refusals?: Record<string, RegExp>;
 }
 
 export const SERVER: Requirements[] = [
@@ -30,12 +30,26 @@ export const SERVER: Requirements[] = [
   { revision: "2026-07-28", scenarios: 50, withoutChecks: ["tasks-status-notifications"] },
 ];
 
+// Extensions that the client lacks.
+const leftOut = ["auth/dpop", "auth/dpop-nonce", "auth/wif-jwt-bearer", "auth/enterprise-managed-authorization"];
+const WRONG_ISS = /the login's answer does not name "[^"]+" as its `iss`/;
+const refusals = {
+  "auth/scope-retry-limit": /HTTP 403 Forbidden.*insufficient_scope/,
+  "auth/resource-mismatch": /metadata is for the resource/,
+  "auth/metadata-issuer-mismatch": /is that of the issuer/,
+  "auth/iss-supported-missing": WRONG_ISS,
+  "auth/iss-wrong-issuer": WRONG_ISS,
+  "auth/iss-unexpected": WRONG_ISS,
+  "auth/iss-normalized": WRONG_ISS,
+};
+
 export const CLIENT: Requirements[] = [
-  { revision: "2025-11-25", scenarios: 5, withoutAuth: true },
+  { revision: "2025-11-25", scenarios: 21, leftOut, refusals },
   {
     revision: "2026-07-28",
-    scenarios: 8,
-    withoutAuth: true,
+    scenarios: 35,
+    leftOut,
+    refusals,
     // This revision has no handshake.
     skipped: {
       "http-standard-headers": [
@@ -79,8 +93,7 @@ export async function conform(test: TestContext, subject: Subject, wanted: Requi
   const remarks = await readRemarks(folder, "url" in subject ? "server-" : "", wanted);
   const rows = [...summary.matchAll(ROW)]
     .map((row) => row.groups ?? {})
-    .filter(({ scenario = "" }) => !wanted.leftOut?.includes(scenario))
-    .filter(({ scenario = "" }) => !(wanted.withoutAuth && scenario.startsWith("auth/")));
+    .filter(({ scenario = "" }) => !wanted.leftOut?.includes(scenario));
   await Promise.all(
     rows.map(({ mark, scenario = "", passed }) =>
       test.test(scenario, () => {
@@ -97,7 +110,7 @@ export async function conform(test: TestContext, subject: Subject, wanted: Requi
     ),
   );
   assert.equal(rows.length, wanted.scenarios, "the number of scenarios");
-  assert.equal(code, wanted.withoutAuth ? 1 : 0, "the suite's exit code");
+  assert.equal(code, 0, "the suite's exit code");
 }
 
 /** For each scenario that ran to its end: failed, skipped and warning checks, and a client's error. */
@@ -113,6 +126,8 @@ async function readRemarks(folder: string, prefix: string, wanted: Requirements)
     // The suite overlooks a client that fails after its last check.
     const stderr = path.replace(/checks\.json$/, "stderr.txt");
     const error = paths.includes(stderr) ? await readFile(join(folder, stderr), "utf8") : "";
+    const refusal = wanted.refusals?.[scenario];
+    if (refusal) return [scenario, refusal.test(error) ? remarks : [...remarks, `not ${refusal}: ${error}`]];
     return [scenario, error ? [...remarks, error] : remarks];
   };
   return new Map(await Promise.all(paths.filter((path) => path.endsWith("/checks.json")).map(read)));

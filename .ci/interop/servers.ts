@@ -17,9 +17,15 @@ export function python(major: number): string {
   return join(root, `.ci/tools/python-${major}/bin/python`);
 }
 
-/** Serves an example on a free loopback port until the test ends, and gives its origin. */
-export function serve(test: TestContext, name: string, env: NodeJS.ProcessEnv = {}, flags: string[] = []) {
-  const server = spawn(example(name), ["--http", "127.0.0.1:0", ...flags], {
+/** Serves an example on loopback until the test ends, and gives its origin. */
+export function serve(
+  test: TestContext,
+  name: string,
+  env: NodeJS.ProcessEnv = {},
+  flags: string[] = [],
+  address = "127.0.0.1:0",
+) {
+  const server = spawn(example(name), ["--http", address, ...flags], {
     env: { ...process.env, ...env },
     stdio: ["ignore", "inherit", "pipe"],
   });

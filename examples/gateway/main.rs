@@ -69,8 +69,14 @@ async fn main() -> Result<()> {
     let flags = Flags::read();
     let client = Client::builder("gateway", env!("CARGO_PKG_VERSION")).for_proxy(flags.callers());
     let upstream = match flags.config {
-        Some(file) => Upstream::Merged(Servers::read(file)?, flags.rules),
-        None => Upstream::Single(flags.target.server()?),
+        Some(file) => {
+            let oauth = flags.target.login.oauth("Tenon gateway")?;
+            Upstream::Merged(
+                oauth.into_iter().fold(Servers::read(file)?, Servers::oauth),
+                flags.rules,
+            )
+        }
+        None => Upstream::Single(flags.target.server("Tenon gateway")?),
     };
     let started = Arc::<OnceLock<_>>::default();
     let gateway = Gateway { client: flags.target.pin(client), upstream, started: started.clone() };

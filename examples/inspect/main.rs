@@ -26,6 +26,7 @@ use mcp_core::{
     serde::de::DeserializeOwned,
     serde_json,
 };
+use mcp_transport::connect::{Entry, Http};
 
 use self::{doctor::Noise, lists::List, target::Target, terminal::Terminal};
 
@@ -34,7 +35,8 @@ const ACTIONS: &str = "Actions:
   call TOOL [JSON]    Calls a tool with an object of arguments
   read URI            Reads a resource
   prompt NAME [JSON]  Gets a prompt with an object of strings
-  doctor              Says why the server does not connect, and which schemas break which host";
+  doctor              Says why the server does not connect, and which schemas break which host
+  logout              Forgets the tokens that `--login` has kept for the server";
 
 /// Lists and uses what an MCP server offers.
 #[derive(Parser)]
@@ -64,11 +66,12 @@ enum Action {
     Read(String),
     Prompt(String, RawJson),
     Doctor,
+    Logout(Http),
 }
 
 impl Action {
     /// Not subcommands of clap's, which would keep `-- COMMAND…` from the flags that all share.
-    fn parse(words: &[String]) -> Result<Self, String> {
+    fn parse(words: &[String], server: &Entry) -> Result<Self, String> {
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         Ok(match words[..] {
             ["list"] => Self::List(None),
@@ -79,6 +82,8 @@ impl Action {
             ["prompt", name] => Self::Prompt(name.to_owned(), arguments("{}")?),
             ["prompt", name, json] => Self::Prompt(name.to_owned(), arguments(json)?),
             ["doctor"] => Self::Doctor,
+            ["logout"] if let Entry::Http(http) = server => Self::Logout(http.clone()),
+            ["logout"] => return Err("`logout` needs `--url`".to_owned()),
             _ => return Err(format!("`{}` is not an action\n\n{ACTIONS}", words.join(" "))),
         })
     }
@@ -94,9 +99,12 @@ fn arguments(json: &str) -> Result<RawJson, String> {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let flags = Flags::parse();
-    let (action, server) = Action::parse(&flags.action)
-        .and_then(|action| Ok((action, flags.target.server()?)))
+    let mut flags = Flags::parse();
+    flags.target.login.login |= flags.action == ["logout"];
+    let (action, server) = flags
+        .target
+        .server("Tenon inspect")
+        .and_then(|server| Ok((Action::parse(&flags.action, &server)?, server)))
         .unwrap_or_else(|mistake| Flags::command().error(ErrorKind::InvalidValue, mistake).exit());
 
     let (terminal, noise) = (Terminal::default(), Noise::default());
@@ -155,6 +163,7 @@ async fn act(
                 .await
                 .map(drop)
         }
+        Action::Logout(server) => Ok(server.log_out().await?),
         Action::Doctor => doctor::examine(client, noise, as_json).await,
     }
 }
@@ -185,7 +194,9 @@ fn explain(error: &ClientError) -> String {
     match error {
         ClientError::Timeout(time) => format!("no answer within {time:?}; `--timeout` allows more"),
         ClientError::Unauthorized(_) => {
-            format!("{error}; send credentials with `--header 'Authorization: Bearer …'`")
+            format!(
+                "{error}; `--help` lists `--login`, `--header` and the other ways to give credentials"
+            )
         }
         ClientError::Protocol(refusal) if refusal.code == RpcError::MISSING_CAPABILITY => {
             format!(

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::header::ACCEPT;
 use mcp_core::{Object, serde_json, wire::excerpt};
-use reqwest::{Client, Url, redirect::Policy};
+use reqwest::{Client, ClientBuilder, Url, redirect::Policy};
 
 use crate::outbound::{causes, client_for, is_loopback, read};
 
@@ -27,12 +27,16 @@ pub(crate) fn secure_url(text: &str) -> Result<Url, String> {
     Ok(url)
 }
 
-fn origin(url: &Url) -> String {
+pub(crate) fn origin(url: &Url) -> String {
     url.origin().ascii_serialization()
 }
 
 /// A client for documents at the origin of `url`. It follows redirects only within that.
 pub(crate) fn client(url: &Url) -> Result<Client, String> {
+    client_builder(url).build().map_err(|error| causes(&error))
+}
+
+pub(crate) fn client_builder(url: &Url) -> ClientBuilder {
     let origin = url.origin();
     let redirects = Policy::custom(move |attempt| {
         if attempt.url().origin() == origin && attempt.previous().len() <= MOST_REDIRECTS {
@@ -41,7 +45,7 @@ pub(crate) fn client(url: &Url) -> Result<Client, String> {
             attempt.stop()
         }
     });
-    client_for(url).redirect(redirects).build().map_err(|error| causes(&error))
+    client_for(url).redirect(redirects)
 }
 
 /// Why there is no document.

@@ -45,7 +45,7 @@ impl Connection {
     pub async fn dial(client: &Arc<Inner>) -> Result<Self> {
         let inbox = Inbox::new(client);
         let time = client.settings.idle_time;
-        let link = unless(client.target.dial(inbox.clone()), client.runtime.sleep(time)).await;
+        let link = unless(client.target.dial(inbox.clone()), inbox.unheld_for(time)).await;
         let link =
             link.map_err(|()| ClientError::lost(format!("cannot connect within {time:?}")))??;
         client.hold_link(link.clone());
@@ -163,8 +163,8 @@ impl Pending {
                 || waiter.news.wait(|news| std::mem::take(&mut news.is_alive).then_some(()));
             while unless(sign_of_life(), client.runtime.sleep(idle)).await.is_ok()
                 || inbox.0.state.with(|state| state.holds > 0)
-// The last hold may have ended just now.
-|| waiter.news.with(|news| news.is_alive)
+                // The last hold may have ended just now.
+                || waiter.news.with(|news| news.is_alive)
             {}
         };
         let late =

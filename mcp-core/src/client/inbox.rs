@@ -39,6 +39,7 @@ pub(super) struct State {
     pub lost: Option<ClientError>,
     /// How many things wait for the user. Meanwhile the server's silence is no fault.
     pub holds: usize,
+    ended_holds: u64,
     /// How often the stream for what belongs to no call has been opened again.
     pub gaps: u64,
     /// The server's requests that have no reply yet.
@@ -68,7 +69,7 @@ pub struct Hold(Inbox);
 impl Drop for Hold {
     fn drop(&mut self) {
         self.0.0.state.with(|state| {
-            state.holds -= 1;
+            (state.holds, state.ended_holds) = (state.holds - 1, state.ended_holds + 1);
             state
                 .waiters
                 .values()
@@ -112,6 +113,20 @@ impl Inbox {
     pub fn hold(&self) -> Hold {
         self.0.state.with(|state| state.holds += 1);
         Hold(self.clone())
+    }
+
+    /// Waits until a whole `time` has passed in which the user was not waited for.
+    pub async fn unheld_for(&self, time: std::time::Duration) {
+        let Some(runtime) = self.0.client.upgrade().map(|client| client.runtime.clone()) else {
+            return;
+        };
+        loop {
+            let before = self.0.state.with(|state| state.ended_holds);
+            runtime.sleep(time).await;
+            if self.0.state.with(|state| state.holds == 0 && state.ended_holds == before) {
+                return;
+            }
+        }
     }
 
     /// Ends the connection, and fails all that waits on it. The first reason stays.

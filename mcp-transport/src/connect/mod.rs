@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | A program to start | `Process` | `connect` |
 //! | At a URL | `Http` | `connect` |
+//! | At a URL, behind a login | `Http` with `OAuth` | `oauth` |
 //! | One of an `mcpServers` file | `Servers` | `connect` |
 //! | At the end of any [`Transport`](crate::Transport) | [`over`], or [`with`] to connect again after a loss | `client` |
 //! | In this process, under test | [`testing`](crate::testing) | `client` |
@@ -31,6 +32,8 @@ mod http;
 mod process;
 
 pub use self::duplex::{over, with};
+#[cfg(feature = "oauth")]
+pub use self::http::oauth::{FileStore, OAuth, OAuthClient, Reach, TokenStore};
 #[cfg(feature = "connect")]
 pub use self::{
     config::{ConfigError, Entry, Servers},

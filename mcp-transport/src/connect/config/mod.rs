@@ -133,6 +133,23 @@ impl Servers {
         Ok(Self(servers))
     }
 
+    /// Gets tokens as `oauth` says for each server at a URL, unless its entry has an
+    /// `Authorization` header. A registered client then needs its [`issuer`](super::OAuth::issuer),
+    /// or every server could have its credentials sent anywhere.
+    #[cfg(feature = "oauth")]
+    #[must_use]
+    pub fn oauth(self, oauth: super::OAuth) -> Self {
+        let with_login = |(name, entry)| match entry {
+            Entry::Http(_) if oauth.has_unbound_credentials() => {
+                let fault = "a client with credentials needs an `issuer` to serve a whole file";
+                (name, Entry::Broken(ConfigError(fault.to_owned())))
+            }
+            Entry::Http(http) => (name, Entry::Http(http.oauth(oauth.clone()))),
+            other => (name, other),
+        };
+        Self(self.0.into_iter().map(with_login).collect())
+    }
+
     /// Each server's name and entry.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Entry)> {
         self.0.iter().map(|(name, entry)| (&**name, entry))

@@ -21,7 +21,7 @@ use tokio::{
 use super::{
     Flavour,
     events::{Bookmark, Events, is_stream},
-    site::{Site, TIME_TO_CONNECT},
+    site::{Renewal, Site, TIME_TO_CONNECT},
 };
 
 const SESSION_ID: &str = "Mcp-Session-Id";
@@ -160,7 +160,7 @@ impl Shared {
         id: Option<i64>,
     ) -> Result<Response, ClientError> {
         let has_session = self.session.get().is_some() || self.legacy.get().is_some();
-        match self.site.send(request).await? {
+        match self.site.send(request, Renewal::Any).await? {
             response if response.status().is_success() => Ok(response),
             response if response.status() == StatusCode::NOT_FOUND && has_session => {
                 let gone = ClientError::lost("the server no longer has this session (HTTP 404)");
@@ -217,7 +217,7 @@ impl Shared {
         let (mut pauses, mut has_gap) = (inbox.backoff(), false);
         loop {
             let began = Instant::now();
-            let response = self.site.send(self.get(&bookmark)).await;
+            let response = self.site.send(self.get(&bookmark), Renewal::Silent).await;
             tried.raise();
             match response {
                 Ok(response) if response.status().is_success() && is_stream(&response) => {
@@ -275,8 +275,9 @@ impl Shared {
                 }
             }
         };
-        let (endpoint, mut events) =
-            timeout(TIME_TO_CONNECT, opening).await.map_err(|_| not_one())??;
+        let (endpoint, mut events) = unless(opening, site.inbox.unheld_for(TIME_TO_CONNECT))
+            .await
+            .map_err(|()| not_one())??;
         let endpoint = endpoint.filter(|endpoint| endpoint.origin() == site.url.origin());
         let endpoint = endpoint.ok_or_else(|| {
             ClientError::Invalid("the server's `endpoint` event names another origin".to_owned())
@@ -300,15 +301,11 @@ impl Shared {
             .get_or_init(|| async {
                 self.site.inbox.retire(ClientError::lost("the connection was closed"));
                 if self.session.get().is_some() {
-                    let _it_expires_anyway = timeout(
-                        SHORT_WAIT,
-                        self.site.send(self.request(
-                            Method::DELETE,
-                            &self.site.url,
-                            self.site.inbox.handshake(),
-                        )),
-                    )
-                    .await;
+                    let request =
+                        self.request(Method::DELETE, &self.site.url, self.site.inbox.handshake());
+                    // The process may be about to end, which would cut a refresh short.
+                    let _it_expires_anyway =
+                        timeout(SHORT_WAIT, self.site.send(request, Renewal::None)).await;
                 }
             })
             .await;

@@ -2,6 +2,8 @@
 
 mod events;
 mod link;
+#[cfg(feature = "oauth")]
+pub(super) mod oauth;
 mod site;
 
 use std::{fmt, sync::Arc};
@@ -12,6 +14,7 @@ use mcp_core::{
     client::{ClientError, Connect, Inbox, Link},
     wire::excerpt,
 };
+use reqwest::Url;
 
 use self::{link::HttpLink, site::Site};
 use crate::TokioRuntime;
@@ -31,6 +34,8 @@ pub struct Http {
     url: String,
     headers: Vec<(String, String)>,
     flavour: Option<Flavour>,
+    #[cfg(feature = "oauth")]
+    login: Option<Arc<oauth::Login>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,7 +47,13 @@ enum Flavour {
 impl Http {
     /// The server at `url`.
     pub fn new(url: impl Into<String>) -> Self {
-        Self { url: url.into(), headers: Vec::new(), flavour: None }
+        Self {
+            url: url.into(),
+            headers: Vec::new(),
+            flavour: None,
+            #[cfg(feature = "oauth")]
+            login: None,
+        }
     }
 
     /// Sends a header with every request.
@@ -64,6 +75,15 @@ impl Http {
     /// Speaks the older HTTP+SSE transport only.
     pub fn sse_only(self) -> Self {
         Self { flavour: Some(Flavour::Sse), ..self }
+    }
+
+    fn url(&self) -> Result<Url, ClientError> {
+        let url = Url::parse(&self.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.ok_or_else(|| {
+            ClientError::Invalid(
+                "the server's URL is not one such as https://example.com/mcp".to_owned(),
+            )
+        })
     }
 
     pub(super) fn header_map(&self) -> Result<HeaderMap, String> {
@@ -96,8 +116,7 @@ impl Connect for Http {
 /// Shows only the origin: headers, paths and queries often hold keys.
 impl fmt::Debug for Http {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let origin =
-            reqwest::Url::parse(&self.url).ok().map(|url| url.origin().ascii_serialization());
+        let origin = Url::parse(&self.url).ok().map(|url| url.origin().ascii_serialization());
         f.debug_struct("Http").field("origin", &origin).finish_non_exhaustive()
     }
 }

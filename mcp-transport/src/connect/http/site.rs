@@ -22,18 +22,25 @@ pub(super) struct Site {
     pub url: Url,
     pub inbox: Inbox,
     client: reqwest::Client,
+    #[cfg(feature = "oauth")]
+    login: Option<std::sync::Arc<super::oauth::Login>>,
+}
+
+/// What may be done to get a request a token.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Renewal {
+    Any,
+    /// Nothing that needs the user.
+    Silent,
+    None,
 }
 
 impl Site {
     pub fn new(server: &Http, inbox: Inbox) -> Result<Self, ClientError> {
-        let url =
-            Url::parse(&server.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| {
-            ClientError::Invalid(
-                "the server's URL is not one such as https://example.com/mcp".to_owned(),
-            )
-        })?;
+        let url = server.url()?;
         let headers = server.header_map().map_err(ClientError::Invalid)?;
+        #[cfg(feature = "oauth")]
+        let login = server.login.clone().filter(|_| !headers.contains_key(AUTHORIZATION));
         let origin = url.origin();
         // The other statuses would make a GET of a POST.
         let redirects = Policy::custom(move |attempt| {
@@ -57,6 +64,8 @@ impl Site {
         Ok(Self {
             url,
             inbox,
+            #[cfg(feature = "oauth")]
+            login,
             client: client.build().map_err(|error| ClientError::Invalid(causes(&error)))?,
         })
     }
@@ -66,7 +75,20 @@ impl Site {
     }
 
     /// The response, whatever its status.
-    pub async fn send(&self, request: RequestBuilder) -> Result<Response, ClientError> {
+    #[cfg_attr(not(feature = "oauth"), expect(unused_variables))]
+    pub async fn send(
+        &self,
+        request: RequestBuilder,
+        renewal: Renewal,
+    ) -> Result<Response, ClientError> {
+        #[cfg(feature = "oauth")]
+        if let Some(login) = &self.login {
+            return login.send(self, request, renewal).await;
+        }
+        self.send_once(request).await
+    }
+
+    pub async fn send_once(&self, request: RequestBuilder) -> Result<Response, ClientError> {
         request.send().await.map_err(|error| {
             let (is_unsent, origin) = (error.is_connect() || error.is_builder(), self.url.origin().ascii_serialization());
             let cause = causes(&error.without_url());

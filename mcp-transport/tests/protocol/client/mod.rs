@@ -9,6 +9,8 @@ mod host;
 mod http;
 mod isolation;
 mod kit;
+#[cfg(feature = "oauth")]
+mod oauth;
 mod proxy;
 mod reach;
 mod scripted;

@@ -1,0 +1,154 @@
+// A real authorization server issues the tokens with which our client and an official one call `notes`.
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { generateKeyPairSync } from "node:crypto";
+import { once } from "node:events";
+import { mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import { test, type TestContext } from "node:test";
+
+import {
+  Client,
+  type OAuthClientProvider,
+  StreamableHTTPClientTransport,
+  UnauthorizedError,
+} from "@modelcontextprotocol/client";
+
+import { listen, logIn, startIssuer } from "./issuer.ts";
+import { example, serve } from "./servers.ts";
+
+const options = { timeout: 120_000 };
+const SECRET = "a secret: with & and +";
+const key = generateKeyPairSync("rsa", { modulusLength: 2048 });
+const machine = { grant_types: ["client_credentials"], response_types: [], redirect_uris: [] };
+const CLIENTS = [
+  { ...machine, client_id: "by-secret", client_secret: SECRET },
+  {
+    ...machine,
+    client_id: "by-key",
+    token_endpoint_auth_method: "private_key_jwt" as const,
+    jwks: { keys: [key.publicKey.export({ format: "jwk" })] },
+  },
+];
+
+async function start(t: TestContext) {
+  const home = await mkdtemp(join(tmpdir(), "login-"));
+  t.after(() => rm(home, { recursive: true }));
+  // The audience is the URL of `notes`, so that must be known before it starts.
+  const placeholder = createServer();
+  const origin = await listen(placeholder);
+  const url = `${origin}/mcp`;
+  const issuer = await startIssuer(t, url, CLIENTS);
+  await once(placeholder.close(), "close");
+  const env = { NOTES_DB: join(home, "notes.db"), OAUTH_ISSUER: issuer.url, OAUTH_AUDIENCE: url };
+  await serve(t, "notes", env, [], new URL(origin).host);
+
+  /** Runs `inspect`, and logs in as `user` if it asks. */
+  async function inspect(args: string[], user?: string) {
+    const child = spawn(example("inspect"), ["--json", "--url", url, ...args], {
+      env: { HOME: home, BROWSER: "/bin/true", OAUTH_CLIENT_SECRET: SECRET },
+      signal: t.signal,
+    });
+    const [stdout, closed] = [text(child.stdout), once(child, "close")];
+    let stderr = "";
+    for await (const line of createInterface(child.stderr)) {
+      const page = /^Log in at (.*)/.exec(line)?.[1];
+      if (page) await fetch(await logIn(page, user ?? assert.fail("it asks for a login")));
+      else stderr += line;
+    }
+    return { code: (await closed)[0] as number, stdout: await stdout, stderr };
+  }
+  async function call(args: string[], user?: string) {
+    const { code, stdout, stderr } = await inspect(args, user);
+    assert.equal(code, 0, stderr);
+    return stdout;
+  }
+  return { home, url, issuer, inspect, call };
+}
+
+const create = (title: string) => ["call", "create", JSON.stringify({ title })];
+const SEARCH = ["call", "search", '{"query": "bread"}'];
+const LOGIN = ["--login", "--scope", "notes"];
+
+test("inspect logs in, refreshes once for several processes, and logs out", options, async (t) => {
+  const { home, issuer, inspect, call } = await start(t);
+  const refused = await inspect(SEARCH);
+  assert.equal(refused.code, 1);
+  assert.match(refused.stderr, /HTTP 401.*--login/);
+
+  await call([...create("Ada's bread"), ...LOGIN], "ada");
+  assert.match(await call([...SEARCH, ...LOGIN, "--revision", "2025-11-25"]), /Ada's bread/);
+  assert.deepEqual(issuer.grants, ["authorization_code"]);
+
+  // This issuer ends a login whose refresh token is used twice.
+  const folder = join(home, ".tenon/tokens");
+  const file = join(folder, (await readdir(folder)).find((name) => name.endsWith(".json")) ?? "");
+  const spoil = async (member: RegExp, value: string) =>
+    writeFile(file, (await readFile(file, "utf8")).replace(member, value));
+  const searchSideBySide = async () => {
+    const results = await Promise.all([1, 2, 3, 4].map(() => call([...SEARCH, ...LOGIN])));
+    for (const result of results) assert.match(result, /Ada's bread/);
+  };
+  await spoil(/"renew_at":\d+/, '"renew_at":0');
+  await searchSideBySide();
+  await spoil(/"access":"[^"]+"/, '"access":"revoked"');
+  await searchSideBySide();
+  assert.deepEqual(issuer.grants, ["authorization_code", "refresh_token", "refresh_token"]);
+
+  await call(["logout"]);
+  assert.doesNotMatch(await call([...SEARCH, ...LOGIN], "bo"), /Ada's bread/);
+});
+
+test("inspect uses client credentials, by secret and by signed JWT", options, async (t) => {
+  const { home, issuer, inspect, call } = await start(t);
+  const pem = join(home, "key.pem");
+  await writeFile(pem, key.privateKey.export({ format: "pem", type: "pkcs8" }));
+  const as = (id: string) => ["--client-credentials", "--issuer", issuer.url, "--client-id", id];
+  await call([...create("Secret bread"), ...as("by-secret")]);
+  assert.match(await call([...SEARCH, ...as("by-secret")]), /Secret bread/);
+  assert.doesNotMatch(await call([...SEARCH, ...as("by-key"), "--client-key", pem]), /Secret bread/);
+  assert.match((await inspect([...SEARCH, ...as("by-key")])).stderr, /invalid_client/);
+  assert.deepEqual(issuer.grants, Array(3).fill("client_credentials"));
+});
+
+type Kept<Name extends "tokens" | "clientInformation"> = Awaited<ReturnType<OAuthClientProvider[Name]>>;
+
+for (const [mode, revision] of [["legacy", "2025-11-25"], ["auto", "2026-07-28"]] as const) {
+  test(`the official client logs in on ${revision}, and finds the same user's note`, options, async (t) => {
+    const { url, issuer, call } = await start(t);
+    await call([...create("Ada's bread"), ...LOGIN], "ada");
+
+    // `logIn` stops at this URL, so nothing listens there.
+    const redirectUrl = "http://127.0.0.1/callback";
+    let tokens: Kept<"tokens">, registration: Kept<"clientInformation">;
+    let [verifier, answer] = ["", ""];
+    const authProvider: OAuthClientProvider = {
+      redirectUrl,
+      clientMetadata: { redirect_uris: [redirectUrl], token_endpoint_auth_method: "none", scope: "notes" },
+      clientInformation: () => registration,
+      saveClientInformation: (value) => void (registration = value),
+      tokens: () => tokens,
+      saveTokens: (value) => void (tokens = value),
+      codeVerifier: () => verifier,
+      saveCodeVerifier: (value) => void (verifier = value),
+      redirectToAuthorization: async (page) => void (answer = await logIn(page.href, "ada")),
+    };
+    const newClient = () => new Client({ name: "interop", version: "1" }, { versionNegotiation: { mode } });
+    const newTransport = () => new StreamableHTTPClientTransport(new URL(url), { authProvider });
+    const first = newTransport();
+    await assert.rejects(newClient().connect(first), UnauthorizedError);
+    await first.finishAuth(new URL(answer).searchParams);
+
+    const client = newClient();
+    await client.connect(newTransport());
+    const found = await client.callTool({ name: "search", arguments: { query: "bread" } });
+    assert.equal(client.getNegotiatedProtocolVersion(), revision);
+    await client.close();
+    assert.match(JSON.stringify(found.structuredContent), /Ada's bread/);
+    assert.deepEqual(issuer.grants, ["authorization_code", "authorization_code"]);
+  });
+}

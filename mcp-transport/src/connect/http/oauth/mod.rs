@@ -1,0 +1,193 @@
+//! The client's side of OAuth 2.1.
+
+mod account;
+mod challenge;
+mod consent;
+mod discovery;
+mod file;
+mod identity;
+mod login;
+mod loopback;
+mod reach;
+mod record;
+mod registration;
+mod renew;
+mod store;
+mod token;
+
+use std::{fmt, sync::Arc};
+
+use mcp_core::{BoxFuture, client::ClientError};
+
+pub(super) use self::login::Login;
+pub use self::{file::FileStore, identity::OAuthClient, reach::Reach, store::TokenStore};
+use super::Http;
+
+type Result<T, E = ClientError> = std::result::Result<T, E>;
+type Callback<T> = Arc<dyn Fn(String) -> BoxFuture<'static, mcp_core::Result<T>> + Send + Sync>;
+
+/// How a client gets its tokens when a server asks for them. It needs the feature `oauth`.
+///
+/// ```
+/// use mcp_transport::connect::{FileStore, Http, OAuth};
+///
+/// let login = OAuth::user("My host").store(FileStore::in_home(".my-host/tokens"));
+/// let server = Http::new("https://mcp.example.com/mcp").oauth(login);
+/// ```
+///
+/// The client finds the authorization server, registers if it must, refreshes its token, and asks
+/// for further scopes when a call needs them. A wrong setting is reported when it is first needed.
+#[derive(Clone)]
+#[must_use]
+pub struct OAuth {
+    /// What the user is told the application is called. There is none without a user.
+    name: Option<String>,
+    client: Option<OAuthClient>,
+    metadata_document: Option<String>,
+    issuer: Option<String>,
+    scopes: Vec<String>,
+    redirect_uri: Option<String>,
+    page: Page,
+    store: Option<Arc<dyn TokenStore>>,
+    reach: Option<Reach>,
+}
+
+/// How the user gets to the login page, and how its answer gets back.
+#[derive(Clone)]
+enum Page {
+    Browser,
+    Shown(Callback<()>),
+    Visited(Callback<String>),
+}
+
+impl OAuth {
+    /// Acts for a user, who logs in with the system's browser and sees the application as `name`.
+    pub fn user(name: impl Into<String>) -> Self {
+        Self::new(Some(name.into()), None)
+    }
+
+    /// Acts for itself, with client credentials: `client` needs a secret or a private key.
+    pub fn machine(client: OAuthClient) -> Self {
+        Self::new(None, Some(client))
+    }
+
+    fn new(name: Option<String>, client: Option<OAuthClient>) -> Self {
+        Self {
+            name,
+            client,
+            metadata_document: None,
+            issuer: None,
+            scopes: Vec::new(),
+            redirect_uri: None,
+            page: Page::Browser,
+            store: None,
+            reach: None,
+        }
+    }
+
+    /// Is this client, which was registered beforehand. Name its [`issuer`](Self::issuer) too.
+    pub fn client(self, client: OAuthClient) -> Self {
+        Self { client: Some(client), ..self }
+    }
+
+    /// Uses the `https` URL of your Client ID Metadata Document as the client's id, wherever the
+    /// authorization server supports that. Elsewhere the client registers itself.
+    pub fn metadata_document(self, url: impl Into<String>) -> Self {
+        Self { metadata_document: Some(url.into()), ..self }
+    }
+
+    /// Deals only with this authorization server, written exactly as its metadata has it.
+    ///
+    /// Without this, a registered client's credentials go to the first one that the server names.
+    pub fn issuer(self, issuer: impl Into<String>) -> Self {
+        Self { issuer: Some(issuer.into()), ..self }
+    }
+
+    /// Asks for these scopes in place of those in the server's metadata. Those that a challenge
+    /// names are still added.
+    pub fn scopes(self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { scopes: scopes.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Keeps tokens and registrations in `store`. By default they are only in memory.
+    pub fn store(self, store: impl TokenStore) -> Self {
+        Self { store: Some(Arc::new(store)), ..self }
+    }
+
+    /// Sets where the URLs that a server names may lead. Default: [`Reach::Loopback`] for a server
+    /// whose own URL is on loopback, and [`Reach::Public`] for any other.
+    pub fn reach(self, reach: Reach) -> Self {
+        Self { reach: Some(reach), ..self }
+    }
+
+    /// Listens for the browser at this loopback URL, such as `http://127.0.0.1:3000/callback`.
+    /// By default that is `/callback` on a free port of 127.0.0.1.
+    pub fn redirect_uri(self, uri: impl Into<String>) -> Self {
+        Self { redirect_uri: Some(uri.into()), ..self }
+    }
+
+    /// Has `show` bring the user to the login page, in place of the system's browser. The client
+    /// still listens for the answer. An error ends the login.
+    pub fn on_login<F>(self, show: impl Fn(String) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = mcp_core::Result<()>> + Send + 'static,
+    {
+        Self { page: Page::Shown(Arc::new(move |url| Box::pin(show(url)))), ..self }
+    }
+
+    /// For an application that takes the answer itself, at the `https` or loopback URL `uri`.
+    /// `visit` brings the user to the login page, and gives the URL to which they were sent back.
+    pub fn own_redirect<F>(
+        self,
+        uri: impl Into<String>,
+        visit: impl Fn(String) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = mcp_core::Result<String>> + Send + 'static,
+    {
+        let page = Page::Visited(Arc::new(move |url| Box::pin(visit(url))));
+        Self { page, ..self.redirect_uri(uri) }
+    }
+
+    pub(in crate::connect) fn has_unbound_credentials(&self) -> bool {
+        let is_confidential = |client: &OAuthClient| !matches!(client.proof, identity::Proof::None);
+        self.issuer.is_none() && self.client.as_ref().is_some_and(is_confidential)
+    }
+}
+
+impl fmt::Debug for OAuth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("OAuth")
+            .field("name", &self.name)
+            .field("client", &self.client)
+            .field("issuer", &self.issuer)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Http {
+    /// Gets tokens as `oauth` says, unless an `Authorization` header is set. Clones share them.
+    pub fn oauth(self, oauth: OAuth) -> Self {
+        // A wrong URL is reported on connecting.
+        let login = self.url().ok().map(|url| Arc::new(Login::new(oauth, url)));
+        Self { login, ..self }
+    }
+
+    /// Forgets this server's tokens and registration, in the store too. It does not revoke them.
+    pub async fn log_out(&self) -> Result<(), ClientError> {
+        match &self.login {
+            Some(login) => login.log_out().await,
+            None => self.url().map(drop),
+        }
+    }
+}
+
+/// Trying again will not help.
+fn failed(cause: impl Into<String>) -> ClientError {
+    ClientError::Unauthorized(cause.into())
+}
+
+/// Trying again may help, and the call has not run.
+fn unavailable(cause: impl Into<String>) -> ClientError {
+    ClientError::lost(cause).unsent()
+}

@@ -1,0 +1,154 @@
+//! Keeps the URLs that a server names from leading into the client's own network.
+
+use std::{
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    time::Duration,
+};
+
+use reqwest::{Client, Url};
+use tokio::{net::lookup_host, time::timeout};
+
+use super::{OAuth, Result, failed, unavailable};
+use crate::{
+    issuer::{client_builder, origin, secure_url},
+    outbound::{causes, is_loopback},
+};
+
+const TIME_TO_RESOLVE: Duration = Duration::from_secs(10);
+
+/// Where the URLs that a server names for a login may lead.
+///
+/// The origins of the server and of an [`issuer`](OAuth::issuer) are your own choice, and always
+/// allowed. Link-local and reserved addresses never are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Reach {
+    /// To the public internet.
+    Public,
+    /// To private networks too, such as 10.0.0.0/8 and fc00::/7.
+    Private,
+    /// To those, and to this machine too.
+    Loopback,
+}
+
+impl Reach {
+    /// The least that allows `address`.
+    fn of(address: IpAddr) -> Option<Self> {
+        let within = |high: u16, low: u16| {
+            Self::of(Ipv4Addr::from_bits((u32::from(high) << 16) | u32::from(low)).into())
+        };
+        match address.to_canonical() {
+            address if address.is_loopback() => Some(Self::Loopback),
+            IpAddr::V4(address) => match address.octets() {
+                [0 | 224.., ..] | [192, 0, 0, _] => None,
+                _ if address.is_link_local() || address.is_documentation() => None,
+                [100, 64..=127, ..] | [198, 18..=19, ..] => Some(Self::Private),
+                _ => Some(if address.is_private() { Self::Private } else { Self::Public }),
+            },
+            IpAddr::V6(address) => match address.segments() {
+                // NAT64 and 6to4 lead to the IPv4 address that they hold.
+                [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
+                    within(high, low)
+                }
+                [0x2001, 0..0x200 | 0xdb8, ..] => None,
+                [0x2000..0x4000, ..] => Some(Self::Public),
+                _ => address.is_unique_local().then_some(Self::Private),
+            },
+        }
+    }
+}
+
+pub(super) struct Guard {
+    reach: Reach,
+    chosen_origins: Vec<String>,
+}
+
+impl Guard {
+    pub fn new(settings: &OAuth, server: &Url) -> Self {
+        let usual = if is_loopback(server) { Reach::Loopback } else { Reach::Public };
+        let issuer = settings.issuer.as_deref().and_then(|issuer| Url::parse(issuer).ok());
+        Self {
+            reach: settings.reach.unwrap_or(usual),
+            chosen_origins: issuer.iter().chain([server]).map(origin).collect(),
+        }
+    }
+
+    /// The URL if it is allowed, and the addresses for which that was checked.
+    pub async fn check(&self, text: &str) -> Result<(Url, Option<Vec<SocketAddr>>)> {
+        let url = secure_url(text).map_err(failed)?;
+        if self.chosen_origins.contains(&origin(&url)) {
+            return Ok((url, None));
+        }
+        // The parser has made plain addresses of the octal, hexadecimal and short forms.
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned();
+        let addresses = match timeout(TIME_TO_RESOLVE, lookup_host((host, 0))).await {
+            Ok(Ok(addresses)) => addresses.collect(),
+            // With no address, only a proxy can get there.
+            _ => {
+                tracing::warn!(origin = origin(&url), "cannot resolve a host that a login needs");
+                Vec::new()
+            }
+        };
+        for address in addresses.iter().map(SocketAddr::ip) {
+            let advice = match Reach::of(address) {
+                Some(needed) if needed <= self.reach => continue,
+                Some(needed) => format!(
+                    "not public; if that is right, name the issuer or allow `Reach::{needed:?}`"
+                ),
+                None => "link-local or reserved".to_owned(),
+            };
+            let origin = origin(&url);
+            return Err(failed(format!("{origin} is at the address {address}, which is {advice}")));
+        }
+        Ok((url, Some(addresses)))
+    }
+
+    /// The URL, and a client that gets only to the addresses that were checked, whatever the
+    /// name server says next.
+    pub async fn client(&self, text: &str) -> Result<(Url, Client)> {
+        let (url, addresses) = self.check(text).await?;
+        let mut client = client_builder(&url);
+        if let (Some(name), Some(addresses)) = (url.domain(), addresses) {
+            client = client.resolve_to_addrs(name, &addresses);
+        }
+        Ok((url, client.build().map_err(|error| unavailable(causes(&error)))?))
+    }
+}
+
+// Not through a client, with which a broken guard would contact these addresses.
+#[cfg(test)]
+mod tests {
+    use super::{Reach::*, *};
+
+    #[test]
+    fn each_range_needs_its_reach() {
+        for (needed, addresses) in [
+            (
+                Some(Public),
+                "1.2.3.4 172.32.0.1 100.128.0.1 2a00::1 ::ffff:1.2.3.4 64:ff9b::102:304",
+            ),
+            (Some(Private), "10.0.0.1 172.16.0.1 172.31.255.255 192.168.0.1 100.64.0.1 198.18.0.1"),
+            (Some(Private), "fc00::1 fdff::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::"),
+            (Some(Loopback), "127.0.0.1 127.9.9.9 ::1 ::ffff:127.0.0.1"),
+            (None, "169.254.0.1 0.0.0.0 0.1.2.3 192.0.0.1 192.0.2.1 224.0.0.1 255.255.255.255"),
+            (None, ":: fe80::1 ff02::1 2001::1 2001:db8::1 ::ffff:169.254.0.1 ::10.0.0.1"),
+        ] {
+            for address in addresses.split(' ') {
+                assert_eq!(Reach::of(address.parse().unwrap()), needed, "{address}");
+            }
+        }
+    }
+
+    #[test]
+    fn only_a_server_on_loopback_has_more_than_public_reach() {
+        for (server, reach) in [
+            ("https://mcp.example.com", Public),
+            ("https://localhost.example.com", Public),
+            ("https://10.0.0.1", Public),
+            ("http://localhost:8080", Loopback),
+            ("http://[::1]:8080", Loopback),
+        ] {
+            assert_eq!(Guard::new(&OAuth::user("x"), &server.parse().unwrap()).reach, reach);
+        }
+    }
+}

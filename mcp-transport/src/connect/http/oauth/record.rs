@@ -1,0 +1,81 @@
+//! What is kept of one login, and its stored format.
+
+use std::{collections::BTreeSet, time::UNIX_EPOCH};
+
+use mcp_core::{
+    Runtime,
+    serde::{Deserialize, Serialize},
+    serde_json::{self, Value, json},
+};
+
+use crate::TokioRuntime;
+
+const VERSION: u64 = 1;
+
+pub(super) type Scopes = BTreeSet<String>;
+
+/// All of it holds for one issuer only.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(crate = "mcp_core::serde")]
+pub(super) struct Record {
+    pub resource: String,
+    pub issuer: String,
+    /// The client that the tokens were issued to, unless that was registered beforehand.
+    pub client: Option<Registration>,
+    /// What was asked for, which may be more than was granted.
+    pub scopes: Scopes,
+    pub tokens: Option<Tokens>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(crate = "mcp_core::serde")]
+pub(super) struct Registration {
+    pub id: String,
+    pub secret: Option<String>,
+    pub method: Option<String>,
+    pub redirect_uri: String,
+    /// The only scopes that it may ask for, if the issuer has said so.
+    pub scopes: Option<Scopes>,
+    pub expires_at: Option<u64>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(crate = "mcp_core::serde")]
+pub(super) struct Tokens {
+    pub access: String,
+    pub refresh: Option<String>,
+    /// Shortly before the access token expires.
+    pub renew_at: Option<u64>,
+}
+
+impl Tokens {
+    pub fn is_due(&self) -> bool {
+        self.renew_at.is_some_and(|time| time <= now())
+    }
+}
+
+impl Record {
+    pub fn access_token(&self) -> Option<&String> {
+        Some(&self.tokens.as_ref()?.access)
+    }
+
+    pub fn encode(&self) -> String {
+        json!({ "version": VERSION, "login": self }).to_string()
+    }
+
+    /// The error is not that of `serde`, which could repeat a token.
+    pub fn decode(text: &str) -> Result<Self, String> {
+        let stored: Value = serde_json::from_str(text).unwrap_or_default();
+        match stored["version"].as_u64() {
+            Some(version) if version != VERSION => {
+                Err(format!("has format {version}, and this program reads format {VERSION}"))
+            }
+            _ => Self::deserialize(&stored["login"]).map_err(|_| "is damaged".to_owned()),
+        }
+    }
+}
+
+/// In seconds since 1970, as all times here are.
+pub(super) fn now() -> u64 {
+    TokioRuntime::current().now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
+}

@@ -1,0 +1,261 @@
+//! Comes by the next token: from the store, by a refresh, or by a new grant.
+
+use std::time::Duration;
+
+use mcp_core::{client::ClientError, wire::excerpt};
+use tokio::time::Instant;
+
+use super::{
+    OAuthClient, Result,
+    account::Account,
+    challenge::Challenge,
+    consent::{Consent, OFFLINE},
+    discovery::{Issuer, Resource},
+    failed,
+    identity::Proof,
+    record::{Record, Registration, Scopes},
+    token::{self, Grant},
+};
+use crate::issuer::{origin, secure_url};
+
+const MOST_SCOPES: usize = 256;
+/// After a login that came to nothing. It doubles, since a host tries its servers for ever.
+const FIRST_PAUSE: Duration = Duration::from_secs(30);
+
+/// Why a request wants another token.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Need {
+    pub stale: Option<String>,
+    /// There is none before the request is first sent.
+    pub challenge: Option<Challenge>,
+    pub may_ask: bool,
+    /// Whether `stale` has just come from a refresh, so that another would not help.
+    pub has_refreshed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Renewed {
+    Nothing,
+    /// Somebody else has got a token.
+    Reused,
+    Refreshed,
+    Granted,
+}
+
+impl Account {
+    pub async fn renew(&self, need: &Need) -> Result<Renewed> {
+        // First without the lock, which another process holds for as long as its user logs in.
+        if let Some(done) = self.without_issuer(self.load().await?, need) {
+            return Ok(done);
+        }
+        let _lock = self.lock().await?;
+        let mut record = self.load().await?;
+        if let Some(done) = self.without_issuer(record.clone(), need) {
+            return Ok(done);
+        }
+        let Some(challenge) = &need.challenge else { return self.renew_early(record).await };
+
+        let (resource, issuer) = self.discover(challenge, &record).await?;
+        if (&record.issuer, &record.resource) != (&issuer.name, &resource.name) {
+            record = Record {
+                issuer: issuer.name.clone(),
+                resource: resource.name,
+                ..Record::default()
+            };
+        }
+        if !challenge.is_step_up {
+            if !need.has_refreshed && self.refresh(&issuer, &mut record).await? {
+                return self.save(record).await.map(|()| Renewed::Refreshed);
+            }
+            record.tokens = None;
+        }
+        let scopes = self.scopes(challenge, resource.scopes, &record)?;
+        match &self.settings.client {
+            Some(client) if self.is_machine() => {
+                record.scopes = scopes.clone();
+                self.act_alone(&issuer, client, &mut record).await?;
+            }
+            _ if need.may_ask => self.log_in(&issuer, &scopes, &mut record).await?,
+            _ => return self.save(record).await.map(|()| Renewed::Nothing),
+        }
+        self.state.with(|state| state.asked = Some(scopes));
+        self.save(record).await.map(|()| Renewed::Granted)
+    }
+
+    /// The outcome, if `record` has a good token already or no issuer could give a better one.
+    fn without_issuer(&self, record: Record, need: &Need) -> Option<Renewed> {
+        let is_good = record
+            .tokens
+            .as_ref()
+            .is_some_and(|tokens| Some(&tokens.access) != need.stale.as_ref() && !tokens.is_due());
+        self.state.with(|state| {
+            let has_prospects = match &need.challenge {
+                None => self.can_renew_alone(&record),
+                Some(challenge) if challenge.is_step_up => {
+                    let was_asked = |asked: &Scopes| asked.is_superset(&challenge.scopes);
+                    (need.may_ask || self.is_machine())
+                        && !state.asked.as_ref().is_some_and(was_asked)
+                }
+                Some(_) => need.may_ask || self.is_machine() || self.can_renew_alone(&record),
+            };
+            (is_good || !has_prospects).then(|| {
+                state.record = Some(record);
+                if is_good { Renewed::Reused } else { Renewed::Nothing }
+            })
+        })
+    }
+
+    /// Renews a token that is about to expire. If that fails, the server's answer will tell more:
+    /// it may still take the token, or have another issuer by now.
+    async fn renew_early(&self, mut record: Record) -> Result<Renewed> {
+        let attempt = async {
+            let issuer = Issuer::find(&self.guard, &record.issuer).await?;
+            Ok::<_, ClientError>(match &self.settings.client {
+                Some(client) if self.is_machine() => {
+                    self.act_alone(&issuer, client, &mut record).await?;
+                    Renewed::Refreshed
+                }
+                _ if self.refresh(&issuer, &mut record).await? => Renewed::Refreshed,
+                _ => Renewed::Nothing,
+            })
+        };
+        match attempt.await {
+            Ok(renewed) => self.save(record).await.map(|()| renewed),
+            Err(error) => {
+                tracing::debug!(%error, "cannot renew a token before it expires");
+                record.tokens.iter_mut().for_each(|tokens| tokens.renew_at = None);
+                self.state.with(|state| state.record = Some(record));
+                Ok(Renewed::Nothing)
+            }
+        }
+    }
+
+    /// It is done anew for each challenge, since a server can move to another issuer.
+    async fn discover(&self, challenge: &Challenge, record: &Record) -> Result<(Resource, Issuer)> {
+        let (server, chosen) = (&self.server, self.settings.issuer.as_ref());
+        secure_url(server.as_str())
+            .map_err(|cause| failed(format!("the server wants a token, but {cause}")))?;
+        let found = Resource::find(&self.guard, server, challenge.metadata_url.as_deref()).await?;
+        let has_metadata = found.is_some();
+        let resource = found.unwrap_or_else(|| Resource::assumed(server, chosen));
+        let earlier = Some(&record.issuer).filter(|issuer| !issuer.is_empty());
+        let first = resource.issuers.first();
+        let first = first.ok_or_else(|| failed("the server's metadata names no issuer"))?;
+        // A registered client's credentials are for one issuer, and must reach no other.
+        let name = match chosen.or(earlier) {
+            Some(known) if resource.issuers.contains(known) => known,
+            Some(known) if chosen.is_some() || self.settings.client.is_some() => {
+                return Err(failed(format!(
+                    "the server names the issuer {:?}, but this client belongs to {known:?}",
+                    excerpt(first)
+                )));
+            }
+            _ => first,
+        };
+        match Issuer::find(&self.guard, name).await {
+            Err(ClientError::Unauthorized(_)) if !has_metadata && chosen.is_none() => {
+                Err(failed(format!("{} wants credentials, but offers no OAuth", origin(server))))
+            }
+            issuer => Ok((resource, issuer?)),
+        }
+    }
+
+    fn scopes(&self, challenge: &Challenge, listed: Scopes, record: &Record) -> Result<Scopes> {
+        let mut scopes = &challenge.scopes | &record.scopes;
+        if challenge.scopes.is_empty() && self.settings.scopes.is_empty() {
+            scopes.extend(listed);
+        }
+        scopes.extend(self.settings.scopes.iter().cloned());
+        if scopes.len() > MOST_SCOPES {
+            return Err(failed(format!("the server asks for more than {MOST_SCOPES} scopes")));
+        }
+        Ok(scopes)
+    }
+
+    /// Whether there are new tokens. Those that the issuer refuses are dropped.
+    async fn refresh(&self, issuer: &Issuer, record: &mut Record) -> Result<bool> {
+        let client =
+            self.settings.client.clone().or(record.client.as_ref().map(Registration::client));
+        let refresh = record.tokens.as_ref().and_then(|tokens| tokens.refresh.clone());
+        let (Some(client), Some(refresh)) = (client, refresh) else { return Ok(false) };
+        let grant = Grant::Refresh(&refresh);
+        match token::request(&self.guard, issuer, &client, &record.resource, grant).await? {
+            Ok(tokens) => _ = record.tokens.insert(tokens).refresh.get_or_insert(refresh),
+            Err(refusal) => {
+                tracing::debug!(error = %refusal.error, "the login has ended");
+                record.tokens = None;
+                record.client.take_if(|_| refusal.is_of_client);
+            }
+        }
+        Ok(record.tokens.is_some())
+    }
+
+    async fn act_alone(
+        &self,
+        issuer: &Issuer,
+        client: &OAuthClient,
+        record: &mut Record,
+    ) -> Result<()> {
+        match &client.proof {
+            Proof::None => return Err(failed("client credentials need a secret or a private key")),
+            Proof::Secret(secret) if secret.is_empty() => {
+                return Err(failed("the client's secret is empty"));
+            }
+            _ => {}
+        }
+        let grant = Grant::ClientCredentials(&record.scopes);
+        let tokens = token::request(&self.guard, issuer, client, &record.resource, grant).await?;
+        record.tokens = Some(tokens.map_err(|refusal| refusal.error)?);
+        Ok(())
+    }
+
+    async fn log_in(&self, issuer: &Issuer, scopes: &Scopes, record: &mut Record) -> Result<()> {
+        let (settings, guard) = (&self.settings, &self.guard);
+        let earlier = record.client.take();
+        // An issuer that has forgotten a client or a scope tells only the user. So if this login
+        // is never finished, the next starts from nothing.
+        if record.tokens.is_none() {
+            self.save(Record { scopes: Scopes::new(), ..record.clone() }).await?;
+        }
+        let pause = self.state.with(|state| state.pause);
+        if let Some(left) = pause.and_then(|(since, pause)| pause.checked_sub(since.elapsed())) {
+            return Err(failed(format!(
+                "the last login gave no token that the server takes; the next can begin in {} s",
+                left.as_secs() + 1
+            )));
+        }
+        let mut wanted = scopes.clone();
+        // On its own it would take the place of the issuer's default scopes.
+        if !wanted.is_empty() && issuer.lists("scopes_supported", OFFLINE) == Some(true) {
+            wanted.insert(OFFLINE.to_owned());
+        }
+        let earlier_uri = earlier.as_ref().map(|client| &*client.redirect_uri);
+        let consent = Consent::prepare(settings, guard, issuer, earlier_uri).await?;
+        let redirect_uri = consent.redirect_uri();
+        let client = match &settings.client {
+            Some(client) => client.clone(),
+            None => {
+                let own =
+                    Registration::obtain(settings, guard, issuer, earlier, redirect_uri, &wanted);
+                record.client.insert(own.await?).client()
+            }
+        };
+
+        let asking = consent.ask(&client.id, &record.resource, &wanted);
+        let answer = self.unless_abandoned(asking).await;
+        let pause = pause.map_or(FIRST_PAUSE, |(_, last)| last.saturating_mul(2));
+        self.state
+            .with(|state| (state.pause, state.untried) = (Some((Instant::now(), pause)), None));
+        let (code, verifier) = answer??;
+        let grant = Grant::Code { code: &code, verifier: &verifier, redirect_uri };
+        let tokens = match token::request(guard, issuer, &client, &record.resource, grant).await {
+            Ok(tokens) => tokens.map_err(|refusal| refusal.error)?,
+            // A retry of the call would meet the pause, and hide this cause.
+            Err(ClientError::Connection(error)) => return Err(failed(error.message)),
+            Err(error) => return Err(error),
+        };
+        self.state.with(|state| state.untried = Some(tokens.access.clone()));
+        (record.tokens, record.scopes) = (Some(tokens), scopes.clone());
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+//! Where logins are kept between runs.
+
+use std::{io, sync::Arc};
+
+use mcp_core::async_trait;
+
+/// Keeps logins, for example in the system's keychain or in a database.
+///
+/// A key is 64 hexadecimal digits that stand for a server's URL and the client, but not for the
+/// user: give each user a store of their own. A record is text that holds secrets.
+#[async_trait]
+pub trait TokenStore: Send + Sync + 'static {
+    /// The record that was last saved under `key`.
+    async fn load(&self, key: &str) -> io::Result<Option<String>>;
+
+    /// Replaces the record, wholly or not at all.
+    async fn save(&self, key: &str, record: &str) -> io::Result<()>;
+
+    /// Removes the record, if there is one.
+    async fn remove(&self, key: &str) -> io::Result<()>;
+
+    /// Waits until nobody else has the lock of `key`, and gives a value that holds it until it is
+    /// dropped. It is held during a refresh or a login, and must not hold up `load`.
+    ///
+    /// The default does not lock. Clients that share a record need it to, since a refresh token
+    /// that is used twice can end the login.
+    async fn lock(&self, key: &str) -> io::Result<Box<dyn Send>> {
+        let _any = key;
+        Ok(Box::new(()))
+    }
+}
+
+#[async_trait]
+impl<S: TokenStore + ?Sized> TokenStore for Arc<S> {
+    async fn load(&self, key: &str) -> io::Result<Option<String>> {
+        S::load(self, key).await
+    }
+
+    async fn save(&self, key: &str, record: &str) -> io::Result<()> {
+        S::save(self, key, record).await
+    }
+
+    async fn remove(&self, key: &str) -> io::Result<()> {
+        S::remove(self, key).await
+    }
+
+    async fn lock(&self, key: &str) -> io::Result<Box<dyn Send>> {
+        S::lock(self, key).await
+    }
+}

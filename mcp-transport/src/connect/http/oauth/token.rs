@@ -1,0 +1,171 @@
+//! Requests to an issuer's token endpoint.
+
+use std::time::Duration;
+
+use http::{HeaderValue, StatusCode};
+use mcp_core::{BoxFuture, client::ClientError};
+use oauth2::{
+    AsyncHttpClient, AuthType, AuthorizationCode, ClientId, ClientSecret, HttpRequest,
+    HttpResponse, PkceCodeVerifier, RefreshToken, RequestTokenError, Scope, TokenResponse,
+    TokenUrl,
+    basic::{BasicClient, BasicErrorResponseType, BasicTokenResponse, BasicTokenType},
+};
+
+use super::{
+    OAuthClient, Result,
+    discovery::Issuer,
+    failed,
+    identity::Proof,
+    reach::Guard,
+    record::{Scopes, Tokens, now},
+    unavailable,
+};
+use crate::{
+    issuer::origin,
+    outbound::{causes, read},
+};
+
+const MOST_BYTES: usize = 256 << 10;
+const TIME_TO_ANSWER: Duration = Duration::from_secs(30);
+/// A token is renewed this long before its end, or a tenth of its life if that is less.
+const MOST_SECONDS_EARLY: u64 = 30;
+const ASSERTION_TYPE: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
+
+pub(super) enum Grant<'a> {
+    Code { code: &'a str, verifier: &'a str, redirect_uri: &'a str },
+    Refresh(&'a str),
+    ClientCredentials(&'a Scopes),
+}
+
+/// An issuer's no, which it would say again.
+pub(super) struct Refusal {
+    pub error: ClientError,
+    pub is_of_client: bool,
+}
+
+/// Sends requests to an issuer, within bounds of size and time.
+pub(super) struct Poster(pub reqwest::Client);
+
+impl<'c> AsyncHttpClient<'c> for Poster {
+    type Error = ClientError;
+    type Future = BoxFuture<'c, Result<HttpResponse>>;
+
+    fn call(&'c self, request: HttpRequest) -> Self::Future {
+        Box::pin(async move {
+            let mut request = reqwest::Request::try_from(request)
+                .map_err(|error| failed(causes(&error.without_url())))?;
+            *request.timeout_mut() = Some(TIME_TO_ANSWER);
+            let origin = origin(request.url());
+            let broken = |error: reqwest::Error| {
+                let cause = causes(&error.without_url());
+                unavailable(format!("the request to {origin} failed: {cause}"))
+            };
+            let response = self.0.execute(request).await.map_err(broken)?;
+            let status = response.status();
+            let fault = format!("the authorization server at {origin} answered HTTP {status}");
+            if status.is_server_error()
+                || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS)
+            {
+                return Err(unavailable(fault));
+            }
+            if status.is_redirection() {
+                return Err(failed(fault + "; redirects are followed only within the origin"));
+            }
+            let mut answer = HttpResponse::new(read(response, MOST_BYTES).await.map_err(broken)?);
+            if answer.body().len() > MOST_BYTES {
+                return Err(failed(format!("{fault} with more than {MOST_BYTES} bytes")));
+            }
+            *answer.status_mut() = status;
+            Ok(answer)
+        })
+    }
+}
+
+pub(super) async fn request(
+    guard: &Guard,
+    issuer: &Issuer,
+    client: &OAuthClient,
+    resource: &str,
+    grant: Grant<'_>,
+) -> Result<Result<Tokens, Refusal>> {
+    let (url, http) = guard.client(issuer.endpoint("token_endpoint")?).await?;
+    let (http, assertion) = (Poster(http), client.assertion(issuer)?);
+    let mut endpoint =
+        BasicClient::new(ClientId::new(client.id.clone())).set_token_uri(TokenUrl::from_url(url));
+    let (mut extras, mut secrets) = (vec![("resource", resource)], Vec::<&str>::new());
+    if let Proof::Secret(secret) = &client.proof {
+        endpoint = endpoint.set_client_secret(ClientSecret::new(secret.clone()));
+        secrets.push(secret);
+    }
+    if client.posts_secret(issuer) {
+        endpoint = endpoint.set_auth_type(AuthType::RequestBody);
+    }
+    if let Some(assertion) = &assertion {
+        extras.extend([("client_assertion_type", ASSERTION_TYPE), ("client_assertion", assertion)]);
+        secrets.push(assertion);
+    }
+    // The three kinds of request share no trait.
+    macro_rules! send {
+        ($request:expr) => {{
+            let mut request = $request;
+            for (name, value) in extras {
+                request = request.add_extra_param(name, value);
+            }
+            request.request_async(&http).await
+        }};
+    }
+    let outcome = match grant {
+        Grant::Code { code, verifier, redirect_uri } => {
+            secrets.extend([code, verifier]);
+            extras.push(("redirect_uri", redirect_uri));
+            let request = endpoint.exchange_code(AuthorizationCode::new(code.to_owned()));
+            send!(request.set_pkce_verifier(PkceCodeVerifier::new(verifier.to_owned())))
+        }
+        Grant::Refresh(token) => {
+            secrets.push(token);
+            let token = RefreshToken::new(token.to_owned());
+            send!(endpoint.exchange_refresh_token(&token))
+        }
+        Grant::ClientCredentials(scopes) => {
+            let scopes: Vec<_> = scopes.iter().cloned().map(Scope::new).collect();
+            send!(endpoint.exchange_client_credentials().add_scopes(scopes))
+        }
+    };
+    let (cause, is_of_client) = match outcome {
+        Ok(response) => return usable(&response).map(Ok),
+        Err(RequestTokenError::Request(error)) => return Err(error),
+        Err(RequestTokenError::ServerResponse(refusal)) => {
+            // Some issuers repeat what they refuse.
+            secrets.retain(|secret| !secret.is_empty());
+            let words = secrets.iter().fold(refusal.to_string(), |all, it| all.replace(it, "…"));
+            (quoted(&words), *refusal.error() == BasicErrorResponseType::InvalidClient)
+        }
+        Err(RequestTokenError::Parse(error, _)) => {
+            (format!("its answer is not that of OAuth, at `{}`", error.path()), false)
+        }
+        Err(RequestTokenError::Other(cause)) => (cause, false),
+    };
+    let error = failed(format!("the issuer {:?} gave no token: {cause}", issuer.name));
+    Ok(Err(Refusal { error, is_of_client }))
+}
+
+fn usable(response: &BasicTokenResponse) -> Result<Tokens> {
+    let access = response.access_token().secret().clone();
+    if *response.token_type() != BasicTokenType::Bearer
+        || access.is_empty()
+        || HeaderValue::from_str(&access).is_err()
+    {
+        return Err(failed("the issuer's token is not one that can be sent as `Bearer`"));
+    }
+    let life = response.expires_in().map(|life| life.as_secs());
+    Ok(Tokens {
+        access,
+        refresh: response.refresh_token().map(|token| token.secret().clone()),
+        renew_at: life.map(|life| now().saturating_add(life - MOST_SECONDS_EARLY.min(life / 10))),
+    })
+}
+
+/// The start of an issuer's own words.
+pub(super) fn quoted(words: &str) -> String {
+    format!("{:?}", words.chars().take(300).collect::<String>())
+}

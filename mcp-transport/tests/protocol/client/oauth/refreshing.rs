@@ -1,0 +1,105 @@
+//! Tokens that expire.
+
+use mcp_core::client::ClientError;
+use mcp_transport::connect::Http;
+use serde_json::json;
+
+use super::mock::*;
+
+const CODE: &str = "authorization_code";
+const REFRESH: &str = "refresh_token";
+
+#[tokio::test]
+async fn calls_that_meet_an_expired_token_share_one_refresh() {
+    for (path, revision) in [("/mcp", NEW), ("/mcp", OLD), ("/sse", OLD)] {
+        let mock = Mock::start().await;
+        let url = mock.guard().await + path;
+        let client = plain().revision(revision).connect(Http::new(&url).oauth(user()));
+        let client = soon(client).await.unwrap();
+        for _ in 0..2 {
+            mock.script().access.clear();
+            let all = futures_util::future::join_all((0..8).map(|_| call(&client, "read")));
+            assert_eq!(all.await, ["done"; 8]);
+        }
+        assert_eq!(mock.sent("/token", REFRESH), ["-", "refresh-1", "refresh-2"]);
+        assert_eq!(mock.sent("/token", "resource"), [&*url; 3]);
+    }
+}
+
+#[tokio::test]
+async fn a_token_is_renewed_shortly_before_its_end() {
+    let mock = Mock::start().await;
+    let client = mock.connect(user()).await;
+    for (seconds, token) in [(3400, "Bearer access-1"), (175, "Bearer access-2")] {
+        skip(seconds).await;
+        assert_eq!(call(&client, "read").await, "done");
+        assert_eq!(mock.sent("/mcp", "authorization").last().unwrap(), token);
+    }
+    // The server still takes this one.
+    mock.answer("/token", 503, "");
+    skip(3575).await;
+    for _ in 0..2 {
+        assert_eq!(call(&client, "read").await, "done");
+    }
+    assert_eq!(mock.grants(), [CODE, REFRESH, REFRESH]);
+}
+
+#[tokio::test]
+async fn a_refresh_token_that_is_not_rotated_is_kept() {
+    let mock = Mock::start().await;
+    let client = mock.connect(user()).await;
+    mock.change("/token", json!({ "refresh_token": null, "expires_in": u64::MAX }));
+    for _ in 0..2 {
+        mock.script().access.clear();
+        mock.script().refresh.insert("refresh-1".into(), String::new());
+        assert_eq!(call(&client, "read").await, "done");
+    }
+    assert_eq!(mock.sent("/token", REFRESH), ["-", "refresh-1", "refresh-1"]);
+}
+
+#[tokio::test]
+async fn an_outage_of_the_issuer_ends_no_login() {
+    let mock = Mock::start().await;
+    let client = plain().retries(0).connect(mock.server(user())).await.unwrap();
+    mock.script().access.clear();
+    mock.answer("/token", 503, r#"{"error":"invalid_grant"}"#);
+    let outcome = client.call_tool("write", ()).await;
+    assert_eq!(loss(&outcome), (None, false));
+    mock.script().answers.clear();
+    assert_eq!(call(&client, "write").await, "done");
+    assert_eq!(mock.seen.count("/authorize"), 1);
+}
+
+#[tokio::test]
+async fn the_user_logs_in_again_when_a_refresh_is_refused_or_does_not_help() {
+    let mock = Mock::start().await;
+    let client = mock.connect(user()).await;
+    mock.script().access.clear();
+    mock.script().refresh.clear();
+    assert_eq!(call(&client, "read").await, "done");
+    assert_eq!(mock.grants(), [CODE, REFRESH, CODE]);
+
+    mock.script().access.clear();
+    mock.change("/token", json!({ "access_token": "unknown" }));
+    assert!(matches!(client.call_tool("read", ()).await, Err(ClientError::Unauthorized(_))));
+    assert_eq!(mock.grants()[3..], [REFRESH, CODE]);
+}
+
+#[tokio::test]
+async fn a_client_that_the_issuer_has_forgotten_registers_again() {
+    let mock = Mock::start().await;
+    let own =
+        user().own_redirect("https://127.0.0.1/", |page| async move { Ok(answer_of(&page).await) });
+    let client = mock.connect(own).await;
+    for error in ["invalid_grant", "invalid_client"] {
+        mock.script().answers.clear();
+        skip(100).await;
+        assert_eq!(call(&client, "read").await, "done");
+        mock.script().access.clear();
+        mock.answer("/token", 400, json!({ "error": error }));
+        assert_has(call(&client, "read").await, error);
+    }
+    // The third is the one after a login that was not finished.
+    let ids = ["client-1", "client-1", "client-2", "client-3"];
+    assert_eq!(mock.sent("/authorize", "client_id"), ids);
+}
