@@ -8,6 +8,7 @@ import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { test, type TestContext } from "node:test";
 
@@ -17,6 +18,7 @@ import {
   StreamableHTTPClientTransport,
   UnauthorizedError,
 } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
 import { listen, logIn, startIssuer } from "./issuer.ts";
 import { example, serve } from "./servers.ts";
@@ -70,6 +72,20 @@ async function start(t: TestContext) {
   return { home, url, issuer, inspect, call };
 }
 
+async function recordIn(home: string) {
+  const folder = join(home, ".tenon/tokens");
+  return join(folder, (await readdir(folder)).find((name) => name.endsWith(".json")) ?? "");
+}
+
+/** Changes one member of a stored login, and gives the text from before. */
+async function spoil(file: string, member: RegExp, value: string) {
+  const record = await readFile(file, "utf8");
+  await writeFile(file, record.replace(member, value));
+  return record;
+}
+
+const newClient = (mode: "legacy" | "auto") =>
+  new Client({ name: "interop", version: "1" }, { versionNegotiation: { mode } });
 const create = (title: string) => ["call", "create", JSON.stringify({ title })];
 const SEARCH = ["call", "search", '{"query": "bread"}'];
 const LOGIN = ["--login", "--scope", "notes"];
@@ -85,17 +101,14 @@ test("inspect logs in, refreshes once for several processes, and logs out", opti
   assert.deepEqual(issuer.grants, ["authorization_code"]);
 
   // This issuer ends a login whose refresh token is used twice.
-  const folder = join(home, ".tenon/tokens");
-  const file = join(folder, (await readdir(folder)).find((name) => name.endsWith(".json")) ?? "");
-  const spoil = async (member: RegExp, value: string) =>
-    writeFile(file, (await readFile(file, "utf8")).replace(member, value));
+  const file = await recordIn(home);
   const searchSideBySide = async () => {
     const results = await Promise.all([1, 2, 3, 4].map(() => call([...SEARCH, ...LOGIN])));
     for (const result of results) assert.match(result, /Ada's bread/);
   };
-  await spoil(/"renew_at":\d+/, '"renew_at":0');
+  await spoil(file, /"renew_at":\d+/, '"renew_at":0');
   await searchSideBySide();
-  await spoil(/"access":"[^"]+"/, '"access":"revoked"');
+  await spoil(file, /"access":"[^"]+"/, '"access":"revoked"');
   await searchSideBySide();
   assert.deepEqual(issuer.grants, ["authorization_code", "refresh_token", "refresh_token"]);
 
@@ -115,7 +128,36 @@ test("inspect uses client credentials, by secret and by signed JWT", options, as
   assert.deepEqual(issuer.grants, Array(3).fill("client_credentials"));
 });
 
-type Kept<Name extends "tokens" | "clientInformation"> = Awaited<ReturnType<OAuthClientProvider[Name]>>;
+test("the gateway shares that login, and logs no token", options, async (t) => {
+  const { home, url, call } = await start(t);
+  await call([...create("Ada's bread"), ...LOGIN], "ada");
+  const file = await recordIn(home);
+  const before = await spoil(file, /"renew_at":\d+/, '"renew_at":0');
+  const config = join(home, "mcp.json");
+  await writeFile(config, JSON.stringify({ mcpServers: { notes: { url } } }));
+  const transport = new StdioClientTransport({
+    command: example("gateway"),
+    args: ["--config", config, ...LOGIN, "--log-level", "trace"],
+    env: { HOME: home, BROWSER: "/bin/true" },
+    stderr: "pipe",
+  });
+  const [client, logged] = [newClient("auto"), text(transport.stderr as Readable)];
+  t.after(() => client.close());
+  await client.connect(transport);
+  const found = await client.callTool({ name: "notes__search", arguments: { query: "bread" } });
+  assert.match(JSON.stringify(found.structuredContent), /Ada's bread/);
+  await client.close();
+
+  const [log, after] = [await logged, await readFile(file, "utf8")];
+  const tokens = new Set((before + after).match(/(?<="(?:access|refresh)":")[^"]+/g));
+  assert.equal(tokens.size, 4);
+  assert.match(log, /TRACE/);
+  assert.deepEqual([...tokens].filter((token) => log.includes(token)), []);
+});
+
+type Kept<Name extends "tokens" | "clientInformation" | "discoveryState"> = Awaited<
+  ReturnType<Required<OAuthClientProvider>[Name]>
+>;
 
 for (const [mode, revision] of [["legacy", "2025-11-25"], ["auto", "2026-07-28"]] as const) {
   test(`the official client logs in on ${revision}, and finds the same user's note`, options, async (t) => {
@@ -124,26 +166,27 @@ for (const [mode, revision] of [["legacy", "2025-11-25"], ["auto", "2026-07-28"]
 
     // `logIn` stops at this URL, so nothing listens there.
     const redirectUrl = "http://127.0.0.1/callback";
-    let tokens: Kept<"tokens">, registration: Kept<"clientInformation">;
+    let tokens: Kept<"tokens">, registration: Kept<"clientInformation">, discovered: Kept<"discoveryState">;
     let [verifier, answer] = ["", ""];
     const authProvider: OAuthClientProvider = {
       redirectUrl,
       clientMetadata: { redirect_uris: [redirectUrl], token_endpoint_auth_method: "none", scope: "notes" },
       clientInformation: () => registration,
       saveClientInformation: (value) => void (registration = value),
+      discoveryState: () => discovered,
+      saveDiscoveryState: (value) => void (discovered = value),
       tokens: () => tokens,
       saveTokens: (value) => void (tokens = value),
       codeVerifier: () => verifier,
       saveCodeVerifier: (value) => void (verifier = value),
       redirectToAuthorization: async (page) => void (answer = await logIn(page.href, "ada")),
     };
-    const newClient = () => new Client({ name: "interop", version: "1" }, { versionNegotiation: { mode } });
     const newTransport = () => new StreamableHTTPClientTransport(new URL(url), { authProvider });
     const first = newTransport();
-    await assert.rejects(newClient().connect(first), UnauthorizedError);
+    await assert.rejects(newClient(mode).connect(first), UnauthorizedError);
     await first.finishAuth(new URL(answer).searchParams);
 
-    const client = newClient();
+    const client = newClient(mode);
     await client.connect(newTransport());
     const found = await client.callTool({ name: "search", arguments: { query: "bread" } });
     assert.equal(client.getNegotiatedProtocolVersion(), revision);

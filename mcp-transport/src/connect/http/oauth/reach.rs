@@ -5,7 +5,10 @@ use std::{
     time::Duration,
 };
 
-use reqwest::{Client, Url};
+use reqwest::{
+    Client, Url,
+    dns::{Addrs, Name, Resolve, Resolving},
+};
 use tokio::{net::lookup_host, time::timeout};
 
 use super::{OAuth, Result, failed, unavailable};
@@ -58,6 +61,9 @@ impl Reach {
     }
 }
 
+/// Those of a host, or why it has none. A proxy may still get there.
+type Addresses = Result<Vec<SocketAddr>, String>;
+
 pub(super) struct Guard {
     reach: Reach,
     chosen_origins: Vec<String>,
@@ -74,22 +80,18 @@ impl Guard {
     }
 
     /// The URL if it is allowed, and the addresses for which that was checked.
-    pub async fn check(&self, text: &str) -> Result<(Url, Option<Vec<SocketAddr>>)> {
+    pub async fn check(&self, text: &str) -> Result<(Url, Option<Addresses>)> {
         let url = secure_url(text).map_err(failed)?;
         if self.chosen_origins.contains(&origin(&url)) {
             return Ok((url, None));
         }
         // The parser has made plain addresses of the octal, hexadecimal and short forms.
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned();
-        let addresses = match timeout(TIME_TO_RESOLVE, lookup_host((host, 0))).await {
-            Ok(Ok(addresses)) => addresses.collect(),
-            // With no address, only a proxy can get there.
-            _ => {
-                tracing::warn!(origin = origin(&url), "cannot resolve a host that a login needs");
-                Vec::new()
-            }
+        let addresses: Addresses = match timeout(TIME_TO_RESOLVE, lookup_host((host, 0))).await {
+            Ok(found) => found.map(Iterator::collect).map_err(|error| error.to_string()),
+            Err(_) => Err("the name server does not answer".to_owned()),
         };
-        for address in addresses.iter().map(SocketAddr::ip) {
+        for address in addresses.iter().flatten().map(SocketAddr::ip) {
             let advice = match Reach::of(address) {
                 Some(needed) if needed <= self.reach => continue,
                 Some(needed) => format!(
@@ -109,9 +111,25 @@ impl Guard {
         let (url, addresses) = self.check(text).await?;
         let mut client = client_builder(&url);
         if let (Some(name), Some(addresses)) = (url.domain(), addresses) {
-            client = client.resolve_to_addrs(name, &addresses);
+            client = client.dns_resolver(Pinned(name.to_owned(), addresses));
         }
         Ok((url, client.build().map_err(|error| unavailable(causes(&error)))?))
+    }
+}
+
+struct Pinned(String, Addresses);
+
+impl Resolve for Pinned {
+    fn resolve(&self, name: Name) -> Resolving {
+        let pinned = (name.as_str() == self.0).then(|| self.1.clone());
+        Box::pin(async move {
+            let addresses = match pinned {
+                Some(addresses) => addresses?,
+                // That of a proxy.
+                None => lookup_host((name.as_str(), 0)).await?.collect(),
+            };
+            Ok(Box::new(addresses.into_iter()) as Addrs)
+        })
     }
 }
 
@@ -135,6 +153,25 @@ mod tests {
         ] {
             for address in addresses.split(' ') {
                 assert_eq!(Reach::of(address.parse().unwrap()), needed, "{address}");
+            }
+        }
+    }
+
+    /// `check` connects to nothing, and needs no name server for these.
+    #[tokio::test]
+    async fn a_url_needs_https_and_an_address_within_the_reach() {
+        for (reach, url, fault) in [
+            (Public, "https://1.2.3.4", None),
+            (Private, "https://10.0.0.1", None),
+            (Public, "https://10.0.0.1", Some("allow `Reach::Private`")),
+            (Public, "https://[fc00::1]", Some("allow `Reach::Private`")),
+            (Loopback, "https://192.0.2.1", Some("reserved")),
+            (Loopback, "http://10.0.0.1", Some("needs https")),
+        ] {
+            let outcome = Guard { reach, chosen_origins: Vec::new() }.check(url).await;
+            match (outcome, fault) {
+                (Err(error), Some(fault)) => assert!(error.to_string().contains(fault), "{error}"),
+                (outcome, _) => assert!(outcome.is_ok() && fault.is_none(), "{url}"),
             }
         }
     }

@@ -10,15 +10,15 @@ use tokio::{net::TcpStream, sync::mpsc};
 use super::mock::*;
 
 #[tokio::test]
-async fn a_login_and_a_step_up_work_in_each_era_and_flavour() {
-    for (path, revision) in [("/mcp", NEW), ("/mcp", OLD), ("/sse", OLD)] {
+async fn a_login_and_a_step_up_work_in_each_era() {
+    for revision in [NEW, OLD] {
         let mock = Mock::start().await;
-        let url = mock.guard().await + path;
+        let url = mock.guard().await + "/mcp";
         let client = plain().revision(revision).connect(Http::new(&url).oauth(user()));
         let client = soon(client).await.unwrap();
         assert_eq!(call(&client, "read").await, "done");
         let both = tokio::join!(call(&client, "write"), call(&client, "write"));
-        assert_eq!(<[_; 2]>::from(both), ["done"; 2], "{path} on {revision}");
+        assert_eq!(<[_; 2]>::from(both), ["done"; 2], "{revision}");
         assert_eq!(mock.sent("/authorize", "scope"), ["read", "read write"]);
         assert_eq!(mock.sent("/authorize", "resource"), [&*url; 2]);
         assert_eq!(mock.sent("/token", "resource"), [&*url; 2]);

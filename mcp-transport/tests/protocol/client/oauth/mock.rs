@@ -13,8 +13,9 @@ use axum::{
     response::Response,
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use mcp_core::{Caller, async_trait, client::Client, prelude::*};
+use mcp_core::{Caller, Runtime, async_trait, client::Client, prelude::*};
 use mcp_transport::{
+    TokioRuntime,
     connect::{Http, OAuth},
     http::{Auth, Config, Endpoint, Rejection, Verifier},
 };
@@ -122,6 +123,10 @@ impl Mock {
             "done"
         }
         let server = Server::builder("guarded", "1").tool::<read>().tool::<write>();
+        self.protect(server.build().unwrap()).await
+    }
+
+    pub async fn protect(&self, server: Server) -> String {
         let auth = Auth::new().verifier(self.clone()).authorization_server(&self.origin);
         let endpoint = Endpoint::new(server, Config::new().auth(auth.scope("read"))).unwrap();
         let (listener, origin) = listener().await;
@@ -201,7 +206,8 @@ impl Verifier for Mock {
     async fn verify(&self, token: &str) -> Result<Caller, Rejection> {
         let scopes = self.script().access.get(token).cloned();
         let scopes = scopes.ok_or(Rejection::Invalid("It has expired.".into()))?;
-        Ok(Caller::new("ada").with_scopes(scopes.split_whitespace()))
+        let expiry = TokioRuntime::current().now() + Duration::from_secs(3600);
+        Ok(Caller::new("ada").with_scopes(scopes.split_whitespace()).with_expiry(expiry))
     }
 }
 

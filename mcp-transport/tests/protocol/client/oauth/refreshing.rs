@@ -1,10 +1,11 @@
 //! Tokens that expire.
 
-use mcp_core::client::ClientError;
+use mcp_core::client::{Change, ClientError};
 use mcp_transport::connect::Http;
 use serde_json::json;
 
 use super::mock::*;
+use crate::client::demo::demo;
 
 const CODE: &str = "authorization_code";
 const REFRESH: &str = "refresh_token";
@@ -102,4 +103,23 @@ async fn a_client_that_the_issuer_has_forgotten_registers_again() {
     // The third is the one after a login that was not finished.
     let ids = ["client-1", "client-1", "client-2", "client-3"];
     assert_eq!(mock.sent("/authorize", "client_id"), ids);
+}
+
+#[tokio::test]
+async fn a_subscription_outlives_its_token() {
+    for (path, revision) in [("/mcp", NEW), ("/mcp", OLD), ("/sse", OLD)] {
+        let (mock, server) = (Mock::start().await, demo().0);
+        let (catalog, url) = (server.catalog(), mock.protect(server).await + path);
+        let client = plain().revision(revision).connect(Http::new(url).oauth(user()));
+        let (client, note) = (soon(client).await.unwrap(), Change::Resource("note://1".into()));
+        let mut changes = client.listen([note.clone()]).await.unwrap();
+        mock.script().access.clear();
+        skip(3601).await;
+        // The first is for what the gap may have hidden.
+        for _ in 0..2 {
+            assert_eq!(soon(changes.next()).await.as_ref(), Some(&note), "{path} on {revision}");
+            catalog.resource_updated("note://1");
+        }
+        assert_eq!(mock.grants(), [CODE, REFRESH]);
+    }
 }

@@ -76,7 +76,7 @@ async fn a_refresh_is_saved_before_any_call_goes_on_even_if_its_own_is_dropped()
             tokio::task::yield_now().await;
         }
     };
-    tokio::select! { () = both_have_come => {}, outcome = &mut later => panic!("{outcome}") }
+    tokio::select! { () = soon(both_have_come) => {}, outcome = &mut later => panic!("{outcome}") }
     assert!(!mock.sent("/mcp", "authorization").contains(&"Bearer access-2".to_owned()));
     drop(gate);
     assert_eq!(later.await, "done");
