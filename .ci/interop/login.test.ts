@@ -141,7 +141,8 @@ test("the gateway shares that login, and logs no token", options, async (t) => {
     env: { HOME: home, BROWSER: "/bin/true" },
     stderr: "pipe",
   });
-  const [client, logged] = [newClient("auto"), text(transport.stderr as Readable)];
+  // In the other mode it would first start a gateway that it kills after a second, refresh or not.
+  const [client, logged] = [newClient("legacy"), text(transport.stderr as Readable)];
   t.after(() => client.close());
   await client.connect(transport);
   const found = await client.callTool({ name: "notes__search", arguments: { query: "bread" } });

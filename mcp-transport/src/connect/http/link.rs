@@ -300,6 +300,7 @@ impl Shared {
         self.closed
             .get_or_init(|| async {
                 self.site.inbox.retire(ClientError::lost("the connection was closed"));
+                self.site.settle().await;
                 if self.session.get().is_some() {
                     let request =
                         self.request(Method::DELETE, &self.site.url, self.site.inbox.handshake());

@@ -99,6 +99,14 @@ impl Site {
         })
     }
 
+    /// Waits for what must not be cut short by closing.
+    pub async fn settle(&self) {
+        #[cfg(feature = "oauth")]
+        if let Some(login) = &self.login {
+            login.settle().await;
+        }
+    }
+
     /// A whole body that is one message.
     pub async fn body(&self, response: Response) -> Result<Vec<u8>, ClientError> {
         let limits = self.inbox.limits();

@@ -31,6 +31,7 @@ pub(super) struct Account {
     pub state: Watched<State>,
     /// Raised once no client is left that could use a login.
     pub abandoned: Watched<bool>,
+    pub awaits_user: Watched<bool>,
 }
 
 #[derive(Default)]
@@ -59,6 +60,7 @@ impl Account {
             server,
             state: Watched::default(),
             abandoned: Watched::default(),
+            awaits_user: Watched::default(),
         }
     }
 

@@ -1,11 +1,15 @@
 //! Puts the token on each request, and has all that find it wanting share one renewal.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::Shared};
-use mcp_core::{BoxFuture, client::Inbox, wire::Watched};
+use mcp_core::{
+    BoxFuture,
+    client::Inbox,
+    wire::{Watched, unless},
+};
 use reqwest::{RequestBuilder, Response, Url};
-use tokio::task::AbortHandle;
+use tokio::{task::AbortHandle, time::timeout};
 
 use super::{
     OAuth, Result,
@@ -18,6 +22,7 @@ use crate::connect::http::site::{Renewal, Site};
 
 /// For one request: another process's token, a refreshed one, a login and a step-up.
 const MOST_RENEWALS: usize = 4;
+const TIME_TO_SETTLE: Duration = Duration::from_secs(5);
 
 pub(in crate::connect::http) struct Login {
     account: Arc<Account>,
@@ -116,6 +121,15 @@ impl Login {
             }
             .boxed()
             .shared(),
+        }
+    }
+
+    /// Waits for a renewal, though not for the user. If the process ended between a refresh and its
+    /// save, the login would be lost.
+    pub async fn settle(&self) {
+        if let Some(flight) = self.latest.with(|latest| latest.clone()) {
+            let ended = unless(flight.outcome, self.account.awaits_user.raised());
+            let _in_time = timeout(TIME_TO_SETTLE, ended).await;
         }
     }
 

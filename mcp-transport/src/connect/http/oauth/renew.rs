@@ -242,7 +242,9 @@ impl Account {
         };
 
         let asking = consent.ask(&client.id, &record.resource, &wanted);
+        self.awaits_user.raise();
         let answer = self.unless_abandoned(asking).await;
+        self.awaits_user.with(|awaits| *awaits = false);
         let pause = pause.map_or(FIRST_PAUSE, |(_, last)| last.saturating_mul(2));
         self.state
             .with(|state| (state.pause, state.untried) = (Some((Instant::now(), pause)), None));

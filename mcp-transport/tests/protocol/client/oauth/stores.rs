@@ -7,6 +7,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering::SeqCst},
     },
+    time::Duration,
 };
 
 use futures_util::future::join_all;
@@ -82,6 +83,25 @@ async fn a_refresh_is_saved_before_any_call_goes_on_even_if_its_own_is_dropped()
     assert_eq!(later.await, "done");
     assert_has(slot.record.lock().unwrap().as_ref().unwrap(), "refresh-2");
     assert_eq!(mock.grants(), ["authorization_code", "refresh_token"]);
+}
+
+#[tokio::test]
+async fn closing_waits_for_a_refresh_to_be_saved() {
+    let (mock, slot) = (Mock::start().await, Arc::<Slot>::default());
+    // It has no session, whose end would take a request too.
+    let client = mock.connect(user().store(slot.clone())).await;
+    mock.script().access.clear();
+    let gate = slot.gate.write().await;
+    let calling = tokio::spawn(said(client.call_tool("read", ())));
+    soon(slot.is_saving.notified()).await;
+    let mut closing = Box::pin(client.close());
+    tokio::time::pause();
+    assert!(tokio::time::timeout(Duration::from_secs(3), &mut closing).await.is_err());
+    tokio::time::resume();
+    drop(gate);
+    soon(closing).await;
+    assert_has(slot.record.lock().unwrap().as_ref().unwrap(), "refresh-2");
+    assert_eq!(calling.await.unwrap(), "the client has been closed");
 }
 
 #[tokio::test]
