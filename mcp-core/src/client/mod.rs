@@ -103,7 +103,7 @@ fn named(name: &str, arguments: impl Serialize) -> impl Serialize {
 macro_rules! calls {
     () => {
         /// Calls a tool with an object of `arguments`, or with `()` for none. A result with
-        /// `isError` becomes [`ClientError::Tool`].
+        /// `isError` becomes [`ClientError::Tool`](crate::client::ClientError::Tool).
         pub fn call_tool(&self, name: &str, arguments: impl Serialize) -> Call<CallToolResult> {
             Call::new(self.callee(), "tools/call", &named(name, arguments), read_tool_result)
         }
