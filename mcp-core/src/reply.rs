@@ -11,8 +11,9 @@ use serde_json::Value;
 
 use crate::{
     Object, RawJson, Revision,
+    json::{append_member, write_json, write_text},
     jsonrpc::{RequestId, RpcError, encode_result},
-    model::{self, keys},
+    model::{self, CallToolResult, Content, TextContent, keys},
     revision::Shape,
 };
 
@@ -81,8 +82,10 @@ impl Reply {
     }
 
     /// The result as a caller on `revision` gets it.
-    pub fn into_json(self, revision: Revision) -> RawJson {
-        self.body.to_json(revision, self.server.as_deref())
+    pub fn into_json(mut self, revision: Revision) -> RawJson {
+        let mut json = Vec::new();
+        self.body.write(&mut json, revision, self.server.as_deref());
+        RawJson(String::from_utf8(json).expect("it is made of strings").into())
     }
 
     /// The result as a `T`, unless it has been serialized.
@@ -105,8 +108,10 @@ impl Reply {
         Self { server: Some(server.clone()), ..self }
     }
 
-    pub(crate) fn into_response(self, id: &RequestId, revision: Revision) -> Vec<u8> {
-        self.body.to_response(id, revision, self.server.as_deref())
+    pub(crate) fn into_response(mut self, id: &RequestId, revision: Revision) -> Vec<u8> {
+        encode_result(Some(id), self.body.bytes(), |out| {
+            self.body.write(out, revision, self.server.as_deref())
+        })
     }
 }
 
@@ -124,13 +129,9 @@ impl fmt::Debug for Reply {
 
 trait Body: Any + Send + Sync {
     fn unshaped(&self) -> RawJson;
-    fn to_json(self: Box<Self>, revision: Revision, server: Option<&RawJson>) -> RawJson;
-    fn to_response(
-        self: Box<Self>,
-        id: &RequestId,
-        revision: Revision,
-        server: Option<&RawJson>,
-    ) -> Vec<u8>;
+    /// About how long its JSON is, where that is known.
+    fn bytes(&self) -> usize;
+    fn write(&mut self, out: &mut Vec<u8>, revision: Revision, server: Option<&RawJson>);
 }
 
 impl<T: ResultMessage> Body for T {
@@ -138,18 +139,58 @@ impl<T: ResultMessage> Body for T {
         RawJson::of(self)
     }
 
-    fn to_json(mut self: Box<Self>, revision: Revision, server: Option<&RawJson>) -> RawJson {
-        RawJson::of(&Outgoing::new(&mut *self, revision, server))
+    fn bytes(&self) -> usize {
+        only_text(self).map_or(0, str::len)
     }
 
-    fn to_response(
-        mut self: Box<Self>,
-        id: &RequestId,
-        revision: Revision,
-        server: Option<&RawJson>,
-    ) -> Vec<u8> {
-        encode_result(Some(id), Outgoing::new(&mut *self, revision, server))
+    fn write(&mut self, out: &mut Vec<u8>, revision: Revision, server: Option<&RawJson>) {
+        self.shape(revision);
+        let structured = (self as &mut dyn Any)
+            .downcast_mut()
+            .and_then(|result: &mut CallToolResult| result.structured_content.take());
+        let (meta, extra) = self.parts();
+        let (meta, kind) = (meta.take(), extra.remove("resultType"));
+        match only_text(self) {
+            Some(text) => {
+                out.extend_from_slice(br#"{"content":[{"type":"text","text":"#);
+                write_text(out, text);
+                out.extend_from_slice(b"}]}");
+            }
+            None => write_json(out, self),
+        }
+        if let Some(structured) = structured {
+            append_member(out, "structuredContent", |out| structured.write(out));
+        }
+        if revision.is_stateless() {
+            let kind = kind.as_ref().and_then(Value::as_str).unwrap_or(T::KIND);
+            append_member(out, "resultType", |out| write_text(out, kind));
+        }
+        let is_named = meta.as_ref().is_some_and(|meta| meta.contains_key(keys::SERVER_INFO));
+        let server = server.filter(|_| revision.is_stateless() && !is_named);
+        if meta.is_some() || server.is_some() {
+            append_member(out, "_meta", |out| {
+                write_json(out, &meta.unwrap_or_default());
+                server.inspect(|server| {
+                    append_member(out, keys::SERVER_INFO, |out| server.write(out))
+                });
+            });
+        }
     }
+}
+
+/// The text of a tool's result that has one bare block of it, as nearly all have.
+fn only_text(result: &dyn Any) -> Option<&str> {
+    let CallToolResult { content, is_error: None, extra, structured_content: _, meta: _ } =
+        result.downcast_ref()?
+    else {
+        return None;
+    };
+    let [Content::Text(TextContent { text, annotations: None, meta: None, extra: more })] =
+        &content[..]
+    else {
+        return None;
+    };
+    (extra.is_empty() && more.is_empty()).then_some(text)
 }
 
 /// It keeps its type, because any result would parse as one that has no required members.
@@ -160,50 +201,11 @@ impl Body for Prepared {
         RawJson::clone(&self.0)
     }
 
-    fn to_json(self: Box<Self>, _: Revision, _: Option<&RawJson>) -> RawJson {
-        Arc::unwrap_or_clone(self.0)
+    fn bytes(&self) -> usize {
+        self.0.as_str().len()
     }
 
-    fn to_response(self: Box<Self>, id: &RequestId, _: Revision, _: Option<&RawJson>) -> Vec<u8> {
-        encode_result(Some(id), &*self.0)
-    }
-}
-
-/// A result with the members that the stateless revision adds to all of them.
-#[derive(Serialize)]
-struct Outgoing<'a, T> {
-    #[serde(rename = "resultType", skip_serializing_if = "Option::is_none")]
-    kind: Option<std::borrow::Cow<'static, str>>,
-    #[serde(flatten)]
-    result: &'a T,
-    #[serde(rename = "_meta", skip_serializing_if = "Option::is_none")]
-    meta: Option<OutgoingMeta<'a>>,
-}
-
-#[derive(Serialize)]
-struct OutgoingMeta<'a> {
-    #[serde(flatten)]
-    own: Object,
-    #[serde(
-        rename = "io.modelcontextprotocol/serverInfo",
-        skip_serializing_if = "Option::is_none"
-    )]
-    server: Option<&'a RawJson>,
-}
-
-impl<'a, T: ResultMessage> Outgoing<'a, T> {
-    fn new(result: &'a mut T, revision: Revision, server: Option<&'a RawJson>) -> Self {
-        result.shape(revision);
-        let (meta, extra) = result.parts();
-        let kind = match extra.remove("resultType") {
-            Some(Value::String(kind)) => kind.into(),
-            _ => T::KIND.into(),
-        };
-        let own = meta.take();
-        let named = own.as_ref().is_some_and(|own| own.contains_key(keys::SERVER_INFO));
-        let server = server.filter(|_| revision.is_stateless() && !named);
-        let meta = (own.is_some() || server.is_some())
-            .then(|| OutgoingMeta { own: own.unwrap_or_default(), server });
-        Self { kind: revision.is_stateless().then_some(kind), result, meta }
+    fn write(&mut self, out: &mut Vec<u8>, _: Revision, _: Option<&RawJson>) {
+        self.0.write(out);
     }
 }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Error, RawJson, Result,
-    json::{Members, nests_deeper, unquote},
+    json::{Members, items, nests_deeper, unquote},
     text::{join, resemblance},
 };
 
@@ -129,13 +129,12 @@ impl<'r> Check<'r> {
     }
 
     fn array(&mut self, rule: &ArrayRule, expected: &str, json: &str, path: &Path<'_>) -> Mended {
-        let given: Vec<&RawValue> = serde_json::from_str(json).ok()?;
+        let given = items(json)?;
         let mut items = Vec::with_capacity(given.len());
-        for (index, item) in given.iter().enumerate() {
+        for (index, item) in given.into_iter().enumerate() {
             let node = rule.first.get(index).copied().unwrap_or(rule.rest);
             items.push(
-                self.value(node, item.get(), &path.index(index))
-                    .map_or(Cow::Borrowed(item.get()), Cow::Owned),
+                self.value(node, item, &path.index(index)).map_or(Cow::Borrowed(item), Cow::Owned),
             );
         }
         if !rule.size.contains(&items.len()) || (rule.unique && has_duplicates(&items)) {
@@ -165,7 +164,7 @@ impl<'r> Check<'r> {
         for (index, (key, value)) in members.iter().enumerate() {
             let node =
                 if let Some(position) = rule.fields.iter().position(|field| field.is_called(key)) {
-                    if self.is_absent(&rule.fields[position], value.get()) {
+                    if self.is_absent(&rule.fields[position], value) {
                         edits.push((index, None));
                         continue;
                     }
@@ -181,9 +180,7 @@ impl<'r> Check<'r> {
                     unknown.push(key);
                     continue;
                 };
-            edits.extend(
-                self.value(node, value.get(), &path.key(key)).map(|text| (index, Some(text))),
-            );
+            edits.extend(self.value(node, value, &path.key(key)).map(|text| (index, Some(text))));
         }
         for key in unknown {
             self.unknown_key(rule, key, &mut present, path);
@@ -257,14 +254,14 @@ fn has_duplicates(items: &[Cow<'_, str>]) -> bool {
         .any(|item| !seen.insert(item))
 }
 
-fn rebuild(members: &[(Cow<'_, str>, &RawValue)], edits: Vec<(usize, Option<String>)>) -> String {
+fn rebuild(members: &[(Cow<'_, str>, &str)], edits: Vec<(usize, Option<String>)>) -> String {
     let mut edits = edits.into_iter().peekable();
     let mut kept = Vec::new();
     for (index, (key, value)) in members.iter().enumerate() {
         let text = match edits.next_if(|(edited, _)| *edited == index) {
             Some((_, Some(text))) => Cow::Owned(text),
             Some((_, None)) => continue,
-            None => Cow::Borrowed(value.get()),
+            None => Cow::Borrowed(*value),
         };
         kept.push(format!("{}:{text}", Value::from(&**key)));
     }

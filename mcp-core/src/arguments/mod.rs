@@ -83,7 +83,7 @@ impl From<serde_json::Value> for Arguments {
 
 impl From<RawJson> for Arguments {
     fn from(json: RawJson) -> Self {
-        Self(json.0.into())
+        Self(json.0)
     }
 }
 

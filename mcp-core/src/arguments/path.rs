@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use serde_json::value::RawValue;
-
-use crate::{json::Members, text::excerpt};
+use crate::{
+    json::{Members, items},
+    text::excerpt,
+};
 
 /// A path that lives on the stack, and costs nothing until it is printed.
 pub(super) struct Path<'a> {
@@ -52,20 +53,18 @@ impl fmt::Display for Path<'_> {
 
 /// The path and text of the innermost value in `json` that holds the byte at `offset`.
 pub(super) fn locate<'a>(json: &'a str, offset: usize, path: &Path<'_>) -> (String, &'a str) {
-    let within = |part: &RawValue| {
-        let start = part.get().as_ptr().addr() - json.as_ptr().addr();
-        offset.checked_sub(start).filter(|inner| *inner < part.get().len())
+    let within = |part: &str| {
+        let start = part.as_ptr().addr() - json.as_ptr().addr();
+        offset.checked_sub(start).filter(|inner| *inner < part.len())
     };
     for (key, value) in Members::parse(json).unwrap_or_default().0 {
         if let Some(inner) = within(value) {
-            return locate(value.get(), inner, &path.key(&key));
+            return locate(value, inner, &path.key(&key));
         }
     }
-    for (index, item) in
-        serde_json::from_str::<Vec<&RawValue>>(json).unwrap_or_default().into_iter().enumerate()
-    {
+    for (index, item) in items(json).into_iter().flatten().enumerate() {
         if let Some(inner) = within(item) {
-            return locate(item.get(), inner, &path.index(index));
+            return locate(item, inner, &path.index(index));
         }
     }
     (path.to_string(), json)

@@ -103,8 +103,7 @@ fn drops_keys(rule: &Rule, node: &Node, members: &Members<'_>) -> bool {
     if !matches!(object.others, Others::Ignored) || object.fields.iter().any(|field| field.is_tag) {
         return false;
     }
-    let given =
-        members.0.iter().filter(|(_, value)| value.get() != "null" && !is_blank(value.get()));
+    let given = members.0.iter().filter(|(_, value)| *value != "null" && !is_blank(value));
     let knows = |rule, key: &str| fields(rule).iter().any(|field| field.is_called(key));
     let (known, ignored): (Vec<_>, Vec<_>) =
         given.map(|(key, _)| key).partition(|key| knows(rule, key));

@@ -11,13 +11,12 @@ use chacha20poly1305::{
     aead::{Aead, Payload},
 };
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 use super::Journal;
 use crate::{
     BuildError, Context, RawJson, Result,
-    json::{Members, unquote},
+    json::{Members, items, unquote},
     jsonrpc::RpcError,
 };
 
@@ -144,10 +143,10 @@ fn add_json(hash: &mut Sha256, json: &str) {
         members.sort_by(|(one, _), (other, _)| one.cmp(other));
         add(b'{', members.len(), "");
         members.iter().for_each(|(key, _)| add(b':', key.len(), key));
-        members.iter().for_each(|(_, value)| add_json(hash, value.get()));
-    } else if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(json) {
+        members.iter().for_each(|(_, value)| add_json(hash, value));
+    } else if let Some(items) = items(json) {
         add(b'[', items.len(), "");
-        items.iter().for_each(|item| add_json(hash, item.get()));
+        items.iter().for_each(|item| add_json(hash, item));
     } else {
         add(b'=', json.len(), json);
     }

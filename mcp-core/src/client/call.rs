@@ -88,9 +88,7 @@ impl<T> Call<T> {
         params: &impl Serialize,
         read: Read<T>,
     ) -> Self {
-        let params = RawJson::new(params).and_then(|json| {
-            Ok(Params::from_members(json.parse::<Option<Members<'_>>>()?.unwrap_or_default()))
-        });
+        let params = Params::new(params);
         let params = params.map_err(|error| {
             ClientError::Invalid(format!(
                 "the parameters are not a JSON object: {}",

@@ -13,7 +13,6 @@ use super::{
 };
 use crate::{
     RawJson, Revision,
-    json::Members,
     jsonrpc::{Message, Notification, Params, Request},
     model::{CancelledParams, TASKS_CAPABILITY, keys},
     observe::Carrier,
@@ -198,8 +197,8 @@ impl Inner {
     /// Takes `_meta` out of `request`, and adds what this hop says.
     fn take_meta(&self, request: &mut Request, revision: Revision, options: &Options) -> Params {
         let given = request.params.remove("_meta");
-        let members = given.as_ref().and_then(|meta| Members::parse(meta.as_str()));
-        let mut meta = Params::from_members(members.unwrap_or_default());
+        let mut meta =
+            given.as_ref().and_then(|meta| Params::split(meta.as_str())).unwrap_or_default();
         if let Some(relay) = &options.relay {
             // A trace that came in the caller's headers has no other way on.
             Carrier::read(given.as_ref(), Some(&relay.cx())).write(&mut meta);

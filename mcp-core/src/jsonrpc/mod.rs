@@ -16,6 +16,7 @@ mod error;
 mod id;
 mod params;
 mod parse;
+mod salvage;
 
 pub(crate) use encode::{encode, encode_error, encode_result};
 pub use error::RpcError;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, Serializer, de::DeserializeOwned};
 use super::RpcError;
 use crate::{
     RawJson,
-    json::{Members, reason},
+    json::{Cursor, reason, write_text},
 };
 
 /// The parameters of a request or notification. Each member stays text until it is asked for.
@@ -15,9 +15,10 @@ use crate::{
 pub struct Params(Vec<(Cow<'static, str>, RawJson)>);
 
 impl Params {
-    /// Serializes `params`, which must be an object.
+    /// Serializes `params`, which must be an object. `()` has no members.
     pub fn new(params: &impl Serialize) -> serde_json::Result<Self> {
-        RawJson::new(params)?.parse().map(Self::from_members)
+        let json = RawJson::new(params)?;
+        Self::split(json.as_str()).ok_or_else(|| serde::ser::Error::custom("expected an object"))
     }
 
     /// Serializes one of this crate's parameter types, which are all objects.
@@ -25,11 +26,35 @@ impl Params {
         Self::new(params).unwrap_or_default()
     }
 
-    pub(crate) fn from_members(members: Members<'_>) -> Self {
-        let owned = |(key, value): (Cow<'_, str>, &serde_json::value::RawValue)| {
-            (intern(&key, &["name", "arguments", "_meta"]), RawJson(value.to_owned()))
-        };
-        Self(members.0.into_iter().map(owned).collect())
+    /// The members of `json`, if that is an object or null.
+    pub(crate) fn split(json: &str) -> Option<Self> {
+        Self::read(&mut Cursor(json))
+    }
+
+    pub(super) fn read(json: &mut Cursor<'_>) -> Option<Self> {
+        let mut members = Vec::new();
+        if json.peek()? != b'{' {
+            return (json.value()? == "null").then(Self::default);
+        }
+        json.object(|key, rest| {
+            members.push((
+                intern(&key, &["name", "arguments", "_meta"]),
+                RawJson(rest.value()?.into()),
+            ));
+            Some(())
+        })?;
+        Some(Self(members))
+    }
+
+    pub(super) fn write(&self, out: &mut Vec<u8>) {
+        out.push(b'{');
+        for (index, (key, value)) in self.0.iter().enumerate() {
+            out.extend((index > 0).then_some(b','));
+            write_text(out, key);
+            out.push(b':');
+            value.write(out);
+        }
+        out.push(b'}');
     }
 
     /// One member's text. `null` counts as absent.
@@ -67,7 +92,8 @@ impl Params {
 
     /// Takes one member out. `null` counts as absent.
     pub fn remove(&mut self, key: &str) -> Option<RawJson> {
-        let (_, value) = self.0.extract_if(.., |(name, _)| name == key).last()?;
+        let (_, value) = self.0.remove(self.0.iter().rposition(|(name, _)| name == key)?);
+        self.0.retain(|(name, _)| name != key);
         (value.as_str() != "null").then_some(value)
     }
 

@@ -1,19 +1,16 @@
-//! Bytes to messages, in one pass that keeps the id of a message that turns out to be broken.
+//! Bytes to messages.
 
 use std::fmt;
 
-use serde::{
-    Deserialize, Deserializer,
-    de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor},
-};
-use serde_json::{error::Category, value::RawValue};
+use serde::de::IgnoredAny;
 
 use super::{
     Message, Notification, Params, Request, RequestId, Response, RpcError, params::intern,
+    salvage::salvage,
 };
 use crate::{
     Limits, RawJson,
-    json::{Members, Text, nests_deeper, reason, unquote},
+    json::{Cursor, nests_deeper, reason, unquote},
 };
 
 /// Why some bytes are not a message.
@@ -77,7 +74,7 @@ impl Message {
 
 /// Parses what a transport delivered.
 pub fn parse_frame(bytes: &[u8], limits: &Limits) -> Result<Frame, Malformed> {
-    let refuse = |error| Err(Fields::salvage(bytes).malformed(error));
+    let refuse = |error| Err(salvage(bytes, error));
     if bytes.len() > limits.message_bytes {
         return refuse(crate::wire::too_large(limits));
     }
@@ -94,155 +91,95 @@ pub fn parse_frame(bytes: &[u8], limits: &Limits) -> Result<Frame, Malformed> {
     if !text.starts_with('[') {
         return parse_message(text).map(Frame::One);
     }
-    let mut parser = serde_json::Deserializer::from_str(text);
-    let items = parser.deserialize_seq(Batch(limits.calls));
-    let items = items.and_then(|items| parser.end().map(|()| items)).map_err(|e| json_error(&e))?;
-    Ok(Frame::Batch(items.iter().map(|item| parse_message(item.get())).collect()))
+    let (mut rest, mut batch) = (Cursor(text), Vec::new());
+    let read = rest.array(|rest| {
+        rest.value().filter(|_| batch.len() < limits.calls).map(|item| batch.push(item))
+    });
+    if read.is_none() || rest.peek().is_some() || batch.is_empty() {
+        return Err(fault(
+            text,
+            format_args!("expected a batch of 1 to {} messages (`calls`)", limits.calls),
+        )
+        .into());
+    }
+    Ok(Frame::Batch(batch.into_iter().map(parse_message).collect()))
 }
 
 fn parse_message(text: &str) -> Result<Message, Malformed> {
-    let mut fields = Fields::default();
-    let mut parser = serde_json::Deserializer::from_str(text);
-    match parser.deserialize_map(&mut fields).and_then(|()| parser.end()) {
-        Ok(()) => fields.message().map_err(|error| fields.malformed(error)),
-        Err(error) => {
-            // A wrong type stops the parser early; broken syntax further on matters more.
-            let error = serde_json::from_str::<IgnoredAny>(text).err().unwrap_or(error);
-            Err(Fields::salvage(text.as_bytes()).malformed(json_error(&error)))
-        }
-    }
+    let (mut rest, mut fields) = (Cursor(text), Fields::default());
+    let read = rest.object(|key, rest| fields.read(&key, rest));
+    let message = match read.filter(|()| rest.peek().is_none()) {
+        Some(()) => fields.message(),
+        None if fields.has_bad_params => Err(fault(text, "`params` must be an object")),
+        None => Err(fault(text, "expected a JSON-RPC message, which is an object")),
+    };
+    message.map_err(|error| salvage(text.as_bytes(), error))
+}
+
+/// Why `text` could not be read: its syntax, which matters more, or else its `shape`.
+fn fault(text: &str, shape: impl fmt::Display) -> RpcError {
+    serde_json::from_str::<IgnoredAny>(text)
+        .map_or_else(|error| parse_error(&error), |_| invalid(shape))
 }
 
 fn parse_error(cause: &dyn fmt::Display) -> RpcError {
     RpcError::new(RpcError::PARSE_ERROR, format!("Parse error: {cause}."))
 }
 
-fn json_error(error: &serde_json::Error) -> RpcError {
-    match error.classify() {
-        Category::Data => RpcError::invalid_request(format!("Invalid request: {}.", reason(error))),
-        _ => parse_error(error),
-    }
+fn invalid(cause: impl fmt::Display) -> RpcError {
+    RpcError::invalid_request(format!("Invalid request: {cause}."))
 }
 
 #[derive(Default)]
 struct Fields<'a> {
-    /// Skips over `params`, so that an id behind them is reached whatever they hold.
-    salvaging: bool,
-    version: Option<&'a RawValue>,
-    id: Option<&'a RawValue>,
-    method: Option<&'a RawValue>,
-    params: Option<Members<'a>>,
-    is_response: bool,
-    result: Option<&'a RawValue>,
-    error: Option<&'a RawValue>,
+    version: Option<&'a str>,
+    id: Option<&'a str>,
+    method: Option<&'a str>,
+    params: Params,
+    has_bad_params: bool,
+    result: Option<&'a str>,
+    error: Option<&'a str>,
 }
 
 impl<'a> Fields<'a> {
-    /// Reads what can be read of a broken or cut message.
-    fn salvage(bytes: &'a [u8]) -> Self {
-        let mut fields = Self { salvaging: true, ..Self::default() };
-        let _broken = serde_json::Deserializer::from_slice(bytes).deserialize_map(&mut fields);
-        fields.id = fields.id.or_else(|| trailing_id(bytes));
-        fields
+    fn read(&mut self, key: &str, rest: &mut Cursor<'a>) -> Option<()> {
+        let field = match key {
+            "jsonrpc" => &mut self.version,
+            "id" => &mut self.id,
+            "method" => &mut self.method,
+            "result" => &mut self.result,
+            "error" => &mut self.error,
+            "params" => {
+                let params = Params::read(rest);
+                self.has_bad_params = params.is_none();
+                return params.map(|params| self.params = params);
+            }
+            _ => &mut None,
+        };
+        rest.value().map(|value| *field = Some(value))
     }
 
-    fn malformed(&self, error: RpcError) -> Malformed {
-        let id = self.id.and_then(|id| RequestId::from_json(id.get()));
-        Malformed { id, error, is_response: self.is_response && self.method.is_none() }
-    }
-
-    fn message(&mut self) -> Result<Message, RpcError> {
-        let invalid = |cause: &str| RpcError::invalid_request(format!("Invalid request: {cause}."));
-        if self.version.and_then(|version| unquote(version.get())).as_deref() != Some("2.0") {
+    fn message(self) -> Result<Message, RpcError> {
+        if self.version.and_then(unquote).as_deref() != Some("2.0") {
             return Err(invalid("`jsonrpc` must be \"2.0\""));
         }
-        let id = self.id.and_then(|id| RequestId::from_json(id.get()));
+        let (id, params) = (self.id.and_then(RequestId::from_json), self.params);
         let Some(method) = self.method else {
-            let outcome = match (self.error.filter(|error| error.get() != "null"), self.result) {
+            let outcome = match (self.error.filter(|error| *error != "null"), self.result) {
                 (Some(error), _) => {
-                    Err(serde_json::from_str(error.get()).map_err(|e| json_error(&e))?)
+                    Err(serde_json::from_str(error).map_err(|error| invalid(reason(&error)))?)
                 }
-                (None, Some(result)) => Ok(RawJson(result.to_owned())),
+                (None, Some(result)) => Ok(RawJson(result.into())),
                 (None, None) => return Err(invalid("`method` is missing")),
             };
             return Ok(Message::Response(Response { id, outcome }));
         };
-        let method = unquote(method.get()).ok_or_else(|| invalid("`method` must be a string"))?;
+        let method = unquote(method).ok_or_else(|| invalid("`method` must be a string"))?;
         let method = intern(&method, &["tools/call", "tools/list", "ping"]);
-        let params = Params::from_members(self.params.take().unwrap_or_default());
         match (self.id, id) {
             (None, _) => Ok(Message::Notification(Notification { method, params })),
             (_, Some(id)) => Ok(Message::Request(Request { id, method, params })),
             (_, None) => Err(invalid("`id` must be a string or an integer")),
         }
-    }
-}
-
-/// The id of a message that ends in `,"id":…}`, as those of the TypeScript clients do.
-fn trailing_id(bytes: &[u8]) -> Option<&RawValue> {
-    let key = b"\"id\":";
-    let start = memchr::memmem::rfind(bytes, key)?;
-    bytes[..start].trim_ascii_end().strip_suffix(b",")?;
-    serde_json::from_slice(bytes[start + key.len()..].trim_ascii_end().strip_suffix(b"}")?).ok()
-}
-
-impl<'de> Visitor<'de> for &mut Fields<'de> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a JSON-RPC message, which is an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(Text(key)) = map.next_key()? {
-            self.is_response |= key == "result" || key == "error";
-            let field = match &*key {
-                "jsonrpc" => &mut self.version,
-                "id" => &mut self.id,
-                "method" => &mut self.method,
-                "result" => &mut self.result,
-                "error" => &mut self.error,
-                "params" if !self.salvaging => {
-                    self.params =
-                        map.next_value::<Option<ParamsObject<'de>>>()?.map(|params| params.0);
-                    continue;
-                }
-                _ => {
-                    map.next_value::<IgnoredAny>()?;
-                    continue;
-                }
-            };
-            *field = Some(map.next_value()?);
-        }
-        Ok(())
-    }
-}
-
-struct ParamsObject<'a>(Members<'a>);
-
-impl<'de> Deserialize<'de> for ParamsObject<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let members = Members::deserialize(deserializer);
-        members.map(Self).map_err(|_| de::Error::custom("`params` must be an object"))
-    }
-}
-
-/// Splits an array of at most this many messages.
-struct Batch(usize);
-
-impl<'de> Visitor<'de> for Batch {
-    type Value = Vec<&'de RawValue>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "a batch of 1 to {} messages (`calls`)", self.0)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Self::Value, A::Error> {
-        let items = std::iter::from_fn(|| seq.next_element().transpose());
-        let items: Vec<_> = items.take(self.0.saturating_add(1)).collect::<Result<_, _>>()?;
-        if items.is_empty() || items.len() > self.0 {
-            return Err(de::Error::custom(format_args!("expected {}", &self as &dyn de::Expected)));
-        }
-        Ok(items)
     }
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Revision;
 use crate::{
-    json::{Members, unquote},
+    json::{Cursor, unquote},
     jsonrpc::{Request, RpcError},
     model::{LogLevel, keys},
     text::excerpt,
@@ -25,18 +25,20 @@ pub struct Declared<'a> {
 impl<'a> Declared<'a> {
     /// Reads the `_meta` of `request`.
     pub fn of(request: &'a Request) -> Self {
-        let Some(meta) = request.params.raw("_meta").and_then(|meta| Members::parse(meta.as_str()))
-        else {
-            return Self::default();
-        };
-        Self {
-            version: meta.get(keys::VERSION).and_then(unquote),
-            has_reserved_key: meta.0.iter().any(|(key, _)| key.starts_with(keys::PREFIX)),
-            has_capabilities: meta
-                .get(keys::CAPABILITIES)
-                .is_some_and(|value| value.starts_with('{')),
-            log_level: meta.get(keys::LOG_LEVEL),
-        }
+        let mut declared = Self::default();
+        let Some(meta) = request.params.raw("_meta") else { return declared };
+        Cursor(meta.as_str()).object(|key, rest| {
+            let value = rest.value()?;
+            declared.has_reserved_key |= key.starts_with(keys::PREFIX);
+            match &*key {
+                keys::VERSION => declared.version = unquote(value),
+                keys::CAPABILITIES => declared.has_capabilities = value.starts_with('{'),
+                keys::LOG_LEVEL => declared.log_level = Some(value),
+                _ => {}
+            }
+            Some(())
+        });
+        declared
     }
 
     /// Whether the request follows the stateless rules, given the revision of its handshake.

@@ -29,7 +29,7 @@ impl Throttle {
     pub fn take(&mut self) -> Option<Vec<u8>> {
         let params = self.held_back.take()?;
         self.sent = self.sent.saturating_add(1);
-        Some(encode(None, "notifications/progress", Some(params)))
+        Some(encode(None, "notifications/progress", params))
     }
 
     pub fn is_holding_back(&self) -> bool {

@@ -30,7 +30,7 @@ impl Exchange {
     /// Sends a notification, unless the client is behind with reading.
     pub fn notify_or_drop(&self, method: &str, params: impl Serialize) {
         if self.outbox().is_some_and(|outbox| !outbox.is_full()) {
-            self.send(encode(None, method, Some(params)));
+            self.send(encode(None, method, params));
         }
     }
 
@@ -38,7 +38,7 @@ impl Exchange {
     pub async fn notify(&self, method: &str, params: impl Serialize) -> bool {
         let Some(outbox) = self.outbox() else { return false };
         outbox.room().await;
-        self.send(encode(None, method, Some(params)))
+        self.send(encode(None, method, params))
     }
 
     pub fn report_progress(self: &Arc<Self>, mut params: ProgressParams) {
@@ -97,7 +97,7 @@ impl Exchange {
         self.endpoint.runtime.fill_random(&mut random)?;
         let id = RequestId::from(i64::from(u32::from_be_bytes(random) >> 1) + 1);
         let asked = Asked { expected: self.session.expect(id.clone()), id, exchange: self };
-        if !self.send(encode(Some(&asked.id), method, Some(params))) {
+        if !self.send(encode(Some(&asked.id), method, params)) {
             return Err(Error::new("The client can no longer be asked."));
         }
         let time = self.endpoint.limits.answer_time;
@@ -134,7 +134,7 @@ impl Drop for Asked<'_> {
     fn drop(&mut self) {
         if self.exchange.session.is_asking(&self.id) {
             let params = CancelledParams::new(self.id.clone());
-            self.exchange.send(encode(None, "notifications/cancelled", Some(params)));
+            self.exchange.send(encode(None, "notifications/cancelled", params));
         }
     }
 }

@@ -48,28 +48,27 @@ pub(super) struct Accepts {
 
 impl Accepts {
     pub fn of(headers: &HeaderMap) -> Result<Self, Refusal> {
-        let ranges = || {
-            let lists = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
-            lists.flat_map(|list| list.split(',')).filter(|range| !range.trim().is_empty())
-        };
-        // Whether a range is listed, and then whether it is wanted.
-        let wants = |name: &str| {
-            let mut parts = ranges()
-                .map(|range| range.split(';').map(str::trim))
-                .find_map(|mut parts| parts.next()?.eq_ignore_ascii_case(name).then_some(parts))?;
-            Some(!parts.any(|part| {
-                part.strip_prefix("q=").is_some_and(|weight| weight.parse() == Ok(0.0))
-            }))
-        };
-        let takes = |exact: Option<bool>, family| {
-            exact
-                .or_else(|| wants(family))
-                .or_else(|| wants("*/*"))
-                .unwrap_or_else(|| ranges().next().is_none())
-        };
-        let named = wants("text/event-stream");
-        let (json, events) =
-            (takes(wants("application/json"), "application/*"), takes(named, "text/*"));
+        const RANGES: [&str; 5] =
+            ["application/json", "application/*", "text/event-stream", "text/*", "*/*"];
+        // For each of them that is listed, whether it is wanted.
+        let (mut wanted, mut is_empty) = ([None; RANGES.len()], true);
+        let lists = headers.get_all(ACCEPT).into_iter().map(HeaderValue::as_bytes);
+        for range in lists.flat_map(|list| list.split(|byte| *byte == b',')) {
+            let mut parts = range.split(|byte| *byte == b';').map(<[u8]>::trim_ascii);
+            let name = parts.next().unwrap_or_default();
+            is_empty &= name.is_empty();
+            if let Some(index) =
+                RANGES.iter().position(|known| known.as_bytes().eq_ignore_ascii_case(name))
+            {
+                let weight = parts.find_map(|part| str::from_utf8(part.strip_prefix(b"q=")?).ok());
+                wanted[index].get_or_insert(weight.is_none_or(|weight| weight.parse() != Ok(0.0)));
+            }
+        }
+        let [json, application, named, text, any] = wanted;
+        let (json, events) = (
+            json.or(application).or(any).unwrap_or(is_empty),
+            named.or(text).or(any).unwrap_or(is_empty),
+        );
         if !json && !events {
             let message = "`Accept` must allow `application/json` or `text/event-stream`.";
             return Err(Refusal::new(StatusCode::NOT_ACCEPTABLE, message));

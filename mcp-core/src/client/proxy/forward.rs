@@ -38,12 +38,12 @@ enum State {
 /// Takes out what describes the caller's own hop.
 pub(super) fn strip_meta(params: &mut Params) {
     let Some(meta) = params.remove("_meta") else { return };
-    let Members(mut members) = Members::parse(meta.as_str()).unwrap_or_default();
+    let mut meta = Params::split(meta.as_str()).unwrap_or_default();
     let of_this_hop =
         ["progressToken", keys::VERSION, keys::CAPABILITIES, keys::CLIENT_INFO, keys::LOG_LEVEL];
-    members.retain(|(key, _)| !of_this_hop.contains(&&**key));
-    if !members.is_empty() {
-        params.insert("_meta", RawJson::of(&Members(members)));
+    of_this_hop.iter().for_each(|key| drop(meta.remove(key)));
+    if !meta.is_empty() {
+        params.insert("_meta", RawJson::of(&meta));
     }
 }
 

@@ -1,25 +1,32 @@
 //! JSON that stays text until somebody knows its type.
 
+mod split;
+mod write;
+
+pub(crate) use self::{
+    split::{Cursor, Members, items},
+    write::{append_member, write_json, write_text},
+};
+
 use std::{borrow::Cow, fmt};
 
-use serde::{
-    Deserialize, Deserializer, Serialize, Serializer,
-    de::{MapAccess, Visitor},
-};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 use serde_json::value::RawValue;
 
 /// A JSON object.
 pub type Object = serde_json::Map<String, serde_json::Value>;
 
 /// One JSON value, kept as text.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct RawJson(pub(crate) Box<RawValue>);
+#[derive(Clone, PartialEq)]
+pub struct RawJson(
+    /// Valid, and without space around it. A `RawValue` would check that again at each step.
+    pub(crate) Box<str>,
+);
 
 impl RawJson {
     /// Serializes `value`.
     pub fn new(value: &(impl Serialize + ?Sized)) -> serde_json::Result<Self> {
-        serde_json::value::to_raw_value(value).map(Self)
+        serde_json::to_string(value).map(|json| Self(json.into()))
     }
 
     /// Serializes one of this crate's types, whose `Serialize` has no way to fail.
@@ -29,7 +36,11 @@ impl RawJson {
 
     /// The JSON text.
     pub fn as_str(&self) -> &str {
-        self.0.get()
+        &self.0
+    }
+
+    pub(crate) fn write(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(self.0.as_bytes());
     }
 
     /// Decodes the value.
@@ -44,9 +55,21 @@ impl From<serde_json::Value> for RawJson {
     }
 }
 
-impl PartialEq for RawJson {
-    fn eq(&self, other: &Self) -> bool {
-        self.as_str() == other.as_str()
+impl Serialize for RawJson {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match serde_json::from_str::<&RawValue>(&self.0) {
+            Ok(raw) => raw.serialize(serializer),
+            // serde_json keeps a key with `$` for itself, in that spelling. Any peer can send it.
+            Err(_) => RawValue::from_string(self.0.replace('$', r"\u0024"))
+                .map_err(ser::Error::custom)?
+                .serialize(serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for RawJson {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Box::<RawValue>::deserialize(deserializer).map(|raw| Self(raw.into()))
     }
 }
 
@@ -59,50 +82,6 @@ impl fmt::Debug for RawJson {
 /// An object's key, borrowed unless it has escapes.
 #[derive(Deserialize)]
 pub(crate) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
-
-/// An object split at its top level only, in the order written.
-#[derive(Default)]
-pub(crate) struct Members<'a>(pub Vec<(Cow<'a, str>, &'a RawValue)>);
-
-impl<'a> Members<'a> {
-    pub fn parse(json: &'a str) -> Option<Self> {
-        serde_json::from_str(json).ok()
-    }
-
-    /// The last member of this name, which is the one that other JSON parsers keep.
-    pub fn get(&self, key: &str) -> Option<&'a str> {
-        let (_, value) = self.0.iter().rfind(|(name, _)| name == key)?;
-        Some(value.get())
-    }
-}
-
-impl<'de> Deserialize<'de> for Members<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Split;
-        impl<'de> Visitor<'de> for Split {
-            type Value = Members<'de>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("an object")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let mut members = Vec::new();
-                while let Some((Text(key), value)) = map.next_entry()? {
-                    members.push((key, value));
-                }
-                Ok(Members(members))
-            }
-        }
-        deserializer.deserialize_map(Split)
-    }
-}
-
-impl Serialize for Members<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
-    }
-}
 
 /// The content of a JSON string, or `None` for any other value.
 pub(crate) fn unquote(json: &str) -> Option<Cow<'_, str>> {
@@ -117,7 +96,7 @@ pub(crate) fn unquote(json: &str) -> Option<Cow<'_, str>> {
 pub(crate) fn nests_deeper(json: &str, limit: usize) -> bool {
     let bytes = json.as_bytes();
     // Nearly every message has too few brackets to need a look at its strings.
-    if memchr::memchr2_iter(b'[', b'{', bytes).nth(limit).is_none() {
+    if bytes.len() <= limit || memchr::memchr2_iter(b'[', b'{', bytes).nth(limit).is_none() {
         return false;
     }
     let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);

@@ -1,0 +1,97 @@
+//! Cuts an object or an array into the text of its parts.
+//!
+//! serde_json reads and checks each part, once. As a `RawValue` it would do so twice.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, de::IgnoredAny};
+
+use super::Text;
+
+/// An object split at its top level only, in the order written.
+#[derive(Default)]
+pub(crate) struct Members<'a>(pub Vec<(Cow<'a, str>, &'a str)>);
+
+impl<'a> Members<'a> {
+    /// `None` if `json` is no object, or has a key that is not valid Unicode.
+    pub fn parse(json: &'a str) -> Option<Self> {
+        let mut members = Vec::new();
+        Cursor(json).object(|key, rest| rest.value().map(|value| members.push((key, value))))?;
+        Some(Self(members))
+    }
+
+    /// The last member of this name, which is the one that other JSON parsers keep.
+    pub fn get(&self, key: &str) -> Option<&'a str> {
+        self.0.iter().rfind(|(name, _)| name == key).map(|(_, value)| *value)
+    }
+}
+
+/// The items of an array.
+pub(crate) fn items(json: &str) -> Option<Vec<&str>> {
+    let mut items = Vec::new();
+    Cursor(json).array(|rest| rest.value().map(|item| items.push(item)))?;
+    Some(items)
+}
+
+/// The text that is still to be read. A method gives `None` if that is not what it expects.
+pub(crate) struct Cursor<'a>(pub &'a str);
+
+impl<'a> Cursor<'a> {
+    /// Reads an object. `member` gets each key, and reads its value.
+    pub fn object(
+        &mut self,
+        mut member: impl FnMut(Cow<'a, str>, &mut Self) -> Option<()>,
+    ) -> Option<()> {
+        self.list(*b"{}", |rest| {
+            let Text(key) = rest.decode()?;
+            rest.take(b':')?;
+            member(key, rest)
+        })
+    }
+
+    /// Reads an array. `item` reads each of its values.
+    pub fn array(&mut self, item: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
+        self.list(*b"[]", item)
+    }
+
+    /// Reads any value, and gives its text.
+    pub fn value(&mut self) -> Option<&'a str> {
+        self.peek()?;
+        let all = self.0;
+        self.decode::<IgnoredAny>()?;
+        all.get(..all.len() - self.0.len())
+    }
+
+    /// The next byte that is no space.
+    pub fn peek(&mut self) -> Option<u8> {
+        while let [b' ' | b'\t' | b'\n' | b'\r', ..] = self.0.as_bytes() {
+            self.0 = &self.0[1..];
+        }
+        self.0.bytes().next()
+    }
+
+    fn take(&mut self, mark: u8) -> Option<()> {
+        (self.peek()? == mark).then(|| self.0 = &self.0[1..])
+    }
+
+    fn list(
+        &mut self,
+        [open, close]: [u8; 2],
+        mut part: impl FnMut(&mut Self) -> Option<()>,
+    ) -> Option<()> {
+        self.take(open)?;
+        let mut has_more = self.peek()? != close;
+        while has_more {
+            part(self)?;
+            has_more = self.take(b',').is_some();
+        }
+        self.take(close)
+    }
+
+    fn decode<T: Deserialize<'a>>(&mut self) -> Option<T> {
+        let mut values = serde_json::Deserializer::from_str(self.0).into_iter();
+        let value = values.next()?.ok()?;
+        self.0 = self.0.get(values.byte_offset()..)?;
+        Some(value)
+    }
+}

@@ -1,0 +1,40 @@
+//! Puts JSON together from parts, some of which are text already.
+
+use serde::Serialize;
+
+/// Appends one of this crate's types, whose `Serialize` has no way to fail.
+pub(crate) fn write_json(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
+    serde_json::to_writer(out, value).expect("messages have only string keys");
+}
+
+/// Appends `text` as a string. serde_json looks at a byte at a time, so it gets only the texts
+/// that have something to escape.
+pub(crate) fn write_text(out: &mut Vec<u8>, text: &str) {
+    // Without a branch for each byte, the compiler checks many at once.
+    let is_plain = |chunk: &[u8]| {
+        chunk
+            .iter()
+            .fold(true, |all, &byte| all & (byte >= b' ') & (byte != b'"') & (byte != b'\\'))
+    };
+    if text.as_bytes().chunks(256).all(is_plain) {
+        out.push(b'"');
+        out.extend_from_slice(text.as_bytes());
+        out.push(b'"');
+    } else {
+        write_json(out, text);
+    }
+}
+
+/// Adds a member to the object that `out` ends with. `key` has nothing to escape.
+#[inline]
+pub(crate) fn append_member(out: &mut Vec<u8>, key: &str, write_value: impl FnOnce(&mut Vec<u8>)) {
+    out.pop();
+    if out.last() != Some(&b'{') {
+        out.push(b',');
+    }
+    for part in ["\"", key, "\":"] {
+        out.extend_from_slice(part.as_bytes());
+    }
+    write_value(out);
+    out.push(b'}');
+}
