@@ -53,6 +53,12 @@ function endpoint({ port }: Daemon): string {
   return `http://127.0.0.1:${port}/mcp`;
 }
 
+async function roll(daemon: Daemon) {
+  assert.equal(await daemon.stop("SIGTERM"), 0);
+  await daemon.start();
+  await setTimeout(1000);
+}
+
 test("failures under load", options, async (parent) => {
   const { url, store, replicas } = await cluster(parent);
   const [first, second] = replicas;
@@ -85,11 +91,6 @@ test("failures under load", options, async (parent) => {
   });
 
   await parent.test("afterwards, a rolling restart fails nothing", async (t) => {
-    const roll = async (daemon: Daemon) => {
-      assert.equal(await daemon.stop("SIGTERM"), 0);
-      await daemon.start();
-      await setTimeout(1000);
-    };
     assert.deepEqual(await underLoad(t, url, () => roll(first).then(() => roll(second))), []);
   });
 });

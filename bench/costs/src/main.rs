@@ -1,4 +1,4 @@
-//! The minimal server's `add`, with metrics and authorization that the environment turns on.
+//! The minimal server's `add`, with metrics, authorization and Redis that the environment turns on.
 
 mod issuer;
 
@@ -11,6 +11,12 @@ use mcp_transport::http::{Auth, Config, Jwt, Metrics};
 #[tool]
 async fn add(a: f64, b: f64) -> f64 {
     a + b
+}
+
+/// Tells listeners that the tools have changed.
+#[tool]
+async fn touch(catalog: &Catalog) {
+    catalog.list_changed(List::Tools);
 }
 
 #[tokio::main]
@@ -26,5 +32,7 @@ async fn main() -> Result<()> {
         }
         other => return Err(format!("BENCH_WITH cannot be {other:?}").into()),
     };
-    Ok(mcp_transport::run(Server::builder("costs", "0.1.0").tool::<add>()).http(config).await?)
+    let server =
+        Server::builder("costs", "0.1.0").live([List::Tools]).tool::<add>().tool::<touch>();
+    Ok(mcp_transport::run(server).http(config).await?)
 }

@@ -29,8 +29,8 @@ impl Era {
         }
     }
 
-    /// Serializes `params`, adding what a stateless request must say about its client.
-    pub fn render_params(self, params: &Value) -> String {
+    /// Adds what a stateless request must say about its client.
+    pub fn with_meta(self, params: &Value) -> Value {
         let mut params = params.clone();
         if self == Self::Stateless {
             params["_meta"] = json!({
@@ -39,6 +39,11 @@ impl Era {
                 "io.modelcontextprotocol/clientInfo": client_info(),
             });
         }
+        params
+    }
+
+    pub fn render_params(self, params: &Value) -> String {
+        let params = self.with_meta(params);
         // `Value` sorts its keys, but clients write `name` first, and order can affect speed.
         let members: Vec<_> = ["name", "arguments", "_meta"]
             .iter()

@@ -20,6 +20,30 @@ use crate::{Result, http_response};
 /// Bearer tokens, of which each request takes the next. There may be none.
 type Tokens<'a> = Cycle<Iter<'a, &'a str>>;
 
+pub fn free_address() -> Result<SocketAddr> {
+    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
+}
+
+/// Starts a server on a free port.
+pub fn serve(supervisor: &Supervisor, mut command: Command) -> Result<SocketAddr> {
+    let address = free_address()?;
+    command.arg("--http").arg(address.to_string()).stdin(Stdio::null()).stdout(Stdio::null());
+    supervisor.start(command)?;
+    Ok(address)
+}
+
+/// Waits until the server listens.
+pub fn connect(supervisor: &Supervisor, address: SocketAddr) -> Result<TcpStream> {
+    loop {
+        supervisor.running_id()?;
+        if let Ok(stream) = TcpStream::connect(address) {
+            stream.set_nodelay(true)?;
+            return Ok(stream);
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
 pub struct Pool<'a> {
     tokens: Tokens<'a>,
     connections: Vec<Connection>,
@@ -29,16 +53,12 @@ pub struct Pool<'a> {
 impl<'a> Pool<'a> {
     pub fn open(
         supervisor: &Supervisor,
-        mut command: Command,
+        command: Command,
         era: Era,
         size: usize,
         tokens: &'a [&'a str],
     ) -> Result<Self> {
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
-        command.arg("--http").arg(address.to_string());
-        command.stdin(Stdio::null()).stdout(Stdio::null());
-        supervisor.start(command)?;
-
+        let address = serve(supervisor, command)?;
         let readiness = epoll::create(epoll::CreateFlags::CLOEXEC)?;
         let mut connections = Vec::new();
         for index in 0..size {
@@ -91,14 +111,7 @@ impl Connection {
         era: Era,
         token: Option<&str>,
     ) -> Result<Self> {
-        let stream = loop {
-            supervisor.running_id()?;
-            match TcpStream::connect(address) {
-                Ok(stream) => break stream,
-                Err(_) => std::thread::sleep(Duration::from_millis(5)),
-            }
-        };
-        stream.set_nodelay(true)?;
+        let stream = connect(supervisor, address)?;
         let mut connection = Self {
             stream,
             head: "POST /mcp HTTP/1.1\r\n".into(),

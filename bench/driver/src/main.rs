@@ -10,6 +10,7 @@ mod inbox;
 mod ledger;
 mod measure;
 mod options;
+mod replicas;
 mod report;
 mod rounds;
 mod rows;
@@ -38,8 +39,8 @@ fn main() -> ExitCode {
         }
     };
 
-    if options.costs {
-        return match costs::run(&options) {
+    if let Some(study) = options.study {
+        return match study(&options) {
             Ok(table) => {
                 print!("{table}");
                 ExitCode::SUCCESS

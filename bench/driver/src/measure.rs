@@ -134,7 +134,7 @@ impl Run<'_> {
     }
 }
 
-fn cpu_seconds(supervisor: &Supervisor) -> Result<f64> {
+pub fn cpu_seconds(supervisor: &Supervisor) -> Result<f64> {
     let stat = std::fs::read_to_string(format!("/proc/{}/stat", supervisor.running_id()?))?;
     // The second field is the program's name, which may hold spaces. `utime` and `stime` are the
     // 14th and the 15th.

@@ -7,6 +7,9 @@ use crate::era::{ERAS, Era};
 use crate::rows::{ROWS, Row};
 use crate::servers::{SERVERS, Server};
 
+/// It gives its table.
+type Study = fn(&Options) -> Result<String>;
+
 pub struct Options {
     pub rows: Vec<&'static Row>,
     pub servers: Vec<&'static Server>,
@@ -14,7 +17,8 @@ pub struct Options {
     pub rounds: usize,
     pub duration: Duration,
     pub build: bool,
-    pub costs: bool,
+    /// What to measure in place of the rows.
+    pub study: Option<Study>,
 }
 
 impl Options {
@@ -26,11 +30,13 @@ impl Options {
             rounds: 5,
             duration: Duration::from_secs(1),
             build: true,
-            costs: false,
+            study: None,
         };
         let is_given = |flag| arguments.iter().any(|it| it == flag);
-        if is_given("--costs") && (is_given("--rows") || is_given("--servers")) {
-            return Err("--costs has its own rows and servers".into());
+        if (is_given("--costs") || is_given("--replicas"))
+            && (is_given("--rows") || is_given("--servers"))
+        {
+            return Err("--costs and --replicas have their own rows and servers".into());
         }
         let mut arguments = arguments.iter();
         while let Some(flag) = arguments.next() {
@@ -49,7 +55,8 @@ impl Options {
                     }
                     _ => return Err("--seconds takes a number from 0.01 to 600".into()),
                 },
-                "--costs" => options.costs = true,
+                "--costs" => options.study = Some(crate::costs::run),
+                "--replicas" => options.study = Some(crate::replicas::run),
                 "--no-build" => options.build = false,
                 _ => return Err(format!("unknown flag {flag}").into()),
             }
@@ -80,6 +87,7 @@ pub fn usage() -> String {
   --seconds S        length of one run (default: 1)
   --no-build         use the binaries as they are
   --costs            in place of the rows: what logs, metrics and a JWT cost a call of Tenon's
+  --replicas         in place of the rows: what Redis costs a call and a notice
 
 Rows:
 {}",

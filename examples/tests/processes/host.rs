@@ -134,6 +134,14 @@ impl Host {
         self.ask(&call(1, tool, arguments))
     }
 
+    /// A line of `/proc/PID/status`, such as `VmRSS`.
+    #[cfg(target_os = "linux")]
+    pub fn kibibytes(&self, name: &str) -> i64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+        line.trim_matches(|character: char| !character.is_ascii_digit()).parse().unwrap()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

@@ -205,11 +205,7 @@ fn so_it_does_when_a_cancelled_call_holds_one() {
 #[test]
 fn ten_thousand_abandoned_sessions_add_under_10_mib() {
     let (host, address) = serve("");
-    let resident_kib = || -> i64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", host.child.id())).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
-        line.trim_end_matches("kB").trim().parse().unwrap()
-    };
+    let resident_kib = || host.kibibytes("VmRSS");
     let mut client = Client::connect(address);
     assert_eq!(client.post(&[], &hi()).text(), "hi");
     let set_level = message("logging/setLevel", json!({ "level": "debug" }));

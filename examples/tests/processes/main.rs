@@ -18,12 +18,16 @@ mod host;
 mod http;
 #[cfg(feature = "client")]
 mod inspect;
+#[cfg(target_os = "linux")]
+mod limits;
 mod logs_and_flags;
 #[cfg(feature = "sqlite")]
 mod notes;
 #[cfg(feature = "otlp")]
 mod otlp;
 mod request_logs;
+#[cfg(target_os = "linux")]
+mod soak;
 mod streams;
 mod web;
 

@@ -28,6 +28,15 @@ pub fn tool(name: &str, arguments: Value) -> Value {
     message("tools/call", json!({ "name": name, "arguments": arguments }))
 }
 
+/// The headers that a stateless request needs.
+pub fn stateless_headers(method: &str, name: &str) -> [String; 3] {
+    [
+        "MCP-Protocol-Version: 2026-07-28".into(),
+        format!("Mcp-Method: {method}"),
+        format!("Mcp-Name: {name}"),
+    ]
+}
+
 /// One connection, which is kept alive.
 pub struct Client(BufReader<TcpStream>);
 
@@ -43,7 +52,7 @@ impl Client {
         self.0.get_mut().write_all(text.as_bytes()).unwrap();
     }
 
-    fn send_head(&mut self, target: &str, headers: &[&str], length: usize) {
+    pub fn send_head(&mut self, target: &str, headers: &[&str], length: usize) {
         let has_host = headers.iter().any(|header| header.starts_with("Host:"));
         let headers = headers.iter().chain((!has_host).then_some(&"Host: localhost"));
         let headers: String = headers.flat_map(|header| [header, "\r\n"]).collect();
@@ -96,6 +105,13 @@ impl Client {
         });
         let response = self.post(headers, &message("initialize", params));
         format!("Mcp-Session-Id: {}", response.header("mcp-session-id").unwrap())
+    }
+
+    /// The next message of an event stream whose head has been received.
+    pub fn event(&mut self) -> Value {
+        let mut lines = (&mut self.0).lines().map(Result::unwrap);
+        let data = lines.find_map(|line| line.strip_prefix("data: ").map(String::from));
+        serde_json::from_str(&data.expect("the stream has ended")).unwrap()
     }
 
     /// Waits until the server closes the connection.

@@ -10,7 +10,7 @@ pub(crate) use self::{
 
 use std::{borrow::Cow, fmt};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 /// A JSON object.
@@ -57,12 +57,17 @@ impl From<serde_json::Value> for RawJson {
 
 impl Serialize for RawJson {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match serde_json::from_str::<&RawValue>(&self.0) {
-            Ok(raw) => raw.serialize(serializer),
-            // serde_json keeps a key with `$` for itself, in that spelling. Any peer can send it.
-            Err(_) => RawValue::from_string(self.0.replace('$', r"\u0024"))
-                .map_err(ser::Error::custom)?
-                .serialize(serializer),
+        if let Ok(raw) = serde_json::from_str::<&RawValue>(&self.0) {
+            return raw.serialize(serializer);
+        }
+        // serde_json refuses a raw value with a key that it keeps for itself. Any peer can send one.
+        let part = |json: &str| Self(json.into());
+        match (Members::parse(&self.0), items(&self.0)) {
+            (Some(Members(all)), _) => {
+                serializer.collect_map(all.into_iter().map(|(key, json)| (key, part(json))))
+            }
+            (_, Some(all)) => serializer.collect_seq(all.into_iter().map(part)),
+            (None, None) => serializer.serialize_str(&self.0),
         }
     }
 }

@@ -190,13 +190,7 @@ async fn a_broken_message_is_answered_with_its_id_whenever_that_can_be_read() {
             Some(4),
             invalid("`params` must be an object"),
         ),
-        (
-            b"true",
-            None,
-            invalid(
-                "invalid type: boolean `true`, expected a JSON-RPC message, which is an object",
-            ),
-        ),
+        (b"true", None, invalid("expected a JSON-RPC message, which is an object")),
         (
             br#"{"jsonrpc":"2.0","id":5,"method":"pi"#,
             Some(5),
@@ -286,4 +280,16 @@ async fn a_batch_is_served_on_2025_03_26_only() {
     );
     peer.send(json!([cancel]).to_string()).await;
     assert!(peer.finish().await.is_empty());
+}
+
+#[test]
+fn the_key_that_serde_json_keeps_for_itself_is_a_key_like_any_other() {
+    let line = br#"{"jsonrpc":"2.0","method":"a","params":{"b":[{"$serde_json::private::RawValue":"$"}]}}"#;
+    let message = mcp_core::jsonrpc::Message::parse(line, &mcp_core::Limits::default()).unwrap();
+    assert_eq!(message.to_vec(), line);
+    let mcp_core::jsonrpc::Message::Notification(notice) = message else { panic!("{message:?}") };
+    assert_eq!(
+        serde_json::to_string(&notice.params).unwrap(),
+        r#"{"b":[{"$serde_json::private::RawValue":"$"}]}"#
+    );
 }

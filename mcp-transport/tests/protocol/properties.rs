@@ -2,7 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use mcp_core::{Revision, ToolSpec, prelude::*};
+use mcp_core::{
+    Limits, Revision, ToolSpec,
+    jsonrpc::{Message, RpcError},
+    model::CallToolResult,
+    prelude::*,
+};
 use proptest::{
     collection::{btree_map, vec},
     option,
@@ -14,8 +19,8 @@ use proptest::{
 use serde_json::{Value, json};
 
 use crate::{
-    fixtures::{Color, Mirror, Point, Shape, Target, add, builder, typed},
-    support::{Peer, outcome},
+    fixtures::{Color, Mirror, Point, Shape, Target, Tree, add, builder, typed},
+    support::{Peer, outcome, revisions},
 };
 
 fn cases<S: Strategy>(count: usize, strategy: S) -> impl Iterator<Item = S::Value> {
@@ -141,8 +146,8 @@ async fn what_the_check_accepts_the_type_accepts() {
     assert!((100..900).contains(&accepted), "{accepted} accepted: the cases are lopsided");
 }
 
-#[tokio::test]
-async fn any_bytes_get_at_most_one_reply() {
+/// Noise, and calls with a few bytes changed.
+fn frames() -> impl Strategy<Value = Vec<u8>> {
     let call = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"add","arguments":{"a":"1","b":2e0}}}"#;
     let byte = prop_oneof![any::<u8>(), select(&b"{}[]\",:\\u0-e.\n"[..])];
     let seeds = select(vec![call.to_owned(), format!("[{call},{call}]")]);
@@ -156,8 +161,13 @@ async fn any_bytes_get_at_most_one_reply() {
             frame
         },
     );
+    prop_oneof![1 => vec(any::<u8>(), 0..40), 4 => damaged]
+}
+
+#[tokio::test]
+async fn any_bytes_get_at_most_one_reply() {
     let server = builder().tool::<add>().build().unwrap();
-    for frame in cases(2000, prop_oneof![1 => vec(any::<u8>(), 0..40), 4 => damaged]) {
+    for frame in cases(2000, frames()) {
         let shown = frame.escape_ascii().to_string();
         let peer = Peer::start(server.clone(), Revision::V2025_03_26).await;
         peer.send(frame).await;
@@ -166,5 +176,90 @@ async fn any_bytes_get_at_most_one_reply() {
             peer.finish().await.into_iter().partition(|reply| reply["id"] == "alive");
         assert!(pongs.len() == 1 && replies.len() <= 1, "{shown} got {replies:?}");
         assert!(!json!(replies).to_string().contains("-32603"), "{shown} made the server panic");
+    }
+}
+
+#[test]
+fn exactly_what_is_not_json_is_a_parse_error() {
+    for frame in cases(5000, frames()) {
+        let is_json = str::from_utf8(&frame).is_ok_and(|text| {
+            serde_json::from_str::<mcp_core::serde::de::IgnoredAny>(text).is_ok()
+        });
+        let parsed = Message::parse(&frame, &Limits::default());
+        let is_parse_error =
+            parsed.is_err_and(|malformed| malformed.error.code == RpcError::PARSE_ERROR);
+        assert_eq!(is_parse_error, !is_json, "{}", frame.escape_ascii());
+    }
+}
+
+#[data]
+struct Receipt {
+    order: Order,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    remark: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty", default)]
+    trees: Vec<Tree>,
+    #[serde(flatten)]
+    place: Option<Point>,
+    anything: Value,
+}
+
+#[tool]
+async fn one(receipt: Receipt) -> Json<Receipt> {
+    Json(receipt)
+}
+
+#[tool]
+async fn many(receipt: Receipt) -> Json<Vec<Option<Receipt>>> {
+    Json(vec![Some(receipt), None])
+}
+
+#[tokio::test]
+async fn what_a_result_type_serializes_fits_its_output_schema() {
+    let leaf = || json!({ "value": 1, "children": [] });
+    let trees = select(vec![json!([]), json!([{ "value": 2, "children": [leaf(), leaf()] }])]);
+    let anything =
+        select(vec![json!(null), json!(true), json!("a"), json!([1, {}]), json!({ "a": 1 })]);
+    let receipts = (order(), option::of(".{0,6}"), trees, anything, any::<Option<i64>>()).prop_map(
+        |(order, remark, trees, anything, at)| {
+            let mut receipt =
+                json!({ "order": order, "remark": remark, "trees": trees, "anything": anything });
+            at.into_iter().for_each(|at| (receipt["x"], receipt["y"]) = (json!(at), json!(at)));
+            json!({ "receipt": receipt })
+        },
+    );
+    for revision in revisions().filter(|revision| *revision >= Revision::V2025_06_18) {
+        let mut peer = Peer::start(builder().tool::<one>().tool::<many>(), revision).await;
+        for tool in peer.result("tools/list", json!({})).await["tools"].as_array().unwrap() {
+            let schema = jsonschema::validator_for(&tool["outputSchema"]).unwrap();
+            assert!(!schema.is_valid(&json!({ "result": [1] })));
+            for arguments in cases(60, &receipts) {
+                let response = peer.call(tool["name"].as_str().unwrap(), arguments).await;
+                let fits = schema.validate(&response["result"]["structuredContent"]);
+                assert!(fits.is_ok(), "{fits:?} in {response}");
+            }
+        }
+    }
+}
+
+/// A bare text block takes a shorter way to the wire than other results.
+#[tokio::test]
+async fn any_text_arrives_as_it_was_on_either_way() {
+    #[tool]
+    async fn say(text: String, is_error: Option<bool>) -> CallToolResult {
+        let mut result = CallToolResult::new([Content::text(text)]);
+        result.is_error = is_error;
+        result
+    }
+    let mut peer = Peer::start(builder().tool::<say>(), Revision::V2025_11_25).await;
+    for (length, end) in cases(300, (0..600_usize, r#"["\\\x00-\x20\x7f\u{2028}é😀]{0,2}"#)) {
+        let text = "a".repeat(length) + &end;
+        let mut expected = json!({ "content": [{ "type": "text", "text": text }] });
+        assert_eq!(peer.call("say", json!({ "text": text })).await["result"], expected);
+        expected["isError"] = false.into();
+        assert_eq!(
+            peer.call("say", json!({ "text": text, "is_error": false })).await["result"],
+            expected
+        );
     }
 }

@@ -110,7 +110,9 @@ impl Inner {
         let mut info = runner.record.clone().into_info(&runner.id);
         info.extra.insert("resultType".to_owned(), "task".into());
         let (target, backend) = (target.clone(), self.backend(cx).clone());
-        let running = runner.run(target, work, signals).instrument(tracing::Span::current());
+        // Boxed, so that its room is given back long before the result expires.
+        let running =
+            Box::pin(runner.run(target, work, signals).instrument(tracing::Span::current()));
         cx.runtime().spawn(Box::pin(async move {
             let life = running.await;
             drop(held);

@@ -213,3 +213,26 @@ async fn the_largest_values_mean_no_limit() {
     assert!(large.await.text().await.len() > LARGE);
     site.stop().await;
 }
+
+#[tokio::test]
+async fn the_default_times_just_below_and_far_above() {
+    let (site, body) = (site().await, hi().to_string());
+    for (seconds, status) in [(58, "HTTP/1.1 200"), (600, "HTTP/1.1 408")] {
+        let mut stream = begin_post(&site, body.len()).await;
+        skip(seconds).await;
+        if seconds < 60 {
+            stream.write_all(body.as_bytes()).await.unwrap();
+        }
+        assert_starts(rest(&mut stream).await, status);
+    }
+    for (seconds, is_open) in [(8, true), (100, false)] {
+        let mut stream = raw(&site, "").await;
+        // Connections are accepted in order, so the first one's time runs after this.
+        is_served(&site).await;
+        skip(seconds).await;
+        if is_open {
+            stream.write_all(last_post().as_bytes()).await.unwrap();
+        }
+        assert_eq!(rest(&mut stream).await.starts_with("HTTP/1.1 200"), is_open);
+    }
+}

@@ -435,3 +435,23 @@ async fn a_handler_is_callable_with_scripted_answers() {
     let error = Asker::insist(&ask).await.unwrap_err();
     assert_eq!(error.to_string(), "There are more questions than answers.");
 }
+
+#[tokio::test(start_paused = true)]
+async fn by_default_a_call_has_ten_rounds() {
+    #[tool]
+    async fn insist(ask: &Ask, times: u32) -> Result<u32> {
+        for time in 0..times {
+            ask.confirm(format!("Sure? ({time})")).await?;
+        }
+        Ok(times)
+    }
+    let over = "isError: The call still had questions after the limit of 10 rounds (`rounds`).";
+    for stage in since(Revision::V2025_11_25) {
+        let mut peer = stage.start(Server::builder("test", "1").tool::<insist>()).await;
+        for (times, said) in [(10, "10"), (1000, over)] {
+            let params = json!({ "name": "insist", "arguments": { "times": times } });
+            let talk = peer.talk("tools/call", params, agree).await;
+            assert_eq!((&*talk.said(), talk.rounds.len()), (said, 10));
+        }
+    }
+}

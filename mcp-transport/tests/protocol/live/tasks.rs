@@ -429,3 +429,17 @@ async fn a_shutdown_gives_tasks_the_grace_and_records_those_that_it_stops() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn by_default_a_task_has_an_hour() {
+    let late = "failed -32603: The task took longer than the limit of 3600s (`task_time`).";
+    for stage in stateless() {
+        let mut peer = stage.start(jobs().0).await;
+        let (short, long) = (peer.work(359).await, peer.work(3600).await);
+        pass(3600).await;
+        assert_eq!(
+            [peer.status(&short).await, peer.status(&long).await],
+            ["completed Done.", late]
+        );
+    }
+}

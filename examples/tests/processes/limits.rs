@@ -1,0 +1,172 @@
+//! Each default limit on sizes and counts, just below and far above, in a process whose memory is
+//! capped. Every wait has the time-out of `HANG`.
+
+use mcp_core::serde_json::{Value, json};
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit, setrlimit};
+
+use crate::{
+    host::{Host, PING, call, fixture, pong, request, request_from, text},
+    web::{Client, listen, message, stateless_headers, tool},
+};
+
+const MIB: usize = 1 << 20;
+/// Less than the floods below send.
+const MEMORY: u64 = 768 << 20;
+const HOUR: u64 = 3_600_000;
+
+fn capped(host: Host) -> Host {
+    let cap = Rlimit { current: Some(MEMORY), maximum: Some(MEMORY) };
+    prlimit(Some(Pid::from_child(&host.child)), Resource::Data, cap).unwrap();
+    host
+}
+
+fn start() -> Host {
+    capped(Host::start(&mut fixture("no-grace")))
+}
+
+/// A call of `sleep` whose line has exactly `bytes` bytes before its end.
+fn padded(id: u64, millis: u64, bytes: usize) -> String {
+    let line = call(id, "sleep", json!({ "millis": millis, "padding": "@" }));
+    line.replace('@', &"x".repeat(bytes + 2 - line.len()))
+}
+
+#[track_caller]
+fn assert_names(reply: &Value, limit: &str) {
+    let message = reply["error"]["message"].as_str().unwrap_or_default();
+    assert!(message.contains(&format!("(`{limit}`)")), "{reply}");
+}
+
+/// Sends `count` more requests, each of which is refused. The server still answers after that.
+fn flood(host: &mut Host, count: usize, line: &str, limit: &str) {
+    for _ in 0..count {
+        host.send(line);
+    }
+    for _ in 0..count {
+        assert_names(&host.stdout.json(), limit);
+    }
+    assert_eq!(host.ask(PING), pong());
+    println!("{limit}: peak of {} MiB", host.kibibytes("VmHWM") >> 10);
+}
+
+#[test]
+#[ignore = "sends a gibibyte"]
+fn message_bytes() {
+    let mut host = start();
+    assert_eq!(text(&host.ask(&padded(1, 0, 32 * MIB))), "slept");
+    let part = " ".repeat(MIB);
+    (0..1024).for_each(|_| host.send(&part));
+    flood(&mut host, 1, PING, "message_bytes");
+}
+
+#[test]
+#[ignore = "sends a gibibyte"]
+fn held_bytes() {
+    let mut host = start();
+    for id in 1..=7 {
+        host.send(&padded(id, HOUR, 32 * MIB));
+    }
+    assert_eq!(text(&host.ask(&padded(8, 0, 32 * MIB))), "slept");
+    host.send(&padded(9, HOUR, 31 * MIB));
+    flood(&mut host, 24, &padded(10, HOUR, 32 * MIB), "held_bytes");
+}
+
+#[test]
+fn nesting() {
+    let nested = |depth: usize| {
+        let line = call(1, "sleep", json!({ "millis": 0, "padding": "@" }));
+        line.replace("\"@\"", &("[".repeat(depth - 3) + &"]".repeat(depth - 3)))
+    };
+    let mut host = start();
+    assert_eq!(text(&host.ask(&nested(128))), "slept");
+    flood(&mut host, 1, &nested(1_000_000), "nesting");
+}
+
+#[test]
+#[ignore = "sends 50,000 requests"]
+fn calls() {
+    let mut host = start();
+    for id in 1..1024 {
+        host.send(&padded(id, HOUR, 1000));
+    }
+    assert_eq!(text(&host.ask(&padded(1024, 0, 1000))), "slept");
+    host.send(&padded(1025, HOUR, 1000));
+    flood(&mut host, 50_000, &padded(1026, HOUR, 1000), "calls");
+}
+
+#[test]
+fn parse_errors() {
+    let mut host = start();
+    host.send(&"?\n".repeat(10_000));
+    (0..10).for_each(|_| assert_eq!(host.stdout.json()["error"]["code"], -32700));
+    assert_eq!(host.ask(PING), pong());
+}
+
+#[test]
+fn subscription_bytes() {
+    let listen = |count| {
+        let uris: Vec<_> = (0..count).map(|index| format!("note://{index}")).collect();
+        request(
+            1,
+            "subscriptions/listen",
+            json!({ "notifications": { "resourceSubscriptions": uris } }),
+        )
+    };
+    let mut host = start();
+    assert_eq!(host.ask(&listen(1024))["method"], "notifications/subscriptions/acknowledged");
+    flood(&mut host, 1, &listen(100_000), "subscription_bytes");
+}
+
+#[test]
+#[ignore = "starts 10,000 tasks"]
+fn tasks() {
+    let tasks = json!({ "extensions": { "io.modelcontextprotocol/tasks": {} } });
+    let (mut host, job) = (start(), request_from(tasks, 1, "tools/call", json!({ "name": "job" })));
+    for _ in 0..10_000 {
+        assert_eq!(host.ask(&job)["result"]["resultType"], "task");
+    }
+    flood(&mut host, 20_000, &job, "tasks");
+}
+
+#[test]
+#[ignore = "opens 30,000 sessions"]
+fn sessions() {
+    let (host, address) = listen(fixture("").args(["--http", "0"]));
+    let (host, mut client) = (capped(host), Client::connect(address));
+    let set_level = message("logging/setLevel", json!({ "level": "debug" }));
+    for index in 0..30_000 {
+        let session = format!("Mcp-Session-Id: 1.2025-11-25.{index:032x}.e30");
+        let reply = client.post(&[&session], &set_level).json();
+        if index < 10_000 {
+            assert_eq!(reply["result"], json!({}))
+        } else {
+            assert_names(&reply, "sessions")
+        }
+    }
+    assert_eq!(client.post(&[], &tool("echo", json!({ "text": "hi" }))).text(), "hi");
+    println!("sessions: peak of {} MiB", host.kibibytes("VmHWM") >> 10);
+}
+
+#[test]
+#[ignore = "needs 10,000 descriptors"]
+fn connections() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+    let (host, address) = listen(fixture("").args(["--http", "0"]));
+    let host = capped(host);
+    let (headers, body) = (
+        stateless_headers("subscriptions/listen", ""),
+        request(1, "subscriptions/listen", json!({ "notifications": {} })),
+    );
+    let open = || {
+        let mut client = Client::connect(address);
+        let response = client.ask("POST /mcp", &headers.each_ref().map(String::as_str), &body);
+        (client, response)
+    };
+    let mut listeners: Vec<_> = (0..10_000).map(|_| open()).collect();
+    assert!(listeners.iter().all(|(_, response)| response.status == 200));
+    for _ in 0..10_000 {
+        assert_names(&open().1.json(), "connections");
+    }
+    assert_eq!(listeners[0].0.event()["method"], "notifications/subscriptions/acknowledged");
+    println!("connections: peak of {} MiB", host.kibibytes("VmHWM") >> 10);
+}
