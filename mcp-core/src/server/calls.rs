@@ -102,34 +102,41 @@ fn fill_in(
 }
 
 impl Inner {
+    /// It borrows what it can, which keeps the future of the common call small.
     pub(super) async fn call_tool(
         self: &Arc<Self>,
-        request: Request,
-        cx: Context,
+        request: &mut Request,
+        cx: &Context,
     ) -> Result<Reply, RpcError> {
         let Text(name) = request.params.require("name")?;
-        let tool = find(&self.shelves().tools, "tool", &name, &cx)?;
+        let tool = find(&self.shelves().tools, "tool", &name, cx)?;
         cx.found(Found::Tool, &name);
-        if !tool.shared().scopes.is_empty() || !tool.shared().layers.is_empty() {
-            return self
-                .behind_layers(tool.clone().shared(), tool, Self::run_tool, request, cx)
-                .await;
+        if tool.shared().scopes.is_empty() && tool.shared().layers.is_empty() {
+            return self.run_tool(tool, &mut request.params, cx).await;
         }
-        self.clone().run_tool(tool, request, cx).await
+        let run = |server: Arc<Self>, tool, mut request: Request, cx| async move {
+            server.run_tool(tool, &mut request.params, &cx).await
+        };
+        let request = Request::new(
+            request.id.clone(),
+            request.method.clone(),
+            std::mem::take(&mut request.params),
+        );
+        self.behind_layers(tool.clone().shared(), tool, run, request, cx.clone()).await
     }
 
     async fn run_tool(
-        self: Arc<Self>,
+        self: &Arc<Self>,
         tool: Arc<ToolEntry>,
-        Request { mut params, .. }: Request,
-        cx: Context,
+        params: &mut Params,
+        cx: &Context,
     ) -> Result<Reply, RpcError> {
         let strict = tool.spec.strict || self.settings.strict;
         let arguments = tool.checker.check(params.remove("arguments"), strict, cx.limits().nesting);
         if let (Ok(arguments), Some(headers)) = (&arguments, &cx.exchange.param_headers) {
             tool.mirrors.iter().try_for_each(|mirror| mirror.check(headers, arguments.as_str()))?;
         }
-        self.run(Target::Tool(tool), arguments, &params, &cx).await
+        self.run(Target::Tool(tool), arguments, params, cx).await
     }
 
     pub(super) async fn get_prompt(

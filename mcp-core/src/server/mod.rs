@@ -186,9 +186,13 @@ impl Inner {
         }
     }
 
-    async fn answer(self: &Arc<Self>, request: Request, cx: Context) -> Result<Reply, RpcError> {
+    async fn answer(
+        self: &Arc<Self>,
+        mut request: Request,
+        cx: Context,
+    ) -> Result<Reply, RpcError> {
         if request.method == "tools/call" && self.serves(&request.method, cx.revision()) {
-            return self.call_tool(request, cx).await;
+            return self.call_tool(&mut request, &cx).await;
         }
         // Boxed, so that the common call does not carry room for the others.
         Box::pin(self.dispatch(request, cx)).await

@@ -1,6 +1,7 @@
 //! Serves a duplex transport, from its first message to its end.
 
 mod pump;
+mod waiting;
 mod watchdog;
 
 use std::{fmt, io, pin::pin, sync::Arc};

@@ -1,9 +1,9 @@
 //! The one task that reads, starts calls and writes.
 //!
-//! It polls each new call once itself. Most calls end there, so they cost no task, keep their
-//! order, and share a write. A call that waits becomes a task of its own. If a call blocks the
-//! thread instead, the [watchdog](super::watchdog) starts another pump, which takes over all
-//! state: none of it lives in the task.
+//! It polls the calls itself, so they cost no task and share a write. Only after a slow one do the
+//! next become tasks, which other workers can run. If a call blocks the thread, the
+//! [watchdog](super::watchdog) starts another pump, which takes over all state: none of it lives
+//! in the task.
 
 use std::{
     collections::VecDeque,
@@ -25,7 +25,10 @@ use mcp_core::{
 };
 use tokio::{runtime::Handle, task::AbortHandle};
 
-use super::watchdog::{Pulse, Revive};
+use super::{
+    waiting::{Seat, Woken},
+    watchdog::{Pulse, Revive},
+};
 use crate::Transport;
 
 /// Replies are written after this many calls at the latest, so the peer works while we do.
@@ -43,6 +46,7 @@ struct Shared<T> {
     connection: Connection,
     runtime: Handle,
     pulse: Arc<Pulse>,
+    woken: Arc<Woken>,
     spawns_owed: AtomicU32,
     io: Mutex<Io>,
     outcome: Watched<Option<io::Result<()>>>,
@@ -69,6 +73,7 @@ impl<T: Transport> Pump<T> {
             transport: Arc::new(transport),
             connection,
             pulse: Pulse::new(shared.clone(), runtime.clone()),
+            woken: Woken::new(runtime.clone()),
             runtime,
             spawns_owed: AtomicU32::new(0),
             io: Mutex::default(),
@@ -135,6 +140,7 @@ impl<T: Transport> Shared<T> {
     fn stop(&self, io: &mut Io) {
         self.stop_reading(io);
         io.task.take().inspect(AbortHandle::abort);
+        self.woken.close();
         *io = Io { generation: io.generation + 1, ..Io::default() };
     }
 
@@ -150,7 +156,7 @@ impl<T: Transport> Shared<T> {
     }
 
     fn turn(self: &Arc<Self>, generation: u64, cx: &mut Context<'_>) -> Poll<()> {
-        let (mut steps, mut woke_a_task) = (0, false);
+        let (mut steps, mut woke_a_task, mut free_seat) = (0, false, None);
         loop {
             let mut io = lock(&self.io);
             if io.generation != generation {
@@ -162,7 +168,7 @@ impl<T: Transport> Shared<T> {
                 self.write(&mut io, cx, Waker::noop());
             }
             steps += 1;
-            let Poll::Ready(job) = self.read(&mut io, cx) else {
+            let Poll::Ready(job) = self.next(&mut io, cx, steps % 2 == 0) else {
                 let was_full = self.connection.outbox.is_full();
                 self.write(&mut io, cx, &cx.waker().clone());
                 if was_full && !self.connection.outbox.is_full() {
@@ -186,12 +192,31 @@ impl<T: Transport> Shared<T> {
                 // Or it would wait for as long as this call blocks.
                 self.pulse.share_woken_task();
             }
-            woke_a_task =
-                self.poll_job(&mut job, &mut Context::from_waker(Waker::noop())).is_pending();
+            let (seat, waker) = free_seat.get_or_insert_with(|| Seat::new(&self.woken));
+            woke_a_task = self.poll_job(&mut job, &mut Context::from_waker(waker)).is_pending();
             if woke_a_task {
-                self.spawn_job(job);
+                seat.keep(job);
+                free_seat = None;
             }
         }
+    }
+
+    /// The next call to poll. New ones and woken ones take turns, so that neither starve.
+    fn next(&self, io: &mut Io, cx: &mut Context<'_>, woken_first: bool) -> Poll<Option<Job>> {
+        // Nor must a flood of either keep other tasks from this thread.
+        let turn = ready!(tokio::task::coop::poll_proceed(cx));
+        let mut next =
+            if woken_first { self.woken.poll_take(None).map(Some) } else { Poll::Pending };
+        if next.is_pending() {
+            next = self.read(io, cx);
+        }
+        let job = ready!(if next.is_ready() {
+            next
+        } else {
+            self.woken.poll_take(Some(cx.waker())).map(Some)
+        });
+        turn.made_progress();
+        Poll::Ready(job)
     }
 
     /// Takes in one frame at most, and gives the next call to start, if there is one.
@@ -202,8 +227,6 @@ impl<T: Transport> Shared<T> {
             else {
                 return Poll::Pending;
             };
-            // A flood of input must not keep other tasks from this thread.
-            let turn = ready!(tokio::task::coop::poll_proceed(cx));
             match ready!(receiving.as_mut().poll(cx)) {
                 Ok(Some(frame)) => {
                     *receiving = self.receive();
@@ -214,7 +237,6 @@ impl<T: Transport> Shared<T> {
                     self.stop_reading(io);
                 }
             }
-            turn.made_progress();
         }
         Poll::Ready(io.jobs.pop_front())
     }

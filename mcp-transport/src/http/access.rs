@@ -86,6 +86,9 @@ impl Access {
 
     fn takes_host(&self, host: &[u8]) -> bool {
         let Some(allowed) = &self.hosts else { return true };
+        if self.takes_loopback_names && is_usual_loopback(host) {
+            return true;
+        }
         Authority::try_from(host).is_ok_and(|given| {
             let fits = |allowed: &Authority| {
                 allowed.host().eq_ignore_ascii_case(given.host())
@@ -95,6 +98,12 @@ impl Access {
                 || allowed.iter().any(fits)
         })
     }
+}
+
+/// What nearly every local client sends, which need not be parsed.
+fn is_usual_loopback(host: &[u8]) -> bool {
+    let port = host.strip_prefix(b"127.0.0.1:").or(host.strip_prefix(b"localhost:"));
+    port.is_some_and(|port| port.iter().all(u8::is_ascii_digit))
 }
 
 pub(super) fn is_loopback_name(name: &str) -> bool {

@@ -21,8 +21,8 @@ use tokio::{sync::Semaphore, task::JoinSet, time::timeout};
 use tokio_io_timeout::TimeoutWriter;
 
 use super::{
-    Endpoint, Listener, access::Access, endpoint::Route, receive::discard, respond::Refusal,
-    socket::Accepted,
+    Endpoint, Listener, access::Access, endpoint::Route, own_wakes, receive::discard,
+    respond::Refusal, socket::Accepted,
 };
 use crate::ServeError;
 
@@ -80,7 +80,9 @@ impl Connections {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new())
             .header_read_timeout(limits.header_time.min(FOR_EVER))
-            .max_header_size(MOST_HEAD_BYTES);
+            .max_header_size(MOST_HEAD_BYTES)
+            // To copy a reply behind its head costs less than a vectored write.
+            .writev(false);
         Self {
             http,
             places: Arc::new(Semaphore::new(limits.connections.min(Semaphore::MAX_PERMITS))),
@@ -127,7 +129,7 @@ impl Connections {
             .graceful
             .watch(self.http.serve_connection(TokioIo::new(Box::pin(stream)), service));
         self.tasks.spawn(async move {
-            if let Err(error) = connection.await {
+            if let Err(error) = own_wakes::absorb(connection).await {
                 tracing::debug!(%error, "a connection ended early");
             }
             drop(place);

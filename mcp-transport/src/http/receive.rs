@@ -10,8 +10,8 @@ use std::{
 use bytes::{Buf, BufMut};
 use http::{HeaderMap, StatusCode, header::*};
 use hyper::body::Body;
-use mcp_core::wire::{Endpoint, Frame, at_limit, parse_frame, too_large};
-use tokio::time::timeout;
+use mcp_core::wire::{Endpoint, Frame, at_limit, parse_frame, too_large, unless};
+use tokio::time::{sleep, timeout};
 
 use super::respond::Refusal;
 
@@ -30,7 +30,9 @@ pub(super) async fn frame(
     endpoint: &Endpoint,
 ) -> Result<(Frame, usize), Refusal> {
     let (mut body, limits) = (Box::pin(body), &endpoint.limits);
-    let Ok(read) = timeout(limits.body_time, read(headers, body.as_mut(), endpoint)).await else {
+    // Most bodies have come with their head, and need no timer.
+    let late = async { sleep(limits.body_time).await };
+    let Ok(read) = unless(read(headers, body.as_mut(), endpoint), late).await else {
         at_limit("body_time");
         let message =
             format!("The body took longer than the limit of {:?} (`body_time`).", limits.body_time);

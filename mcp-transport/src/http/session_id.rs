@@ -50,20 +50,30 @@ pub(super) fn write(random: u128, handshake: &Handshake) -> String {
     )
 }
 
-pub(super) fn read(id: &str) -> Option<(u128, Handshake)> {
+pub(super) fn random_of(id: &str) -> Option<u128> {
+    read_random(id.get("1.YYYY-MM-DD.".len()..)?.get(..32)?)
+}
+
+/// `None` unless the whole id is valid.
+pub(super) fn handshake_of(id: &str) -> Option<Handshake> {
     let mut parts = id.strip_prefix("1.")?.splitn(3, '.');
     let revision =
         parts.next()?.parse().ok().filter(|revision: &Revision| !revision.is_stateless())?;
-    let random = read_random(parts.next()?)?;
+    read_random(parts.next()?)?;
     let capabilities = BASE64_URL_SAFE_NO_PAD.decode(parts.next()?).ok();
     let capabilities = capabilities
         .filter(|json| json.len() <= MOST_CAPABILITY_BYTES && json.starts_with(b"{"))?;
     let capabilities = serde_json::from_slice(&capabilities).ok()?;
-    Some((random, Handshake { revision, capabilities, client: None }))
+    Some(Handshake { revision, capabilities, client: None })
 }
 
 pub(super) fn read_random(hex: &str) -> Option<u128> {
     // One spelling only: handlers see the id as text, and may key on it.
-    let is_ours = hex.len() == 32 && hex.bytes().all(|c| matches!(c, b'0'..=b'9' | b'a'..=b'f'));
-    u128::from_str_radix(hex, 16).ok().filter(|_| is_ours)
+    let digit = |byte| match byte {
+        b'0'..=b'9' => Some(byte - b'0'),
+        b'a'..=b'f' => Some(byte - b'a' + 10),
+        _ => None,
+    };
+    let digits: &[u8; 32] = hex.as_bytes().try_into().ok()?;
+    digits.iter().try_fold(0, |random, byte| Some(random << 4 | u128::from(digit(*byte)?)))
 }

@@ -167,11 +167,11 @@ impl Shared {
             return Ok(None);
         };
         let id = id.to_str().map_err(|_| not_found())?;
-        let (random, handshake) = session_id::read(id).ok_or_else(not_found)?;
-        let key = Key::new(head, random, false);
-        self.sessions
-            .lease(key, || Some(Session::new(Some(id.to_owned()), Some(handshake))))
-            .map(Some)
+        let key = Key::new(head, session_id::random_of(id).ok_or_else(not_found)?, false);
+        let adopt = || Some(Session::new(Some(id.to_owned()), Some(session_id::handshake_of(id)?)));
+        let lease = self.sessions.lease(key, adopt)?;
+        let is_valid = lease.session.id() == Some(id) || session_id::handshake_of(id).is_some();
+        is_valid.then_some(Some(lease)).ok_or_else(not_found)
     }
 
     /// The stream for what belongs to no call.

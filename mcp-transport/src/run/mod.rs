@@ -111,7 +111,7 @@ impl<S: IntoService> Run<S> {
         let service = server.into_service()?;
         backend.iter().try_for_each(|backend| service.attach(backend))?;
         let driver = Driver::new(service)?.limits(self.limits.unwrap_or_default());
-        let _serving = signals::exit_when_overdue(TIME_TO_TIDY_UP).await?;
+        let _serving = signals::exit_when_overdue(TIME_TO_TIDY_UP)?;
         let served = unless(driver.serve(Stdio::take()?, pending()), signal).await;
         exit_if_stuck(i32::from(matches!(served, Ok(Err(_)))));
         Ok(served.unwrap_or(Ok(()))?)

@@ -27,7 +27,7 @@ pub(super) async fn serve(
         config = config.allowed_hosts(hosts);
     }
     let path = config.paths.first().or(config.sse_path.as_ref()).cloned().unwrap_or_default();
-    let _serving = exit_when_overdue(config.limits.grace.saturating_add(OVERDUE)).await?;
+    let _serving = exit_when_overdue(config.limits.grace.saturating_add(OVERDUE))?;
     let is_open = config.auth.is_none();
     let endpoint = Endpoint::new(server, config)?;
     let listener = TcpListener::bind(&address).await.map_err(|error| {

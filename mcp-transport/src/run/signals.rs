@@ -24,12 +24,11 @@ pub(super) fn termination() -> io::Result<impl Future<Output = ()>> {
 ///
 /// It has a thread and a runtime of its own: while handlers block every worker, tokio delivers
 /// neither signals nor timers.
-pub(super) async fn exit_when_overdue(patience: Duration) -> io::Result<oneshot::Sender<()>> {
-    let ((guard, dropped), (ready, started)) = (oneshot::channel(), oneshot::channel());
-    let watch = thread::Builder::new().name("mcp-shutdown".to_owned()).spawn(move || {
+pub(super) fn exit_when_overdue(patience: Duration) -> io::Result<oneshot::Sender<()>> {
+    let (guard, dropped) = oneshot::channel();
+    let watch = move || {
         runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let signal = termination()?;
-            let _is_awaited = ready.send(());
             let overdue = async {
                 signal.await;
                 tokio::time::sleep(patience).await;
@@ -40,9 +39,11 @@ pub(super) async fn exit_when_overdue(patience: Duration) -> io::Result<oneshot:
             }
             io::Result::Ok(())
         })
+    };
+    thread::Builder::new().name("mcp-shutdown".to_owned()).spawn(move || {
+        watch().inspect_err(
+            |error| tracing::warn!(%error, "a handler that blocks could hold up a shutdown"),
+        )
     })?;
-    if started.await.is_err() {
-        watch.join().unwrap_or(Ok(()))?;
-    }
     Ok(guard)
 }

@@ -12,14 +12,16 @@ use std::{
     fmt,
     fs::File,
     io::{self, IsTerminal},
-    sync::Mutex,
+    sync::{Mutex, Once},
 };
 
 use bytes::Bytes;
 use mcp_core::{IntoService, wire::lock};
 
-use self::streams::{Input, Output, Restore};
+use self::streams::{Input, Originals, Output};
 use crate::{Driver, Lines, ServeError, Transport};
+
+const USUAL_PIPE_BYTES: usize = 64 << 10;
 
 /// `None` before the claim, and `Some(None)` once a transport has the streams.
 static CLAIMED: Mutex<Option<Option<(File, File)>>> = Mutex::new(None);
@@ -55,7 +57,8 @@ pub async fn serve(
 /// The process's stdin and stdout: pipes, sockets, files or a terminal.
 pub struct Stdio {
     lines: Lines<Input, Output>,
-    _restore: Restore,
+    originals: Originals,
+    widened: Once,
 }
 
 impl Stdio {
@@ -70,8 +73,8 @@ impl Stdio {
             let _no_terminal =
                 io::Write::write_all(&mut io::stderr(), format!("{hint}\n").as_bytes());
         }
-        let (input, output, restore) = streams::open(input, output)?;
-        Ok(Self { lines: Lines::new(input, output), _restore: restore })
+        let (input, output, originals) = streams::open(input, output)?;
+        Ok(Self { lines: Lines::new(input, output), originals, widened: Once::new() })
     }
 }
 
@@ -81,6 +84,9 @@ impl Transport for Stdio {
     }
 
     fn send(&self, messages: Vec<Bytes>) -> impl Future<Output = io::Result<()>> + Send {
+        if messages.iter().map(Bytes::len).sum::<usize>() > USUAL_PIPE_BYTES {
+            self.widened.call_once(|| self.originals.widen_pipes());
+        }
         self.lines.send(messages)
     }
 

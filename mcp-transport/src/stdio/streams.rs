@@ -12,7 +12,7 @@ use super::threads;
 pub(super) type Input = Box<dyn AsyncRead + Send + Unpin>;
 pub(super) type Output = Box<dyn AsyncWrite + Send + Unpin>;
 
-pub(super) use platform::{Restore, open};
+pub(super) use platform::{Originals, open};
 
 #[cfg(unix)]
 mod platform {
@@ -23,10 +23,10 @@ mod platform {
 
     use super::*;
 
-    /// Puts back the streams' flags, which a shell that shares them would trip over.
-    pub struct Restore([(File, OFlags); 2]);
+    /// Copies of the streams. It puts back their flags, which a shell that shares them would trip over.
+    pub struct Originals([(File, OFlags); 2]);
 
-    impl Drop for Restore {
+    impl Drop for Originals {
         fn drop(&mut self) {
             for (file, flags) in &self.0 {
                 let _peer_is_gone = fcntl_setfl(file, *flags);
@@ -34,8 +34,19 @@ mod platform {
         }
     }
 
-    pub fn open(input: File, output: File) -> io::Result<(Input, Output, Restore)> {
-        let restore = Restore([
+    impl Originals {
+        /// Lets the pipes take a large message in few turns. It is not done from the start,
+        /// because the size counts against a quota that all of the user's programs share.
+        pub fn widen_pipes(&self) {
+            #[cfg(target_os = "linux")]
+            for (file, _) in &self.0 {
+                let _no_pipe_or_no_quota = rustix::pipe::fcntl_setpipe_size(file, 1 << 20);
+            }
+        }
+    }
+
+    pub fn open(input: File, output: File) -> io::Result<(Input, Output, Originals)> {
+        let originals = Originals([
             (input.try_clone()?, fcntl_getfl(&input)?),
             (output.try_clone()?, fcntl_getfl(&output)?),
         ]);
@@ -49,7 +60,7 @@ mod platform {
             FileType::Socket => Box::new(socket(output)?),
             _ => Box::new(threads::writer(output)?),
         };
-        Ok((input, output, restore))
+        Ok((input, output, originals))
     }
 
     /// A stream that is also stderr (`2>&1`) has to block, or `eprintln!` could panic.
@@ -70,9 +81,13 @@ mod platform {
 mod platform {
     use super::*;
 
-    pub struct Restore;
+    pub struct Originals;
 
-    pub fn open(input: File, output: File) -> io::Result<(Input, Output, Restore)> {
-        Ok((Box::new(threads::reader(input)?), Box::new(threads::writer(output)?), Restore))
+    impl Originals {
+        pub fn widen_pipes(&self) {}
+    }
+
+    pub fn open(input: File, output: File) -> io::Result<(Input, Output, Originals)> {
+        Ok((Box::new(threads::reader(input)?), Box::new(threads::writer(output)?), Originals))
     }
 }

@@ -18,6 +18,9 @@ use tokio::time::Instant;
 
 use super::respond::Refusal;
 
+/// Sessions that hold nothing, and stay until the next sweep in case their next call comes soon.
+const MOST_RESTING: usize = 256;
+
 /// A session belongs to its caller: another who knows the id has a session of its own.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Key {
@@ -149,8 +152,9 @@ impl Table {
             return;
         }
         self.swept = Some(now);
-        let is_idle =
-            |_: &Key, entry: &mut Entry| entry.leases == 0 && now - entry.idle_since >= idle_time;
+        let is_idle = |_: &Key, entry: &mut Entry| {
+            entry.leases == 0 && (entry.lasting.is_none() || now - entry.idle_since >= idle_time)
+        };
         self.lasting -=
             self.entries.extract_if(is_idle).filter(|(_, entry)| entry.lasting.is_some()).count();
     }
@@ -204,12 +208,13 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let mut table = lock(&self.sessions.table);
+        let has_room = table.entries.len() - table.lasting <= MOST_RESTING;
         let entry = table.entries.get_mut(&self.key);
         let Some(entry) = entry.filter(|entry| Arc::ptr_eq(&entry.session, &self.session)) else {
             return;
         };
         entry.leases -= 1;
-        if entry.leases > 0 {
+        if entry.leases > 0 || (has_room && entry.lasting.is_none() && !self.key.is_legacy) {
             return;
         }
         if entry.lasting.is_some() && !self.key.is_legacy && self.session.has_settings() {
