@@ -150,17 +150,24 @@ impl fmt::Debug for Context {
     }
 }
 
-/// A few values, found by their type.
+/// A few values, found by their type. Clones share those that were there.
 #[derive(Debug, Clone, Default)]
-pub struct Values(Vec<Arc<dyn Any + Send + Sync>>);
+pub struct Values(Option<Arc<Link<dyn Any + Send + Sync>>>);
+
+#[derive(Debug)]
+struct Link<T: ?Sized> {
+    earlier: Values,
+    value: T,
+}
 
 impl Values {
     /// Adds `value`, which hides an earlier one of its type.
     pub fn insert<T: Any + Send + Sync>(&mut self, value: T) {
-        self.0.push(Arc::new(value));
+        self.0 = Some(Arc::new(Link { earlier: std::mem::take(self), value }));
     }
 
     pub(crate) fn get<T: Any>(&self) -> Option<&T> {
-        self.0.iter().rev().find_map(|value| value.downcast_ref())
+        std::iter::successors(self.0.as_ref(), |link| link.earlier.0.as_ref())
+            .find_map(|link| link.value.downcast_ref())
     }
 }

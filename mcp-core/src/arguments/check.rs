@@ -90,6 +90,11 @@ impl<'r> Check<'r> {
         if node.is_free {
             return None;
         }
+        if let [only] = &node.options[..]
+            && only.claims(json)
+        {
+            return self.apply(only, json, path);
+        }
         if let Some(mended) = self.choose(node, json, path) {
             return mended;
         }

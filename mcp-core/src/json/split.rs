@@ -1,12 +1,14 @@
 //! Cuts an object or an array into the text of its parts.
 //!
-//! serde_json reads and checks each part, once. As a `RawValue` it would do so twice.
+//! serde_json checks each part, once. As a `RawValue` it would do so twice.
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::Text;
+
+const SHORT: usize = 16;
 
 /// An object split at its top level only, in the order written.
 #[derive(Default)]
@@ -43,7 +45,10 @@ impl<'a> Cursor<'a> {
         mut member: impl FnMut(Cow<'a, str>, &mut Self) -> Option<()>,
     ) -> Option<()> {
         self.list(*b"{}", |rest| {
-            let Text(key) = rest.decode()?;
+            let key = match rest.word() {
+                Some(word) => word.into(),
+                None => rest.decode::<Text<'_>>()?.0,
+            };
             rest.take(b':')?;
             member(key, rest)
         })
@@ -58,7 +63,9 @@ impl<'a> Cursor<'a> {
     pub fn value(&mut self) -> Option<&'a str> {
         self.peek()?;
         let all = self.0;
-        self.decode::<IgnoredAny>()?;
+        if self.word().is_none() {
+            self.decode::<IgnoredAny>()?;
+        }
         all.get(..all.len() - self.0.len())
     }
 
@@ -68,6 +75,16 @@ impl<'a> Cursor<'a> {
             self.0 = &self.0[1..];
         }
         self.0.bytes().next()
+    }
+
+    /// Reads a short string without escapes, as keys and names are, and gives its content. To set
+    /// up serde_json would take several times as long.
+    fn word(&mut self) -> Option<&'a str> {
+        let inside = self.0.strip_prefix('"')?;
+        let end =
+            inside.bytes().take(SHORT).position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
+        self.0 = inside[end..].strip_prefix('"')?;
+        Some(&inside[..end])
     }
 
     fn take(&mut self, mark: u8) -> Option<()> {

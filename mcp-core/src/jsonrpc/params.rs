@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, Serializer, de::DeserializeOwned};
 use super::RpcError;
 use crate::{
     RawJson,
-    json::{Cursor, reason, write_text},
+    json::{Cursor, reason, unquote, write_text},
 };
 
 /// The parameters of a request or notification. Each member stays text until it is asked for.
@@ -74,6 +74,12 @@ impl Params {
     pub fn require<'a, T: Deserialize<'a>>(&'a self, key: &str) -> Result<T, RpcError> {
         self.get(key)?
             .ok_or_else(|| RpcError::invalid_params(format!("`params.{key}` is missing.")))
+    }
+
+    /// One member that must be a string.
+    pub(crate) fn text(&self, key: &str) -> Result<Cow<'_, str>, RpcError> {
+        let text = self.raw(key).and_then(|json| unquote(json.as_str()));
+        text.map_or_else(|| self.require(key).map(Cow::Owned), Ok)
     }
 
     /// Decodes all members as one type.

@@ -12,7 +12,6 @@ use super::{
 use crate::{
     Arguments, BoxFuture, Context, Error, Reply, Result,
     handler::{Shared, TaskUse},
-    json::Text,
     jsonrpc::{Params, Request, RpcError},
     model::{CacheScope, ReadResourceResult},
     observe::Found,
@@ -108,7 +107,7 @@ impl Inner {
         request: &mut Request,
         cx: &Context,
     ) -> Result<Reply, RpcError> {
-        let Text(name) = request.params.require("name")?;
+        let name = request.params.text("name")?;
         let tool = find(&self.shelves().tools, "tool", &name, cx)?;
         cx.found(Found::Tool, &name);
         if tool.shared().scopes.is_empty() && tool.shared().layers.is_empty() {
@@ -144,7 +143,7 @@ impl Inner {
         request: Request,
         cx: Context,
     ) -> Result<Reply, RpcError> {
-        let Text(name) = request.params.require("name")?;
+        let name = request.params.text("name")?;
         let prompt = find(&self.shelves().prompts, "prompt", &name, &cx)?;
         cx.found(Found::Prompt, &name);
         self.behind_layers(prompt.clone().shared(), prompt, Self::run_prompt, request, cx).await

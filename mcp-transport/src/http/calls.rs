@@ -68,26 +68,31 @@ impl Shared {
         size: usize,
         running: Running,
     ) -> bool {
-        let (mut jobs, running) = (VecDeque::new(), Arc::new(running));
-        let has_requests = frame.requests().next().is_some();
+        let (mut jobs, has_requests) = (VecDeque::new(), frame.requests().next().is_some());
         connection.dispatch(frame, size, &mut jobs);
         let any = has_requests && !jobs.is_empty();
-        for mut job in jobs {
-            // Most calls end here, and cost no task.
-            if self.poll_job(&mut job, &mut Context::from_waker(Waker::noop())).is_pending() {
-                let (shared, session, running) =
-                    (self.clone(), connection.session.clone(), running.clone());
-                let finish = async move {
-                    let watched = poll_fn(|cx| shared.poll_job(&mut job, cx));
-                    if unless(watched, shared.stopped.raised()).await.is_err() {
-                        session.cancel_all(Some(STOPPED));
-                    }
-                    drop((job, running));
-                };
-                tokio::spawn(finish.in_current_span());
-            }
+        // Most calls end here, and cost no task.
+        jobs.retain_mut(|job| {
+            self.poll_job(job, &mut Context::from_waker(Waker::noop())).is_pending()
+        });
+        if !jobs.is_empty() {
+            let running = Arc::new(running);
+            jobs.into_iter()
+                .for_each(|job| self.spawn(job, connection.session.clone(), running.clone()));
         }
         any
+    }
+
+    fn spawn(self: &Arc<Self>, mut job: Job, session: Arc<Session>, running: Arc<Running>) {
+        let shared = self.clone();
+        let finish = async move {
+            let watched = poll_fn(|cx| shared.poll_job(&mut job, cx));
+            if unless(watched, shared.stopped.raised()).await.is_err() {
+                session.cancel_all(Some(STOPPED));
+            }
+            drop((job, running));
+        };
+        tokio::spawn(finish.in_current_span());
     }
 
     /// Under the watchdog's eye: a handler that blocks may hold the one worker that waits for I/O.

@@ -19,7 +19,7 @@ use super::{
     access::{self, Access, Bind},
     auth::{Challenger, WELL_KNOWN},
     config::same_path,
-    inject::{self, Head},
+    inject::{self, Head, Peer},
     receive::{RequestBody, discard},
     respond::{self, Refusal},
     sessions::Sessions,
@@ -145,8 +145,13 @@ impl Endpoint {
         self.shared.wind_down(self.shared.endpoint.idle()).await;
     }
 
-    pub(super) async fn handle(&self, request: Request<impl RequestBody>) -> Response {
-        let (head, body) = request.into_parts();
+    pub(super) async fn handle(
+        &self,
+        request: Request<impl RequestBody>,
+        peer: Option<Peer>,
+    ) -> Response {
+        let (parts, body) = request.into_parts();
+        let head = Head { parts, peer };
         // Probes come by whatever address the orchestrator knows, and learn nothing.
         if self.is_at(&head, &self.shared.config.health_path)
             && matches!(head.method, Method::GET | Method::HEAD)
@@ -181,7 +186,7 @@ impl Endpoint {
         response
     }
 
-    async fn route(&self, mut head: Parts, body: impl RequestBody) -> Result<Response, Refusal> {
+    async fn route(&self, mut head: Head, body: impl RequestBody) -> Result<Response, Refusal> {
         let (shared, config) = (&self.shared, &self.shared.config);
         if head.method == Method::OPTIONS {
             return Ok(access::preflight(&head.headers));
@@ -189,7 +194,7 @@ impl Endpoint {
         if let Some(auth) = &config.auth {
             // Boxed, so that a server without authorization does not carry room for it.
             match Box::pin(auth.authorize(&head, &Challenger::new(config, &head))).await {
-                Ok(caller) => drop(head.extensions.insert(caller)),
+                Ok(caller) => drop(head.parts.extensions.insert(caller)),
                 Err(refusal) => {
                     discard(&head.headers, body, config.limits.header_time);
                     return Err(refusal);
@@ -244,10 +249,10 @@ impl Shared {
     }
 
     /// The protocol's end of one request.
-    pub fn connection(&self, head: Parts, session: Arc<Session>) -> Connection {
+    pub fn connection(&self, head: Head, session: Arc<Session>) -> Connection {
         let mut connection = Connection::new(self.service.clone(), self.endpoint.clone(), session);
         connection.caller = caller(&head);
-        connection.values.insert(Head(head));
+        connection.values.insert(head);
         connection
     }
 }
@@ -270,7 +275,7 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let endpoint = self.clone();
-        Box::pin(async move { Ok(endpoint.handle(request).await) })
+        Box::pin(async move { Ok(endpoint.handle(request.map(Box::pin), None).await) })
     }
 }
 

@@ -6,16 +6,28 @@ use http::{HeaderMap, request::Parts};
 use mcp_core::{Context, FromContext, Result, jsonrpc::RpcError};
 
 /// The head of the request, as a value of its context.
-pub(super) struct Head(pub Parts);
+pub(super) struct Head {
+    pub parts: Parts,
+    /// Our own listener's. As an extension it would cost each request a table.
+    pub peer: Option<Peer>,
+}
 
-fn head(cx: &Context) -> Result<&Parts, RpcError> {
-    let head = cx.get::<Head>().map(|head| &head.0);
+impl Deref for Head {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.parts
+    }
+}
+
+fn head(cx: &Context) -> Result<&Head, RpcError> {
+    let head = cx.get::<Head>();
     head.ok_or_else(|| RpcError::internal("This works only when the server is reached over HTTP."))
 }
 
 /// A header's values as one list.
 pub(super) fn header(cx: &Context, name: &str) -> Option<String> {
-    let values = cx.get::<Head>()?.0.headers.get_all(name).iter();
+    let values = cx.get::<Head>()?.headers.get_all(name).iter();
     let values: Vec<_> = values.map(|value| value.to_str().ok()).collect::<Option<_>>()?;
     (!values.is_empty()).then(|| values.join(","))
 }
@@ -67,7 +79,10 @@ pub struct Peer(pub SocketAddr);
 #[diagnostic::do_not_recommend]
 impl FromContext for Peer {
     async fn from_context(cx: &Context) -> Result<Self> {
-        Ok(Extension::from_context(cx).await?.0)
+        match head(cx)?.peer {
+            Some(peer) => Ok(peer),
+            None => Ok(Extension::from_context(cx).await?.0),
+        }
     }
 }
 

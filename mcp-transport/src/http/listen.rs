@@ -109,16 +109,15 @@ impl Connections {
         let mut stream = TimeoutWriter::new(stream);
         stream.set_timeout(Some(limits.body_time.min(FOR_EVER)));
         self.http.keep_alive(admitted.is_some());
-        let service = service_fn(move |mut request: http::Request<_>| {
+        let service = service_fn(move |request: http::Request<_>| {
             let admitted = admitted.clone();
-            peer.map(|peer| request.extensions_mut().insert(peer));
             async move {
                 let Some((endpoint, is_draining)) = admitted.as_deref() else {
                     let (head, body) = request.into_parts();
                     discard(&head.headers, body, header_time);
                     return Ok(too_many(most).into_response());
                 };
-                let mut response = endpoint.handle(request).await;
+                let mut response = endpoint.handle(request, peer).await;
                 if is_draining.load(Relaxed) {
                     response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
                 }

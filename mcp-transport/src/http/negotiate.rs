@@ -48,6 +48,9 @@ pub(super) struct Accepts {
 
 impl Accepts {
     pub fn of(headers: &HeaderMap) -> Result<Self, Refusal> {
+        if headers.get_all(ACCEPT).iter().eq(["application/json, text/event-stream"]) {
+            return Ok(Self { json: true, events: true, expects_events: true });
+        }
         const RANGES: [&str; 5] =
             ["application/json", "application/*", "text/event-stream", "text/*", "*/*"];
         // For each of them that is listed, whether it is wanted.
@@ -82,18 +85,19 @@ impl Accepts {
     }
 }
 
-/// The revision that the header names, if there is one.
-pub(super) fn named_revision(headers: &HeaderMap) -> Result<Option<Revision>, RpcError> {
-    VERSION.text(headers)?.map(str::parse).transpose()
+/// The revision that the header names, if there is one, as it is written.
+pub(super) fn named_version(headers: &HeaderMap) -> Result<Option<&str>, RpcError> {
+    VERSION.text(headers)
 }
 
 /// The revision of a request that follows the stateless rules, once its headers agree with its
 /// body. `None` for a handshake client's request.
 pub(super) fn stateless_revision(
     headers: &HeaderMap,
+    named: Option<&str>,
     request: &Request,
 ) -> Result<Option<Revision>, RpcError> {
-    let (declared, named) = (Declared::of(request), VERSION.text(headers)?);
+    let declared = Declared::of(request);
     let header_says_so = named.is_some_and(|name| name.parse().is_ok_and(Revision::is_stateless));
     if !header_says_so && !declared.is_stateless(&request.method, Some(Revision::ASSUMED_OVER_HTTP))
     {

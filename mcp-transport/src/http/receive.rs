@@ -17,22 +17,22 @@ use super::respond::Refusal;
 
 /// The body of any HTTP library's request.
 pub(super) trait RequestBody:
-    Body<Data: Send, Error: Display + Send> + Send + 'static
+    Body<Data: Send, Error: Display + Send> + Send + Unpin + 'static
 {
 }
 
-impl<B: Body<Data: Send, Error: Display + Send> + Send + 'static> RequestBody for B {}
+impl<B: Body<Data: Send, Error: Display + Send> + Send + Unpin + 'static> RequestBody for B {}
 
 /// The message in a POST, and its size.
 pub(super) async fn frame(
     headers: &HeaderMap,
-    body: impl RequestBody,
+    mut body: impl RequestBody,
     endpoint: &Endpoint,
 ) -> Result<(Frame, usize), Refusal> {
-    let (mut body, limits) = (Box::pin(body), &endpoint.limits);
+    let limits = &endpoint.limits;
     // Most bodies have come with their head, and need no timer.
     let late = async { sleep(limits.body_time).await };
-    let Ok(read) = unless(read(headers, body.as_mut(), endpoint), late).await else {
+    let Ok(read) = unless(read(headers, Pin::new(&mut body), endpoint), late).await else {
         at_limit("body_time");
         let message =
             format!("The body took longer than the limit of {:?} (`body_time`).", limits.body_time);
@@ -51,10 +51,11 @@ async fn read(
     endpoint: &Endpoint,
 ) -> Result<Vec<u8>, Refusal> {
     // A browser sends the simple types without asking first, so none of them may pass.
-    let media_type =
-        headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
+    let media_type = headers
+        .get(CONTENT_TYPE)
+        .and_then(|value| value.as_bytes().split(|byte| *byte == b';').next());
     if !media_type
-        .is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case("application/json"))
+        .is_some_and(|media_type| media_type.trim_ascii().eq_ignore_ascii_case(b"application/json"))
     {
         let message = "Send the header `Content-Type: application/json`.";
         return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));

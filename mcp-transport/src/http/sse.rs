@@ -10,6 +10,7 @@ use super::{
     Body, Response,
     calls::{Reader, Running},
     endpoint::{Shared, caller},
+    inject::Head,
     negotiate::Accepts,
     receive::{self, RequestBody},
     respond::{self, Refusal},
@@ -26,7 +27,7 @@ impl Shared {
     pub async fn sse(
         self: &Arc<Self>,
         path: &str,
-        head: Parts,
+        head: Head,
         body: impl RequestBody,
     ) -> Result<Response, Refusal> {
         let mut pairs = head.uri.query().unwrap_or_default().split('&');
@@ -77,7 +78,7 @@ impl Shared {
     async fn deliver(
         self: &Arc<Self>,
         random: u128,
-        head: Parts,
+        head: Head,
         body: impl RequestBody,
     ) -> Result<Response, Refusal> {
         let (frame, size) = receive::frame(&head.headers, body, &self.endpoint).await?;

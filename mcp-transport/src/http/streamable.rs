@@ -17,7 +17,8 @@ use super::{
     auth::Challenger,
     calls::{self, Reader, Running},
     endpoint::Shared,
-    negotiate::{Accepts, named_revision, param_headers, stateless_revision},
+    inject::Head,
+    negotiate::{Accepts, named_version, param_headers, stateless_revision},
     receive::{self, RequestBody},
     respond::{self, Refusal},
     session_id,
@@ -41,13 +42,13 @@ struct Client {
 impl Shared {
     pub async fn streamable(
         self: &Arc<Self>,
-        head: Parts,
+        head: Head,
         body: impl RequestBody,
     ) -> Result<Response, Refusal> {
         if head.method == Method::POST {
             return self.post(head, body).await;
         }
-        let named = named_revision(&head.headers)?;
+        let named = named_version(&head.headers)?.map(str::parse).transpose()?;
         let is_for_session = matches!(head.method, Method::GET | Method::DELETE)
             && !named.is_some_and(Revision::is_stateless);
         let lease = is_for_session.then(|| self.lease(&head)).transpose()?.flatten();
@@ -71,7 +72,7 @@ impl Shared {
 
     async fn post(
         self: &Arc<Self>,
-        head: Parts,
+        head: Head,
         body: impl RequestBody,
     ) -> Result<Response, Refusal> {
         let (frame, size) = receive::frame(&head.headers, body, &self.endpoint).await?;
@@ -132,12 +133,13 @@ impl Shared {
         frame: &Frame,
         request: Option<&Request>,
     ) -> Result<Client, Refusal> {
+        let named = named_version(&head.headers)?;
         if let Some(request) = request
-            && let Some(revision) = stateless_revision(&head.headers, request)?
+            && let Some(revision) = stateless_revision(&head.headers, named, request)?
         {
             return Ok(Client { stateless: Some(revision), ..Client::default() });
         }
-        let named = named_revision(&head.headers)?;
+        let named = named.map(str::parse).transpose()?;
         if named.is_some_and(Revision::is_stateless) {
             return Ok(Client::default());
         }
@@ -175,7 +177,7 @@ impl Shared {
     }
 
     /// The stream for what belongs to no call.
-    fn session_stream(&self, head: Parts, lease: Lease) -> Result<Response, Refusal> {
+    fn session_stream(&self, head: Head, lease: Lease) -> Result<Response, Refusal> {
         Accepts::of(&head.headers)?.require_events()?;
         let connection = self.connection(head, lease.session.clone());
         lease.attach(connection.outbox.clone())?;
