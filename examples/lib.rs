@@ -19,6 +19,7 @@ pages! {
     questions: "docs/questions.md",
     long_work: "docs/long-work.md",
     http: "docs/http.md",
+    #[cfg(feature = "rate-limit")]
     middleware: "docs/middleware.md",
     #[cfg(feature = "sqlite")]
     security: "docs/security.md",
@@ -32,6 +33,7 @@ pages! {
     clients: "docs/clients.md",
     #[cfg(feature = "client")]
     login: "docs/login.md",
+    performance: "docs/performance.md",
     architecture: "docs/architecture.md",
 }
 

@@ -16,7 +16,7 @@ pub struct Login {
     #[arg(long, group = "oauth")]
     pub login: bool,
     /// Get tokens without a user, by OAUTH_CLIENT_SECRET or --client-key
-    #[arg(long, group = "oauth", requires = "client_id")]
+    #[arg(long, group = "oauth", requires_all = ["client_id", "issuer"])]
     client_credentials: bool,
     /// The id of a registered client. Its secret, if any, is in OAUTH_CLIENT_SECRET
     #[arg(long, value_name = "ID", requires = "oauth")]

@@ -37,7 +37,7 @@ async function post(url: string, headers: Record<string, string>, message: objec
     method: "POST",
     headers: { "content-type": "application/json", accept: "application/json, text/event-stream", ...headers },
     body: JSON.stringify({ jsonrpc: "2.0", ...message }),
-    signal: AbortSignal.timeout(PATIENCE_MS),
+    signal: AbortSignal.timeout(headers["mcp-method"] === "subscriptions/listen" ? 3 * PATIENCE_MS : PATIENCE_MS),
   }).catch(asFailure);
   if (response.ok) return response;
   const text = await response.text().catch(asFailure);
@@ -75,14 +75,28 @@ async function resultOf(response: Response, id: string, onRequest?: (request: Me
   throw new Failure("connection lost");
 }
 
-export async function stateless(url: string, method: string, params: Record<string, unknown>, capabilities = {}) {
-  const [id, revision] = [crypto.randomUUID(), "2026-07-28"];
+function postStateless(url: string, id: string, method: string, params: Record<string, unknown>, capabilities = {}) {
+  const revision = "2026-07-28";
   const headers = { "mcp-protocol-version": revision, "mcp-method": method, "mcp-name": `${params.name ?? params.taskId}` };
   const _meta = {
     "io.modelcontextprotocol/protocolVersion": revision,
     "io.modelcontextprotocol/clientCapabilities": capabilities,
   };
-  return resultOf(await post(url, headers, { id, method, params: { ...params, _meta } }), id);
+  return post(url, headers, { id, method, params: { ...params, _meta } });
+}
+
+export async function stateless(url: string, method: string, params: Record<string, unknown>, capabilities = {}) {
+  const id = crypto.randomUUID();
+  return resultOf(await postStateless(url, id, method, params, capabilities), id);
+}
+
+/** Listens for changes of the tools and prompts. The function gives the method of the next notice. */
+export async function listen(url: string): Promise<() => Promise<string | undefined>> {
+  const notifications = { toolsListChanged: true, promptsListChanged: true };
+  const stream = messages(await postStateless(url, "listen", "subscriptions/listen", { notifications }));
+  const next = async () => ((await stream.next()).value as Message | undefined)?.method;
+  assert.equal(await next(), "notifications/subscriptions/acknowledged");
+  return next;
 }
 
 export function compute(url: string, label: string, seconds: number, capabilities = {}): Promise<Result> {

@@ -4,7 +4,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
-import { type AddressInfo, connect, createServer } from "node:net";
+import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
@@ -101,4 +101,22 @@ export async function cluster(test: TestContext) {
   const replicas: [Daemon, Daemon] = [await replica(test, env), await replica(test, env)];
   await nginx(test, port, replicas);
   return { url: `http://127.0.0.1:${port}/mcp`, store, replicas };
+}
+
+/** Forwards a port to `target`. After `vanish` the connections so far are silent, and never reset. */
+export async function relay(test: TestContext, target: number) {
+  const sockets: Socket[] = [];
+  const server = createServer((near) => {
+    const far = connect(target, "127.0.0.1");
+    sockets.push(near, far);
+    for (const socket of [near, far]) socket.on("error", () => socket.destroy());
+    near.pipe(far).pipe(near);
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  test.after(() => {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  });
+  const vanish = () => sockets.forEach((socket) => socket.unpipe());
+  return { port: (server.address() as AddressInfo).port, vanish };
 }

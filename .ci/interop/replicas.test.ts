@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { test, type TestContext } from "node:test";
 import { setTimeout } from "node:timers/promises";
 
-import { CALLS, compute, Failure, outcomeOf, TASKS } from "./calls.ts";
-import { cluster, type Daemon, freePort, replica, scratchFolder, valkey } from "./cluster.ts";
+import { CALLS, compute, Failure, listen, outcomeOf, stateless, TASKS } from "./calls.ts";
+import { cluster, type Daemon, freePort, relay, replica, scratchFolder, valkey } from "./cluster.ts";
 import { conform, SERVER } from "./conformance.ts";
 
 const options = { timeout: 300_000 };
@@ -133,4 +133,21 @@ test("a replica starts while Valkey is away, and uses it once it is there", opti
   await assert.rejects(CALLS.task(url, "now"), /HTTP 503: The server's shared store is unavailable/u);
   await store.start();
   await CALLS.task(url, "later");
+});
+
+test("after connections to Valkey have vanished, listeners refresh and tasks work", options, async (t) => {
+  const { port, vanish } = await relay(t, (await valkey(t, await freePort()).start()).port);
+  const env = { MCP_REDIS_URL: `redis://127.0.0.1:${port}` };
+  const [one, other] = [endpoint(await replica(t, env)), endpoint(await replica(t, env))];
+  const next = await listen(one);
+  const changePrompts = () => stateless(other, "tools/call", { name: "test_trigger_prompt_change" });
+  await changePrompts();
+  assert.equal(await next(), "notifications/prompts/list_changed");
+
+  vanish();
+  await assert.rejects(CALLS.task(other, "now"), /shared store is unavailable/u);
+  assert.deepEqual([await next(), await next()], ["notifications/tools/list_changed", "notifications/prompts/list_changed"]);
+  await changePrompts();
+  assert.equal(await next(), "notifications/prompts/list_changed");
+  await CALLS.task(other, "later");
 });

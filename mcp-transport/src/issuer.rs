@@ -67,8 +67,12 @@ pub(crate) async fn document(client: &Client, url: &Url) -> Result<Object, Miss>
     };
     let request = client.get(url.clone()).header(ACCEPT, "application/json");
     let response = request.timeout(TIME_FOR_A_DOCUMENT).send().await.map_err(failed)?;
-    if !response.status().is_success() {
-        return Err(absent(&format!("answered HTTP {}", response.status())));
+    let status = response.status();
+    if status.is_server_error() || matches!(status.as_u16(), 408 | 429) {
+        return Err(Miss::Unreachable(format!("{place} answered HTTP {status}")));
+    }
+    if !status.is_success() {
+        return Err(absent(&format!("answered HTTP {status}")));
     }
     let body = read(response, MOST_BYTES).await.map_err(failed)?;
     if body.len() > MOST_BYTES {

@@ -25,7 +25,9 @@
     doc = " | Serve HTTP on your own listener, or inside axum | [`http`] |"
 )]
 //! | Serve a socket, or any other pair of byte streams | [`Driver`] with [`Lines`] |
-//! | Talk to a server in a test | [`Driver`] with [`memory::pair`] |
+//! | Test a server | `testing`, with the feature `client` |
+//! | Call servers | `connect`, with the feature `connect` |
+//! | Run as replicas | `redis`, with the feature `redis` |
 //! | Add a transport | [`Transport`] |
 
 #[cfg(feature = "client")]

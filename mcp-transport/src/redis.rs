@@ -13,17 +13,24 @@
 //! # Ok(()) }
 //! ```
 
-use std::{fmt, io, sync::Arc, time::Duration};
+use std::{
+    fmt, io,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use futures_util::StreamExt;
 use mcp_core::{
     BoxStream, async_trait,
     backend::{Backend, Bus, Store},
+    wire::lock,
 };
 use redis::{
-    Client, Cmd, ConnectionAddr, ErrorKind, FromRedisValue, RedisError, Value,
+    Client, Cmd, ConnectionAddr, ErrorKind, FromRedisValue, IntoConnectionInfo, RedisError,
+    RedisResult, Value,
     aio::{ConnectionManager, ConnectionManagerConfig},
     cmd,
+    io::tcp::TcpSettings,
 };
 use tokio::time::{sleep, timeout};
 
@@ -40,7 +47,7 @@ const REPLACE: &str = "if redis.call('GET', KEYS[1]) ~= (ARGV[3] or false) then 
 #[derive(Clone)]
 pub struct Redis {
     client: Client,
-    commands: ConnectionManager,
+    commands: Arc<Mutex<ConnectionManager>>,
     prefix: Arc<str>,
 }
 
@@ -56,17 +63,16 @@ impl Redis {
         let wrong = |_| {
             ServeError::Config("the Redis URL is not one such as redis://:PASSWORD@HOST:6379; percent-encode the password".to_owned())
         };
-        let client = Client::open(url).map_err(wrong)?;
+        let settings = url
+            .into_connection_info()
+            .map_err(wrong)?
+            .set_tcp_settings(TcpSettings::default().set_nodelay(true));
+        let client = Client::open(settings).map_err(wrong)?;
         if matches!(client.get_connection_info().addr(), ConnectionAddr::TcpTls { .. }) {
             // With none, `redis` would panic in a program that has two to choose from.
             let _has_its_own = rustls::crypto::aws_lc_rs::default_provider().install_default();
         }
-        let config = ConnectionManagerConfig::new()
-            .set_number_of_retries(0)
-            .set_connection_timeout(Some(PATIENCE))
-            .set_response_timeout(Some(PATIENCE));
-        let commands =
-            ConnectionManager::new_lazy_with_config(client.clone(), config).map_err(wrong)?;
+        let commands = Arc::new(Mutex::new(connection(&client).map_err(wrong)?));
         Ok(Self { client, commands, prefix: "mcp:".into() })
     }
 
@@ -105,17 +111,31 @@ impl Redis {
     }
 
     async fn run<T: FromRedisValue>(&self, command: &Cmd) -> io::Result<T> {
-        let mut commands = self.commands.clone();
+        let mut commands = lock(&self.commands).clone();
         match command.query_async(&mut commands).await {
             // The failure of a connection that has died meanwhile makes a new one. No command
             // here does harm if it runs twice.
             Err(error) if error.is_io_error() && !error.is_timeout() => {
                 command.query_async(&mut commands).await
             }
+            // A server that has vanished resets nothing, and `redis` would keep its connection.
+            Err(error) if error.is_timeout() => connection(&self.client).and_then(|new| {
+                *lock(&self.commands) = new;
+                Err(error)
+            }),
             outcome => outcome,
         }
         .map_err(io_error)
     }
+}
+
+/// It connects when it is first used.
+fn connection(client: &Client) -> RedisResult<ConnectionManager> {
+    let config = ConnectionManagerConfig::new()
+        .set_number_of_retries(0)
+        .set_connection_timeout(Some(PATIENCE))
+        .set_response_timeout(Some(PATIENCE));
+    ConnectionManager::new_lazy_with_config(client.clone(), config)
 }
 
 /// `PermissionDenied` stands for all that no wait would mend.

@@ -42,14 +42,15 @@ fn an_async_function_that_blocks_holds_up_nothing_else() {
 fn calls_that_arrive_together_with_one_that_blocks_are_answered() {
     let mut host = Host::start(&mut fixture(""));
     let (echo, sleep) = (json!({ "text": "quick" }), json!({ "millis": 1 }));
-    let neighbours = [call(1, "echo", echo), call(2, "sleep", sleep)].concat();
+    let neighbours =
+        [call(1, "echo", echo), call(2, "sleep", sleep), call(3, "give_way", json!({}))].concat();
     for _ in 0..20 {
         // After a slow call the driver is wary for a while. This ends that.
         (0..20).for_each(|_| assert_eq!(host.ask(PING), pong()));
         host.send(&[&*neighbours, &call(HELD, "hold_async", json!({})), &neighbours].concat());
-        let mut texts = [(); 4].map(|()| text(&host.stdout.json()).to_owned());
+        let mut texts = [(); 6].map(|()| text(&host.stdout.json()).to_owned());
         texts.sort();
-        assert_eq!(texts, ["quick", "quick", "slept", "slept"]);
+        assert_eq!(texts, ["quick", "quick", "slept", "slept", "yielded", "yielded"]);
         answers_and_releases(&mut host, 1);
     }
     host.finish();

@@ -18,7 +18,12 @@ pub use self::{
     session::{SessionEvent, SessionName, SharedSession},
 };
 
-use std::{fmt, io, sync::Arc, time::Duration};
+use std::{
+    fmt,
+    io::{self, ErrorKind::InvalidData},
+    sync::Arc,
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -32,6 +37,8 @@ use crate::{
 
 /// How long a store or a bus has for one operation.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// How long requests do without their session's record after the store has failed.
+const READ_PAUSE: Duration = Duration::from_secs(1);
 /// How often a write is tried. The time alone would not stop a store that never waits.
 const MOST_ATTEMPTS: usize = 100;
 
@@ -69,7 +76,6 @@ pub struct Backend {
     runtime: Arc<dyn Runtime>,
     store: Arc<dyn Store>,
     relay: Option<Arc<Relay>>,
-    /// Until when requests do without their session's record, after a failure to read one.
     reads_paused_until: Arc<Watched<u64>>,
 }
 
@@ -89,9 +95,10 @@ fn encode(data: &impl Serialize) -> Vec<u8> {
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
     match serde_json::from_slice::<Versioned<RawJson>>(bytes)? {
         Versioned { v: VERSION, data } => Ok(data.parse()?),
-        Versioned { v, .. } => {
-            Err(io::Error::other(format!("format version {v} is newer than this server")))
-        }
+        Versioned { v, .. } => Err(io::Error::new(
+            InvalidData,
+            format!("format version {v} is newer than this server"),
+        )),
     }
 }
 
@@ -190,7 +197,17 @@ impl Backend {
             }
             Err(io::Error::other(format!("a record changed under {MOST_ATTEMPTS} writes in a row")))
         };
-        in_time(&*self.runtime, attempts).await.map_err(unavailable)?
+        in_time(&*self.runtime, attempts).await.map_err(|error| {
+            // One record that cannot be read says nothing of the others.
+            if error.kind() != InvalidData {
+                self.pause_reads();
+            }
+            unavailable(error)
+        })?
+    }
+
+    fn pause_reads(&self) {
+        self.reads_paused_until.with(|until| *until = self.runtime.millis_in(READ_PAUSE));
     }
 
     /// Has `inbox` hear what other processes send, for as long as it lives.

@@ -17,8 +17,8 @@ use crate::{
 
 /// How long a request waits for its session's record. It then goes on without.
 const READ_TIME: Duration = Duration::from_millis(500);
-/// How long requests do not even try after that.
-const READ_PAUSE: Duration = Duration::from_secs(1);
+/// Every replica gets each answer, and Redis drops a subscriber that is 32 MiB behind.
+const LARGEST_ANSWER: usize = 8 << 20;
 /// An answer is sent this often, in case the replica that waits for it is reconnecting.
 const ANSWER_ATTEMPTS: usize = 4;
 const ANSWER_PAUSE: Duration = Duration::from_millis(500);
@@ -71,11 +71,11 @@ impl SharedSession {
     }
 
     /// Brings `session` and its record to the newer of the two, and keeps the record from expiring.
-    /// A session works without it, so a failure is only logged.
-    pub async fn sync(&self, session: &Session) {
+    /// A session works without it, so this only says whether it could.
+    pub async fn sync(&self, session: &Session) -> bool {
         let (backend, key) = (&self.backend, self.key());
         if backend.runtime.millis() < backend.reads_paused_until.with(|until| *until) {
-            return;
+            return false;
         }
         let merging = backend.update(&key, |record: &mut Option<Settings>| {
             let has_lost_it = session.with_settings(|own| own.version)
@@ -94,12 +94,10 @@ impl SharedSession {
                 self.life()
             }))
         });
-        match unless(merging, backend.runtime.sleep(READ_TIME)).await {
-            Ok(Ok(record)) => record.into_iter().for_each(|record| session.adopt(record)),
-            _ => backend
-                .reads_paused_until
-                .with(|until| *until = backend.runtime.millis_in(READ_PAUSE)),
-        }
+        let merged = unless(merging, backend.runtime.sleep(READ_TIME)).await;
+        let Ok(Ok(record)) = merged.inspect_err(|()| backend.pause_reads()) else { return false };
+        record.into_iter().for_each(|record| session.adopt(record));
+        true
     }
 
     /// Long enough for a use that came just before a renewal was due.
@@ -175,6 +173,15 @@ impl SharedSession {
         let Some(id) = response.id.clone().filter(|id| !session.is_asking(id)) else {
             return Ok(());
         };
+        let bytes = response
+            .outcome
+            .as_ref()
+            .map_or_else(|error| RawJson::of(error).as_str().len(), |result| result.as_str().len());
+        if bytes > LARGEST_ANSWER {
+            return Err(RpcError::invalid_request(format!(
+                "An answer for another replica may have at most {LARGEST_ANSWER} bytes."
+            )));
+        }
         let (receipt, signal) = (
             session.expect(receipt_of(&id)),
             self.signal(SessionEvent::Answered(id, response.outcome.clone())),

@@ -1,7 +1,7 @@
 //! The one task that reads, starts calls and writes.
 //!
-//! It polls the calls itself, so they cost no task and share a write. Only after a slow one do the
-//! next become tasks, which other workers can run. If a call blocks the thread, the
+//! It polls the calls itself, so they cost no task and share a write. Only after a slow one are the
+//! next polls left to other workers. If a call blocks the thread, the
 //! [watchdog](super::watchdog) starts another pump, which takes over all state: none of it lives
 //! in the task.
 
@@ -35,7 +35,7 @@ use crate::Transport;
 const CALLS_PER_WRITE: usize = 32;
 /// A handler that computes for longer than this should run beside the pump, not on it.
 const SLOW_POLL: Duration = Duration::from_micros(250);
-/// How many calls get a task from the start, after each slow poll.
+/// How many polls get a task of their own, after each slow one.
 const SPAWNS_AFTER_SLOW_POLL: u32 = 16;
 
 /// Stops the pump and cancels its calls when dropped.
@@ -112,6 +112,8 @@ impl<T: Transport> Revive for Shared<T> {
         let mut io = lock(&self.io);
         if let Some(stuck) = io.task.take() {
             stuck.abort();
+            self.spawns_owed.store(SPAWNS_AFTER_SLOW_POLL, Relaxed);
+            self.woken.wake_all();
             self.spawn_pump(&mut io);
         }
     }
@@ -177,7 +179,7 @@ impl<T: Transport> Shared<T> {
                 return Poll::Pending;
             };
             drop(io);
-            let Some(mut job) = job else {
+            let Some(job) = job else {
                 // Such as the call that this frame cancelled.
                 woke_a_task = true;
                 continue;
@@ -192,12 +194,7 @@ impl<T: Transport> Shared<T> {
                 // Or it would wait for as long as this call blocks.
                 self.pulse.share_woken_task();
             }
-            let (seat, waker) = free_seat.get_or_insert_with(|| Seat::new(&self.woken));
-            woke_a_task = self.poll_job(&mut job, &mut Context::from_waker(waker)).is_pending();
-            if woke_a_task {
-                seat.keep(job);
-                free_seat = None;
-            }
+            woke_a_task = self.advance(job, &mut free_seat);
         }
     }
 
@@ -270,9 +267,17 @@ impl<T: Transport> Shared<T> {
         }
     }
 
-    fn spawn_job(self: &Arc<Self>, mut job: Job) {
+    /// Polls `job` once, on any worker.
+    fn spawn_job(self: &Arc<Self>, job: Job) {
         let shared = self.clone();
-        self.runtime.spawn(poll_fn(move |cx| shared.poll_job(&mut job, cx)));
+        self.runtime.spawn(async move { shared.advance(job, &mut None) });
+    }
+
+    /// Polls `job`, and says whether it waits now. One that ends leaves its seat for the next.
+    fn advance(&self, mut job: Job, free_seat: &mut Option<(Arc<Seat>, Waker)>) -> bool {
+        let (_, waker) = free_seat.get_or_insert_with(|| Seat::new(&self.woken));
+        let waits = self.poll_job(&mut job, &mut Context::from_waker(waker)).is_pending();
+        free_seat.take_if(|_| waits).map(|(seat, _)| seat.keep(job)).is_some()
     }
 
     fn poll_job(&self, job: &mut Job, cx: &mut Context<'_>) -> Poll<()> {

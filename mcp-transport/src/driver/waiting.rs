@@ -6,7 +6,7 @@
 use std::{
     collections::VecDeque,
     mem,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, Weak},
     task::{Poll, Wake, Waker},
 };
 
@@ -24,6 +24,8 @@ pub(super) struct Woken {
 struct Queue {
     jobs: VecDeque<Job>,
     pump: Option<Waker>,
+    /// Those that are in use, among others.
+    seats: Vec<Weak<Seat>>,
 }
 
 impl Woken {
@@ -37,6 +39,22 @@ impl Woken {
         let job = queue.jobs.pop_front();
         queue.pump = pump.filter(|_| job.is_none()).cloned();
         job.map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// Has every waiting call polled again. Tokio keeps the wake-up of one that has yielded on the
+    /// thread that polled it, which may be blocked.
+    pub fn wake_all(&self) {
+        let seats = lock(&self.queue).as_mut().map(|queue| mem::take(&mut queue.seats));
+        seats.iter().flatten().filter_map(Weak::upgrade).for_each(Wake::wake);
+    }
+
+    fn list(&self, seat: &Arc<Seat>) {
+        let Some(Queue { seats, .. }) = &mut *lock(&self.queue) else { return };
+        if seats.len() == seats.capacity() {
+            seats.retain(|seat| seat.strong_count() > 0);
+            seats.reserve(seats.len());
+        }
+        seats.push(Arc::downgrade(seat));
     }
 
     /// From now on calls end as tasks.
@@ -77,7 +95,8 @@ impl Seat {
     }
 
     /// Keeps a call that was polled with this seat's waker, until that is woken.
-    pub fn keep(&self, job: Job) {
+    pub fn keep(self: &Arc<Self>, job: Job) {
+        self.woken.list(self);
         let mut state = lock(&self.state);
         if matches!(*state, State::Woken) {
             drop(state);

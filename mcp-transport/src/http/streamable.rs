@@ -93,6 +93,8 @@ impl Shared {
         let shared = lease.as_ref().and_then(Lease::shared);
         if let (Some(lease), Some(shared)) = (&lease, &shared) {
             let catching_up = Box::pin(async {
+                let mut held = self.endpoint.budget.hold();
+                held.grow(size)?;
                 lease.sync(shared).await?;
                 lease.pass_on(shared, &frame).await
             });
@@ -172,8 +174,8 @@ impl Shared {
         let key = Key::new(head, session_id::random_of(id).ok_or_else(not_found)?, false);
         let adopt = || Some(Session::new(Some(id.to_owned()), Some(session_id::handshake_of(id)?)));
         let lease = self.sessions.lease(key, adopt)?;
-        let is_valid = lease.session.id() == Some(id) || session_id::handshake_of(id).is_some();
-        is_valid.then_some(Some(lease)).ok_or_else(not_found)
+        // Only the random part has found it.
+        (lease.session.id() == Some(id)).then_some(Some(lease)).ok_or_else(not_found)
     }
 
     /// The stream for what belongs to no call.

@@ -134,7 +134,7 @@ impl Inner {
         let (key, mut has_changed, mut is_missing) = (key(id), false, false);
         let record = self.backend(cx).update(&key, |slot: &mut Option<Record>| {
             let now = cx.runtime().millis();
-            (has_changed, is_missing) = (false, slot.is_none());
+            is_missing = slot.is_none();
             slot.take_if(|record| record.owner.as_deref() != cx.caller().key());
             let Some(record) = slot.as_mut().filter(|record| record.ending.is_none()) else { return Ok(None) };
             if record.lease <= now && !self.tasks.is_running(id) {

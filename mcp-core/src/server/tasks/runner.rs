@@ -228,6 +228,10 @@ impl Runner {
     async fn finish(&mut self, outcome: Result<RawJson, RpcError>) {
         let runtime = self.cx.runtime().clone();
         let expires = runtime.millis_in(self.cx.limits().task_time);
+        // serde_json writes a key that it keeps for itself, and then does not read it.
+        let unreadable =
+            |error| RpcError::internal(format!("The task's result cannot be stored: {error}."));
+        let outcome = outcome.and_then(|result| result.parse::<RawJson>().map_err(unreadable));
         let end = |record: &mut Record| {
             record.expires = expires;
             match outcome.clone() {
@@ -253,7 +257,8 @@ impl Runner {
             if record.ending.is_none() {
                 change(record);
             }
-            has_changed = *record != before;
+            // An earlier attempt may have been written, though the store did not say so.
+            has_changed |= *record != before;
             let is_due =
                 record.ending.is_none() && record.lease < runtime.millis_in(LEASE - HEARTBEAT / 2);
             record.updated = if has_changed { now } else { record.updated };

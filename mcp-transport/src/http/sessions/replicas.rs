@@ -1,6 +1,6 @@
 //! Keeps this replica's sessions in step with those of the others.
 
-use std::future::pending;
+use std::{future::pending, time::Duration};
 
 use mcp_core::{
     Caller,
@@ -11,6 +11,8 @@ use mcp_core::{
 
 use super::{Key, Lease, Sessions, not_found};
 use crate::http::{respond::Refusal, session_id};
+
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 impl Sessions {
     fn shared(&self, key: &Key) -> Option<SharedSession> {
@@ -55,14 +57,14 @@ impl Lease {
         self.sessions.shared(&self.key)
     }
 
-    /// Learns what other replicas have done to the session.
-    pub async fn sync(&self, shared: &SharedSession) -> Result<(), Refusal> {
-        shared.sync(&self.session).await;
+    /// Learns what other replicas have done to the session, and says whether it could.
+    pub async fn sync(&self, shared: &SharedSession) -> Result<bool, Refusal> {
+        let is_synced = shared.sync(&self.session).await;
         if self.session.is_deleted() {
             self.sessions.delete(&self.key);
             return Err(not_found());
         }
-        Ok(())
+        Ok(is_synced)
     }
 
     /// Passes on the answers and cancellations in `frame` that are for another replica's calls.
@@ -87,14 +89,13 @@ impl Lease {
             return pending().await;
         };
         shared.announce(SessionEvent::StreamOpened);
-        let mut seen = gaps.with(|gaps| *gaps);
+        let (mut seen, mut pause) = (gaps.with(|gaps| *gaps), shared.renewal_time());
         loop {
             let gap =
                 gaps.wait(|gaps| (std::mem::replace(&mut seen, *gaps) != *gaps).then_some(()));
-            let _either = unless(gap, tokio::time::sleep(shared.renewal_time())).await;
-            if self.sync(&shared).await.is_err() {
-                return;
-            }
+            let _either = unless(gap, tokio::time::sleep(pause)).await;
+            let Ok(is_synced) = self.sync(&shared).await else { return };
+            pause = if is_synced { shared.renewal_time() } else { RETRY_PAUSE };
         }
     }
 }

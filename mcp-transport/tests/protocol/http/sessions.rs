@@ -185,3 +185,13 @@ async fn settings_go_after_30_idle_minutes_and_never_during_a_call() {
     assert_eq!(second.post(&set_level()).summary().await, "200 {}");
     assert_eq!(first.post(&hi()).summary().await, "200 hi");
 }
+
+#[tokio::test]
+async fn an_altered_id_does_not_stand_in_for_a_session_that_is_in_use() {
+    let site = site().await;
+    let id = site.initialize("2025-11-25", json!({})).await;
+    let _stream = site.with(SESSION, &id).request("GET", "/mcp").await;
+    for (id, status) in [(id.replace("2025-11-25", "2025-06-18"), 404), (id, 200)] {
+        assert_eq!(site.with(SESSION, &id).post(&hi()).await.status, status);
+    }
+}

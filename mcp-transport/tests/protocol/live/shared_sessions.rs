@@ -247,6 +247,42 @@ async fn a_replica_restores_the_settings_that_the_store_has_lost() {
     assert!(replica(&emptied).await.logs_at_debug().await);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_session_with_only_a_stream_is_restored_though_the_first_try_fails() {
+    let (emptied, memory) = (memory(), memory());
+    let one = replica(&memory).await;
+    one.send("logging/setLevel", json!({ "level": "debug" })).await;
+    let mut stream = one.stream().await;
+    one.link.set(Fault::Refuses);
+    memory.publish(br#"{"v":1,"data":["other","refresh"]}"#).await.unwrap();
+    updates(&mut stream).await;
+
+    one.link.move_to(&emptied);
+    one.link.set(Fault::None);
+    assert!(timeout(seconds(3), stream.frame()).await.is_err());
+    assert!(replica(&emptied).await.logs_at_debug().await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_record_of_a_newer_version_keeps_no_other_from_being_read() {
+    let memory = memory();
+    let (one, other) = (replica(&memory).await, replica(&memory).await);
+    let key = format!("session:{RANDOM}:bo");
+    memory.replace(&key, None, br#"{"v":2,"data":{}}"#, seconds(60)).await.unwrap();
+    one.send("logging/setLevel", json!({ "level": "debug" })).await;
+    let chat = other.site.with("x-user", "bo").post(&call("chat", json!({})));
+    assert_eq!(chat.summary().await, "200 Done.");
+    assert!(other.logs_at_debug().await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_huge_answer_stays_off_the_bus() {
+    let one = replica(&memory()).await;
+    let answer = json!({ "jsonrpc": "2.0", "id": 1, "result": "x".repeat(8 << 20) });
+    let refusal = "400 -32600: An answer for another replica may have at most 8388608 bytes.";
+    assert_eq!(one.site.post(&answer).summary().await, refusal);
+}
+
 const SETTINGS: &str = r#"{"version":1700000000000,"renewed":1700000000000,"is_deleted":false,
     "log_level":"debug","subscriptions":["note://1"]}"#;
 

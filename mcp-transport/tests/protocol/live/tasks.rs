@@ -443,3 +443,20 @@ async fn by_default_a_task_has_an_hour() {
         );
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_result_that_could_not_be_read_again_fails_its_task() {
+    #[tool(task)]
+    async fn odd() -> Json<std::collections::BTreeMap<&'static str, u8>> {
+        Json([("$serde_json::private::RawValue", 1)].into())
+    }
+    for stage in stateless() {
+        let mut peer = stage.start(builder().tool::<odd>()).await;
+        let id = peer.task("odd", json!({})).await;
+        let status = peer.status(&id).await;
+        assert!(
+            status.starts_with("failed -32603: The task's result cannot be stored"),
+            "{status}"
+        );
+    }
+}

@@ -63,10 +63,12 @@ async fn an_outage_of_the_issuer_ends_no_login() {
     let mock = Mock::start().await;
     let client = plain().retries(0).connect(mock.server(user())).await.unwrap();
     mock.script().access.clear();
-    mock.answer("/token", 503, r#"{"error":"invalid_grant"}"#);
-    let outcome = client.call_tool("write", ()).await;
-    assert_eq!(loss(&outcome), (None, false));
-    mock.script().answers.clear();
+    for path in ["/token", "/.well-known/oauth-authorization-server"] {
+        mock.answer(path, 503, r#"{"error":"invalid_grant"}"#);
+        let outcome = client.call_tool("write", ()).await;
+        assert_eq!(loss(&outcome), (None, false));
+        mock.script().answers.clear();
+    }
     assert_eq!(call(&client, "write").await, "done");
     assert_eq!(mock.seen.count("/authorize"), 1);
 }
