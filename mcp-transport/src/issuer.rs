@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use http::header::ACCEPT;
+use http::{StatusCode, header::ACCEPT};
 use mcp_core::{Object, serde_json, wire::excerpt};
 use reqwest::{Client, ClientBuilder, Url, redirect::Policy};
 
@@ -48,6 +48,12 @@ pub(crate) fn client_builder(url: &Url) -> ClientBuilder {
     client_for(url).redirect(redirects)
 }
 
+/// Whether `status` says to try again later, and nothing about the request.
+pub(crate) fn is_outage(status: StatusCode) -> bool {
+    status.is_server_error()
+        || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS)
+}
+
 /// Why there is no document.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Miss {
@@ -68,7 +74,7 @@ pub(crate) async fn document(client: &Client, url: &Url) -> Result<Object, Miss>
     let request = client.get(url.clone()).header(ACCEPT, "application/json");
     let response = request.timeout(TIME_FOR_A_DOCUMENT).send().await.map_err(failed)?;
     let status = response.status();
-    if status.is_server_error() || matches!(status.as_u16(), 408 | 429) {
+    if is_outage(status) {
         return Err(Miss::Unreachable(format!("{place} answered HTTP {status}")));
     }
     if !status.is_success() {

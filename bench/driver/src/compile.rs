@@ -43,6 +43,11 @@ pub fn executable(program: Program, build: bool) -> Result<PathBuf, Unbuilt> {
     Ok(executable)
 }
 
+/// As `executable`, for a measurement that cannot do without it.
+pub fn required(program: Program, build: bool) -> Result<PathBuf, String> {
+    executable(program, build).map_err(|(Unbuilt::Absent(reason) | Unbuilt::Broken(reason))| reason)
+}
+
 fn repository() -> &'static Path {
     let mut folders = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
     folders.nth(2).expect("this package is in bench/driver")

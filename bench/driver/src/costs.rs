@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::Result;
-use crate::compile::{self, Unbuilt};
+use crate::compile;
 use crate::era::Era;
 use crate::measure::{Load, Run, median};
 use crate::options::Options;
@@ -97,10 +97,7 @@ pub fn run(options: &Options) -> Result<String> {
 
 impl Subject {
     fn prepare(build: bool) -> Result<Self> {
-        let executable = |program| {
-            compile::executable(program, build)
-                .map_err(|(Unbuilt::Absent(reason) | Unbuilt::Broken(reason))| reason)
-        };
+        let executable = |program| compile::required(program, build);
         let minimal = executable(Program::Example("minimal"))?;
         let costs = executable(Program::Binary("costs", "tenon-costs"))?;
         let mut tokens = issue(&costs)?;

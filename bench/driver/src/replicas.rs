@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::compile::{self, Unbuilt};
+use crate::compile;
 use crate::era::Era;
 use crate::measure::{Run, cpu_seconds, median};
 use crate::options::Options;
@@ -25,8 +25,7 @@ const PAUSE: Duration = Duration::from_millis(100);
 const LIMIT: Duration = Duration::from_secs(3600);
 
 pub fn run(options: &Options) -> Result<String> {
-    let program = compile::executable(Program::Binary("costs", "tenon-costs"), options.build)
-        .map_err(|(Unbuilt::Absent(reason) | Unbuilt::Broken(reason))| reason)?;
+    let program = compile::required(Program::Binary("costs", "tenon-costs"), options.build)?;
     within(LIMIT, |valkey| {
         let (address, mut command) = (http::free_address()?, Command::new("valkey-server"));
         command.args(["--bind", "127.0.0.1", "--save", "", "--port", &address.port().to_string()]);

@@ -49,6 +49,17 @@ fn attribute<'a>(owner: &'a Value, key: &str) -> Option<&'a str> {
     found["value"]["stringValue"].as_str()
 }
 
+/// The handler's span leads through the server and the proxy to `PARENT`, with its state.
+#[track_caller]
+fn assert_continues_parent(spans: &[Value]) {
+    let (chain, beyond) = ancestry(spans, "compose");
+    assert_eq!((chain.len(), beyond), (4, &json!("00f067aa0ba902b7")));
+    assert!(
+        chain.iter().all(|span| span["traceId"] == TRACE && span["traceState"] == "vendor=7"),
+        "{chain:?}"
+    );
+}
+
 /// The span `name` and its ancestors, and the parent that the last of them names.
 fn ancestry<'a>(spans: &'a [Value], name: &str) -> (Vec<&'a Value>, &'a Value) {
     let parent = |child: &&Value| spans.iter().find(|span| span["spanId"] == child["parentSpanId"]);
@@ -110,12 +121,7 @@ fn a_foreign_parent_keeps_its_state_its_baggage_and_its_decision_to_sample() {
     greet(&PARENT.replace(TRACE, &failed), json!({}));
     proxy.finish();
     let spans: Vec<_> = spans.try_iter().collect();
-    let (chain, beyond) = ancestry(&spans, "compose");
-    assert_eq!((chain.len(), beyond), (4, &json!("00f067aa0ba902b7")));
-    assert!(
-        chain.iter().all(|span| span["traceId"] == TRACE && span["traceState"] == "vendor=7"),
-        "{chain:?}"
-    );
+    assert_continues_parent(&spans);
     assert!(spans.iter().all(|span| span["traceId"] != unsampled));
     let failed = spans.iter().filter(|span| span["traceId"] == failed);
     let errors: Vec<_> = failed
@@ -143,10 +149,5 @@ fn a_trace_that_comes_in_headers_runs_through_the_proxy_too() {
     assert_eq!(reply.text(), "Hello Ada, from ops.");
     stop(proxy);
     let spans: Vec<_> = spans.try_iter().collect();
-    let (chain, beyond) = ancestry(&spans, "compose");
-    assert_eq!((chain.len(), beyond), (4, &json!("00f067aa0ba902b7")));
-    assert!(
-        chain.iter().all(|span| span["traceId"] == TRACE && span["traceState"] == "vendor=7"),
-        "{chain:?}"
-    );
+    assert_continues_parent(&spans);
 }

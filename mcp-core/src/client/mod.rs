@@ -17,7 +17,7 @@ mod link;
 mod pages;
 mod proxy;
 mod relay;
-mod rounds;
+pub(crate) mod rounds;
 mod state;
 mod task;
 mod watch;

@@ -36,6 +36,10 @@ pub(super) fn result_type(result: &RawJson) -> Option<std::borrow::Cow<'_, str>>
     unquote(Members::parse(result.as_str())?.get("resultType")?)
 }
 
+pub(crate) fn is_tool_error(result: &RawJson) -> bool {
+    Members::parse(result.as_str()).is_some_and(|all| all.get("isError") == Some("true"))
+}
+
 impl Inner {
     pub async fn start(
         self: &Arc<Self>,

@@ -14,8 +14,7 @@ use super::{
 };
 use crate::{
     RawJson, Revision,
-    client::ClientError,
-    json::Members,
+    client::{ClientError, rounds::is_tool_error},
     jsonrpc::{Params, Request},
     wire::mirrored_name,
 };
@@ -66,11 +65,8 @@ impl ClientSpan {
         if self.span.is_disabled() {
             return;
         }
-        let is_error = |result: &RawJson| {
-            Members::parse(result.as_str()).is_some_and(|all| all.get("isError") == Some("true"))
-        };
         self.outcome = match result {
-            Ok(result) if is_error(result) => Outcome::ToolError,
+            Ok(result) if is_tool_error(result) => Outcome::ToolError,
             Ok(_) => Outcome::Ok,
             Err(ClientError::Protocol(error)) => Outcome::Error(error.code),
             Err(_) => Outcome::Lost,

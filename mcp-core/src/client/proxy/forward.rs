@@ -16,9 +16,8 @@ use crate::{
         Client, RemoteTask, Result,
         call::{Callee, Options, read_result},
         relay::Relay,
-        rounds::result_type,
+        rounds::{is_tool_error, result_type},
     },
-    json::Members,
     jsonrpc::{Params, Request, RpcError},
     model::*,
     observe::Found,
@@ -186,9 +185,7 @@ impl Drop for EndOnDrop {
 /// Whether the server itself says that the call has failed.
 fn has_failed(outcome: &Result<RawJson>) -> bool {
     match outcome {
-        Ok(result) => {
-            Members::parse(result.as_str()).and_then(|all| all.get("isError")) == Some("true")
-        }
+        Ok(result) => is_tool_error(result),
         Err(error) => error.code().is_some(),
     }
 }

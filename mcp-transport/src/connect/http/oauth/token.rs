@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use http::{HeaderValue, StatusCode};
+use http::HeaderValue;
 use mcp_core::{BoxFuture, client::ClientError};
 use oauth2::{
     AsyncHttpClient, AuthType, AuthorizationCode, ClientId, ClientSecret, HttpRequest,
@@ -21,7 +21,7 @@ use super::{
     unavailable,
 };
 use crate::{
-    issuer::origin,
+    issuer::{is_outage, origin},
     outbound::{causes, read},
 };
 
@@ -63,9 +63,7 @@ impl<'c> AsyncHttpClient<'c> for Poster {
             let response = self.0.execute(request).await.map_err(broken)?;
             let status = response.status();
             let fault = format!("the authorization server at {origin} answered HTTP {status}");
-            if status.is_server_error()
-                || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS)
-            {
+            if is_outage(status) {
                 return Err(unavailable(fault));
             }
             if status.is_redirection() {
