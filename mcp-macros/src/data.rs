@@ -76,9 +76,12 @@ pub fn add_derives(attributes: &mut Vec<Attribute>, krate: &Path, traits: &[&str
             attribute.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)
         {
             let is_ours = |path: &Path| {
-                path.segments
-                    .last()
-                    .is_some_and(|last| traits.iter().any(|name| last.ident == name))
+                let mut names = path.segments.iter().rev().map(|segment| segment.ident.to_string());
+                // Other crates have traits of these names too, such as `rkyv::Serialize`.
+                names.next().is_some_and(|name| traits.contains(&&*name))
+                    && names.next().is_none_or(|home| {
+                        home.starts_with("serde") || home.starts_with("schemars")
+                    })
             };
             let (ours, others): (Vec<_>, Vec<_>) = derives.into_iter().partition(is_ours);
             if !ours.is_empty() {

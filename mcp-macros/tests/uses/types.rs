@@ -114,3 +114,16 @@ fn serde_attributes_and_a_derive_of_the_authors_own() {
     let served = Served::new(Router::new().tool::<Wait>());
     assert_eq!(served.call("wait", r#"{"timeOut":2}"#), r#"{"unit":"ms","amount":2000}"#);
 }
+
+mod archive {
+    pub use std::clone::Clone as Serialize;
+}
+
+#[test]
+fn another_crates_derive_of_the_same_name_stays() {
+    #[data]
+    #[derive(archive::Serialize)]
+    struct Label(String);
+
+    assert_eq!(json!(vec![Label("a".into()); 2]), json!(["a", "a"]));
+}
