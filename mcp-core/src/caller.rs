@@ -148,7 +148,7 @@ impl FromContext for Caller {
 /// ```
 ///
 /// A caller who has none, or none that fit, gets an error. A handler that also runs on stdio takes
-/// an `Option<&Claims<T>>`.
+/// an `Option<&Claims<T>>`, which is `None` only for a caller who has none.
 #[derive(Clone)]
 pub struct Claims<T>(pub T);
 
@@ -170,17 +170,13 @@ impl<T> fmt::Debug for Claims<T> {
 #[diagnostic::do_not_recommend]
 impl<T: DeserializeOwned + Send + Sync + 'static> FromContext for Claims<T> {
     async fn from_context(cx: &Context) -> Result<Self> {
-        let claims = cx
-            .caller
-            .0
-            .as_ref()
-            .and_then(|known| known.claims.as_ref())
-            .ok_or("This needs a caller who has signed in.")?;
-        Ok(Self(
-            claims
-                .parse()
-                .map_err(|error| format!("The caller's claims do not fit: {}.", reason(&error)))?,
-        ))
+        Ok(Self::optional(cx).await?.ok_or("This needs a caller who has signed in.")?)
+    }
+
+    async fn optional(cx: &Context) -> Result<Option<Self>> {
+        let claims = cx.caller.0.as_ref().and_then(|known| known.claims.as_ref());
+        let unfit = |error| format!("The caller's claims do not fit: {}.", reason(&error));
+        Ok(claims.map(RawJson::parse).transpose().map_err(unfit)?.map(Self))
     }
 }
 

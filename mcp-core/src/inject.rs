@@ -9,7 +9,7 @@ use crate::{
 /// A type that handlers can take by reference, made anew for each request.
 ///
 /// An owned parameter is an argument from the model; a reference is made by this trait. An error
-/// ends the call before the handler runs, except that an `Option<&T>` parameter becomes `None`.
+/// ends the call before the handler runs.
 ///
 /// ```
 /// use mcp_core::{Needs, prelude::*};
@@ -46,6 +46,14 @@ use crate::{
 pub trait FromContext: Sized + Send + Sync + 'static {
     /// Makes the value.
     fn from_context(cx: &Context) -> impl Future<Output = Result<Self>> + Send;
+
+    /// Makes the value for an `Option<&T>` parameter, or gives `None` if the request has none.
+    ///
+    /// By default there always is one. An error ends the call here too, so that a handler never
+    /// takes a failed check for a value that is absent.
+    fn optional(cx: &Context) -> impl Future<Output = Result<Option<Self>>> + Send {
+        async { Self::from_context(cx).await.map(Some) }
+    }
 
     /// Names the other injected types that [`from_context`](Self::from_context) makes.
     fn needs(needs: &mut Needs) {
@@ -121,11 +129,14 @@ impl<T> fmt::Debug for State<T> {
 
 impl<T: Send + Sync + 'static> FromContext for State<T> {
     async fn from_context(cx: &Context) -> Result<Self> {
-        let state = cx.server.as_ref().and_then(|server| server.state().get::<Self>()).cloned();
         let missing = || {
             RpcError::internal(format!("The server has no state of type `{}`.", type_name::<T>()))
         };
-        Ok(state.ok_or_else(missing)?)
+        Ok(Self::optional(cx).await?.ok_or_else(missing)?)
+    }
+
+    async fn optional(cx: &Context) -> Result<Option<Self>> {
+        Ok(cx.server.as_ref().and_then(|server| server.state().get::<Self>()).cloned())
     }
 
     fn needs(needs: &mut Needs) {

@@ -262,19 +262,15 @@ impl Parameters {
             Some(_) => quote!(<#ty as #krate::FromContext>::needs),
             None => quote!(<#ty as #krate::__private::Injected>::needs),
         };
-        let (spec, made) =
-            (local("spec"), quote!(#krate::__private::Fit::<#ty>::inject(#cx).await));
-        let (declared, made, passed) = if optional {
-            (
-                quote!(#spec = #spec.declare_optional(#needs)),
-                quote!(#made.ok()),
-                quote!(#value.as_ref()),
-            )
+        let (declare, inject, passed) = if optional {
+            (quote!(declare_optional), quote!(inject_optional), quote!(#value.as_ref()))
         } else {
-            (quote!(#spec = #spec.declare(#needs)), quote!(#made?), quote!(&#value))
+            (quote!(declare), quote!(inject), quote!(&#value))
         };
+        let (spec, made) =
+            (local("spec"), quote!(#krate::__private::Fit::<#ty>::#inject(#cx).await?));
         let conditions = conditions(&parameter.attrs);
-        self.needs.push(quote!(#(#conditions)* let #declared;));
+        self.needs.push(quote!(#(#conditions)* let #spec = #spec.#declare(#needs);));
         self.injections.push(quote!(#(#conditions)* let #value = #made;));
         self.passed.push(quote!(#(#conditions)* #passed));
         Ok(())

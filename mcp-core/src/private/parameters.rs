@@ -40,6 +40,10 @@ impl<T: FromContext> Fit<T> {
     pub fn inject(cx: &Context) -> impl Future<Output = Result<T>> + Send {
         T::from_context(cx)
     }
+
+    pub fn inject_optional(cx: &Context) -> impl Future<Output = Result<Option<T>>> + Send {
+        T::optional(cx)
+    }
 }
 
 pub trait Unfit<T> {
@@ -48,6 +52,10 @@ pub trait Unfit<T> {
     }
 
     fn inject(_: &Context) -> BoxFuture<'_, Result<T>> {
+        unreachable!("the check of a reference's type has failed the build")
+    }
+
+    fn inject_optional(_: &Context) -> BoxFuture<'_, Result<Option<T>>> {
         unreachable!("the check of a reference's type has failed the build")
     }
 }

@@ -82,6 +82,10 @@ impl FromContext for Headers {
     async fn from_context(cx: &Context) -> Result<Self> {
         Ok(Self(head(cx)?.headers.clone()))
     }
+
+    async fn optional(cx: &Context) -> Result<Option<Self>> {
+        Ok(Self::from_context(cx).await.ok())
+    }
 }
 
 /// The address at the other end of the TCP connection, which may be a proxy's.
@@ -132,6 +136,10 @@ impl FromContext for Peer {
         let (_, peer) = &*head.0;
         Ok(peer.or_else(|| head.extensions.get().copied()).ok_or_else(missing)?)
     }
+
+    async fn optional(cx: &Context) -> Result<Option<Self>> {
+        Ok(Self::from_context(cx).await.ok())
+    }
 }
 
 /// A value that an HTTP layer put into the request's extensions.
@@ -176,5 +184,9 @@ impl<T: Clone + Send + Sync + 'static> FromContext for Extension<T> {
             ))
         };
         Ok(Self(head(cx)?.extensions.get().cloned().ok_or_else(missing)?))
+    }
+
+    async fn optional(cx: &Context) -> Result<Option<Self>> {
+        Ok(Self::from_context(cx).await.ok())
     }
 }

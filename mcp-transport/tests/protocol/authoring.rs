@@ -236,6 +236,13 @@ impl FromContext for Member {
         Ok(Self(format!("{} {}", greeting.0, cx.caller().key().ok_or("Sign in first.")?)))
     }
 
+    async fn optional(cx: &Context) -> Result<Option<Self>> {
+        match cx.caller().key() {
+            None => Ok(None),
+            Some(_) => Self::from_context(cx).await.map(Some),
+        }
+    }
+
     fn needs(needs: &mut Needs) {
         needs.add::<State<Greeting>>();
     }
@@ -263,6 +270,24 @@ async fn an_injected_type_is_made_for_each_request_and_can_refuse() {
             assert_eq!(outcome(&peer.call(name, json!({})).await), expected);
         }
     }
+}
+
+#[tokio::test]
+async fn a_failed_injection_is_not_taken_for_an_absent_value() {
+    struct Suspension;
+
+    impl FromContext for Suspension {
+        async fn from_context(_: &Context) -> Result<Self> {
+            Err("The database is down.".into())
+        }
+    }
+
+    #[tool]
+    async fn may_post(suspension: Option<&Suspension>) -> bool {
+        suspension.is_none()
+    }
+    let mut peer = Peer::start(builder().tool::<may_post>(), V2026_07_28).await;
+    assert_eq!(outcome(&peer.call("may_post", json!({})).await), "isError: The database is down.");
 }
 
 #[test]

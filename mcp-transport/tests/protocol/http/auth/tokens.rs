@@ -177,6 +177,11 @@ async fn a_handler_gets_the_claims_as_its_own_type() {
         ),
         ("s3cret", "email", "200 isError: This needs a caller who has signed in."),
         ("s3cret", "maybe", "200 false"),
+        (
+            &token(json!({})),
+            "maybe",
+            "200 isError: The caller's claims do not fit: missing field `email`.",
+        ),
     ] {
         assert_eq!(site.bearer(token).post(&call(tool, json!({}))).summary().await, expected);
     }
