@@ -71,7 +71,10 @@ fn is_supported(dialect: &Value) -> bool {
 #[cfg(feature = "jsonschema")]
 impl Checker {
     pub fn supplied(schema: &Value) -> Result<Self, String> {
-        let validator = jsonschema::validator_for(schema)
+        // Draft-07 checks `format` by default, so the feature would refuse calls that pass without it.
+        let validator = jsonschema::options()
+            .should_validate_formats(false)
+            .build(schema)
             .map_err(|error| format!("its `inputSchema` cannot be used: {error}"))?;
         let rules = Rules::partial(schema)
             .or_else(|_| Rules::new(&serde_json::json!({ "type": "object" })))?;

@@ -22,7 +22,8 @@ use crate::{
 /// #[async_trait]
 /// impl ResourceSource for Years {
 ///     async fn list(&self, cursor: Option<&str>, _: &Context) -> Result<ListResourcesResult> {
-///         let first: u16 = cursor.unwrap_or("1900").parse().map_err(|_| "Invalid cursor.")?;
+///         let first = cursor.unwrap_or("1900").parse::<u16>();
+///         let first = first.map_err(|_| Error::invalid_params("Invalid cursor."))?;
 ///         let years = (first..2030).take(50);
 ///         let page = years.map(|year| ResourceInfo::new(format!("report://{year}"), year.to_string()));
 ///         let mut result = ListResourcesResult::new(page.collect::<Vec<_>>());

@@ -6,6 +6,7 @@ use super::Revision::{self, *};
 use crate::{RawJson, json::one_member, model::*, schema::visit_schemas};
 
 pub trait Shape {
+    #[doc(hidden)]
     fn shape(&mut self, revision: Revision);
 }
 
@@ -47,7 +48,7 @@ shapes! {
         rewrite: old_tool;
     }
     ListToolsResult { within: tools; cached: ttl_ms, cache_scope; }
-    CallToolResult { since V2025_06_18: structured_content; within: content; rewrite: old_tool_result; }
+    CallToolResult { since V2025_06_18: structured_content; within: content; rewrite: tool_result; }
 
     ResourceInfo { since V2025_06_18: title, meta; since V2025_11_25: icons; within: annotations; }
     ResourceTemplateInfo { since V2025_06_18: title, meta; since V2025_11_25: icons; within: annotations; }
@@ -139,11 +140,13 @@ fn old_tool(tool: &mut ToolInfo, revision: Revision) {
     }
 }
 
-fn old_tool_result(result: &mut CallToolResult, revision: Revision) {
+fn tool_result(result: &mut CallToolResult, revision: Revision) {
     let Some(value) = &result.structured_content else { return };
-    if revision < V2025_06_18 && result.content.is_empty() {
+    // Many hosts show the model only the content.
+    if result.content.is_empty() {
         result.content.push(Content::text(value.as_str()));
-    } else if wraps_output(revision) && !value.as_str().starts_with('{') {
+    }
+    if wraps_output(revision) && !value.as_str().starts_with('{') {
         wrap_value(result);
     }
 }

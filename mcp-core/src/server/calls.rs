@@ -56,7 +56,12 @@ impl Inner {
         let server = self.clone();
         let next =
             item.layers.around(move |request, cx| run(server.clone(), found.clone(), request, cx));
-        next.run(request, cx)
+        let answering = next.run(request, cx);
+        if item.scopes.is_empty() {
+            return answering;
+        }
+        let scopes = item.scopes.clone();
+        Box::pin(async move { answering.await.map_err(|error| also_needing(scopes, error)) })
     }
 
     pub(super) fn run(
@@ -119,6 +124,18 @@ impl Inner {
         let outcome = within(time, work, cx).await;
         outcome.flatten().map_err(|error| self.failure(error, cx).into_rpc())
     }
+}
+
+/// Adds an item's `scopes` to a refusal from inside it: a token with only the new ones would fail.
+fn also_needing(mut scopes: Vec<String>, error: RpcError) -> RpcError {
+    let refusal = error.data.as_ref().filter(|_| error.code == RpcError::INSUFFICIENT_SCOPE);
+    let Some(wanted) = refusal.and_then(|data| data["scopes"].as_array()) else { return error };
+    for scope in wanted.iter().filter_map(|scope| scope.as_str()) {
+        if !scopes.iter().any(|known| known == scope) {
+            scopes.push(scope.to_owned());
+        }
+    }
+    RpcError::insufficient_scope(&scopes)
 }
 
 /// Runs `work` as `target` wants to be stopped: at once, or not at all.

@@ -15,7 +15,7 @@ use super::{
     shelf::Shelved,
 };
 use crate::{
-    Arguments, Context, Prompt, PromptSpec, Reply, Result,
+    Arguments, Context, Object, Prompt, PromptSpec, Reply, Result,
     arguments::Checker,
     handler::Shared,
     jsonrpc::{Request, RpcError},
@@ -51,7 +51,10 @@ impl Item for PromptItem {
         let exact = derived.unwrap_or_else(|| {
             let required = arguments.iter().filter(|argument| argument.required == Some(true));
             let names: Vec<_> = required.map(|argument| &argument.name).collect();
-            json!({ "type": "object", "required": names })
+            let strings = arguments
+                .iter()
+                .map(|argument| (argument.name.clone(), json!({ "type": "string" })));
+            json!({ "type": "object", "required": names, "properties": Object::from_iter(strings) })
         });
         add_completers(&mut spec.shared, &published, |name| {
             arguments.iter().any(|argument| argument.name == name)

@@ -1,6 +1,10 @@
 //! Tools from a closure and a JSON Schema.
 
-use mcp_core::{ServerBuilder, ToolSpec, prelude::*};
+use mcp_core::{
+    PromptSpec, ServerBuilder, ToolSpec,
+    model::{PromptArgument, PromptInfo},
+    prelude::*,
+};
 use serde_json::{Value, json};
 
 use super::*;
@@ -41,6 +45,31 @@ async fn the_schema_is_listed_unchanged_and_arguments_are_converted_and_checked(
 /// Any crate of a build can turn the `jsonschema` feature on, so the tests ask the library.
 fn has_jsonschema() -> bool {
     with_schema(&json!({ "type": "object", "oneOf": [{}] })).build().is_ok()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_format_is_a_note_in_draft_07_too() {
+    let schema = json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "type": "object",
+        "properties": { "to": { "type": "string", "format": "hostname" } },
+    });
+    for stage in stages() {
+        let mut peer = stage.start(with_schema(&schema)).await;
+        assert_eq!(said(&peer.call("made", json!({ "to": "a b" })).await), r#"{"to":"a b"}"#);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_arguments_of_a_described_prompt_are_strings() {
+    let info = PromptInfo::new("greet").with_arguments([PromptArgument::new("name")]);
+    for stage in stages() {
+        let prompt = PromptSpec::from(info.clone()).handle(|_, _| async { Ok("Hello.") });
+        let mut peer = stage.start(builder().with_prompt(prompt)).await;
+        let params = |name| json!({ "name": "greet", "arguments": { "name": name } });
+        assert!(peer.request("prompts/get", params(json!("Ada"))).await["result"].is_object());
+        assert_eq!(peer.request("prompts/get", params(json!([1]))).await["error"]["code"], -32602);
+    }
 }
 
 #[test]

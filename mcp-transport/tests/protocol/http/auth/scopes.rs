@@ -138,6 +138,17 @@ async fn a_handler_asks_for_scopes_that_depend_on_its_arguments() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_handlers_challenge_keeps_the_scopes_of_its_item() {
+    let site = site(live().merge(Router::new().scope("files").tool::<open>()), Auth::new());
+    let open = call("open", json!({ "folder": "b" }));
+    let mut answer = site.bearer("files").post(&open).await;
+    let challenge = r#"Bearer error="insufficient_scope", scope="files folder:b", realm="mcp""#;
+    assert_eq!(answer.header(CHALLENGE), Some(challenge));
+    assert_eq!(answer.summary().await, format!("403 {}", refusal("files folder:b")));
+    assert_eq!(site.bearer("files,folder:b").post(&open).summary().await, "200 b");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_broad_scope_implies_narrow_ones_and_a_plain_key_has_all() {
     let auth =
         Auth::new().scope_implies("admin", ["write"]).scope_implies("root", ["admin", "root"]);
