@@ -58,7 +58,8 @@ impl Context {
         self.exchange.revision
     }
 
-    /// The request's id.
+    /// The request's id. It is 0 where there is no request: for a notification, and after
+    /// [`new`](Self::new).
     pub fn request_id(&self) -> &RequestId {
         &self.exchange.id
     }

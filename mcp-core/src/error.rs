@@ -50,6 +50,9 @@ type BoxError = Box<dyn StdError + Send + Sync>;
 /// error, and [`downcast_ref`](Self::downcast_ref) misses a bare `io::Error`. An [`RpcError`]
 /// under a `.context(..)` is a cause, and so counts as any other error with the feature too.
 ///
+/// This type is no `std::error::Error`, so `?` does not turn it into an `anyhow::Error`: write
+/// `.map_err(Error::into_std)?`. With the feature, `bail!(error)` keeps its kind as well.
+///
 /// ```
 /// use anyhow::{Context as _, bail}; // Without `as _` it hides the prelude's `Context`.
 /// use mcp_core::prelude::*;
@@ -107,6 +110,26 @@ impl Error {
         Carrier(Carried(self))
     }
 
+    #[cfg(not(feature = "anyhow"))]
+    fn from_other(error: impl Into<BoxError>) -> Self {
+        Self::from_boxed(error.into())
+    }
+
+    /// The `Into` of `anyhow` gives a private type in place of the outermost error.
+    #[cfg(feature = "anyhow")]
+    fn from_other(error: impl Into<BoxError> + 'static) -> Self {
+        let mut slot = Some(error);
+        let anyhow =
+            (&mut slot as &mut dyn Any).downcast_mut().and_then(Option::<anyhow::Error>::take);
+        match anyhow.map(anyhow::Error::downcast) {
+            Some(Ok(ours)) => ours,
+            Some(Err(error)) => {
+                Self::from_boxed(error.reallocate_into_boxed_dyn_error_without_backtrace())
+            }
+            None => Self::from_boxed(slot.expect("only an `anyhow::Error` is taken").into()),
+        }
+    }
+
     /// Takes the kind that the author chose: an `RpcError` itself, or a cause from `into_std`.
     fn from_boxed(error: BoxError) -> Self {
         if let Some(error) = error.downcast_ref::<RpcError>() {
@@ -128,23 +151,8 @@ impl<E: Into<BoxError> + fmt::Display + Send + Sync + 'static> From<E> for Error
         if any.is::<String>() || any.is::<&str>() || any.is::<Cow<'_, str>>() {
             Self::new(error.to_string())
         } else {
-            Self::from_boxed(boxed(error))
+            Self::from_other(error)
         }
-    }
-}
-
-#[cfg(not(feature = "anyhow"))]
-fn boxed(error: impl Into<BoxError>) -> BoxError {
-    error.into()
-}
-
-/// The `Into` of `anyhow` gives a private type in place of the outermost error.
-#[cfg(feature = "anyhow")]
-fn boxed(error: impl Into<BoxError> + 'static) -> BoxError {
-    let mut slot = Some(error);
-    match (&mut slot as &mut dyn Any).downcast_mut().and_then(Option::<anyhow::Error>::take) {
-        Some(error) => error.reallocate_into_boxed_dyn_error_without_backtrace(),
-        None => slot.expect("only an `anyhow::Error` is taken").into(),
     }
 }
 

@@ -73,10 +73,13 @@
 //!
 //! # Stability
 //!
-//! The API follows semantic versioning. These can change in any release:
+//! A program that is written against one release works with each later one. So no name is added
+//! to the [`prelude`], where it could clash with one of yours. These can change in any release:
 //!
 //! - Hidden items, which are for the macros and for `mcp_transport`.
+//! - The wording of errors and logs. Codes stay.
 //! - The keys in the `extra` of a [`model`] type. One moves into a field when this crate learns it.
+//!   So does a block in [`Content::Other`](model::Content::Other), into a variant.
 //! - [`Revision::LATEST`], which moves with the protocol. Name a revision to stay on it.
 
 #![forbid(unsafe_code)]

@@ -32,7 +32,7 @@ pub struct Reply {
     server: Option<Arc<RawJson>>,
 }
 
-/// The result types of [`model`].
+/// The result types of [`model`]. No other type can implement it.
 pub trait ResultMessage:
     Serialize + DeserializeOwned + Shape + Parts + Send + Sync + 'static
 {
@@ -41,8 +41,10 @@ pub trait ResultMessage:
 /// The members that every result has.
 pub trait Parts {
     /// The value of `resultType`.
+    #[doc(hidden)]
     const KIND: &str;
 
+    #[doc(hidden)]
     fn parts(&mut self) -> (&mut Option<Object>, &mut Object);
 }
 

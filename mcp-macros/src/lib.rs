@@ -133,7 +133,7 @@ use crate::options::Kind;
 /// | `default`, `default = …` | The value when it is left out. |
 /// | `min = …`, `max = …` | The range of a number, ends included. |
 /// | `min_length = …`, `max_length = …` | Characters of a string, items of a list, or keys of a map. |
-/// | `pattern = "…"` | A regular expression that a string must match, in `regex-lite` syntax. |
+/// | `pattern = "…"` | A regular expression that a string must match, in `regex-lite` syntax. For the items of a list, write `#[schemars(inner(regex(pattern = "…")))]`. |
 /// | `rename = "…"` | The name that the model sees. |
 /// | `flatten` | Spreads the fields of a struct among the arguments. |
 /// | `header = "Region"` | Stateless HTTP clients repeat the value as `Mcp-Param-Region`, for gateways. Not for secrets. |
@@ -349,7 +349,8 @@ pub fn server(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// A type that has only serde's traits lacks a schema. If its crate has a feature for `schemars` 1,
 /// turn that on. Otherwise name a type whose JSON looks the same, in `#[schemars(with = "…")]` on
-/// the field or parameter: a `String`, or a mirror of your own.
+/// the field or parameter: a `String`, or a mirror of your own. A mirror repeats the `#[serde]`
+/// attributes of its original, such as `rename_all` and `default`.
 ///
 /// ```
 /// use mcp_core::{prelude::*, serde_json::{self, Value}};

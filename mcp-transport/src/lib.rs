@@ -43,6 +43,12 @@
 //! | `testing` | The test kit |
 //! | `connect` | The client over child processes and HTTP, and `mcpServers` files |
 //! | `oauth` | That client's logins |
+//!
+//! # Stability
+//!
+//! A program that is written against one release works with each later one, and so do its flags,
+//! variables and routes. Hidden items, and the wording of logs and errors, can change. Later
+//! releases may read more variables that start with `MCP_`.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 

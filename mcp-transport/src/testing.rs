@@ -178,7 +178,8 @@ impl TestClient {
         lock(&self.script.notifications).clone()
     }
 
-    /// The progress notifications among them.
+    /// The progress notifications among them. A call that has become a task sends none: its
+    /// progress is in the task's status message.
     pub fn progress(&self) -> Vec<ProgressParams> {
         self.recorded("notifications/progress")
     }

@@ -10,7 +10,7 @@ use super::{
     CacheHint, Inner, List, Router, Server, Settings, dispatch::Table, router::registration_methods,
 };
 use crate::{
-    Error, IntoService, RawJson, Service,
+    Context, Error, IntoService, RawJson, Service,
     ask::Keys,
     context::Values,
     inject::add_state,
@@ -183,18 +183,22 @@ impl ServerBuilder {
     }
 
     /// Maps each error that came through `?`, in any handler, to the one that is reported.
+    /// A [middleware](crate::middleware)'s own errors do not pass here.
     ///
     /// ```
     /// use mcp_core::prelude::*;
     ///
-    /// let server = Server::builder("files", "1").on_error(|error| {
+    /// let server = Server::builder("files", "1").on_error(|error, _cx| {
     ///     match error.downcast_ref::<std::io::Error>().map(std::io::Error::kind) {
     ///         Some(std::io::ErrorKind::NotFound) => Error::new("There is no such file."),
     ///         _ => error,
     ///     }
     /// });
     /// ```
-    pub fn on_error(mut self, hook: impl Fn(Error) -> Error + Send + Sync + 'static) -> Self {
+    pub fn on_error(
+        mut self,
+        hook: impl Fn(Error, &Context) -> Error + Send + Sync + 'static,
+    ) -> Self {
         self.settings.on_error = Some(Box::new(hook));
         self
     }

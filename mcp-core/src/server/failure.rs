@@ -38,7 +38,7 @@ impl Failure {
 impl Inner {
     pub(super) fn failure(&self, error: Error, cx: &Context) -> Failure {
         let error = match (&error.0, &self.settings.on_error) {
-            (Kind::Foreign(_), Some(hook)) => hook(error),
+            (Kind::Foreign(_), Some(hook)) => hook(error, cx),
             _ => error,
         };
         match error.0 {

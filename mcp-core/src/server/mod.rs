@@ -90,7 +90,7 @@ struct Inner {
     layered: Option<Next>,
 }
 
-type ErrorHook = Box<dyn Fn(Error) -> Error + Send + Sync>;
+type ErrorHook = Box<dyn Fn(Error, &Context) -> Error + Send + Sync>;
 
 struct Settings {
     info: Implementation,

@@ -163,19 +163,19 @@ impl Router {
         self.cover(move |item| item.layers.add(layer.clone()))
     }
 
-    // These three carry the options of a `#[server]` block into the server that merges it.
-
-    #[doc(hidden)]
+    /// Has all of its tools refuse arguments of the wrong JSON type. See [`ServerBuilder::strict`].
     pub fn strict(self) -> Self {
         self.cover(|item| item.strict = true)
     }
 
-    #[doc(hidden)]
+    /// Sets a time-out for those of its handlers that have none, in place of the
+    /// [server's](ServerBuilder::timeout). That of a router inside it comes first.
     pub fn timeout(self, time: Duration) -> Self {
         self.cover(move |item| item.block_timeout = item.block_timeout.or(Some(time)))
     }
 
-    #[doc(hidden)]
+    /// Declares lists that its handlers change, for the server that gets this router. See
+    /// [`ServerBuilder::live`].
     pub fn live(mut self, lists: impl IntoIterator<Item = List>) -> Self {
         self.live.extend(lists);
         self.live_methods =
@@ -214,7 +214,7 @@ impl fmt::Debug for Router {
 
 /// A type with a [`#[server]`](macro@crate::server) block.
 ///
-/// Only that macro implements it, and it may gain methods in any release.
+/// Only that macro implements it, and it may gain hidden methods in any release.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no `#[server]` block",
     note = "put `#[server]` on the `impl` block that holds its tools"

@@ -180,13 +180,16 @@ async fn only_errors_that_came_through_the_question_mark_can_be_hidden() {
 #[tokio::test]
 async fn one_hook_maps_the_authors_error_types() {
     let mapping = || {
-        builder().on_error(|error| match error.downcast_ref::<ParseIntError>() {
+        builder().on_error(|error, cx| match error.downcast_ref::<ParseIntError>() {
             Some(_) => Error::new("Write digits."),
-            None => RpcError::new(500, format!("Mapped {error:#}")).into(),
+            None => RpcError::new(500, format!("Mapped {error:#} on {}", cx.revision())).into(),
         })
     };
     assert_eq!(failure(mapping().show_errors(false), "x").await, "isError: Write digits.");
-    assert_eq!(failure(mapping(), "anyhow").await, "500: Mapped saving failed: disk full");
+    assert_eq!(
+        failure(mapping(), "anyhow").await,
+        "500: Mapped saving failed: disk full on 2026-07-28"
+    );
     assert_eq!(failure(mapping(), "message").await, "isError: Choose another.");
 }
 
@@ -224,13 +227,14 @@ async fn an_error_keeps_its_kind_inside_another() {
             "rpc" => RpcError::new(402, "Pay first.").into(),
             "message" => Error::new("Choose another.").into_std().into(),
             "params" => Error::invalid_params("Too long.").into_std().into(),
+            "bare" => anyhow::anyhow!(Error::invalid_params("Too long.")),
             "carried rpc" => Error::from(RpcError::new(402, "Pay first.")).into_std().into(),
             "carried io" => Error::from(io::Error::other("secret")).into_std().into(),
             _ => io::Error::other("secret").into(),
         };
         Err(if is_explained { error.context("secret") } else { error })
     }
-    let server = builder().tool::<wrap>().show_errors(false).on_error(|error| {
+    let server = builder().tool::<wrap>().show_errors(false).on_error(|error, _| {
         error.downcast_ref::<io::Error>().map_or("Missed.", |_| "No disk.").into()
     });
     let mut peer = Peer::start(server, V2025_06_18).await;
@@ -238,6 +242,7 @@ async fn an_error_keeps_its_kind_inside_another() {
         ("rpc", "402: Pay first."),
         ("message", "isError: Choose another."),
         ("params", "-32602: Too long."),
+        ("bare", "-32602: Too long."),
         ("carried rpc", "402: Pay first."),
         ("carried io", "isError: No disk."),
         ("io", "isError: No disk."),
