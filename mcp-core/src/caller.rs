@@ -2,7 +2,6 @@
 
 use std::{
     any::type_name,
-    collections::BTreeSet,
     fmt,
     future::pending,
     hash::{Hash, Hasher},
@@ -35,7 +34,7 @@ pub struct Caller(Option<Arc<Known>>);
 #[derive(Clone, Default)]
 struct Known {
     key: Option<Box<str>>,
-    scopes: BTreeSet<String>,
+    scopes: Vec<String>,
     has_all_scopes: bool,
     claims: Option<RawJson>,
     expires: Option<SystemTime>,
@@ -44,7 +43,7 @@ struct Known {
 impl Caller {
     /// The caller with this key, and with no scopes.
     pub fn new(key: impl AsRef<str>) -> Self {
-        Self::anonymous().with(|known| known.key = Some(key.as_ref().into()))
+        Self(Some(Arc::new(Known { key: Some(key.as_ref().into()), ..Known::default() })))
     }
 
     /// The caller that all unidentified requests share.
@@ -90,7 +89,9 @@ impl Caller {
     /// Whether it was given `scope`. To decide on a request, ask [`Context::has_scope`]: on stdio
     /// the anonymous caller was granted nothing, and may do everything.
     pub fn was_granted(&self, scope: &str) -> bool {
-        self.0.as_ref().is_some_and(|known| known.has_all_scopes || known.scopes.contains(scope))
+        self.0.as_ref().is_some_and(|known| {
+            known.has_all_scopes || known.scopes.iter().any(|known| known == scope)
+        })
     }
 
     /// When its credentials expire, if they do.

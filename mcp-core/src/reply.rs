@@ -111,7 +111,7 @@ impl Reply {
     pub fn into_json(mut self, revision: Revision) -> RawJson {
         let mut json = Vec::new();
         self.body.write(&mut json, revision, self.server.as_deref());
-        RawJson(String::from_utf8(json).expect("it is made of strings").into())
+        RawJson::written(json)
     }
 
     /// The result as a `T`, unless it has been serialized.

@@ -34,18 +34,24 @@ pub(crate) fn join(parts: impl IntoIterator<Item = impl ToString>, word: &str) -
 const LONGEST_NAME: usize = 128;
 
 /// A sentence that names the candidate nearest to `asked`, or nothing if there is none.
-pub(crate) fn suggest<'a>(asked: &str, candidates: impl Iterator<Item = &'a str>) -> String {
-    let asked = shorten(asked, LONGEST_NAME).to_ascii_lowercase();
-    let scored = candidates.map(|name| (strsim::jaro(&asked, &name.to_ascii_lowercase()), name));
+pub(crate) fn suggest(asked: &str, candidates: &mut dyn Iterator<Item = &str>) -> String {
+    let asked = lowercase(&shorten(asked, LONGEST_NAME));
+    let scored = candidates.map(|name| (strsim::jaro(&asked, &lowercase(name)), name));
     match scored.reduce(|best, next| if next.0 > best.0 { next } else { best }) {
         Some((_, name)) => format!(" The nearest is `{name}`."),
         None => String::new(),
     }
 }
 
+/// `text` in ASCII lower case. The standard library's code is large, and copied into each use.
+#[inline(never)]
+pub fn lowercase(text: &str) -> String {
+    text.to_ascii_lowercase()
+}
+
 /// How far `given` is from `known`, if it looks like an attempt at it. Another case is nearest,
 /// then a typo, then some of its words.
-pub(crate) fn resemblance(given: &str, known: &str) -> Option<usize> {
+pub(crate) fn resemblance(given: &str, known: &str, words: Words) -> Option<usize> {
     if given.len() > LONGEST_NAME {
         return None;
     }
@@ -69,10 +75,11 @@ pub(crate) fn resemblance(given: &str, known: &str) -> Option<usize> {
     (distance <= typos).then_some(distance).or(shares_words.then_some(usize::MAX))
 }
 
-/// The lower-case words of a name in snake, kebab or camel case.
-fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    let mut after_lower = false;
+/// Gives the lower-case words of a name in snake, kebab or camel case.
+pub(crate) type Words = fn(&str) -> Vec<String>;
+
+pub(crate) fn words(name: &str) -> Vec<String> {
+    let (mut spaced, mut after_lower) = (String::new(), false);
     for character in name.chars() {
         if character.is_uppercase() && after_lower {
             spaced.push(' ');
@@ -80,6 +87,20 @@ fn words(name: &str) -> Vec<String> {
         after_lower = character.is_lowercase();
         spaced.extend(character.to_lowercase());
     }
-    let parts = spaced.split(|c: char| !c.is_alphanumeric());
+    let parts = spaced.split(|character: char| !character.is_alphanumeric());
     parts.filter(|word| !word.is_empty()).map(String::from).collect()
+}
+
+/// The same without Unicode's tables, for where all known names are ASCII.
+pub(crate) fn ascii_words(name: &str) -> Vec<String> {
+    let (mut words, mut word, mut after_lower) = (Vec::new(), String::new(), false);
+    for character in name.chars().chain([' ']) {
+        let is_gap = character.is_ascii() && !character.is_ascii_alphanumeric();
+        if !word.is_empty() && (is_gap || (after_lower && character.is_ascii_uppercase())) {
+            words.push(std::mem::take(&mut word));
+        }
+        after_lower = character.is_ascii_lowercase();
+        word.extend((!is_gap).then(|| character.to_ascii_lowercase()));
+    }
+    words
 }

@@ -1,7 +1,7 @@
 //! The struct that holds a handler's arguments: an author's own, or one made from parameters.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 use syn::{Error, Field, Ident, ItemStruct, Path, Result, Type, parse_quote};
 
 use crate::{
@@ -32,6 +32,7 @@ pub fn expand(mut item: ItemStruct, krate: &Path) -> Result<Input> {
             quote!(#krate::__private::Input::empty(|_| ::core::result::Result::Ok(#name {})));
         return Ok(Input { item: quote!(#item), value });
     }
+    let is_basic = is_basic(&item, krate);
     let mut lowering = Lowering::new(krate, &name, &item.generics);
     item.fields.iter_mut().for_each(|field| lowering.field(field));
     if let Some(error) = lowering.error.0.take() {
@@ -52,7 +53,7 @@ pub fn expand(mut item: ItemStruct, krate: &Path) -> Result<Input> {
         #[allow(unused_imports)]
         use #krate::__private::Unfit as _;
         #(#checks)*
-        #krate::__private::Fit::<#name>::input()
+        #krate::__private::Fit::<#name>::input::<{ #is_basic }>()
     });
     // With `for<'a>` a false bound is no error in itself. The derives then compile whatever the
     // fields are, and the author reads the one message of the check, not a dozen.
@@ -62,6 +63,41 @@ pub fn expand(mut item: ItemStruct, krate: &Path) -> Result<Input> {
     add_derives(&mut item.attrs, krate, &["Deserialize", "JsonSchema"]);
     item.attrs.insert(1, parse_quote!(#[#krate::__private::without_bounds]));
     Ok(Input { item: quote!(#item #support), value })
+}
+
+/// An expression that says whether all fields are of basic types, with at most ASCII names
+/// and bounds.
+fn is_basic(item: &ItemStruct, krate: &Path) -> TokenStream {
+    const OPTIONS: [&str; 9] = [
+        "default",
+        "min",
+        "max",
+        "min_length",
+        "max_length",
+        "rename",
+        "rename_all",
+        "alias",
+        "deny_unknown_fields",
+    ];
+    let is_ascii = |tokens: &dyn ToTokens| tokens.to_token_stream().to_string().is_ascii();
+    let is_harmless = |attributes: &[syn::Attribute]| {
+        let mut options =
+            ["arg", "serde"].into_iter().flat_map(|name| options_of(attributes, name));
+        attributes
+            .iter()
+            .all(|attribute| is_named(attribute, &["doc", "allow", "derive", "arg", "serde"]))
+            && options.all(|option| {
+                OPTIONS.iter().any(|name| option.path().is_ident(name)) && is_ascii(&option)
+            })
+    };
+    let is_bare = |field: &Field| {
+        is_harmless(&field.attrs) && is_ascii(&field.ident) && is_plain(field, &item.ident)
+    };
+    if !is_harmless(&item.attrs) || !item.fields.iter().all(is_bare) {
+        return quote!(false);
+    }
+    let types = item.fields.iter().fold(quote!(()), |rest, Field { ty, .. }| quote!((#ty, #rest)));
+    quote!(#krate::__private::Fit::<#types>::IS_BASIC)
 }
 
 /// Whether the field is always there, is not recursive, and is encoded as its own type says.

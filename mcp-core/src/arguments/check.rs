@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::HashSet, fmt};
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    Arguments, as_integer,
+    Arguments, Support, as_integer,
     number::Number,
     path::Path,
     rules::{ArrayRule, Field, Kind, Node, ObjectRule, Others, Rule, Rules},
@@ -33,6 +33,7 @@ impl Rules {
         let mut check = Check {
             nodes: &self.nodes,
             is_derived: self.is_derived,
+            support: self.support,
             forgiving: !strict,
             nesting,
             problems: Vec::new(),
@@ -62,6 +63,7 @@ pub(super) type Mended = Option<String>;
 pub(super) struct Check<'r> {
     pub nodes: &'r [Node],
     pub is_derived: bool,
+    support: &'r Support,
     pub forgiving: bool,
     nesting: usize,
     problems: Vec<String>,
@@ -112,6 +114,15 @@ impl<'r> Check<'r> {
         None
     }
 
+    /// Checks `json` against the option that it was meant for. `None` if it was meant for none.
+    fn choose(&mut self, node: &'r Node, json: &str, path: &Path<'_>) -> Option<Mended> {
+        let mut claimants = node.options.iter().filter(|rule| rule.claims(json));
+        match (claimants.next()?, claimants.next()) {
+            (only, None) => Some(self.apply(only, json, path)),
+            _ => (self.support.choose_variant)(self, node, json, path),
+        }
+    }
+
     pub fn apply(&mut self, rule: &'r Rule, json: &str, path: &Path<'_>) -> Mended {
         let outcome = match &rule.kind {
             Kind::Null | Kind::Boolean => Ok(None),
@@ -142,7 +153,9 @@ impl<'r> Check<'r> {
                 self.value(node, item, &path.index(index)).map_or(Cow::Borrowed(item), Cow::Owned),
             );
         }
-        if !rule.size.contains(&items.len()) || (rule.unique && has_duplicates(&items)) {
+        if !rule.size.contains(&items.len())
+            || (rule.unique && (self.support.has_duplicates)(&items))
+        {
             self.mismatch(path, expected, json);
         }
         items
@@ -214,7 +227,9 @@ impl<'r> Check<'r> {
         self.spellings = self.spellings.saturating_sub(1);
         let absent = (0..rule.fields.len()).filter(|index| self.spellings > 0 && !present[*index]);
         let mut meant: Vec<_> = absent
-            .filter_map(|index| Some((resemblance(key, &rule.fields[index].name)?, index)))
+            .filter_map(|index| {
+                Some((resemblance(key, &rule.fields[index].name, self.support.words)?, index))
+            })
             .collect();
         if let Some(&(closest, _)) = meant.iter().min() {
             meant.retain(|(distance, _)| *distance == closest);
@@ -227,8 +242,10 @@ impl<'r> Check<'r> {
             self.problem(&path.key(key), format_args!("unknown; did you mean {names}?"));
         } else if matches!(rule.others, Others::Refused) {
             let fields = rule.fields.iter().map(|field| format!("`{}`", field.name));
-            let patterns =
-                rule.patterns.iter().map(|(pattern, _)| format!("keys matching `{pattern}`"));
+            let patterns = rule
+                .patterns
+                .iter()
+                .map(|(pattern, _)| format!("keys matching `{}`", pattern.source));
             let allowed = fields.chain(patterns).collect::<Vec<_>>().join(", ");
             let allowed = if allowed.is_empty() { "none" } else { &allowed };
             self.problem(&path.key(key), format_args!("unknown; allowed: {allowed}"));
@@ -251,7 +268,7 @@ impl Rule {
     }
 }
 
-fn has_duplicates(items: &[Cow<'_, str>]) -> bool {
+pub(super) fn has_duplicates(items: &[Cow<'_, str>]) -> bool {
     let mut seen = HashSet::new();
     items
         .iter()
@@ -268,7 +285,7 @@ fn rebuild(members: &[(Cow<'_, str>, &str)], edits: Vec<(usize, Option<String>)>
             Some((_, None)) => continue,
             None => Cow::Borrowed(*value),
         };
-        kept.push(format!("{}:{text}", Value::from(&**key)));
+        kept.push(format!("{}:{text}", RawJson::of(&&**key).as_str()));
     }
     format!("{{{}}}", kept.join(","))
 }

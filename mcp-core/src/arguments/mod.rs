@@ -6,14 +6,18 @@ mod check;
 mod number;
 mod patch;
 mod path;
+mod pattern;
 mod rules;
 mod scalar;
 mod supplied;
+mod support;
 mod variants;
 mod words;
 
 pub use patch::Patch;
-pub(crate) use {check::is_blank, number::as_integer, rules::Rules, supplied::Checker};
+pub(crate) use {
+    check::is_blank, number::as_integer, rules::Rules, supplied::Checker, support::Support,
+};
 
 use std::fmt;
 

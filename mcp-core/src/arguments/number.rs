@@ -42,10 +42,11 @@ pub(super) enum Number {
 
 impl Number {
     pub fn parse(json: &str) -> Option<Self> {
-        let real = || json.parse().ok().filter(|real: &f64| real.is_finite()).map(Self::Real);
+        let real = || serde_json::from_str(json).ok().map(Self::Real);
         json.parse().ok().map(Self::Whole).or_else(real)
     }
 
+    #[inline(never)]
     pub fn of(value: &Value) -> Option<Self> {
         let number = value.as_number()?;
         number.as_i128().map(Self::Whole).or(number.as_f64().map(Self::Real))

@@ -2,16 +2,19 @@
 
 use std::{collections::HashMap, ops::RangeInclusive};
 
-use regex_lite::Regex;
 use serde_json::Value;
 
-use super::scalar::{NumberRule, StringRule, compile_pattern, size_range};
-use crate::json::{ObjectExt, one_member};
+use super::{
+    Support,
+    pattern::Pattern,
+    scalar::{NumberRule, StringRule, size_range},
+};
+use crate::json::{ObjectExt, one_member, shown};
 use crate::{
     Object,
     schema::{
-        ALIASES, KEEPS_NULL, alternatives, bounds, distinct, excluded_number, is_required, listed,
-        named, quoted_list, required_keys, text,
+        ALIASES, KEEPS_NULL, bounds, distinct, excluded_number, is_required, listed, named,
+        quoted_list, required_keys, text,
     },
     text::join,
 };
@@ -38,6 +41,7 @@ pub(crate) struct Rules {
     pub(super) nodes: Vec<Node>,
     /// Serde will read the value, and take any variant that it can, whatever keys that drops.
     pub(super) is_derived: bool,
+    pub(super) support: &'static Support,
 }
 
 /// What one value may be: any of its `options`.
@@ -83,7 +87,7 @@ pub(super) struct ArrayRule {
 pub(super) struct ObjectRule {
     pub size: RangeInclusive<usize>,
     pub fields: Vec<Field>,
-    pub patterns: Vec<(Regex, usize)>,
+    pub patterns: Vec<(Pattern, usize)>,
     pub others: Others,
 }
 
@@ -113,25 +117,26 @@ pub(super) enum Others {
 
 impl Rules {
     /// Fails on a constraint that could not be enforced, and says which.
-    pub fn new(schema: &Value) -> Result<Self, String> {
-        Self::compile(schema, Origin::Supplied)
+    pub fn new(schema: &Value, support: &'static Support) -> Result<Self, String> {
+        Self::compile(schema, Origin::Supplied, support)
     }
 
     /// Passes over the constraints that it cannot enforce, for a validator to do that.
     #[cfg(feature = "jsonschema")]
-    pub fn partial(schema: &Value) -> Result<Self, String> {
-        Self::compile(schema, Origin::Validated)
+    pub fn partial(schema: &Value, support: &'static Support) -> Result<Self, String> {
+        Self::compile(schema, Origin::Validated, support)
     }
 
-    fn compile(root: &Value, origin: Origin) -> Result<Self, String> {
-        let mut compiler = Compiler { root, origin, nodes: Vec::new(), known: HashMap::new() };
+    fn compile(root: &Value, origin: Origin, support: &'static Support) -> Result<Self, String> {
+        let mut compiler =
+            Compiler { root, origin, support, nodes: Vec::new(), known: HashMap::new() };
         compiler.node(root)?;
-        Ok(Self { nodes: compiler.nodes, is_derived: origin == Origin::Derived })
+        Ok(Self { nodes: compiler.nodes, is_derived: origin == Origin::Derived, support })
     }
 
     /// As [`new`](Self::new), for the schema of a Rust type.
-    pub fn derived(schema: &Value) -> Result<Self, String> {
-        Self::compile(schema, Origin::Derived)
+    pub fn derived(schema: &Value, support: &'static Support) -> Result<Self, String> {
+        Self::compile(schema, Origin::Derived, support)
     }
 }
 
@@ -146,6 +151,7 @@ enum Origin {
 struct Compiler<'a> {
     root: &'a Value,
     origin: Origin,
+    support: &'static Support,
     nodes: Vec<Node>,
     /// Nodes by their schema's text, which ends the descent into a recursive type.
     known: HashMap<String, usize>,
@@ -154,7 +160,7 @@ struct Compiler<'a> {
 impl Compiler<'_> {
     fn node(&mut self, schema: &Value) -> Result<usize, String> {
         let fresh = self.nodes.len();
-        let index = *self.known.entry(schema.to_string()).or_insert(fresh);
+        let index = *self.known.entry(shown(schema)).or_insert(fresh);
         if index != fresh {
             return Ok(index);
         }
@@ -162,7 +168,7 @@ impl Compiler<'_> {
             return Err("the schema is too large".to_owned());
         }
         self.nodes.push(Node::default());
-        let alternatives = alternatives(schema, self.root)?;
+        let alternatives = (self.support.alternatives)(schema, self.root)?;
         if self.origin != Origin::Validated {
             check_constraints(&alternatives)?;
         }
@@ -178,8 +184,9 @@ impl Compiler<'_> {
                 node.options.extend(self.rule(alternative, kind)?);
             }
         }
-        node.shared =
-            shared_fields(&alternatives).map(|shared| self.object(&shared)).transpose()?;
+        node.shared = (self.support.shared_fields)(&alternatives)
+            .map(|shared| self.object(&shared))
+            .transpose()?;
         self.nodes[index] = node;
         Ok(index)
     }
@@ -190,7 +197,7 @@ impl Compiler<'_> {
             "boolean" => ("true or false", Kind::Boolean),
             "integer" => ("an integer", Kind::Integer(NumberRule::new(schema))),
             "number" => ("a number", Kind::Number(NumberRule::new(schema))),
-            "string" => ("a string", Kind::String(StringRule::new(schema)?)),
+            "string" => ("a string", Kind::String(StringRule::new(schema, self.support)?)),
             "array" => ("an array", Kind::Array(self.array(schema)?)),
             "object" => ("an object", Kind::Object(self.object(schema)?)),
             _ => return Err(format!("`{kind}` is not a type")),
@@ -200,7 +207,7 @@ impl Compiler<'_> {
         let expected = match &mut values {
             None => expectation(noun, &compiled, schema),
             Some(values) => {
-                values.retain(|value| compiled.matches(&value.to_string()));
+                values.retain(|value| compiled.matches(&shown(value)));
                 if values.is_empty() {
                     return Ok(None);
                 }
@@ -258,7 +265,7 @@ impl Compiler<'_> {
         }
         let mut patterns = Vec::new();
         for (pattern, property) in named(schema, "patternProperties") {
-            patterns.push((compile_pattern(pattern)?, self.node(property)?));
+            patterns.push(((self.support.pattern)(pattern)?, self.node(property)?));
         }
         // A key that this alternative does not know may be evaluated by another that fits too.
         let unevaluated =
@@ -293,7 +300,7 @@ impl Kind {
 }
 
 /// A schema for the fields that all object variants have alike, and for their tag with any value.
-fn shared_fields(alternatives: &[Object]) -> Option<Object> {
+pub(super) fn shared_fields(alternatives: &[Object]) -> Option<Object> {
     let variants: Vec<_> =
         alternatives.iter().filter(|schema| text(schema, "type") == Some("object")).collect();
     let [first, _, ..] = variants[..] else { return None };

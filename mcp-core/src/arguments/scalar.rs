@@ -6,14 +6,13 @@ use std::{
     ops::RangeInclusive,
 };
 
-use regex_lite::Regex;
 use serde_json::Value;
 
-use super::number::Number;
+use super::{Support, number::Number, pattern::Pattern};
 use crate::json::ObjectExt;
 use crate::{
     Object,
-    json::unquote,
+    json::{shown, unquote},
     schema::{excluded_number, natural_range, text},
 };
 
@@ -39,7 +38,8 @@ impl NumberRule {
             excluded_number(schema).and_then(Number::of).zip(Some(Ordering::is_ne as _)),
         ];
         let natural = |(min, max): (Value, Value)| {
-            Some((Number::of(&min)?, Number::of(&max)?, format!("a value from {min} to {max}")))
+            let words = format!("a value from {} to {}", shown(&min), shown(&max));
+            Some((Number::of(&min)?, Number::of(&max)?, words))
         };
         Self {
             bounds: bounds.into_iter().flatten().collect(),
@@ -75,17 +75,20 @@ impl NumberRule {
 #[derive(Debug)]
 pub(super) struct StringRule {
     length: RangeInclusive<usize>,
-    patterns: Vec<Regex>,
+    patterns: Vec<Pattern>,
     parses: Option<fn(&str) -> bool>,
 }
 
 impl StringRule {
-    pub fn new(schema: &Object) -> Result<Self, String> {
+    pub fn new(schema: &Object, support: &Support) -> Result<Self, String> {
         let format = text(schema, "format").unwrap_or_default();
-        let patterns = text(schema, "pattern").into_iter().chain(format_pattern(format));
+        let mut patterns = Vec::new();
+        for source in [text(schema, "pattern"), format_pattern(format)].into_iter().flatten() {
+            patterns.push((support.pattern)(source)?);
+        }
         Ok(Self {
             length: size_range(schema, "minLength", "maxLength"),
-            patterns: patterns.map(compile_pattern).collect::<Result<_, _>>()?,
+            patterns,
             parses: match format {
                 "ip" => Some(|text| text.parse::<IpAddr>().is_ok()),
                 "ipv4" => Some(|text| text.parse::<Ipv4Addr>().is_ok()),
@@ -119,10 +122,6 @@ fn format_pattern(format: &str) -> Option<&'static str> {
         }
         _ => return None,
     })
-}
-
-pub(super) fn compile_pattern(pattern: &str) -> Result<Regex, String> {
-    Regex::new(pattern).map_err(|error| format!("the pattern `{pattern}` cannot be used: {error}"))
 }
 
 pub(super) fn size_range(schema: &Object, min: &str, max: &str) -> RangeInclusive<usize> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Arguments, Rules};
+use super::{Arguments, Rules, Support};
 use crate::{RawJson, Result};
 
 /// The check of one handler's arguments.
@@ -14,9 +14,9 @@ pub(crate) struct Checker {
 }
 
 impl Checker {
-    pub fn derived(exact: &Value) -> Result<Self, String> {
+    pub fn derived(exact: &Value, support: &'static Support) -> Result<Self, String> {
         Ok(Self {
-            rules: Rules::derived(exact)?,
+            rules: Rules::derived(exact, support)?,
             #[cfg(feature = "jsonschema")]
             validator: None,
         })
@@ -25,8 +25,9 @@ impl Checker {
 
 #[cfg(not(feature = "jsonschema"))]
 impl Checker {
-    pub fn supplied(schema: &Value) -> Result<Self, String> {
+    pub fn supplied(schema: &Value, support: &'static Support) -> Result<Self, String> {
         if let Some(dialect) = schema.get("$schema").filter(|dialect| !is_supported(dialect)) {
+            let dialect = crate::json::shown(dialect);
             return Err(format!(
                 "the dialect {dialect} is not supported without the `jsonschema` feature of tenon-mcp-core; use 2020-12 or draft-07"
             ));
@@ -36,10 +37,10 @@ impl Checker {
         crate::schema::visit_schemas(&mut schema.clone(), &mut |schema| {
             loose = loose.or(["oneOf", "allOf", "unevaluatedProperties"]
                 .into_iter()
-                .find(|keyword| schema.contains_key(*keyword)));
+                .find(|keyword| crate::json::ObjectExt::has(schema, keyword)));
         });
         let rules = loose.map_or_else(
-            || Rules::new(schema),
+            || Rules::new(schema, support),
             |keyword| Err(format!("the keyword `{keyword}` cannot be enforced")),
         );
         let advise = |cause: String| {
@@ -70,14 +71,14 @@ fn is_supported(dialect: &Value) -> bool {
 
 #[cfg(feature = "jsonschema")]
 impl Checker {
-    pub fn supplied(schema: &Value) -> Result<Self, String> {
+    pub fn supplied(schema: &Value, support: &'static Support) -> Result<Self, String> {
         // Draft-07 checks `format` by default, so the feature would refuse calls that pass without it.
         let validator = jsonschema::options()
             .should_validate_formats(false)
             .build(schema)
             .map_err(|error| format!("its `inputSchema` cannot be used: {error}"))?;
-        let rules = Rules::partial(schema)
-            .or_else(|_| Rules::new(&serde_json::json!({ "type": "object" })))?;
+        let rules = Rules::partial(schema, support)
+            .or_else(|_| Rules::new(&serde_json::json!({ "type": "object" }), support))?;
         Ok(Self { rules, validator: Some(validator) })
     }
 

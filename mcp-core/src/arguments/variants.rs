@@ -11,22 +11,23 @@ use super::{
 use crate::json::Members;
 
 impl<'r> Check<'r> {
-    /// Checks `json` against the option that it was meant for. `None` if it was meant for none.
-    pub fn choose(&mut self, node: &'r Node, json: &str, path: &Path<'_>) -> Option<Mended> {
-        let mut claimants = node.options.iter().filter(|rule| rule.claims(json)).peekable();
-        let first = claimants.next()?;
-        if claimants.peek().is_none() {
-            return Some(self.apply(first, json, path));
-        }
+    /// Checks `json` against the one that it was meant for, of the several options that claim it.
+    pub fn choose_variant(
+        &mut self,
+        node: &'r Node,
+        json: &str,
+        path: &Path<'_>,
+    ) -> Option<Mended> {
         let members =
             json.starts_with('{').then(|| Members::parse(json)).flatten().unwrap_or_default();
         let is_given = |field: &&Field| members.0.iter().any(|(key, _)| field.is_called(key));
         let known_keys = |rule: &Rule| fields(rule).iter().filter(is_given).count();
         let is_complete =
             |rule: &&Rule| fields(rule).iter().all(|field| !field.required || is_given(&field));
-        let (mut candidates, incomplete): (Vec<_>, Vec<_>) = std::iter::once(first)
-            .chain(claimants)
-            .filter(|rule| self.tags_match(rule, &members))
+        let (mut candidates, incomplete): (Vec<_>, Vec<_>) = node
+            .options
+            .iter()
+            .filter(|rule| rule.claims(json) && self.tags_match(rule, &members))
             .filter(|rule| !(self.is_derived && drops_keys(rule, node, &members)))
             .partition(is_complete);
         if candidates.is_empty() {

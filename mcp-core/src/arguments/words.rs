@@ -2,11 +2,9 @@
 
 use std::fmt;
 
-use serde::de::IgnoredAny;
-
 use super::rules::{Kind, Node, Rule};
 use crate::{
-    json::unquote,
+    json::{items, unquote},
     text::{excerpt, join},
 };
 
@@ -28,9 +26,7 @@ impl fmt::Display for Excerpt<'_> {
             f.write_str(&start)
         } else if let Some(text) = unquote(self.0) {
             write!(f, "{start} ({} characters)", text.chars().count())
-        } else if let Ok(items @ [_, _, ..]) =
-            serde_json::from_str::<Vec<IgnoredAny>>(self.0).as_deref()
-        {
+        } else if let Some(items @ [_, _, ..]) = items(self.0).as_deref() {
             write!(f, "{start} ({} items)", items.len())
         } else {
             f.write_str(&start)

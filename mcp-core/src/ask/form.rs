@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::question::decode;
 use crate::{
     Limits, Object, RawJson,
-    arguments::Rules,
+    arguments::{Rules, Support},
     jsonrpc::RpcError,
     model::*,
     schema::{alternatives, append, bounds, exact_input, listed, named, text},
@@ -28,14 +28,14 @@ pub(crate) struct Form {
 impl Form {
     pub fn of<T: JsonSchema>() -> Result<Self, String> {
         let exact = exact_input::<T>();
-        let form =
-            flatten(&exact).and_then(|schema| Ok(Self { schema, rules: Rules::derived(&exact)? }));
+        let form = flatten(&exact)
+            .and_then(|schema| Ok(Self { schema, rules: Rules::derived(&exact, Support::FULL)? }));
         form.map_err(|cause| format!("`{}` cannot be a form: {cause}", type_name::<T>()))
     }
 
     /// A form whose schema is sent unchanged.
     pub fn supplied(schema: Value) -> Result<Self, String> {
-        let rules = flatten(&schema).and_then(|_| Rules::derived(&schema));
+        let rules = flatten(&schema).and_then(|_| Rules::derived(&schema, Support::FULL));
         Ok(Self {
             rules: rules.map_err(|cause| format!("the schema cannot be a form: {cause}"))?,
             schema,

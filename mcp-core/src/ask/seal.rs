@@ -56,21 +56,23 @@ impl Keys {
 
     /// Reads a comma-separated list. An error never repeats a key.
     fn parse(list: &str) -> Result<Self, String> {
-        let key = |(index, hex): (usize, &str)| {
-            let digits: Option<Vec<u32>> =
-                hex.trim().chars().map(|digit| digit.to_digit(16)).collect();
-            let digits = digits.filter(|digits| digits.len() == 64).ok_or(format!(
-                "key {} is not 64 hex digits; `openssl rand -hex 32` makes one",
-                index + 1
-            ))?;
-            let mut key = [0; 32];
-            key.iter_mut()
-                .zip(digits.chunks(2))
-                .for_each(|(byte, pair)| *byte = (pair[0] << 4 | pair[1]) as u8);
-            Ok(key)
-        };
-        let given = list.split(',').enumerate().map(key).collect::<Result<_, String>>()?;
-        Ok(Self { given, random: OnceLock::new() })
+        let mut keys = Self::default();
+        for (index, hex) in list.split(',').enumerate() {
+            let (mut digits, mut key) = (hex.trim().chars(), [0; 32]);
+            let mut digit = || digits.next()?.to_digit(16);
+            let read = key.iter_mut().try_for_each(|byte| {
+                *byte = (digit()? << 4 | digit()?) as u8;
+                Some(())
+            });
+            if read.is_none() || digits.next().is_some() {
+                let number = index + 1;
+                return Err(format!(
+                    "key {number} is not 64 hex digits; `openssl rand -hex 32` makes one"
+                ));
+            }
+            keys.given.push(key);
+        }
+        Ok(keys)
     }
 
     /// Whether other processes can have the same keys.

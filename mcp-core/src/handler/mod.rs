@@ -104,7 +104,7 @@ pub use self::{
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use crate::{Context, Needs, middleware::Layers, model::Icon};
+use crate::{Context, Needs, arguments::Support, middleware::Layers, model::Icon};
 
 pub(crate) type Condition = Arc<dyn Fn(&Context) -> bool + Send + Sync>;
 
@@ -114,6 +114,7 @@ pub(crate) struct Shared {
     pub needs: Needs,
     /// The exact schema of the Rust type that takes the arguments, if there is one.
     pub derived: Option<serde_json::Value>,
+    pub support: &'static Support,
     pub conditions: Vec<Condition>,
     pub scopes: Vec<String>,
     pub layers: Layers,
@@ -126,6 +127,10 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
+    pub fn set_input(&mut self, exact: serde_json::Value, support: &'static Support) {
+        (self.derived, self.support) = (Some(exact), support);
+    }
+
     pub fn add_scope(&mut self, scope: String) {
         if !self.scopes.contains(&scope) {
             self.scopes.push(scope);

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use super::Shared;
 use crate::{
     Arguments, Context, Result,
+    arguments::Support,
     model::{GetPromptResult, PromptInfo},
     schema::exact_input,
 };
@@ -90,7 +91,7 @@ impl PromptSpec {
 
     /// Takes the fields of `T` as arguments. Hosts send strings, which are converted.
     pub fn input<T: JsonSchema>(mut self) -> Self {
-        self.shared.derived = Some(exact_input::<T>());
+        self.shared.set_input(exact_input::<T>(), Support::FULL);
         self
     }
 }

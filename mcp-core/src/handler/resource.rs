@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use super::Shared;
 use crate::{
     Arguments, CacheHint, Context, Result,
+    arguments::Support,
     model::{Annotations, ReadResourceResult, ResourceInfo},
     schema::exact_input,
 };
@@ -105,7 +106,7 @@ impl ResourceSpec {
 
     /// Converts and checks the template's variables as the fields of `T`.
     pub fn input<T: JsonSchema>(mut self) -> Self {
-        self.shared.derived = Some(exact_input::<T>());
+        self.shared.set_input(exact_input::<T>(), Support::FULL);
         self
     }
 

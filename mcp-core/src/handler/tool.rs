@@ -2,11 +2,13 @@
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Shared;
 use crate::{
-    Arguments, Context, IntoToolResult, Result,
+    Arguments, Context, IntoToolResult, Object, Result,
+    arguments::Support,
+    json::ObjectExt,
     model::{CallToolResult, ToolAnnotations, ToolInfo},
     schema::exact_input,
     server::ROUNDS,
@@ -97,14 +99,26 @@ pub(crate) enum TaskUse {
 impl ToolSpec {
     /// A tool with no arguments.
     pub fn new(name: impl Into<String>) -> Self {
-        ToolInfo::new(name, json!({ "type": "object", "properties": {} })).into()
+        Self::named(name.into())
+    }
+
+    fn named(name: String) -> Self {
+        let mut schema = Object::new();
+        schema.set("type", "object".into());
+        schema.set("properties", Object::new().into());
+        Self::of(ToolInfo::new(name, schema), Support::BASIC)
+    }
+
+    fn of(info: ToolInfo, support: &'static Support) -> Self {
+        let shared = Shared { support, ..Shared::default() };
+        Self { info, shared, finish_on_cancel: false, task: TaskUse::Never }
     }
 
     shared_setters!();
 
     /// Derives `inputSchema` from `T`, in a form that every host accepts.
     pub fn input<T: JsonSchema>(mut self) -> Self {
-        self.shared.derived = Some(exact_input::<T>());
+        self.shared.set_input(exact_input::<T>(), Support::FULL);
         self
     }
 
@@ -112,7 +126,7 @@ impl ToolSpec {
     ///
     /// Without the `jsonschema` feature, `build()` refuses keywords such as `oneOf` and `if`.
     pub fn input_schema(mut self, schema: Value) -> Self {
-        self.shared.derived = None;
+        (self.shared.derived, self.shared.support) = (None, Support::FULL);
         self.info.input_schema = schema;
         self
     }
@@ -173,6 +187,6 @@ impl ToolSpec {
 
 impl From<ToolInfo> for ToolSpec {
     fn from(info: ToolInfo) -> Self {
-        Self { info, shared: Shared::default(), finish_on_cancel: false, task: TaskUse::Never }
+        Self::of(info, Support::FULL)
     }
 }

@@ -6,7 +6,7 @@ mod write;
 
 pub use self::object::Object;
 pub(crate) use self::{
-    object::{ObjectExt, one_member},
+    object::{ObjectExt, one_member, shown},
     split::{Cursor, Members, items},
     write::{append_member, write_json, write_text},
 };
@@ -31,7 +31,16 @@ impl RawJson {
 
     /// Serializes one of this crate's types, whose `Serialize` has no way to fail.
     pub(crate) fn of(value: &impl Serialize) -> Self {
-        Self::new(value).expect("messages have only string keys")
+        let mut json = Vec::with_capacity(128);
+        write_json(&mut json, value);
+        Self::written(json)
+    }
+
+    /// What this crate's own code has written.
+    #[inline(never)]
+    pub(crate) fn written(json: Vec<u8>) -> Self {
+        let text = String::from_utf8(json).map_err(|error| error.utf8_error());
+        Self(text.expect("it is made of strings").into())
     }
 
     /// An object with one member, whose `key` has nothing to escape.
@@ -55,6 +64,7 @@ impl RawJson {
 }
 
 impl From<serde_json::Value> for RawJson {
+    #[inline(never)]
     fn from(value: serde_json::Value) -> Self {
         Self::of(&value)
     }
@@ -80,6 +90,13 @@ impl Serialize for RawJson {
 impl<'de> Deserialize<'de> for RawJson {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Box::<RawValue>::deserialize(deserializer).map(|raw| Self(raw.into()))
+    }
+}
+
+/// The JSON text.
+impl fmt::Display for RawJson {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
     }
 }
 

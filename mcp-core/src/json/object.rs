@@ -14,6 +14,7 @@ pub(crate) trait ObjectExt {
     fn set(&mut self, key: &str, value: Value);
     fn unset(&mut self, key: &str) -> Option<Value>;
 
+    #[inline(never)]
     fn has(&self, key: &str) -> bool {
         self.at(key).is_some()
     }
@@ -45,6 +46,11 @@ impl ObjectExt for Object {
     fn unset(&mut self, key: &str) -> Option<Value> {
         self.remove(key)
     }
+}
+
+/// `value` as JSON. Its `Display` would put a second serializer into every server.
+pub(crate) fn shown(value: &Value) -> String {
+    super::RawJson::of(value).0.into()
 }
 
 /// An object with one member.

@@ -52,6 +52,8 @@ impl RpcError {
     pub const INSUFFICIENT_SCOPE: i64 = -31002;
 
     /// An error with any code.
+    #[cold]
+    #[inline(never)]
     pub fn new(code: i64, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), data: None }
     }

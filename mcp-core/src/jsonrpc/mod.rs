@@ -22,6 +22,7 @@ pub(crate) use encode::{encode, encode_error, encode_result};
 pub use error::RpcError;
 pub use id::RequestId;
 pub use params::Params;
+pub(crate) use params::invalid as invalid_member;
 pub use parse::Malformed;
 #[doc(hidden)]
 pub use parse::{Frame, parse_frame};

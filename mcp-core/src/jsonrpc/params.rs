@@ -58,6 +58,7 @@ impl Params {
     }
 
     /// One member's text. `null` counts as absent.
+    #[inline(never)]
     pub fn raw(&self, key: &str) -> Option<&RawJson> {
         let (_, value) = self.0.iter().rfind(|(name, _)| name == key)?;
         (value.as_str() != "null").then_some(value)
@@ -65,9 +66,7 @@ impl Params {
 
     /// Decodes one member, if it is there.
     pub fn get<'a, T: Deserialize<'a>>(&'a self, key: &str) -> Result<Option<T>, RpcError> {
-        self.raw(key).map(RawJson::parse).transpose().map_err(|error| {
-            RpcError::invalid_params(format!("Invalid `params.{key}`: {}.", reason(&error)))
-        })
+        self.raw(key).map(RawJson::parse).transpose().map_err(|error| invalid(key, &reason(&error)))
     }
 
     /// Decodes one member that must be there.
@@ -107,6 +106,11 @@ impl Params {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+}
+
+#[cold]
+pub(crate) fn invalid(key: &str, cause: &str) -> RpcError {
+    RpcError::invalid_params(format!("Invalid `params.{key}`: {cause}."))
 }
 
 /// Spares the names that every call carries an allocation.

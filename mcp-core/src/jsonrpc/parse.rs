@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Limits, RawJson,
-    json::{Cursor, nests_deeper, reason, unquote},
+    json::{Cursor, Members, nests_deeper, unquote},
 };
 
 /// Why some bytes are not a message.
@@ -130,6 +130,22 @@ fn invalid(cause: impl fmt::Display) -> RpcError {
     RpcError::invalid_request(format!("Invalid request: {cause}."))
 }
 
+/// By member, since every server has this code and a derived parser is several times its size.
+fn error_object(json: &str) -> Result<RpcError, &'static str> {
+    let members = Members::parse(json).ok_or("`error` must be an object")?;
+    let code = members.get("code").and_then(|code| code.parse().ok());
+    let message = members.get("message").and_then(unquote);
+    let mut error = RpcError::new(
+        code.ok_or("`error.code` must be an integer")?,
+        String::from(message.ok_or("`error.message` must be a string")?),
+    );
+    if let Some(data) = members.get("data").filter(|data| *data != "null") {
+        error.data =
+            Some(Box::new(serde_json::from_str(data).or(Err("`error.data` cannot be read"))?));
+    }
+    Ok(error)
+}
+
 #[derive(Default)]
 struct Fields<'a> {
     version: Option<&'a str>,
@@ -166,9 +182,7 @@ impl<'a> Fields<'a> {
         let (id, params) = (self.id.and_then(RequestId::from_json), self.params);
         let Some(method) = self.method else {
             let outcome = match (self.error.filter(|error| *error != "null"), self.result) {
-                (Some(error), _) => {
-                    Err(serde_json::from_str(error).map_err(|error| invalid(reason(&error)))?)
-                }
+                (Some(error), _) => Err(error_object(error).map_err(invalid)?),
                 (None, Some(result)) => Ok(RawJson(result.into())),
                 (None, None) => return Err(invalid("`method` is missing")),
             };

@@ -1,25 +1,28 @@
 //! Reads what can be read of a broken or cut message, so that its error carries its id.
 
-use std::{borrow::Cow, fmt};
-
-use serde::{
-    Deserializer,
-    de::{IgnoredAny, MapAccess, Visitor},
-};
-use serde_json::value::RawValue;
+use std::borrow::Cow;
 
 use super::{Malformed, RequestId, RpcError};
-use crate::json::Text;
+use crate::json::Cursor;
 
 /// Stands for bytes that are no UTF-8. U+FFFD could make a message three times as large.
-const UNREADABLE: &str = "\x7f";
+const UNREADABLE: char = '\x7f';
 
 pub(super) fn salvage(bytes: &[u8], error: RpcError) -> Malformed {
-    let (text, mut found) = (as_text(bytes), Found::default());
-    let _broken = serde_json::Deserializer::from_str(&text).deserialize_map(&mut found);
-    let id = found.id.or_else(|| trailing_id(&text)).map(RawValue::get);
-    let id = id.filter(|id| !id.contains(UNREADABLE)).and_then(RequestId::from_json);
-    Malformed { id, error, is_response: found.outcome && !found.method }
+    let (text, mut id, mut has_method, mut has_outcome) = (as_text(bytes), None, false, false);
+    let _broken = Cursor(&text).object(|key, rest| {
+        has_method |= key == "method";
+        has_outcome |= key == "result" || key == "error";
+        let value = rest.value()?;
+        id = (key == "id").then_some(value).or(id);
+        Some(())
+    });
+    let id = id.or_else(|| trailing_id(&text)).filter(|id| !id.contains(UNREADABLE));
+    Malformed {
+        id: id.and_then(RequestId::from_json),
+        error,
+        is_response: has_outcome && !has_method,
+    }
 }
 
 fn as_text(bytes: &[u8]) -> Cow<'_, str> {
@@ -27,7 +30,7 @@ fn as_text(bytes: &[u8]) -> Cow<'_, str> {
         let mut text = String::with_capacity(bytes.len());
         for chunk in bytes.utf8_chunks() {
             text += chunk.valid();
-            text += if chunk.invalid().is_empty() { "" } else { UNREADABLE };
+            text.extend(chunk.invalid().first().map(|_| UNREADABLE));
         }
         text.into()
     };
@@ -35,36 +38,9 @@ fn as_text(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 /// The id of a message that ends in `,"id":…}`, as those of the TypeScript clients do.
-fn trailing_id(text: &str) -> Option<&RawValue> {
+fn trailing_id(text: &str) -> Option<&str> {
     let (before, id) = text.rsplit_once(r#""id":"#)?;
     before.trim_ascii_end().strip_suffix(',')?;
-    serde_json::from_str(id.trim_ascii_end().strip_suffix('}')?).ok()
-}
-
-#[derive(Default)]
-struct Found<'a> {
-    id: Option<&'a RawValue>,
-    method: bool,
-    outcome: bool,
-}
-
-impl<'de> Visitor<'de> for &mut Found<'de> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(Text(key)) = map.next_key()? {
-            self.method |= key == "method";
-            self.outcome |= key == "result" || key == "error";
-            if key == "id" {
-                self.id = Some(map.next_value()?);
-            } else {
-                map.next_value::<IgnoredAny>()?;
-            }
-        }
-        Ok(())
-    }
+    let mut rest = Cursor(id);
+    rest.value().filter(|_| rest.0.trim_ascii() == "}")
 }

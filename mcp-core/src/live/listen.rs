@@ -12,7 +12,8 @@ use super::{Notices, Subscription};
 use crate::{
     Context, RawJson, Reply,
     backend::Topic,
-    jsonrpc::{Params, RpcError},
+    json::{items, unquote},
+    jsonrpc::{Params, RpcError, invalid_member},
     model::*,
     revision::Abilities,
     sync::unless,
@@ -66,7 +67,7 @@ pub(crate) async fn listen(
     let subscription = source.hub().subscribe(topics.clone(), cx.caller(), None);
     let _watch = source.watch(&topics, cx).await?;
     drop(topics);
-    acknowledge(filter, stream.run(subscription), cx).await
+    acknowledge(RawJson::of(&filter), stream.run(subscription), cx).await
 }
 
 /// Serves `subscriptions/listen` where nothing can change.
@@ -75,20 +76,20 @@ pub(crate) async fn listen_in_vain(params: &Params, cx: &Context) -> Result<Repl
         return Ok(EmptyResult::new().into());
     }
     asked_for(params, cx)?;
-    acknowledge(SubscriptionFilter::new(), pending(), cx).await
+    acknowledge(RawJson("{}".into()), pending(), cx).await
 }
 
 fn asked_for(params: &Params, cx: &Context) -> Result<SubscriptionFilter, RpcError> {
     // By member, since every server has this code and a derived parser is ten times its size.
-    let members = Params::split(params.require::<RawJson>("notifications")?.as_str());
+    let members = params.raw("notifications").and_then(|json| Params::split(json.as_str()));
     let members = members
         .ok_or_else(|| RpcError::invalid_params("`params.notifications` must be an object."))?;
     let asked = SubscriptionFilter {
-        tools_list_changed: members.get("toolsListChanged")?,
-        prompts_list_changed: members.get("promptsListChanged")?,
-        resources_list_changed: members.get("resourcesListChanged")?,
-        resource_subscriptions: members.get("resourceSubscriptions")?,
-        task_ids: members.get("taskIds")?,
+        tools_list_changed: flag(&members, "toolsListChanged")?,
+        prompts_list_changed: flag(&members, "promptsListChanged")?,
+        resources_list_changed: flag(&members, "resourcesListChanged")?,
+        resource_subscriptions: names(&members, "resourceSubscriptions")?,
+        task_ids: names(&members, "taskIds")?,
         ..SubscriptionFilter::new()
     };
     if asked.task_ids.as_ref().is_some_and(|ids| !ids.is_empty()) && !Abilities::of(cx).has_tasks()
@@ -100,14 +101,32 @@ fn asked_for(params: &Params, cx: &Context) -> Result<SubscriptionFilter, RpcErr
     Ok(asked)
 }
 
+fn flag(members: &Params, key: &str) -> Result<Option<bool>, RpcError> {
+    let read = |json: &RawJson| {
+        json.as_str().parse().map_err(|_| invalid_member(key, "expected true or false"))
+    };
+    members.raw(key).map(read).transpose()
+}
+
+fn names(members: &Params, key: &str) -> Result<Option<Vec<String>>, RpcError> {
+    let Some(json) = members.raw(key) else { return Ok(None) };
+    let wrong = || invalid_member(key, "expected an array of strings");
+    let mut names = Vec::new();
+    for item in items(json.as_str()).ok_or_else(wrong)? {
+        names.push(unquote(item).ok_or_else(wrong)?.into());
+    }
+    Ok(Some(names))
+}
+
 /// Tells a stateless client what it will get, and goes on `telling` until the stream has to end.
 async fn acknowledge(
-    filter: SubscriptionFilter,
+    filter: RawJson,
     telling: impl Future<Output = ()>,
     cx: &Context,
 ) -> Result<Reply, RpcError> {
-    send("notifications/subscriptions/acknowledged", Params::of(&ListenParams::new(filter)), cx)
-        .await;
+    let mut params = Params::default();
+    params.insert("notifications", filter);
+    send("notifications/subscriptions/acknowledged", params, cx).await;
     let end = unless(cx.exchange.endpoint.closing.raised(), cx.caller().expired(&**cx.runtime()));
     let _ended = unless(telling, unless(end, cx.exchange.unheard())).await;
     // Through text, since `json!` would put a second JSON parser into every server.

@@ -7,6 +7,7 @@ use tracing::Level;
 use super::{Middleware, Next};
 use crate::{
     Context, RawJson, Reply,
+    json::{ObjectExt, shown},
     jsonrpc::{Request, RpcError},
     observe::PAYLOADS,
 };
@@ -46,7 +47,7 @@ impl PayloadLog {
     fn show(self, json: &RawJson) -> String {
         let Ok(mut value) = json.parse() else { return "(unreadable)".to_owned() };
         leave_out(&mut value);
-        let mut text = value.to_string();
+        let mut text = shown(&value);
         if text.len() > self.0 {
             text.truncate(text.floor_char_boundary(self.0));
             text.push('…');
@@ -66,7 +67,9 @@ fn leave_out(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(leave_out),
         Value::Object(members) => {
-            members.retain(|key, _| !LEFT_OUT.contains(&&**key));
+            for key in LEFT_OUT {
+                members.unset(key);
+            }
             members.values_mut().for_each(leave_out);
         }
         _ => {}

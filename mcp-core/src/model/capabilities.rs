@@ -20,6 +20,7 @@ macro_rules! capabilities {
             }
 
             /// Whether there is an object or `true` at `path`.
+            #[inline(never)]
             pub fn has(&self, path: &[&str]) -> bool {
                 matches!(self.get(path), Some(Value::Object(_) | Value::Bool(true)))
             }

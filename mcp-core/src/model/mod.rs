@@ -40,7 +40,7 @@ macro_rules! messages {
                 pub $meta: Option<$crate::Object>,
             )?
             /// Members that this type does not know.
-            #[serde(flatten)]
+            #[serde(flatten, serialize_with = "crate::model::members")]
             pub extra: $crate::Object,
         }
 
@@ -105,7 +105,7 @@ pub use self::{
     notifications::*, prompts::*, resources::*, sampling::*, tasks::*, tools::*,
 };
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// The keys that the protocol reserves in `_meta`.
 pub(crate) mod keys {
@@ -121,4 +121,10 @@ pub(crate) mod keys {
 /// Reads `null` as a value, for members where it differs from absence.
 fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<T>, D::Error> {
     T::deserialize(from).map(Some)
+}
+
+/// Writes the `extra` of every type. Otherwise each would have its own copy of the walk.
+#[inline(never)]
+fn members<S: Serializer>(extra: &crate::Object, to: S) -> Result<S::Ok, S::Error> {
+    extra.serialize(to)
 }

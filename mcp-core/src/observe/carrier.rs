@@ -57,9 +57,13 @@ impl Carrier {
 /// The trace id, span id and flags of a valid `traceparent`.
 pub(super) fn split(parent: &str) -> Option<[&str; 3]> {
     let mut parts = parent.split('-');
-    let is_hex = |part: &str| part.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-    let mut next = |length| parts.next().filter(|part| part.len() == length && is_hex(part));
-    let (version, trace, span, flags) = (next(2)?, next(32)?, next(16)?, next(2)?);
+    let mut found = [""; 4];
+    for (part, length) in found.iter_mut().zip([2, 32, 16, 2]) {
+        let is_hex =
+            |part: &str| part.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+        *part = parts.next().filter(|part| is_hex(part) && part.len() == length)?;
+    }
+    let [version, trace, span, flags] = found;
     let is_zero = |id: &str| id.bytes().all(|byte| byte == b'0');
     // Later versions may add parts.
     let has_form = version != "ff" && (version != "00" || parts.next().is_none());

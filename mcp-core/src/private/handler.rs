@@ -8,31 +8,34 @@ use super::Input;
 use crate::{
     Arguments, BoxFuture, Context, Error, Prompt, PromptSpec, Resource, ResourceSpec, Result, Tool,
     ToolSpec,
+    arguments::Support,
     model::{CallToolResult, GetPromptResult, ReadResourceResult},
 };
 
 /// A kind of spec, and what its handlers give.
 ///
 /// These methods are not generic, so an author's crate does not compile them again.
-pub trait Spec: Send + Sync + 'static {
+pub trait Spec: Sized + Send + Sync + 'static {
     type Output: Send;
 
-    fn set_input(&mut self, exact: Value);
-    fn copy(&self) -> Self;
+    fn set_input(&mut self, exact: Value, support: &'static Support);
+    fn keep(self) -> Kept<Self>;
     fn refuse(error: Error) -> BoxFuture<'static, Result<Self::Output>>;
 }
+
+type Kept<P> = Box<dyn Fn() -> P + Send + Sync>;
 
 macro_rules! specs {
     ($($spec:ty => $output:ty;)*) => {$(
         impl Spec for $spec {
             type Output = $output;
 
-            fn set_input(&mut self, exact: Value) {
-                self.shared.derived = Some(exact);
+            fn set_input(&mut self, exact: Value, support: &'static Support) {
+                self.shared.set_input(exact, support);
             }
 
-            fn copy(&self) -> Self {
-                self.clone()
+            fn keep(self) -> Kept<Self> {
+                Box::new(move || self.clone())
             }
 
             fn refuse(error: Error) -> BoxFuture<'static, Result<$output>> {
@@ -52,7 +55,7 @@ type Run<S, I, O> = for<'a> fn(&'a S, I, &'a Context) -> BoxFuture<'a, Result<O>
 
 /// A function with its spec, and with the value that it is a method of.
 pub struct Handler<P: Spec, S, I> {
-    spec: P,
+    spec: Kept<P>,
     this: S,
     parse: fn(&Arguments) -> Result<I>,
     run: Run<S, I, P::Output>,
@@ -60,8 +63,8 @@ pub struct Handler<P: Spec, S, I> {
 
 impl<P: Spec, S, I> Handler<P, S, I> {
     pub fn new(mut spec: P, input: Input<I>, this: S, run: Run<S, I, P::Output>) -> Self {
-        spec.set_input((input.schema)());
-        Self { spec, this, parse: input.parse, run }
+        spec.set_input((input.schema)(), input.support);
+        Self { spec: spec.keep(), this, parse: input.parse, run }
     }
 
     fn start<'a>(
@@ -87,7 +90,7 @@ impl<P: Spec, S, I> fmt::Debug for Handler<P, S, I> {
 #[diagnostic::do_not_recommend]
 impl<S: Send + Sync + 'static, I: 'static> Tool for Handler<ToolSpec, S, I> {
     fn spec(&self) -> ToolSpec {
-        self.spec.copy()
+        (self.spec)()
     }
 
     fn call<'s: 'f, 'c: 'f, 'f>(
@@ -105,7 +108,7 @@ impl<S: Send + Sync + 'static, I: 'static> Tool for Handler<ToolSpec, S, I> {
 #[diagnostic::do_not_recommend]
 impl<S: Send + Sync + 'static, I: 'static> Resource for Handler<ResourceSpec, S, I> {
     fn spec(&self) -> ResourceSpec {
-        self.spec.copy()
+        (self.spec)()
     }
 
     fn read<'s: 'f, 'u: 'f, 'c: 'f, 'f>(
@@ -124,7 +127,7 @@ impl<S: Send + Sync + 'static, I: 'static> Resource for Handler<ResourceSpec, S,
 #[diagnostic::do_not_recommend]
 impl<S: Send + Sync + 'static, I: 'static> Prompt for Handler<PromptSpec, S, I> {
     fn spec(&self) -> PromptSpec {
-        self.spec.copy()
+        (self.spec)()
     }
 
     fn get<'s: 'f, 'c: 'f, 'f>(

@@ -12,7 +12,7 @@ pub use mcp_macros::without_bounds;
 pub use self::{
     complete::completer,
     handler::Handler,
-    parameters::{Argument, DataField, Fit, Injected, Input, NotLent, Unfit},
+    parameters::{Argument, Basic, DataField, Fit, Injected, Input, NotLent, Unfit},
     run::{MissingRun, struct_tool},
 };
 

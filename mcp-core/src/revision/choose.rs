@@ -2,11 +2,10 @@
 
 use std::borrow::Cow;
 
-use serde_json::json;
-
 use super::Revision;
 use crate::{
-    json::{Cursor, unquote},
+    Object,
+    json::{Cursor, ObjectExt, unquote},
     jsonrpc::{Request, RpcError},
     model::{LogLevel, keys},
     text::excerpt,
@@ -68,8 +67,8 @@ impl<'a> Declared<'a> {
         if !self.has_capabilities {
             return Err(lacks(keys::CAPABILITIES, "the object"));
         }
-        match self.log_level.map(|level| (level, serde_json::from_str::<Option<LogLevel>>(level))) {
-            Some((level, Err(_))) => {
+        match self.log_level.filter(|level| *level != "null") {
+            Some(level) if serde_json::from_str::<LogLevel>(level).is_err() => {
                 Err(RpcError::invalid_params(format!("Unknown log level {}.", excerpt(level))))
             }
             _ => Ok(revision),
@@ -102,7 +101,7 @@ pub(crate) fn choose(request: &Request, handshake: Option<Revision>) -> Result<R
 
 /// The revision that answers an `initialize`: the one asked for, or the newest with a handshake.
 pub(crate) fn negotiate(initialize: &Request) -> Revision {
-    let asked = initialize.params.get::<String>("protocolVersion").ok().flatten();
+    let asked = initialize.params.text("protocolVersion").ok();
     let known = asked.and_then(|name| name.parse::<Revision>().ok());
     known.filter(|revision| !revision.is_stateless()).unwrap_or(Revision::LAST_HANDSHAKE)
 }
@@ -114,6 +113,8 @@ pub(super) fn unsupported_version(requested: &str) -> RpcError {
         "Unsupported protocol version `{requested}`. This server speaks {}.",
         supported.join(", ")
     );
-    RpcError::new(RpcError::UNSUPPORTED_VERSION, message)
-        .with_data(json!({ "supported": supported, "requested": requested }))
+    let mut data = Object::new();
+    data.set("supported", supported.into());
+    data.set("requested", requested.into());
+    RpcError::new(RpcError::UNSUPPORTED_VERSION, message).with_data(data)
 }

@@ -1,9 +1,14 @@
 //! Fits what a handler produced to the caller's revision. Shaping twice changes nothing more.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Revision::{self, *};
-use crate::{RawJson, json::one_member, model::*, schema::visit_schemas};
+use crate::{
+    Object, RawJson,
+    json::{ObjectExt, one_member},
+    model::*,
+    schema::visit_schemas,
+};
 
 pub trait Shape {
     #[doc(hidden)]
@@ -125,7 +130,7 @@ fn never_empty(contents: &mut ResourceContents, _: Revision) {
 
 fn old_capabilities(result: &mut InitializeResult, revision: Revision) {
     if revision < V2025_03_26 {
-        result.capabilities.as_object_mut().remove("completions");
+        result.capabilities.as_object_mut().unset("completions");
     }
 }
 
@@ -182,19 +187,21 @@ fn wrap_value(result: &mut CallToolResult) {
 
 fn wrap_schema(mut schema: Value) -> Value {
     visit_schemas(&mut schema, &mut |schema| {
-        if let Some(Value::String(target)) = schema.get_mut("$ref")
+        if let Some(Value::String(target)) = schema.at_mut("$ref")
             && (target == "#" || target.starts_with("#/"))
             && !target.starts_with("#/$defs/")
         {
             target.insert_str(1, "/properties/result");
         }
     });
-    let mut wrapper = json!({ "type": "object", "required": ["result"] });
+    let mut wrapper = Object::new();
+    wrapper.set("type", "object".into());
+    wrapper.set("required", vec!["result"].into());
     for root_only in ["$schema", "$defs"] {
-        if let Some(value) = schema.as_object_mut().and_then(|schema| schema.remove(root_only)) {
-            wrapper[root_only] = value;
+        if let Some(value) = schema.as_object_mut().and_then(|schema| schema.unset(root_only)) {
+            wrapper.set(root_only, value);
         }
     }
-    wrapper["properties"] = one_member("result", schema);
-    wrapper
+    wrapper.set("properties", one_member("result", schema));
+    wrapper.into()
 }

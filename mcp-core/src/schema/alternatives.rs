@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::Object;
-use crate::json::{ObjectExt, one_member};
+use crate::json::{ObjectExt, one_member, shown};
 
 /// Far more than any type needs, and few enough to keep a hostile schema cheap.
 const MOST_ALTERNATIVES: usize = 4096;
@@ -16,12 +16,25 @@ pub(crate) fn alternatives(schema: &Value, root: &Value) -> Result<Vec<Object>, 
     expand(schema, root, MOST_STEPS)
 }
 
+/// The same for a schema that has no reference and no combinator.
+pub(crate) fn by_type(schema: &Value) -> Vec<Object> {
+    let schema = schema.as_object().cloned().unwrap_or_default();
+    let Some(Value::Array(kinds)) = schema.at("type") else { return vec![schema] };
+    let mut alternatives = Vec::new();
+    for kind in kinds {
+        let mut alternative = schema.clone();
+        alternative.set("type", kind.clone());
+        alternatives.push(alternative);
+    }
+    alternatives
+}
+
 fn expand(schema: &Value, root: &Value, steps: usize) -> Result<Vec<Object>, String> {
     let steps = steps.checked_sub(1).ok_or("it refers to itself without end")?;
     let mut base = match schema {
         Value::Object(schema) => schema.clone(),
         Value::Bool(allowed) => return Ok(allowed.then(Object::new).into_iter().collect()),
-        _ => return Err(format!("{schema} is not a schema")),
+        _ => return Err(format!("{} is not a schema", shown(schema))),
     };
     base.unset("$defs");
     let mut choices: Vec<Vec<Value>> = Vec::new();

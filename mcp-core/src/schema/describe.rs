@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{excluded_number, listed, text};
-use crate::json::ObjectExt;
+use crate::json::{ObjectExt, shown};
 use crate::{Object, text::join};
 
 /// Phrases such as "at least 1" and "at most 3 items".
@@ -25,7 +25,7 @@ pub(crate) fn bounds(schema: &Object) -> Vec<String> {
     for (keyword, words, unit) in PHRASES {
         if let Some(bound) = schema.at(keyword) {
             let plural = if unit.is_empty() || *bound == 1 { "" } else { "s" };
-            let amount = format!("{bound}{unit}{plural}");
+            let amount = format!("{}{unit}{plural}", shown(bound));
             match phrases.last_mut() {
                 Some(last) if words == "at most" && *last == format!("at least {amount}") => {
                     *last = format!("exactly {amount}");
@@ -34,7 +34,7 @@ pub(crate) fn bounds(schema: &Object) -> Vec<String> {
             }
         }
     }
-    phrases.extend(excluded_number(schema).map(|number| format!("not {number}")));
+    phrases.extend(excluded_number(schema).map(|number| format!("not {}", shown(number))));
     if schema.at("uniqueItems") == Some(&Value::Bool(true)) {
         phrases.push("no item twice".to_owned());
     }
@@ -44,14 +44,14 @@ pub(crate) fn bounds(schema: &Object) -> Vec<String> {
 
 /// `"a", "b" or "c"`.
 pub(crate) fn quoted_list(values: &[Value]) -> String {
-    join(values, "or")
+    join(values.iter().map(shown), "or")
 }
 
 /// The keys that an object must have, each with its value if it can have only one.
 pub(crate) fn required_keys(schema: &Object) -> impl Iterator<Item = String> {
     listed(schema, "required").iter().filter_map(Value::as_str).map(|name| {
         match schema.at("properties").and_then(|properties| properties[name].get("const")) {
-            Some(value) => format!("`{name}`: {value}"),
+            Some(value) => format!("`{name}`: {}", shown(value)),
             None => format!("`{name}`"),
         }
     })
@@ -65,7 +65,7 @@ pub(super) fn repeat_constraints(schema: &mut Object) {
         append(schema, &format!("{phrases}."));
     }
     if let Some(default) = schema.at("default") {
-        append(schema, &format!("Default: {default}."));
+        append(schema, &format!("Default: {}.", shown(default)));
     }
 }
 

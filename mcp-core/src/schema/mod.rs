@@ -10,11 +10,11 @@ mod lint;
 mod publish;
 mod root;
 
-pub(crate) use alternatives::alternatives;
+pub(crate) use alternatives::{alternatives, by_type};
 pub(crate) use describe::{append, bounds, quoted_list, required_keys};
 pub use lint::Warning;
 pub(crate) use lint::{check_name, lint};
-pub(crate) use publish::{publish_input, publish_output};
+pub(crate) use publish::{publish_basic, publish_input, publish_output};
 
 use schemars::{
     JsonSchema, Schema, SchemaGenerator,
@@ -35,6 +35,11 @@ pub fn exact_input<T: JsonSchema + ?Sized>() -> Value {
     tidy(generator(Contract::Deserialize).into_root_schema_for::<T>())
 }
 
+/// The same for a `T` that is not recursive, without the code for references.
+pub fn basic_input<T: JsonSchema>() -> Value {
+    tidy(T::json_schema(&mut generator(Contract::Deserialize)))
+}
+
 /// The schema of what `T` serializes to.
 pub(crate) fn exact_output<T: JsonSchema + ?Sized>() -> Value {
     tidy(generator(Contract::Serialize).into_root_schema_for::<T>())
@@ -46,9 +51,9 @@ fn generator(contract: Contract) -> SchemaGenerator {
     settings.into_generator()
 }
 
-fn tidy(mut schema: Schema) -> Value {
-    schema.remove("title");
+fn tidy(schema: Schema) -> Value {
     let mut schema = schema.to_value();
+    schema.as_object_mut().map(|root| root.unset("title"));
     visit_schemas(&mut schema, &mut floats_as_written);
     schema
 }
@@ -60,7 +65,9 @@ fn floats_as_written(schema: &mut Object) {
     }
     for value in schema.values_mut().filter(|value| value.is_f64()) {
         let single = value.as_f64().filter(|wide| f64::from(*wide as f32) == *wide);
-        if let Some(short) = single.and_then(|wide| (wide as f32).to_string().parse::<f64>().ok()) {
+        if let Some(short) =
+            single.and_then(|wide| serde_json::from_str::<f64>(&(wide as f32).to_string()).ok())
+        {
             *value = short.into();
         }
     }

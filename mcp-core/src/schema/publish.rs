@@ -6,29 +6,40 @@ use super::{
     ALIASES, KEEPS_NULL,
     describe::{append, repeat_constraints},
     distinct, excluded_number, listed, natural_range,
-    root::one_object,
+    root::{as_root, one_object},
     subschemas, text, visit_schemas,
 };
 use crate::Object;
-use crate::json::{ObjectExt, one_member};
+use crate::json::{ObjectExt, one_member, shown};
 
 type Rewrite = fn(&mut Object);
 
 pub(crate) fn publish_input(exact: &Value) -> Result<Value, String> {
-    let mut schema = one_object(exact)?;
-    rewrite(&mut schema, &[optional_is_not_nullable]);
-    make_portable(&mut schema);
-    rewrite(&mut schema, &[split_type_list]);
-    Ok(schema)
+    Ok(as_input(one_object(exact)?, join_unit_variants))
 }
 
-pub(crate) fn publish_output(mut schema: Value) -> Value {
-    make_portable(&mut schema);
+/// The same for a struct that has no enum.
+pub(crate) fn publish_basic(mut exact: Value) -> Value {
+    if let Value::Object(root) = &mut exact {
+        as_root(root);
+    }
+    as_input(exact, |_| {})
+}
+
+fn as_input(mut schema: Value, enums: Rewrite) -> Value {
+    rewrite(&mut schema, &[optional_is_not_nullable]);
+    make_portable(&mut schema, enums);
+    rewrite(&mut schema, &[split_type_list]);
     schema
 }
 
-fn make_portable(schema: &mut Value) {
-    rewrite(schema, &[only_object_subschemas, only_any_of, join_unit_variants, always_items]);
+pub(crate) fn publish_output(mut schema: Value) -> Value {
+    make_portable(&mut schema, join_unit_variants);
+    schema
+}
+
+fn make_portable(schema: &mut Value, enums: Rewrite) {
+    rewrite(schema, &[only_object_subschemas, only_any_of, enums, always_items]);
     rewrite(schema, &[repeat_constraints, plain_numbers, describe_any, no_private_keywords]);
 }
 
@@ -139,7 +150,7 @@ fn join_unit_variants(schema: &mut Object) {
             ["title", "description"].iter().filter_map(|key| text(unit, key)).collect();
         match listed(unit, "enum") {
             _ if doc.is_empty() => {}
-            [value] => docs.push(format!("- {value}: {}", doc.join(". "))),
+            [value] => docs.push(format!("- {}: {}", shown(value), doc.join(". "))),
             _ => docs.push(doc.join(". ")),
         }
     }

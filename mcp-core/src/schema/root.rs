@@ -11,8 +11,7 @@ use crate::{Object, text::join};
 
 pub(super) fn one_object(exact: &Value) -> Result<Value, String> {
     let mut exact = exact.clone();
-    // The tool's own description says this.
-    exact.as_object_mut().map(|root| root.unset("description"));
+    exact.as_object_mut().map(without_description);
     let mut variants = alternatives(&exact, &exact)?;
     if variants.is_empty() || variants.iter().any(|variant| text(variant, "type") != Some("object"))
     {
@@ -28,6 +27,17 @@ pub(super) fn one_object(exact: &Value) -> Result<Value, String> {
         root.insert("$defs".to_owned(), definitions.clone());
     }
     Ok(root.into())
+}
+
+/// The same for a schema that is one object already.
+pub(super) fn as_root(root: &mut Object) {
+    without_description(root);
+    root.set_if_absent("properties", json!({}));
+}
+
+/// The tool's own description says the same.
+fn without_description(root: &mut Object) {
+    root.unset("description");
 }
 
 /// One object with the fields of all variants. Only those that all require are required.

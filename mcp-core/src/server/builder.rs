@@ -14,7 +14,7 @@ use crate::{
     ask::Keys,
     context::Values,
     inject::add_state,
-    middleware::{Layers, Middleware},
+    middleware::{Layers, Middleware, Next},
     model::{Icon, Implementation},
 };
 
@@ -28,6 +28,7 @@ pub struct BuildError {
 
 impl BuildError {
     /// An error that reads `item: cause`, for an [`IntoService`] or a [`Service`] of your own.
+    #[cold]
     pub fn new(item: impl Into<String>, cause: impl Into<String>) -> Self {
         Self { item: item.into(), cause: cause.into() }
     }
@@ -48,6 +49,8 @@ pub struct ServerBuilder {
     state: Values,
     router: Router,
     layers: Layers,
+    /// Set with the first layer, so that a server without one lacks that way in.
+    around: Option<fn(&Layers) -> Next>,
     refusal: Option<BuildError>,
 }
 
@@ -72,6 +75,7 @@ impl ServerBuilder {
             state: Values::default(),
             router: Router::new(),
             layers: Layers::default(),
+            around: None,
             refusal: None,
         }
     }
@@ -156,6 +160,7 @@ impl ServerBuilder {
     /// Runs a [`Middleware`] around every request. One that is added later is further out.
     pub fn layer(mut self, layer: impl Middleware) -> Self {
         self.layers.add(Arc::new(layer));
+        self.around = Some(Server::inside);
         self
     }
 
@@ -226,8 +231,7 @@ impl ServerBuilder {
             tasks: Arc::default(),
             backend: OnceLock::new(),
             warned: Once::new(),
-            layered: (!self.layers.is_empty())
-                .then(|| self.layers.around(Server::call_inside_layers)),
+            layered: self.around.map(|around| around(&self.layers)),
         };
         server.register(self.router, false, |_| {})?;
         server.offers = server.find_offers();

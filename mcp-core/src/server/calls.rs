@@ -170,7 +170,7 @@ pub(super) fn find<E: Shelved>(
     cx: &Context,
 ) -> Result<Arc<E>, RpcError> {
     shelf.get(key, cx).cloned().ok_or_else(|| {
-        unknown(kind, key, &suggest(key, shelf.visible(0, cx).map(|(_, entry)| entry.key())))
+        unknown(kind, key, &suggest(key, &mut shelf.visible(0, cx).map(|(_, entry)| entry.key())))
     })
 }
 

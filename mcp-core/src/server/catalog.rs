@@ -1,7 +1,7 @@
 //! Changing what a running server offers, and telling its clients.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fmt,
     sync::{Arc, PoisonError},
 };
@@ -162,10 +162,11 @@ impl Inner {
         replaces: bool,
         inspect: impl Fn(&Entry),
     ) -> Result<(), BuildError> {
-        let (mut entries, mut labels) = (Vec::new(), HashSet::new());
+        // A map like a shelf's, whose code every server has. A set would add its own.
+        let (mut entries, mut labels) = (Vec::new(), HashMap::new());
         for mut item in router.into_items() {
             let label = item.label();
-            if item.name_mut().is_some() && !labels.insert(label.clone()) {
+            if item.name_mut().is_some() && labels.insert(label.clone(), 0_u64).is_some() {
                 return Err(BuildError::new(label, TWICE));
             }
             if let scopes @ [_, ..] = &item.shared_mut().scopes[..]
@@ -186,8 +187,10 @@ impl Inner {
         {
             return Err(BuildError::new(label, TWICE));
         }
-        let replaced: Vec<_> =
-            entries.into_iter().filter_map(|(_, entry)| shelves.put(entry)).collect();
+        let mut replaced = Vec::new();
+        for (_, entry) in entries {
+            replaced.extend(shelves.put(entry));
+        }
         // In this order: dropping a handler runs its author's code.
         drop(shelves);
         drop(replaced);

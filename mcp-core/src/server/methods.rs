@@ -17,7 +17,7 @@ enum Part {
     Tasks,
 }
 
-const METHODS: [(&str, Part); 18] = [
+static METHODS: [(&str, Part); 18] = [
     ("tools/call", Part::List(List::Tools)),
     ("tools/list", Part::List(List::Tools)),
     ("resources/read", Part::List(List::Resources)),
@@ -40,7 +40,12 @@ const METHODS: [(&str, Part); 18] = [
 
 /// `method`, if the protocol defines it.
 pub(crate) fn built_in(method: &str) -> Option<&'static str> {
-    METHODS.iter().map(|(name, _)| *name).find(|name| *name == method)
+    find(method).map(|(name, _)| *name)
+}
+
+#[inline(never)]
+fn find(method: &str) -> Option<&'static (&'static str, Part)> {
+    METHODS.iter().find(|(name, _)| *name == method)
 }
 
 /// What a server has, or may come to have. It is settled when the server is built.
@@ -119,7 +124,7 @@ impl Inner {
     }
 
     pub(super) fn serves(&self, method: &str, revision: Revision) -> bool {
-        let Some((_, part)) = METHODS.iter().find(|(name, _)| *name == method) else {
+        let Some((_, part)) = find(method) else {
             return false;
         };
         !revision.lacks(method)
@@ -139,7 +144,7 @@ impl Inner {
     pub(super) fn unknown_method(&self, method: &str, cx: &Context) -> RpcError {
         let mut error = cx.revision().method_not_found(method);
         // It is spelled correctly, so no other name would help.
-        if let Some((_, part)) = METHODS.iter().find(|(name, _)| *name == method) {
+        if let Some((_, part)) = find(method) {
             if let Part::List(list) = part {
                 error.message += &format!(" This server has no {}.", list.capability());
             }
@@ -157,7 +162,7 @@ impl Inner {
                 .filter(|name| self.serves(name, cx.revision()));
             error.message += &suggest(
                 method,
-                served.chain(self.settings.custom.methods.keys().map(String::as_str)),
+                &mut served.chain(self.settings.custom.methods.keys().map(String::as_str)),
             );
         }
         error

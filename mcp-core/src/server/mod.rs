@@ -49,7 +49,7 @@ use crate::{
     context::Values,
     jsonrpc::{Notification, Request, RpcError},
     live::Hub,
-    middleware::Next,
+    middleware::{Layers, Next},
     model::Implementation,
     schema::lint,
 };
@@ -123,12 +123,11 @@ impl Server {
     }
 
     /// It takes the server from the context, because holding one would make a cycle.
-    async fn call_inside_layers(request: Request, cx: Context) -> Result<Reply, RpcError> {
-        let server = cx
-            .server
-            .clone()
-            .ok_or_else(|| RpcError::internal("A middleware passed on a context of its own."))?;
-        server.0.answer(request, cx).await
+    fn inside(layers: &Layers) -> Next {
+        layers.around(|request, cx: Context| async move {
+            let lost = || RpcError::internal("A middleware passed on a context of its own.");
+            cx.server.clone().ok_or_else(lost)?.0.answer(request, cx).await
+        })
     }
 
     pub(crate) fn state(&self) -> &Values {
@@ -185,7 +184,9 @@ impl Inner {
     }
 
     fn warnings(&self) -> Vec<Warning> {
-        self.shelves().tools.iter().flat_map(|tool| lint(&tool.spec.info)).collect()
+        let mut warnings = Vec::new();
+        self.shelves().tools.iter().for_each(|tool| warnings.append(&mut lint(&tool.spec.info)));
+        warnings
     }
 
     /// Logs the warnings once somebody listens: a server is often built before logging starts.

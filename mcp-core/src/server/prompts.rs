@@ -21,7 +21,7 @@ use crate::{
     jsonrpc::{Request, RpcError},
     model::{ListPromptsResult, PromptArgument},
     observe::Found,
-    schema::{check_name, is_required, listed, named, publish_input, text},
+    schema::{check_name, is_required, listed, named, text},
 };
 
 pub(super) const METHODS: Methods = &[
@@ -45,7 +45,8 @@ impl Item for PromptItem {
         let Self(mut spec, handler) = *self;
         check_name(&spec.info.name)?;
         let derived = spec.shared.derived.take();
-        let published = derived.as_ref().map(publish_input).transpose()?.unwrap_or_default();
+        let published =
+            derived.as_ref().map(spec.shared.support.publish).transpose()?.unwrap_or_default();
         let arguments =
             prompt_arguments(&published).or(spec.info.arguments.take()).unwrap_or_default();
         let exact = derived.unwrap_or_else(|| {
@@ -60,11 +61,8 @@ impl Item for PromptItem {
             arguments.iter().any(|argument| argument.name == name)
         })?;
         spec.info.arguments = (!arguments.is_empty()).then_some(arguments);
-        Ok(Entry::Prompt(Arc::new(PromptEntry {
-            spec,
-            checker: Checker::derived(&exact)?,
-            handler,
-        })))
+        let checker = Checker::derived(&exact, spec.shared.support)?;
+        Ok(Entry::Prompt(Arc::new(PromptEntry { spec, checker, handler })))
     }
 }
 

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     Arguments, Context, Reply, Resource, ResourceSpec, Result,
-    arguments::Checker,
+    arguments::{Checker, Support},
     handler::Shared,
     jsonrpc::{Params, Request, RpcError},
     model::*,
@@ -64,7 +64,7 @@ impl Item for ResourceItem {
         })?;
         Ok(Entry::Resource(Arc::new(ResourceEntry {
             spec,
-            checker: Checker::derived(&exact)?,
+            checker: Checker::derived(&exact, Support::FULL)?,
             template,
             handler,
         })))

@@ -4,9 +4,10 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use super::{
     List, ServerBuilder, complete, dispatch::Methods, entry::Item, notices, prompts, resources,
+    tools::ToolItem,
 };
 use crate::{
-    Context,
+    Context, Tool,
     handler::{Condition, Shared},
     middleware::Middleware,
 };
@@ -31,7 +32,7 @@ macro_rules! registration_methods {
 
         /// Adds a value that implements [`Tool`](crate::Tool).
         pub fn with_tool(mut self, tool: impl crate::Tool) -> Self {
-            self.router().items.push(Box::new(super::tools::ToolItem(tool.spec(), Box::new(tool))));
+            self.router().add_tool(Box::new(tool));
             self
         }
 
@@ -181,6 +182,11 @@ impl Router {
         self.live_methods =
             Some(&[notices::METHODS, resources::METHODS, prompts::METHODS, complete::METHODS]);
         self
+    }
+
+    /// Not generic, so that an author's crate does not compile it for each tool.
+    pub(super) fn add_tool(&mut self, tool: Box<dyn Tool>) {
+        self.items.push(Box::new(ToolItem((*tool).spec(), tool)));
     }
 
     fn cover(mut self, cover: impl Fn(&mut Shared) + Send + Sync + 'static) -> Self {

@@ -19,8 +19,8 @@ use crate::{
     model::{CallToolResult, ToolInfo},
     observe::Found,
     revision::wrap_output,
-    schema::{check_name, publish_input},
-    wire::Mirror,
+    schema::check_name,
+    wire::HeaderCheck,
 };
 
 /// A tool as its author registered it.
@@ -36,21 +36,18 @@ impl Item for ToolItem {
     fn prepare(self: Box<Self>) -> Result<Entry, String> {
         let Self(mut spec, handler) = *self;
         check_name(&spec.info.name)?;
-        let exact = spec.shared.derived.take();
+        let (exact, support) = (spec.shared.derived.take(), spec.shared.support);
         let checker = match &exact {
             Some(exact) => {
-                spec.info.input_schema = publish_input(exact)?;
-                Checker::derived(exact)?
+                spec.info.input_schema = (support.publish)(exact)?;
+                Checker::derived(exact, support)?
             }
             None if spec.info.input_schema["type"] == "object" => {
-                Checker::supplied(&spec.info.input_schema)?
+                Checker::supplied(&spec.info.input_schema, support)?
             }
             None => return Err("its `inputSchema` needs `\"type\": \"object\"`".to_owned()),
         };
-        let mut mirrors = Mirror::all(&spec.info.input_schema)?;
-        if let Some(exact) = &exact {
-            mirrors.iter_mut().for_each(|mirror| mirror.add_aliases(exact));
-        }
+        let headers = (support.headers)(&spec.info.input_schema, exact.as_ref())?;
         if spec.info.output_schema.as_ref().is_some_and(|schema| !schema.is_object()) {
             return Err("its `outputSchema` must be a JSON object".to_owned());
         }
@@ -62,14 +59,14 @@ impl Item for ToolItem {
         if spec.shared.needs.starts_task {
             spec.task = spec.task.max(TaskUse::IfSupported);
         }
-        Ok(Entry::Tool(Arc::new(ToolEntry { spec, checker, mirrors, handler })))
+        Ok(Entry::Tool(Arc::new(ToolEntry { spec, checker, headers, handler })))
     }
 }
 
 pub(super) struct ToolEntry {
     pub spec: ToolSpec,
     checker: Checker,
-    mirrors: Vec<Mirror>,
+    headers: Option<HeaderCheck>,
     handler: Box<dyn Tool>,
 }
 
@@ -140,15 +137,11 @@ impl Inner {
     ) -> Result<Reply, RpcError> {
         let strict = tool.shared().strict || self.settings.strict;
         let given = params.remove("arguments");
-        let headers = cx.exchange.param_headers.as_ref().filter(|_| !tool.mirrors.is_empty());
+        let headers = tool.headers.as_ref().zip(cx.exchange.param_headers.as_ref());
         let mirrored = headers.map(|headers| (headers, given.clone()));
         let arguments = tool.checker.check(given, strict, cx.limits().nesting);
-        if let Some((headers, given)) = mirrored {
-            let given = given.as_ref().map_or("{}", RawJson::as_str);
-            tool.mirrors.iter().try_for_each(|mirror| match &arguments {
-                Ok(arguments) => mirror.check(headers, arguments.as_str()),
-                Err(_) => mirror.check_unconverted(headers, given),
-            })?;
+        if let Some(((check, headers), given)) = mirrored {
+            check(headers, given.as_ref().map_or("{}", RawJson::as_str), arguments.as_ref().ok())?;
         }
         let is_plain = tool.shared().needs.rounds.is_none()
             && !tool.spec.finish_on_cancel

@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
 use super::{
     Endpoint, Exchange, Frame, Handshake, Held, Outbox, ParamHeaders, Role, Session, Values,
@@ -166,7 +166,7 @@ impl Connection {
     /// A notification has no reply to carry a refusal, so one that is over a limit is dropped.
     fn notice(&self, Notification { method, params }: Notification, size: usize) -> Option<Job> {
         if method == "notifications/cancelled" {
-            let id = params.get("requestId").ok()??;
+            let id = RequestId::from_json(params.raw("requestId")?.as_str())?;
             if let Ok(reason) = params.text("reason") {
                 tracing::debug!(reason = clip(&reason), "the client cancelled a request");
             }
@@ -304,10 +304,15 @@ impl Connection {
             drop(call);
         });
         match span {
-            Some(span) if !span.is_disabled() => Box::pin(job.instrument(span)),
-            _ => job,
+            Some(span) => in_span(job, span),
+            None => job,
         }
     }
+}
+
+/// Has `job` run inside `span`.
+pub fn in_span(job: Job, span: Span) -> Job {
+    if span.is_disabled() { job } else { Box::pin(job.instrument(span)) }
 }
 
 impl fmt::Debug for Connection {

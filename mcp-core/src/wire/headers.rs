@@ -6,8 +6,9 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
 use crate::{
+    Arguments,
     arguments::{as_integer, is_blank},
-    json::{Members, ObjectExt, unquote},
+    json::{Members, ObjectExt, shown, unquote},
     jsonrpc::{Request, RpcError},
     schema::{ALIASES, named, visit_schemas},
     text::excerpt,
@@ -75,6 +76,30 @@ pub(crate) fn encode_header(text: &str) -> String {
     if is_plain { text.to_owned() } else { format!("=?base64?{}?=", BASE64_STANDARD.encode(text)) }
 }
 
+/// Holds headers against the arguments as they were given, and as they were converted if valid.
+pub(crate) type HeaderCheck =
+    Box<dyn Fn(&ParamHeaders, &str, Option<&Arguments>) -> Result<(), RpcError> + Send + Sync>;
+
+/// The check for a tool's `published` schema, if one of its arguments has a header.
+pub(crate) fn header_check(
+    published: &Value,
+    exact: Option<&Value>,
+) -> Result<Option<HeaderCheck>, String> {
+    let mut mirrors = Mirror::all(published)?;
+    if mirrors.is_empty() {
+        return Ok(None);
+    }
+    if let Some(exact) = exact {
+        mirrors.iter_mut().for_each(|mirror| mirror.add_aliases(exact));
+    }
+    Ok(Some(Box::new(move |headers, given, arguments| {
+        mirrors.iter().try_for_each(|mirror| match arguments {
+            Some(arguments) => mirror.check(headers, arguments.as_str()),
+            None => mirror.check_unconverted(headers, given),
+        })
+    })))
+}
+
 /// An argument that has a header of its own.
 #[derive(Debug)]
 pub(crate) struct Mirror {
@@ -116,7 +141,7 @@ impl Mirror {
     fn collect(schema: &Value, path: &[Step], found: &mut Vec<Self>) -> Result<(), String> {
         for (key, property) in schema.as_object().into_iter().flat_map(|o| named(o, "properties")) {
             let default = property.get("default").filter(|default| !default.is_null());
-            let step = Step { keys: vec![key.clone()], default: default.map(Value::to_string) };
+            let step = Step { keys: vec![key.clone()], default: default.map(shown) };
             let path = [path, &[step]].concat();
             Self::collect(property, &path, found)?;
             let Some(name) = property.get(KEYWORD) else { continue };
@@ -139,7 +164,7 @@ impl Mirror {
     }
 
     /// Learns the other names that serde accepts, under which a value could pass unchecked.
-    pub fn add_aliases(&mut self, exact: &Value) {
+    fn add_aliases(&mut self, exact: &Value) {
         visit_schemas(&mut exact.clone(), &mut |schema| {
             for (key, property) in named(schema, "properties") {
                 for step in self.path.iter_mut().filter(|step| step.keys[0] == *key) {
@@ -172,11 +197,7 @@ impl Mirror {
 
     /// Holds the header against invalid arguments, as they were sent. It passes if converting them
     /// could have made the two agree.
-    pub fn check_unconverted(
-        &self,
-        headers: &ParamHeaders,
-        arguments: &str,
-    ) -> Result<(), RpcError> {
+    fn check_unconverted(&self, headers: &ParamHeaders, arguments: &str) -> Result<(), RpcError> {
         let ((_, given), mut json) = (self.given(headers)?, arguments);
         for step in &self.path {
             if !json.starts_with('{') {

@@ -13,7 +13,7 @@ mod throttle;
 mod way_back;
 
 pub use self::{
-    connection::{Connection, Job},
+    connection::{Connection, Job, in_span},
     endpoint::{Budget, Endpoint, Held},
     handshake::Handshake,
     headers::{ParamHeaders, decode_header, header_mismatch, header_text, mirrored_name},
@@ -28,11 +28,11 @@ pub use crate::{
     observe::{ActiveSession, PAYLOADS, REQUESTS, at_limit, http_refusal},
     revision::{Declared, error_response, requested_revision},
     sync::{Watched, lock, unless},
-    text::excerpt,
+    text::{excerpt, lowercase},
 };
 pub(crate) use {
     exchange::Exchange,
-    headers::Mirror,
+    headers::{HeaderCheck, Mirror, header_check},
     settings::{Change, SettingsStore, check_subscriptions},
 };
 

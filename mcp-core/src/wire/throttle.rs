@@ -5,6 +5,9 @@ use crate::{jsonrpc::encode, model::ProgressParams};
 /// How many notifications go out as they come.
 const BURST: u32 = 10;
 
+/// It comes with each notification, so that a server which reports no progress lacks its code.
+type Encode = fn(ProgressParams) -> Vec<u8>;
+
 #[derive(Debug, Default)]
 pub(super) struct Throttle {
     /// The highest value so far, which later ones have to pass.
@@ -12,7 +15,7 @@ pub(super) struct Throttle {
     /// Whether a timer is going to send what is held back.
     pub is_resting: bool,
     sent: u32,
-    held_back: Option<ProgressParams>,
+    held_back: Option<(ProgressParams, Encode)>,
 }
 
 impl Throttle {
@@ -22,14 +25,15 @@ impl Throttle {
         if self.highest.is_none_or(|highest| done > highest) {
             params.total.take_if(|total| !total.is_finite());
             self.highest = Some(done);
-            self.held_back = Some(params);
+            self.held_back =
+                Some((params, |params| encode(None, "notifications/progress", params)));
         }
     }
 
     pub fn take(&mut self) -> Option<Vec<u8>> {
-        let params = self.held_back.take()?;
+        let (params, encode) = self.held_back.take()?;
         self.sent = self.sent.saturating_add(1);
-        Some(encode(None, "notifications/progress", params))
+        Some(encode(params))
     }
 
     pub fn is_holding_back(&self) -> bool {

@@ -40,6 +40,55 @@ fn point() -> Value {
     })
 }
 
+/// The macro gives arguments of these types a smaller part of the code than `input` does.
+#[tokio::test]
+async fn basic_types_are_listed_and_checked_as_any_others_are() {
+    #[tool]
+    #[derive(Debug)]
+    #[serde(rename_all = "camelCase")]
+    struct Basic {
+        /// A name.
+        #[arg(min_length = 2)]
+        #[serde(alias = "title")]
+        full_name: String,
+        #[arg(default = 0.7, max = 0.7)]
+        heat: f32,
+        #[arg(max_length = 2)]
+        counts: Option<Vec<Option<u8>>>,
+        letter: Option<char>,
+        pair: Option<(i64, bool)>,
+        path: Option<std::path::PathBuf>,
+        nothing: Option<()>,
+    }
+    impl Basic {
+        async fn run(self) -> String {
+            format!("{self:?}")
+        }
+    }
+    let spec = ToolSpec::new("basic").input::<Basic>();
+    let full =
+        spec.handle(|arguments, _| async move { Ok(arguments.parse::<Basic>()?.run().await) });
+    let mut full = Peer::start(builder().with_tool(full), Revision::V2026_07_28).await;
+    let mut basic = Peer::start(builder().tool::<Basic>(), Revision::V2026_07_28).await;
+    let list = basic.result("tools/list", json!({})).await;
+    assert_eq!(list, full.result("tools/list", json!({})).await);
+    assert_eq!(list["tools"][0]["inputSchema"]["required"], json!(["fullName"]));
+
+    let values = json!([null, "", "x", "7", 0.7, 300, true, [1, null], ["1", "true"], "[2]", {}]);
+    let mut accepted = 0;
+    for key in ["fullName", "title", "heat", "counts", "letter", "pair", "path", "nothing", "heet"]
+    {
+        for value in values.as_array().unwrap() {
+            let mut arguments = json!({ "fullName": "Ada" });
+            arguments[key] = value.clone();
+            let answer = outcome(&basic.call("basic", arguments.clone()).await);
+            assert_eq!(answer, outcome(&full.call("basic", arguments).await));
+            accepted += usize::from(answer.starts_with("Basic"));
+        }
+    }
+    assert_eq!(accepted, 21);
+}
+
 #[tokio::test]
 async fn no_arguments_is_an_object_with_empty_properties() {
     #[tool]

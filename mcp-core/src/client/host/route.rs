@@ -63,7 +63,7 @@ impl Host {
         for member in self.0.members.iter().filter(|member| name.starts_with(&member.prefix)) {
             let found = |lists: &Lists| match (kind.names)(lists) {
                 names if names.contains(&&**name) => Ok(()),
-                names => Err(suggest(name, names.into_iter())),
+                names => Err(suggest(name, &mut names.into_iter())),
             };
             let mut outcome = member.started(found).await;
             if outcome.is_err() {
