@@ -77,7 +77,12 @@ pub(crate) fn spawn(
     runtime: &Handle,
     work: impl Future<Output = ()> + Send + 'static,
 ) -> JoinHandle<()> {
-    runtime.spawn(Box::pin(work) as BoxFuture<'static, ()>)
+    spawn_boxed(runtime, Box::pin(work))
+}
+
+#[inline(never)]
+pub(crate) fn spawn_boxed(runtime: &Handle, work: BoxFuture<'static, ()>) -> JoinHandle<()> {
+    runtime.spawn(work)
 }
 
 /// Starts a thread that nobody joins. The standard library's code for that is generic too.

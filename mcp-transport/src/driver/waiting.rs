@@ -13,6 +13,8 @@ use std::{
 use mcp_core::wire::{Job, lock};
 use tokio::runtime::Handle;
 
+use crate::runtime::spawn_boxed;
+
 /// The calls that can go on.
 pub(super) struct Woken {
     runtime: Handle,
@@ -67,7 +69,7 @@ impl Woken {
         let mut guard = lock(&self.queue);
         let Some(queue) = &mut *guard else {
             drop(guard);
-            return drop(self.runtime.spawn(job));
+            return drop(spawn_boxed(&self.runtime, job));
         };
         queue.jobs.push_back(job);
         let pump = queue.pump.take();

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 
 use http::{HeaderMap, HeaderValue, StatusCode, Uri, header::*, request::Parts, uri::Authority};
-use mcp_core::wire::excerpt;
+use mcp_core::wire::{excerpt, lowercase};
 
 use super::{
     Config, Response,
@@ -38,43 +38,41 @@ impl Access {
             Bind::Unix => (false, None),
             Bind::Unknown => (true, None),
         };
-        let own =
-            |port| ["localhost", "127.0.0.1", "[::1]"].map(|name| format!("http://{name}:{port}"));
-        let origins = config.origins.clone().or(port.map(|port| own(port).into()));
-        let origins = origins.iter().flatten().map(|origin| canonical_origin(origin));
-        let hosts = match &config.hosts {
-            Some(hosts) if hosts.iter().any(|host| host == ANY) => None,
-            Some(hosts) => {
-                Some(hosts.iter().map(|host| parse_host(host)).collect::<Result<_, _>>()?)
-            }
-            None => is_loopback.then(Vec::new),
-        };
-        Ok(Self {
-            origins: origins.collect::<Result<_, _>>()?,
-            hosts,
+        let mut access = Self {
+            origins: Vec::new(),
+            hosts: is_loopback.then(Vec::new),
             takes_loopback_names: is_loopback,
-        })
+        };
+        let own = port.map(|port| {
+            let mut own = Vec::new();
+            for name in &["localhost", "127.0.0.1", "[::1]"] {
+                own.push(format!("http://{name}:{port}"));
+            }
+            own
+        });
+        for origin in config.origins.as_ref().or(own.as_ref()).into_iter().flatten() {
+            access.origins.push(canonical_origin(origin)?);
+        }
+        if let Some(names) = &config.hosts {
+            let mut hosts = Vec::new();
+            for name in names.iter().filter(|name| *name != ANY) {
+                hosts.push(parse_host(name)?);
+            }
+            access.hosts = (hosts.len() == names.len()).then_some(hosts);
+        }
+        Ok(access)
     }
 
     /// Refuses a foreign page, or a foreign name that was pointed at this machine.
     pub fn check(&self, request: &Parts) -> Result<(), Refusal> {
-        let refuse = |header, value: &[u8], list: &str| {
-            let (value, variable) =
-                (excerpt(&String::from_utf8_lossy(value)), list.to_ascii_uppercase());
-            let message = format!(
-                "The {header} `{value}` is not allowed. Add it to `--allowed-{list}`, \
-                 MCP_ALLOWED_{variable} or `Config::allowed_{list}`."
-            );
-            Err(Refusal::new(StatusCode::FORBIDDEN, message))
-        };
         let mut origins = request.headers.get_all(ORIGIN).iter().map(HeaderValue::as_bytes);
         if let Some(origin) = origins.find(|origin| !self.takes_origin(origin)) {
-            return refuse("origin", origin, "origins");
+            return Err(refusal("origin", "ORIGINS", origin));
         }
         let in_target = request.uri.authority().map(|host| host.as_str().as_bytes());
         let in_headers = request.headers.get_all(HOST).iter().map(HeaderValue::as_bytes);
         match in_headers.chain(in_target).find(|host| !self.takes_host(host)) {
-            Some(host) => refuse("host", host, "hosts"),
+            Some(host) => Err(refusal("host", "HOSTS", host)),
             None => Ok(()),
         }
     }
@@ -101,6 +99,15 @@ impl Access {
     }
 }
 
+fn refusal(header: &str, variable: &str, value: &[u8]) -> Refusal {
+    let value = excerpt(&String::from_utf8_lossy(value));
+    let message = format!(
+        "The {header} `{value}` is not allowed. Add it to `--allowed-{header}s`, \
+         MCP_ALLOWED_{variable} or `Config::allowed_{header}s`."
+    );
+    Refusal::new(StatusCode::FORBIDDEN, message)
+}
+
 /// What nearly every local client sends, which need not be parsed.
 fn is_usual_loopback(host: &[u8]) -> bool {
     let port = host.strip_prefix(b"127.0.0.1:").or(host.strip_prefix(b"localhost:"));
@@ -121,8 +128,7 @@ fn canonical_origin(origin: &str) -> Result<String, String> {
     if origin == ANY || origin == "null" {
         return Ok(origin.to_owned());
     }
-    let uri = origin
-        .to_ascii_lowercase()
+    let uri = lowercase(origin)
         .parse::<Uri>()
         .ok()
         .filter(|uri| uri.path() == "/" && !origin.contains(['*', '?', '@']));
@@ -148,12 +154,15 @@ fn parse_host(host: &str) -> Result<Authority, String> {
 /// The answer to a browser that asks what it may send.
 pub(super) fn preflight(request: &HeaderMap) -> Response {
     let mut response = respond::empty(StatusCode::NO_CONTENT);
-    let headers = response.headers_mut();
-    headers.insert(ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("GET, POST, DELETE"));
-    headers.insert(ACCESS_CONTROL_MAX_AGE, HeaderValue::from_static("7200"));
+    respond::add(
+        &mut response,
+        ACCESS_CONTROL_ALLOW_METHODS,
+        HeaderValue::from_static("GET, POST, DELETE"),
+    );
+    respond::add(&mut response, ACCESS_CONTROL_MAX_AGE, HeaderValue::from_static("7200"));
     // No fixed list would do: each tool can have `Mcp-Param-*` headers of its own.
     for asked in request.get_all(ACCESS_CONTROL_REQUEST_HEADERS) {
-        headers.append(ACCESS_CONTROL_ALLOW_HEADERS, asked.clone());
+        respond::add(&mut response, ACCESS_CONTROL_ALLOW_HEADERS, asked.clone());
     }
     response
 }
@@ -161,8 +170,7 @@ pub(super) fn preflight(request: &HeaderMap) -> Response {
 /// Lets the page at `origin`, which has passed the check, read a response.
 pub(super) fn share_with(origin: HeaderValue, response: &mut Response) {
     const EXPOSED: &str = "Mcp-Session-Id, Mcp-Protocol-Version, WWW-Authenticate, Retry-After";
-    let headers = response.headers_mut();
-    headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-    headers.insert(ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static(EXPOSED));
-    headers.append(VARY, HeaderValue::from_static("Origin"));
+    respond::add(response, ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+    respond::add(response, ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static(EXPOSED));
+    respond::add(response, VARY, HeaderValue::from_static("Origin"));
 }

@@ -36,6 +36,7 @@ struct Events {
 }
 
 impl Body {
+    #[inline(never)]
     pub(super) fn bytes(bytes: impl Into<Bytes>) -> Self {
         Self { ready: Some(bytes.into()), events: None }
     }
@@ -57,10 +58,14 @@ const COMMENT: &[u8] = b":\n\n";
 
 /// Messages as events. They have no line breaks, so no text can end an event early.
 pub(super) fn encode_events(messages: &[Outgoing]) -> Vec<u8> {
-    let parts = messages
-        .iter()
-        .flat_map(|message| [b"event: message\ndata: ", &message.bytes[..], b"\n\n"]);
-    parts.collect::<Vec<_>>().concat()
+    let mut events =
+        Vec::with_capacity(messages.iter().map(|message| message.bytes.len() + 32).sum());
+    for message in messages {
+        events.extend_from_slice(b"event: message\ndata: ");
+        events.extend_from_slice(&message.bytes);
+        events.extend_from_slice(b"\n\n");
+    }
+    events
 }
 
 impl Events {

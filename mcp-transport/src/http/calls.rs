@@ -15,16 +15,16 @@ use mcp_core::{
     Limits,
     jsonrpc::{Message, RpcError},
     serde_json::Value,
-    wire::{Connection, Frame, Job, Outbox, Role, STOPPED, Session, unless},
+    wire::{Connection, Frame, Job, Outbox, Role, STOPPED, Session, in_span, unless},
 };
 use tokio::runtime::Handle;
-use tracing::Instrument;
+use tracing::Span;
 
 use super::{
     Body, Response, auth::Challenger, body::encode_events, endpoint::Shared, negotiate::Accepts,
     respond, sessions::Lease,
 };
-use crate::runtime::spawn;
+use crate::runtime::spawn_boxed;
 
 /// After this long a call's response becomes a stream, whose comments keep the connection open.
 /// Until then an error can still have its HTTP status.
@@ -97,7 +97,7 @@ impl Shared {
             }
             drop((job, running));
         };
-        spawn(&Handle::current(), finish.in_current_span());
+        spawn_boxed(&Handle::current(), in_span(Box::pin(finish), Span::current()));
     }
 
     /// Under the watchdog's eye: a handler that blocks may hold the one worker that waits for I/O.
@@ -132,7 +132,9 @@ pub(super) async fn answer(
         if accepts.json || status != StatusCode::OK {
             let advice = advice(status, &reply.bytes, &challenger);
             let mut response = respond::json(status, std::mem::take(&mut reply.bytes));
-            response.headers_mut().extend(advice);
+            if let Some((name, value)) = advice {
+                respond::add(&mut response, name, value);
+            }
             return response;
         }
     }

@@ -5,6 +5,8 @@ use std::{any::type_name, fmt, net::SocketAddr, ops::Deref};
 use http::{HeaderMap, request::Parts};
 use mcp_core::{Caller, Context, FromContext, Result, jsonrpc::RpcError};
 
+use super::negotiate::values_of;
+
 /// The head of the request, as a value of its context.
 /// It is boxed, since it passes through several futures, each of which would copy it.
 /// The peer is our own listener's: as an extension it would cost each request a table.
@@ -35,9 +37,11 @@ fn head(cx: &Context) -> Result<&Head, RpcError> {
 
 /// A header's values as one list.
 pub(super) fn header(cx: &Context, name: &str) -> Option<String> {
-    let values = cx.get::<Head>()?.headers.get_all(name).iter();
-    let values: Vec<_> = values.map(|value| value.to_str().ok()).collect::<Option<_>>()?;
-    (!values.is_empty()).then(|| values.join(","))
+    let mut list = String::new();
+    for value in values_of(&cx.get::<Head>()?.headers, name) {
+        list = list + "," + value.to_str().ok()?;
+    }
+    list.get(1..).map(String::from)
 }
 
 /// The request's headers. A handler that also runs on stdio takes an `Option<&Headers>`.

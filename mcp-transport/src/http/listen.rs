@@ -24,8 +24,13 @@ use tokio::{sync::Semaphore, task::JoinSet, time::timeout};
 use tokio_io_timeout::TimeoutWriter;
 
 use super::{
-    Endpoint, Listener, access::Access, endpoint::Route, inject::Head, receive::discard,
-    respond::Refusal, socket::Accepted,
+    Endpoint, Listener,
+    access::Access,
+    endpoint::Route,
+    inject::Head,
+    receive::discard,
+    respond::{self, Refusal},
+    socket::Accepted,
 };
 use crate::ServeError;
 
@@ -59,7 +64,7 @@ impl Endpoint {
         while let Err(accepted) = unless(&mut shutdown, listener.accept()).await {
             connections.serve(accepted);
         }
-        listener.close().into_iter().flatten().for_each(|accepted| connections.serve(accepted));
+        listener.close(|accepted| connections.serve(accepted));
         connections.wind_down().await;
         Ok(())
     }
@@ -144,7 +149,7 @@ impl Connections {
                 let mut response = endpoint.handle(head, body).await;
                 give_way().await;
                 if shutdown.is_draining.load(Relaxed) {
-                    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                    respond::add(&mut response, CONNECTION, HeaderValue::from_static("close"));
                 }
                 Ok::<_, Infallible>(response)
             });

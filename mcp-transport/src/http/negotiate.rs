@@ -22,7 +22,7 @@ static NAME: Header = Header("mcp-name", "Mcp-Name");
 /// than to look at a request's few headers.
 pub(super) fn values_of<'a>(
     headers: &'a HeaderMap,
-    name: &'static str,
+    name: &str,
 ) -> impl Iterator<Item = &'a HeaderValue> {
     headers.iter().filter(move |(given, _)| given.as_str() == name).map(|(_, value)| value)
 }
@@ -71,8 +71,11 @@ impl Accepts {
             if let Some(index) =
                 RANGES.iter().position(|known| known.as_bytes().eq_ignore_ascii_case(name))
             {
-                let weight = parts.find_map(|part| str::from_utf8(part.strip_prefix(b"q=")?).ok());
-                wanted[index].get_or_insert(weight.is_none_or(|weight| weight.parse() != Ok(0.0)));
+                let weight = parts.find_map(|part| part.strip_prefix(b"q="));
+                let is_zero = |weight: &[u8]| {
+                    weight.starts_with(b"0") && weight.iter().all(|byte| b"0.".contains(byte))
+                };
+                wanted[index].get_or_insert(!weight.is_some_and(is_zero));
             }
         }
         let [json, application, named, text, any] = wanted;

@@ -14,9 +14,15 @@ pub(super) fn empty(status: StatusCode) -> Response {
     response
 }
 
+/// Adds a header. The map's code is compiled anew for each way of doing that, so this is the only one.
+#[inline(never)]
+pub(super) fn add(response: &mut Response, name: HeaderName, value: HeaderValue) {
+    response.headers_mut().append(name, value);
+}
+
 fn typed(status: StatusCode, media_type: &'static str, body: Body) -> Response {
     let mut response = empty(status).map(|_| body);
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
+    add(&mut response, CONTENT_TYPE, HeaderValue::from_static(media_type));
     response
 }
 
@@ -27,23 +33,26 @@ pub(super) fn text(status: StatusCode, text: impl std::fmt::Display) -> Response
 pub(super) fn json(status: StatusCode, json: Vec<u8>) -> Response {
     let mut response = typed(status, "application/json", Body::bytes(json));
     if status == StatusCode::SERVICE_UNAVAILABLE {
-        response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
+        add(&mut response, RETRY_AFTER, HeaderValue::from_static("1"));
     }
     response
 }
 
 pub(super) fn events(body: Body) -> Response {
     let mut response = typed(StatusCode::OK, "text/event-stream", body);
-    let headers = response.headers_mut();
-    headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform"));
-    headers.insert(HeaderName::from_static("x-accel-buffering"), HeaderValue::from_static("no"));
+    add(&mut response, CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform"));
+    add(
+        &mut response,
+        HeaderName::from_static("x-accel-buffering"),
+        HeaderValue::from_static("no"),
+    );
     response
 }
 
 /// Plain text: a client that looks for the older transport takes a JSON-RPC error as a no.
 pub(super) fn wrong_method(allowed: &'static str, advice: &str) -> Response {
     let mut response = text(StatusCode::METHOD_NOT_ALLOWED, advice);
-    response.headers_mut().insert(ALLOW, HeaderValue::from_static(allowed));
+    add(&mut response, ALLOW, HeaderValue::from_static(allowed));
     response
 }
 
@@ -57,6 +66,7 @@ pub(crate) struct Refusal {
 }
 
 impl Refusal {
+    #[cold]
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         Self::with(status, RpcError::invalid_request(message))
     }
@@ -81,9 +91,9 @@ impl Refusal {
         http_refusal(self.status.as_u16(), &self.error.message);
         let mut response =
             json(self.status, error_response(None, self.id.as_ref(), &mut self.error));
-        response
-            .headers_mut()
-            .extend(self.challenge.map(|challenge| (WWW_AUTHENTICATE, *challenge)));
+        if let Some(challenge) = self.challenge {
+            add(&mut response, WWW_AUTHENTICATE, *challenge);
+        }
         response
     }
 }

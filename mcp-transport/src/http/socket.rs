@@ -1,6 +1,13 @@
 //! A TCP or Unix listener, and the connections that come from it.
 
-use std::{io, iter, time::Duration};
+use std::{
+    fmt::Debug,
+    future::poll_fn,
+    io, iter,
+    net::SocketAddr,
+    task::{Context, Poll},
+    time::Duration,
+};
 
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -16,25 +23,18 @@ const LONGEST_BACKLOG: usize = 4096;
 
 /// A tokio `TcpListener` or `UnixListener`, which convert into this.
 #[derive(Debug)]
-pub struct Listener(Socket);
-
-#[derive(Debug)]
-enum Socket {
-    Tcp(TcpListener),
-    #[cfg(unix)]
-    Unix(tokio::net::UnixListener),
-}
+pub struct Listener(Box<dyn Socket>);
 
 impl From<TcpListener> for Listener {
     fn from(listener: TcpListener) -> Self {
-        Self(Socket::Tcp(listener))
+        Self(Box::new(listener))
     }
 }
 
 #[cfg(unix)]
 impl From<tokio::net::UnixListener> for Listener {
     fn from(listener: tokio::net::UnixListener) -> Self {
-        Self(Socket::Unix(listener))
+        Self(Box::new(listener))
     }
 }
 
@@ -44,27 +44,25 @@ impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
 pub(super) type Accepted = (Box<dyn Stream>, Option<Peer>);
 
+/// Gives the next connection that the system holds, without waiting.
+type Backlog = Box<dyn Fn() -> io::Result<Accepted>>;
+
+/// A kind of listener. A program has the code of only the kind that it uses.
+trait Socket: Debug + Send + Sync {
+    fn bind(&self) -> io::Result<Bind>;
+    fn poll_next(&self, cx: &mut Context<'_>) -> Poll<io::Result<Accepted>>;
+    /// Without tokio, which learns of a connection only when a worker next looks.
+    fn into_backlog(self: Box<Self>) -> io::Result<Backlog>;
+}
+
 impl Listener {
     pub(super) fn bind(&self) -> io::Result<Bind> {
-        match &self.0 {
-            Socket::Tcp(listener) => listener.local_addr().map(Bind::Tcp),
-            #[cfg(unix)]
-            Socket::Unix(_) => Ok(Bind::Unix),
-        }
+        self.0.bind()
     }
 
     pub(super) async fn accept(&self) -> Accepted {
         loop {
-            let accepted = match &self.0 {
-                Socket::Tcp(listener) => listener.accept().await.map(|(stream, address)| {
-                    (Box::new(without_delay(stream)) as _, Some(Peer::new(address)))
-                }),
-                #[cfg(unix)]
-                Socket::Unix(listener) => {
-                    listener.accept().await.map(|(stream, _)| (Box::new(stream) as _, None))
-                }
-            };
-            match accepted {
+            match poll_fn(|cx| self.0.poll_next(cx)).await {
                 Ok(accepted) => return accepted,
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => {
@@ -75,34 +73,55 @@ impl Listener {
         }
     }
 
-    /// Stops listening, and gives the connections that the system has taken for us. Their clients
-    /// may have sent a request, and could not tell from a reset that it never ran.
-    pub(super) fn close(self) -> io::Result<Vec<Accepted>> {
-        // Without tokio, which learns of a connection only when a worker next looks.
-        fn drain(mut accept: impl FnMut() -> io::Result<Accepted>) -> Vec<Accepted> {
-            iter::from_fn(|| accept().ok()).take(LONGEST_BACKLOG).collect()
-        }
-        match self.0 {
-            Socket::Tcp(listener) => listener.into_std().map(|listener| {
-                drain(|| {
-                    let (stream, address) = listener.accept()?;
-                    stream.set_nonblocking(true)?;
-                    Ok((
-                        Box::new(without_delay(TcpStream::from_std(stream)?)),
-                        Some(Peer::new(address)),
-                    ))
-                })
-            }),
-            #[cfg(unix)]
-            Socket::Unix(listener) => listener.into_std().map(|listener| {
-                drain(|| {
-                    let (stream, _) = listener.accept()?;
-                    stream.set_nonblocking(true)?;
-                    Ok((Box::new(tokio::net::UnixStream::from_std(stream)?), None))
-                })
-            }),
-        }
+    /// Stops listening, and has `serve` take the connections that the system has taken for us.
+    /// Their clients may have sent a request, and could not tell from a reset that it never ran.
+    pub(super) fn close(self, serve: impl FnMut(Accepted)) {
+        let Ok(backlog) = self.0.into_backlog() else { return };
+        iter::from_fn(|| backlog().ok()).take(LONGEST_BACKLOG).for_each(serve);
     }
+}
+
+impl Socket for TcpListener {
+    fn bind(&self) -> io::Result<Bind> {
+        self.local_addr().map(Bind::Tcp)
+    }
+
+    fn poll_next(&self, cx: &mut Context<'_>) -> Poll<io::Result<Accepted>> {
+        self.poll_accept(cx).map_ok(|(stream, address)| accepted(stream, address))
+    }
+
+    fn into_backlog(self: Box<Self>) -> io::Result<Backlog> {
+        let listener = self.into_std()?;
+        Ok(Box::new(move || {
+            let (stream, address) = listener.accept()?;
+            stream.set_nonblocking(true)?;
+            Ok(accepted(TcpStream::from_std(stream)?, address))
+        }))
+    }
+}
+
+#[cfg(unix)]
+impl Socket for tokio::net::UnixListener {
+    fn bind(&self) -> io::Result<Bind> {
+        Ok(Bind::Unix)
+    }
+
+    fn poll_next(&self, cx: &mut Context<'_>) -> Poll<io::Result<Accepted>> {
+        self.poll_accept(cx).map_ok(|(stream, _)| (Box::new(stream) as _, None))
+    }
+
+    fn into_backlog(self: Box<Self>) -> io::Result<Backlog> {
+        let listener = self.into_std()?;
+        Ok(Box::new(move || {
+            let (stream, _) = listener.accept()?;
+            stream.set_nonblocking(true)?;
+            Ok((Box::new(tokio::net::UnixStream::from_std(stream)?), None))
+        }))
+    }
+}
+
+fn accepted(stream: TcpStream, address: SocketAddr) -> Accepted {
+    (Box::new(without_delay(stream)), Some(Peer::new(address)))
 }
 
 fn without_delay(stream: TcpStream) -> TcpStream {

@@ -50,7 +50,7 @@ impl Shared {
         let random = Random::new()?;
         let (id, key) = (random.to_string(), Key::new(head, random, true));
         let first = format!("event: endpoint\ndata: {path}?{PARAMETER}{id}\n\n");
-        let lease = self.sessions.lease(key, || Some(Session::new(Some(id), None)))?;
+        let lease = self.sessions.lease(key, &|| Some(Session::new(Some(id.clone()), None)))?;
         let outbox = Arc::new(mcp_core::wire::Outbox::new(self.endpoint.limits.unread_bytes));
         lease.attach(outbox.clone())?;
         let reader = Reader { outbox, cancels: Some(lease.session.clone()) };
@@ -79,7 +79,7 @@ impl Shared {
         body: impl RequestBody,
     ) -> Result<Response, Refusal> {
         let (frame, size) = receive::frame(&head.headers, body, &self.endpoint).await?;
-        let lease = self.sessions.lease(Key::new(&head, random, true), || None)?;
+        let lease = self.sessions.lease(Key::new(&head, random, true), &|| None)?;
         let stream = lease.stream().filter(|stream| !stream.is_closed()).ok_or_else(not_found)?;
         let request = frame.requests().next();
         // Even a batch without a request gets replies, for its broken members.

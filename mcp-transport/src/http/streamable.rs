@@ -6,7 +6,7 @@ use std::{
     task::{Context, Waker},
 };
 
-use http::{HeaderValue, Method, StatusCode, request::Parts};
+use http::{HeaderName, HeaderValue, Method, StatusCode, request::Parts};
 use mcp_core::{
     Revision,
     jsonrpc::{Message, Request},
@@ -120,7 +120,7 @@ impl Shared {
         };
         let mut response = calls::answer(reader, accepts, challenger, status).await;
         if let Some(id) = new_id {
-            response.headers_mut().insert(SESSION_ID, id);
+            respond::add(&mut response, const { HeaderName::from_static(SESSION_ID) }, id);
         }
         Ok(response)
     }
@@ -175,7 +175,7 @@ impl Shared {
         let id = id.to_str().map_err(|_| not_found())?;
         let key = Key::new(head, session_id::random_of(id).ok_or_else(not_found)?, false);
         let adopt = || Some(Session::new(Some(id.to_owned()), Some(session_id::handshake_of(id)?)));
-        let lease = self.sessions.lease(key, adopt)?;
+        let lease = self.sessions.lease(key, &adopt)?;
         // Only the random part has found it.
         (lease.session.id() == Some(id)).then_some(Some(lease)).ok_or_else(not_found)
     }

@@ -3,6 +3,7 @@
 use std::{env, ffi::OsString, fmt::Write};
 
 use lexopt::{Arg, ValueExt};
+use mcp_core::wire::lowercase;
 use tracing::level_filters::LevelFilter;
 
 use super::{
@@ -18,6 +19,12 @@ struct Setting {
     value: &'static str,
     variable: &'static str,
     meaning: &'static str,
+}
+
+impl Setting {
+    fn refusal(&self, value: &str) -> String {
+        format!("the {} {value:?} is not {}", self.flag.replace('-', " "), self.meaning)
+    }
 }
 
 const HTTP: Setting = Setting {
@@ -130,20 +137,22 @@ impl Given {
         Ok(Some(Self(given)))
     }
 
-    /// The values of `flag`, if it was given.
-    fn flag(&self, flag: &str) -> Option<Vec<String>> {
+    /// The last value of `flag`, if it was given.
+    fn flag(&self, flag: &str) -> Option<Option<&String>> {
         let mut uses = self.0.iter().filter(|(name, _)| *name == flag).peekable();
         uses.peek()?;
-        Some(uses.filter_map(|(_, value)| value.clone()).collect())
-    }
-
-    fn values(&self, setting: &Setting) -> Option<Vec<String>> {
-        self.flag(setting.flag).or_else(|| Some(vec![variable(setting.variable)?]))
+        Some(uses.filter_map(|(_, value)| value.as_ref()).next_back())
     }
 
     fn list(&self, setting: &Setting) -> Option<Vec<String>> {
-        let values = self.values(setting)?;
-        let items = values.iter().flat_map(|list| list.split(',')).map(str::trim);
+        let mut lists = match self.flag(setting.flag) {
+            Some(_) => String::new(),
+            None => variable(setting.variable)?,
+        };
+        for (_, list) in self.0.iter().filter(|(name, _)| *name == setting.flag) {
+            lists += &format!("{},", list.as_deref().unwrap_or_default());
+        }
+        let items = lists.split(',').map(str::trim);
         Some(items.filter(|item| !item.is_empty()).map(String::from).collect())
     }
 
@@ -153,11 +162,14 @@ impl Given {
         setting: &Setting,
         read: impl Fn(&str) -> Option<T>,
     ) -> Result<Option<T>, String> {
-        let Some(mut values) = self.values(setting) else { return Ok(None) };
-        let (value, name) =
-            (values.pop().unwrap_or_else(|| "on".to_owned()), setting.flag.replace('-', " "));
-        let wrong = || format!("the {name} {value:?} is not {}", setting.meaning);
-        read(&value.to_ascii_lowercase()).map(Some).ok_or_else(wrong)
+        let Some(value) = self.value(setting) else { return Ok(None) };
+        read(&lowercase(&value)).map(Some).ok_or_else(|| setting.refusal(&value))
+    }
+
+    fn value(&self, setting: &Setting) -> Option<String> {
+        let given =
+            self.flag(setting.flag).map(|value| value.map_or("on", String::as_str).to_owned());
+        given.or_else(|| variable(setting.variable))
     }
 
     fn logs(&self) -> Result<Logs, String> {
@@ -183,14 +195,13 @@ impl Given {
             return flag
                 .map_or(Ok(None), |_| Err("give `--stdio` or `--http`, not both".to_owned()));
         }
-        match variable("MCP_TRANSPORT").map(|name| name.to_ascii_lowercase()).as_deref() {
+        match variable("MCP_TRANSPORT").map(|name| lowercase(&name)).as_deref() {
             _ if flag.is_some() => {}
             Some("http") => {}
             None | Some("stdio") => return Ok(None),
             Some(other) => return Err(format!("MCP_TRANSPORT is {other:?}, not stdio or http")),
         }
-        let address =
-            flag.and_then(|values| values.last().cloned()).or_else(|| variable("MCP_ADDR"));
+        let address = flag.flatten().cloned().or_else(|| variable("MCP_ADDR"));
         Ok(Some(match address {
             Some(port) if port.parse::<u16>().is_ok() => format!("127.0.0.1:{port}"),
             address => address.unwrap_or_else(|| DEFAULT_ADDRESS.to_owned()),

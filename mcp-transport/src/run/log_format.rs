@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use mcp_core::serde_json::Value;
+use mcp_core::{RawJson, serde_json::Value};
 use tracing::{
     Event, Subscriber,
     field::{Field, Visit},
@@ -34,7 +34,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, Self> for Format {
         if let Self::Text = self {
             return format::format().format_event(cx, line, event);
         }
-        let (level, target) = (event.metadata().level(), Value::from(event.metadata().target()));
+        let (level, target) = (event.metadata().level(), json(event.metadata().target()));
         line.write_str(r#"{"timestamp":""#)?;
         SystemTime.format_time(&mut line)?;
         write!(line, r#"","level":"{level}","target":{target}"#)?;
@@ -42,7 +42,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, Self> for Format {
         line.write_str(r#","spans":{"#)?;
         let spans = cx.event_scope().into_iter().flat_map(|scope| scope.from_root());
         for (index, span) in spans.enumerate() {
-            let (name, extensions) = (Value::from(span.name()), span.extensions());
+            let (name, extensions) = (json(span.name()), span.extensions());
             let fields = extensions.get::<FormattedFields<Self>>();
             let fields = fields.map_or("", |fields| fields.trim_start_matches(','));
             write!(line, "{}{name}:{{{fields}}}", if index == 0 { "" } else { "," })?;
@@ -81,9 +81,14 @@ struct Members<'a> {
 
 impl Members<'_> {
     fn add(&mut self, field: &Field, value: impl Into<Value>) {
-        let (name, value) = (Value::from(field.name()), value.into());
+        let (name, value) = (json(field.name()), json(value));
         self.result = self.result.and_then(|()| write!(self.writer, ",{name}:{value}"));
     }
+}
+
+/// Through the core's serializer, since the `Display` of a `Value` would add a second one.
+fn json(value: impl Into<Value>) -> RawJson {
+    value.into().into()
 }
 
 impl Visit for Members<'_> {

@@ -8,7 +8,7 @@ use mcp_core::{
     wire::{PAYLOADS, REQUESTS, layered},
 };
 use tracing::{Metadata, level_filters::LevelFilter};
-use tracing_subscriber::{filter::filter_fn, fmt, layer::SubscriberExt};
+use tracing_subscriber::{Layer, filter::filter_fn, fmt, layer::SubscriberExt};
 
 use super::log_format::Format;
 
@@ -50,7 +50,7 @@ impl Logs {
             .log_internal_errors(false)
             .fmt_fields(format)
             .event_format(format);
-        let subscriber = tracing_subscriber::registry().with(lines).with(targets);
+        let subscriber = tracing_subscriber::registry().with(lines.and_then(targets));
         let _has_its_own = tracing::subscriber::set_global_default(subscriber);
     }
 

@@ -119,7 +119,8 @@ impl Run {
             None => {}
             #[cfg(feature = "http")]
             Some(flags) => {
-                let config = self.limits.into_iter().fold(self.http, crate::http::Config::limits);
+                let mut config = self.http;
+                config.limits = self.limits.unwrap_or(config.limits);
                 // Without the feature there is no backend, and naming one would link the code for replicas.
                 #[cfg(feature = "redis")]
                 let config = backend.into_iter().fold(config, crate::http::Config::backend);

@@ -1,8 +1,8 @@
 //! [`run`](crate::run()) with `--http`.
 
-use std::{io, net::ToSocketAddrs, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
-use mcp_core::IntoService;
+use mcp_core::Service;
 use tokio::net::TcpListener;
 
 use super::{flags::HttpFlags, signals::exit_when_overdue};
@@ -15,25 +15,28 @@ use crate::{
 const OVERDUE: Duration = Duration::from_secs(3);
 
 pub(super) async fn serve(
-    server: impl IntoService,
-    mut config: Config,
-    HttpFlags { address, origins, hosts }: HttpFlags,
+    server: Arc<dyn Service>,
+    config: Config,
+    flags: HttpFlags,
     shutdown: impl Future<Output = ()>,
 ) -> Result<(), ServeError> {
-    if let Some(origins) = origins {
-        config = config.allowed_origins(origins);
-    }
-    if let Some(hosts) = hosts {
-        config = config.allowed_hosts(hosts);
-    }
-    let path = config.paths.first().or(config.sse_path.as_ref()).cloned().unwrap_or_default();
     let _serving = exit_when_overdue(config.limits.grace.saturating_add(OVERDUE))?;
+    let (endpoint, listener) = listen(server, config, flags)?;
+    endpoint.serve(listener, shutdown).await
+}
+
+fn listen(
+    server: Arc<dyn Service>,
+    mut config: Config,
+    HttpFlags { address, origins, hosts }: HttpFlags,
+) -> Result<(Endpoint, TcpListener), ServeError> {
+    config.origins = origins.or(config.origins);
+    config.hosts = hosts.or(config.hosts);
+    let path = config.paths.first().or(config.sse_path.as_ref()).cloned().unwrap_or_default();
     let is_open = config.auth.is_none();
     let endpoint = Endpoint::new(server, config)?;
     // A name is looked up on this thread: nothing is being served yet.
-    let binding =
-        async { TcpListener::bind(&Vec::from_iter(address.to_socket_addrs()?)[..]).await };
-    let listener = binding.await.map_err(|error| {
+    let listener = bind(&address).map_err(|error| {
         let is_malformed = error.kind() == io::ErrorKind::InvalidInput;
         let advice = if is_malformed { "; write HOST:PORT, such as 127.0.0.1:8080" } else { "" };
         ServeError::config(format!("cannot listen on {address:?}: {error}{advice}"))
@@ -44,5 +47,11 @@ pub(super) async fn serve(
             "this address is not loopback and the server has no authorization: whoever reaches it can use every tool"
         );
     }
-    endpoint.serve(listener, shutdown).await
+    Ok((endpoint, listener))
+}
+
+fn bind(address: &str) -> io::Result<TcpListener> {
+    let listener = std::net::TcpListener::bind(address)?;
+    listener.set_nonblocking(true)?;
+    TcpListener::from_std(listener)
 }

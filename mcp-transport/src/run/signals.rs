@@ -3,9 +3,9 @@
 use std::{io, time::Duration};
 
 use mcp_core::wire::unless;
-use tokio::{runtime, sync::oneshot};
+use tokio::runtime::{Builder, Runtime};
 
-use crate::runtime::spawn_thread;
+use crate::runtime::spawn;
 
 /// Listens from now on. The future ends on SIGTERM or Ctrl-C.
 pub(super) fn termination() -> io::Result<impl Future<Output = ()>> {
@@ -26,23 +26,31 @@ pub(super) fn termination() -> io::Result<impl Future<Output = ()>> {
 ///
 /// It has a thread and a runtime of its own: while handlers block every worker, tokio delivers
 /// neither signals nor timers.
-pub(super) fn exit_when_overdue(patience: Duration) -> io::Result<oneshot::Sender<()>> {
-    let (guard, dropped) = oneshot::channel();
-    let watch = move || {
-        runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let signal = termination()?;
-            let overdue = async {
-                signal.await;
-                tokio::time::sleep(patience).await;
-            };
-            if unless(dropped, overdue).await.is_err() {
-                tracing::warn!("handlers block every thread, so the process ends without them");
-                std::process::exit(0);
-            }
-            io::Result::Ok(())
-        })
+pub(super) fn exit_when_overdue(patience: Duration) -> io::Result<Watch> {
+    let mut runtime = Builder::new_multi_thread();
+    let runtime = runtime.worker_threads(1).thread_name("mcp-shutdown").enable_all().build()?;
+    let handle = runtime.handle().clone();
+    let watch = Watch(Some(runtime));
+    let signal = {
+        let _inside = handle.enter();
+        termination()?
     };
-    let report = |error| tracing::warn!(%error, "a handler that blocks could hold up a shutdown");
-    spawn_thread("mcp-shutdown", Box::new(move || watch().unwrap_or_else(report)))?;
-    Ok(guard)
+    spawn(&handle, async move {
+        signal.await;
+        tokio::time::sleep(patience).await;
+        tracing::warn!("handlers block every thread, so the process ends without them");
+        std::process::exit(0);
+    });
+    Ok(watch)
+}
+
+pub(super) struct Watch(Option<Runtime>);
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        // To wait for its thread would panic inside another runtime.
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
+    }
 }

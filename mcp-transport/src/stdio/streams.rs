@@ -7,7 +7,7 @@ use std::{fs::File, io};
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use super::threads;
+use super::threads::Threaded;
 
 pub(super) type Input = Box<dyn AsyncRead + Send + Unpin>;
 pub(super) type Output = Box<dyn AsyncWrite + Send + Unpin>;
@@ -57,12 +57,12 @@ mod platform {
         let input: Input = match kind(&input)? {
             SFlag::S_IFIFO => Box::new(pipe::Receiver::from_file(input)?),
             SFlag::S_IFSOCK => Box::new(socket(input)?),
-            _ => Box::new(threads::reader(input)?),
+            _ => Box::new(Threaded::new("mcp-stdin", input)?),
         };
         let output: Output = match kind(&output)? {
             SFlag::S_IFIFO => Box::new(pipe::Sender::from_file(output)?),
             SFlag::S_IFSOCK => Box::new(socket(output)?),
-            _ => Box::new(threads::writer(output)?),
+            _ => Box::new(Threaded::new("mcp-stdout", output)?),
         };
         Ok((input, output, originals))
     }
@@ -93,6 +93,10 @@ mod platform {
     }
 
     pub fn open(input: File, output: File) -> io::Result<(Input, Output, Originals)> {
-        Ok((Box::new(threads::reader(input)?), Box::new(threads::writer(output)?), Originals))
+        Ok((
+            Box::new(Threaded::new("mcp-stdin", input)?),
+            Box::new(Threaded::new("mcp-stdout", output)?),
+            Originals,
+        ))
     }
 }

@@ -1,4 +1,4 @@
-//! Reads and writes a file on threads of our own. One of tokio's, stuck on a silent or deaf peer,
+//! Reads or writes a file on a thread of our own. One of tokio's, stuck on a silent or deaf peer,
 //! would keep the process from ending.
 
 use std::{
@@ -8,9 +8,9 @@ use std::{
     task::{Context, Poll, ready},
 };
 
+use bytes::Bytes;
 use tokio::{
-    io::{AsyncWrite, AsyncWriteExt, DuplexStream},
-    runtime::Handle,
+    io::{AsyncRead, AsyncWrite, ReadBuf},
     sync::{mpsc, oneshot},
 };
 
@@ -19,69 +19,93 @@ use crate::runtime::spawn_thread;
 const READ_CHUNK: usize = 64 << 10;
 const WRITE_CHUNK: usize = 1 << 20;
 
-pub(super) fn reader(mut file: File) -> io::Result<DuplexStream> {
-    let (ours, mut theirs) = tokio::io::duplex(READ_CHUNK);
-    let runtime = Handle::current();
-    spawn_thread(
-        "mcp-stdin",
-        Box::new(move || {
+enum Step {
+    Read,
+    Write(Vec<u8>),
+}
+
+impl Step {
+    /// Gives what it has read.
+    fn take(self, file: &mut File) -> io::Result<Vec<u8>> {
+        let Self::Write(bytes) = self else {
             let mut chunk = vec![0; READ_CHUNK];
             loop {
                 match file.read(&mut chunk) {
-                    Ok(length)
-                        if length > 0
-                            && runtime.block_on(theirs.write_all(&chunk[..length])).is_ok() => {}
-                    Ok(_) => return,
                     Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                    Err(error) => return tracing::error!(%error, "cannot read stdin"),
+                    length => return Ok(chunk[..length?].to_vec()),
                 }
             }
-        }),
-    )?;
-    Ok(ours)
+        };
+        file.write_all(&bytes).map(|()| Vec::new())
+    }
 }
 
-pub(super) fn writer(mut file: File) -> io::Result<Writer> {
-    let (chunks, mut to_write) = mpsc::unbounded_channel::<Chunk>();
-    let write = move || {
-        while let Some((bytes, outcome)) = to_write.blocking_recv() {
-            let _nobody_waits = outcome.send(file.write_all(&bytes));
+/// A file that is only read or only written. It hands its thread one step at a time.
+pub(super) struct Threaded {
+    steps: mpsc::UnboundedSender<(Step, oneshot::Sender<io::Result<Vec<u8>>>)>,
+    under_way: Option<oneshot::Receiver<io::Result<Vec<u8>>>>,
+    unread: Bytes,
+}
+
+impl Threaded {
+    pub fn new(name: &str, mut file: File) -> io::Result<Self> {
+        let (steps, mut to_take) = mpsc::unbounded_channel();
+        let threaded = Self { steps, under_way: None, unread: Bytes::new() };
+        let work = move || {
+            while let Some((step, outcome)) = to_take.blocking_recv() {
+                let _nobody_waits = outcome.send(step.take(&mut file));
+            }
+        };
+        spawn_thread(name, Box::new(work)).map(|()| threaded)
+    }
+
+    fn start(&mut self, step: Step) -> io::Result<()> {
+        let (outcome, under_way) = oneshot::channel();
+        self.under_way = Some(under_way);
+        self.steps.send((step, outcome)).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    fn poll_done(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Some(under_way) = &mut self.under_way else { return Poll::Ready(Ok(())) };
+        let outcome = ready!(Pin::new(under_way).poll(cx));
+        self.under_way = None;
+        self.unread = outcome.map_err(|_| io::ErrorKind::BrokenPipe)??.into();
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncRead for Threaded {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        if self.unread.is_empty() && self.under_way.is_none() {
+            self.start(Step::Read)?;
         }
-    };
-    spawn_thread("mcp-stdout", Box::new(write))?;
-    Ok(Writer { chunks, under_way: None })
+        ready!(self.poll_done(cx))?;
+        let length = self.unread.len().min(buffer.remaining());
+        buffer.put_slice(&self.unread.split_to(length));
+        Poll::Ready(Ok(()))
+    }
 }
 
-type Chunk = (Vec<u8>, oneshot::Sender<io::Result<()>>);
-
-/// Hands its thread one chunk at a time.
-pub(super) struct Writer {
-    chunks: mpsc::UnboundedSender<Chunk>,
-    under_way: Option<oneshot::Receiver<io::Result<()>>>,
-}
-
-impl AsyncWrite for Writer {
+impl AsyncWrite for Threaded {
     fn poll_write(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        ready!(self.as_mut().poll_flush(cx))?;
+        ready!(self.poll_done(cx))?;
         let chunk = &bytes[..bytes.len().min(WRITE_CHUNK)];
-        let (outcome, under_way) = oneshot::channel();
-        self.chunks.send((chunk.to_vec(), outcome)).map_err(|_| io::ErrorKind::BrokenPipe)?;
-        self.under_way = Some(under_way);
-        Poll::Ready(Ok(chunk.len()))
+        Poll::Ready(self.start(Step::Write(chunk.to_vec())).map(|()| chunk.len()))
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let Some(under_way) = &mut self.under_way else { return Poll::Ready(Ok(())) };
-        let outcome = ready!(Pin::new(under_way).poll(cx));
-        self.under_way = None;
-        Poll::Ready(outcome.map_err(io::Error::other)?)
+        self.poll_done(cx)
     }
 
-    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.poll_flush(cx)
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_done(cx)
     }
 }

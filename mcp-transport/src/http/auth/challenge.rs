@@ -50,20 +50,19 @@ impl<'a> Challenger<'a> {
         let further = further.iter().copied().filter(|scope| {
             check_scope(scope).is_ok() && !basic.iter().any(|basic| basic == scope)
         });
-        let scopes: Vec<&str> = basic.iter().map(String::as_str).chain(further).collect();
-        let parameters = [
-            ("error", error.map(String::from)),
-            ("scope", (!scopes.is_empty()).then(|| scopes.join(" "))),
-            ("resource_metadata", metadata),
-            ("realm", Some("mcp".to_owned())),
-        ];
-        let parameters: Vec<String> = parameters
-            .into_iter()
-            .filter_map(|(name, value)| Some(format!("{name}=\"{}\"", value?)))
-            .collect();
-        format!("Bearer {}", parameters.join(", "))
-            .try_into()
-            .unwrap_or(HeaderValue::from_static("Bearer"))
+        let mut scopes = String::new();
+        for scope in basic.iter().map(String::as_str).chain(further) {
+            scopes += &format!(" {scope}");
+        }
+        let mut challenge = "Bearer ".to_owned();
+        for (name, value) in [
+            ("error", error),
+            ("scope", scopes.get(1..)),
+            ("resource_metadata", metadata.as_deref()),
+        ] {
+            challenge.extend(value.map(|value| format!("{name}=\"{value}\", ")));
+        }
+        (challenge + "realm=\"mcp\"").try_into().unwrap_or(HeaderValue::from_static("Bearer"))
     }
 
     pub fn metadata(&self) -> Response {

@@ -115,7 +115,7 @@ impl Sessions {
     pub fn lease(
         self: &Arc<Self>,
         key: Key,
-        adopt: impl FnOnce() -> Option<Session>,
+        adopt: &dyn Fn() -> Option<Session>,
     ) -> Result<Lease, Refusal> {
         let (table, now) = (&mut *lock(&self.table), Instant::now());
         table.sweep(now, self.idle_time);
