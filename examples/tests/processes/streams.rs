@@ -112,9 +112,20 @@ fn a_terminal_works_and_gets_a_hint_that_can_be_typed() {
     };
     assert_eq!(type_next()["result"]["serverInfo"]["name"], "minimal");
     assert_eq!(type_next()["result"]["tools"][0]["name"], "add");
-    let control_d = [4];
-    keyboard.write_all(&control_d).unwrap();
+    // The first Ctrl-D hands over the unfinished line, and the second ends the input.
+    write!(keyboard, "{}\x04\x04", PING.trim_end()).unwrap();
+    let echo_and_reply = screen.next().unwrap();
+    assert!(echo_and_reply.ends_with(r#""result":{}}"#), "{echo_and_reply}");
     assert_eq!(host.finish(), [""; 0]);
+}
+
+#[test]
+fn an_input_that_cannot_be_read_is_an_error() {
+    let folder = File::open(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let output = example("minimal").stdin(folder).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert!(stderr.starts_with("Error: the transport failed: Is a directory"), "{stderr}");
 }
 
 #[test]

@@ -45,12 +45,14 @@ pub(super) struct Threaded {
     steps: mpsc::UnboundedSender<(Step, oneshot::Sender<io::Result<Vec<u8>>>)>,
     under_way: Option<oneshot::Receiver<io::Result<Vec<u8>>>>,
     unread: Bytes,
+    /// A terminal says that only once, and would wait at the next read.
+    has_ended: bool,
 }
 
 impl Threaded {
     pub fn new(name: &str, mut file: File) -> io::Result<Self> {
         let (steps, mut to_take) = mpsc::unbounded_channel();
-        let threaded = Self { steps, under_way: None, unread: Bytes::new() };
+        let threaded = Self { steps, under_way: None, unread: Bytes::new(), has_ended: false };
         let work = move || {
             while let Some((step, outcome)) = to_take.blocking_recv() {
                 let _nobody_waits = outcome.send(step.take(&mut file));
@@ -80,10 +82,13 @@ impl AsyncRead for Threaded {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        if self.unread.is_empty() && self.under_way.is_none() {
-            self.start(Step::Read)?;
+        if self.unread.is_empty() && !self.has_ended {
+            if self.under_way.is_none() {
+                self.start(Step::Read)?;
+            }
+            ready!(self.poll_done(cx))?;
+            self.has_ended = self.unread.is_empty();
         }
-        ready!(self.poll_done(cx))?;
         let length = self.unread.len().min(buffer.remaining());
         buffer.put_slice(&self.unread.split_to(length));
         Poll::Ready(Ok(()))
