@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
-use syn::{Error, Field, Ident, ItemStruct, Path, Result, Type, parse_quote};
+use syn::{Error, Field, Fields, Ident, ItemStruct, Path, Result, Type, parse_quote};
 
 use crate::{
     arg::Lowering,
@@ -93,11 +93,13 @@ fn is_basic(item: &ItemStruct, krate: &Path) -> TokenStream {
     let is_bare = |field: &Field| {
         is_harmless(&field.attrs) && is_ascii(&field.ident) && is_plain(field, &item.ident)
     };
-    if !is_harmless(&item.attrs) || !item.fields.iter().all(is_bare) {
+    // To serde a struct without named fields is no object.
+    let is_object = matches!(item.fields, Fields::Named(_));
+    if !is_object || !is_harmless(&item.attrs) || !item.fields.iter().all(is_bare) {
         return quote!(false);
     }
-    let types = item.fields.iter().fold(quote!(()), |rest, Field { ty, .. }| quote!((#ty, #rest)));
-    quote!(#krate::__private::Fit::<#types>::IS_BASIC)
+    let types = item.fields.iter().map(|field| &field.ty);
+    quote!(true #(&& #krate::__private::Fit::<#types>::IS_BASIC)*)
 }
 
 /// Whether the field is always there, is not recursive, and is encoded as its own type says.

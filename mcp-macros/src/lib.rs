@@ -323,7 +323,8 @@ pub fn server(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// It derives `Serialize`, `Deserialize` and `JsonSchema`, with no dependency of your own.
 /// Fields take `#[arg]`, as described at [`#[tool]`](macro@tool). Put it above any `#[serde]`
-/// or `#[schemars]` attribute.
+/// or `#[schemars]` attribute. Your own derive of one of the three gives way, unless you name it
+/// through another path, such as `prelude::Serialize`.
 ///
 /// ```
 /// use mcp_core::prelude::*;

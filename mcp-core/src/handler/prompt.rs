@@ -84,7 +84,7 @@ pub struct PromptSpec {
 impl PromptSpec {
     /// A prompt with no arguments.
     pub fn new(name: impl Into<String>) -> Self {
-        PromptInfo::new(name).into()
+        Self { info: PromptInfo::new(name), shared: Shared::default() }
     }
 
     shared_setters!();
@@ -98,6 +98,6 @@ impl PromptSpec {
 
 impl From<PromptInfo> for PromptSpec {
     fn from(info: PromptInfo) -> Self {
-        Self { info, shared: Shared::default() }
+        Self { info, shared: Shared { support: Support::FULL, ..Shared::default() } }
     }
 }

@@ -80,7 +80,7 @@ impl Metrics {
         }
         let mut response = Response::new(Body::bytes(render()));
         let media_type = HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
-        response.headers_mut().insert(CONTENT_TYPE, media_type);
+        respond::add(&mut response, CONTENT_TYPE, media_type);
         response
     }
 }

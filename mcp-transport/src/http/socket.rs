@@ -5,6 +5,7 @@ use std::{
     future::poll_fn,
     io, iter,
     net::SocketAddr,
+    panic::{RefUnwindSafe, UnwindSafe},
     task::{Context, Poll},
     time::Duration,
 };
@@ -48,7 +49,7 @@ pub(super) type Accepted = (Box<dyn Stream>, Option<Peer>);
 type Backlog = Box<dyn Fn() -> io::Result<Accepted>>;
 
 /// A kind of listener. A program has the code of only the kind that it uses.
-trait Socket: Debug + Send + Sync {
+trait Socket: Debug + Send + Sync + UnwindSafe + RefUnwindSafe {
     fn bind(&self) -> io::Result<Bind>;
     fn poll_next(&self, cx: &mut Context<'_>) -> Poll<io::Result<Accepted>>;
     /// Without tokio, which learns of a connection only when a worker next looks.

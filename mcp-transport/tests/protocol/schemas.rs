@@ -496,6 +496,14 @@ fn what_cannot_be_served_is_refused_at_registration() {
     for (spec, expected) in rows {
         assert_eq!(builder().with_tool(Mirror(spec)).build().unwrap_err().to_string(), expected);
     }
+
+    #[tool(name = "t")]
+    #[serde(deny_unknown_fields)]
+    struct Unit;
+    impl Unit {
+        async fn run(self) {}
+    }
+    assert_eq!(builder().tool::<Unit>().build().unwrap_err().to_string(), object);
 }
 
 #[test]

@@ -219,6 +219,7 @@ async fn a_wrong_setting_is_named() {
         (new().allowed_origins(["https://*.example"]), "the allowed origin"),
         (new().allowed_origins(["https://app.example/page"]), "the allowed origin"),
         (new().allowed_hosts(["https://mcp.example"]), "the allowed host"),
+        (new().allowed_hosts(["*", "*.example"]), "the allowed host"),
     ] {
         assert_starts(Endpoint::new(server(), config).unwrap_err().to_string(), expected);
     }

@@ -72,6 +72,18 @@ async fn the_arguments_of_a_described_prompt_are_strings() {
     }
 }
 
+#[tokio::test]
+async fn a_described_prompt_knows_its_argument_in_another_case_of_any_script() {
+    let info = PromptInfo::new("greet").with_arguments([PromptArgument::new("имя")]);
+    for stage in stages() {
+        let prompt = PromptSpec::from(info.clone()).handle(|_, _| async { Ok("Hello.") });
+        let mut peer = stage.start(builder().with_prompt(prompt)).await;
+        let params = json!({ "name": "greet", "arguments": { "ИМЯ": "Ada" } });
+        let reply = peer.request("prompts/get", params).await;
+        assert!(reply["error"]["message"].to_string().contains("did you mean `имя`?"), "{reply}");
+    }
+}
+
 #[test]
 fn an_older_dialect_needs_the_jsonschema_feature() {
     let refusal = |dialect: &str| {
