@@ -64,7 +64,7 @@ echo "--- From the packages"
 (cd ../tenon && cargo package --locked --no-verify --workspace --exclude tenon-examples --target-dir "$outside")
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' "$root/Cargo.toml")
 write_manifest "s|path = \"[^\"]*\"|version = \"$version\"|"
-printf '\n[profile.release]\nlto = "thin"\ncodegen-units = 1\nstrip = true\n\n[patch.crates-io]\n' >>Cargo.toml
+printf '\n[profile.release]\nlto = "thin"\nstrip = true\n\n[patch.crates-io]\n' >>Cargo.toml
 for crate in tenon-mcp-{macros,core,transport}; do
   tar --extract --file "$outside/package/$crate-$version.crate" --directory "$outside"
   for licence in LICENSE-{MIT,APACHE}; do cmp "$root/$licence" "../$crate-$version/$licence"; done
