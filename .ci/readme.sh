@@ -72,5 +72,5 @@ for crate in tenon-mcp-{macros,core,transport}; do
 done
 cargo build --release
 server=$CARGO_TARGET_DIR/release/my-server
-"$check" "$server"
+bash "$root/.ci/wire.sh" "$check" "$server"
 at_most 2500000 "$(stat --format %s "$server")" "Bytes of the stripped binary"
