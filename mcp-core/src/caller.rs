@@ -181,7 +181,11 @@ impl<T: DeserializeOwned + Send + Sync + 'static> FromContext for Claims<T> {
     }
 }
 
-/// Refuses what OAuth does not allow as a scope, which also keeps it safe inside a header.
+/// Checks the spelling of a scope, which also keeps it safe inside a header.
+///
+/// # Errors
+///
+/// If OAuth does not allow it.
 pub fn check_scope(scope: &str) -> Result<(), String> {
     let is_token = !scope.is_empty()
         && scope.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));

@@ -83,6 +83,10 @@ impl Context {
 
     /// Refuses a caller who lacks one of `scopes`, which over HTTP asks the client to get them.
     /// Use it where the scopes depend on the arguments.
+    ///
+    /// # Errors
+    ///
+    /// [`RpcError::insufficient_scope`], for the handler to pass on with `?`.
     pub fn require_scopes(&self, scopes: &[impl AsRef<str>]) -> Result<(), RpcError> {
         if scopes.iter().all(|scope| self.has_scope(scope.as_ref())) {
             Ok(())

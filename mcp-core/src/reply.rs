@@ -70,12 +70,16 @@ results! {
 }
 
 impl Reply {
-    /// A result with the members of `value`, which must serialize as an object. `()` has none.
+    /// A result with the members of `value`. `()` has none.
     ///
     /// It is for methods of your own. It is sent as it is on every revision, and
     /// [`get`](Self::get) and [`get_mut`](Self::get_mut) find it only as an
     /// [`EmptyResult`](model::EmptyResult), with the members in `extra`. So answer a method of the
     /// protocol with that method's type, as in `CallToolResult::error("No.").into()`.
+    ///
+    /// # Errors
+    ///
+    /// -32603, if `value` does not serialize as an object.
     pub fn json(value: &impl Serialize) -> Result<Self, RpcError> {
         let result =
             RawJson::new(value).and_then(|json| json.parse::<Option<model::EmptyResult>>());

@@ -17,6 +17,10 @@ pub trait Runtime: Send + Sync + 'static {
     fn now(&self) -> SystemTime;
 
     /// Fills `bytes` from a source that is fit for keys.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such source. Never fall back to a weaker one.
     fn fill_random(&self, bytes: &mut [u8]) -> std::io::Result<()>;
 
     /// A future that ends after `duration`.

@@ -59,8 +59,13 @@ pub trait Service: Send + Sync + 'static {
     }
 
     /// Shares tasks and change notices with the other processes on `backend`. It is called once,
-    /// before any request. Without an [`inner`](Self::inner) service it fails, so that no wrapper
-    /// cuts a server off in silence.
+    /// before any request.
+    ///
+    /// # Errors
+    ///
+    /// Without an [`inner`](Self::inner) service the default fails, so that no wrapper cuts a
+    /// server off in silence. A server fails if it was given no sealing keys, or already has a
+    /// backend, a listener or a task.
     fn attach(&self, backend: &Backend) -> Result<(), BuildError> {
         let cause = "it cannot share a backend: implement `Service::attach`, or `Service::inner` in a wrapper";
         self.inner().ok_or_else(|| BuildError::new("the service", cause))?.attach(backend)
@@ -90,6 +95,10 @@ pub trait Service: Send + Sync + 'static {
 )]
 pub trait IntoService {
     /// Builds the service.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be built; see [`ServerBuilder::build`](crate::ServerBuilder::build).
     fn into_service(self) -> Result<Arc<dyn Service>, BuildError>;
 }
 

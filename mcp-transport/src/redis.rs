@@ -55,6 +55,10 @@ impl Redis {
     /// The server at `redis://[USER:PASSWORD@]HOST[:PORT][/DATABASE]`, or `rediss://…` for TLS
     /// with the system's certificates. It connects when it is first used.
     ///
+    /// # Errors
+    ///
+    /// If `url` is not such a URL. The error does not repeat it.
+    ///
     /// # Panics
     ///
     /// Outside of a tokio runtime, as `tokio::spawn` does.
@@ -83,8 +87,12 @@ impl Redis {
         Self { prefix: prefix.as_ref().into(), ..self }
     }
 
-    /// Makes a backend of it. It fails if the server refuses the password, the commands or TLS. A
-    /// server that is away is only logged, so that a replica can start during an outage.
+    /// Makes a backend of it.
+    ///
+    /// # Errors
+    ///
+    /// If the server refuses the password, the commands or TLS. A server that is away is only
+    /// logged, so that a replica can start during an outage.
     pub async fn connect(self) -> Result<Backend, ServeError> {
         let (runtime, address) =
             (TokioRuntime::current(), self.client.get_connection_info().addr().to_string());

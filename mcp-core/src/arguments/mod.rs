@@ -31,7 +31,11 @@ use crate::{Error, RawJson, Result, error::Kind, json::reason};
 pub struct Arguments(Box<str>);
 
 impl Arguments {
-    /// Decodes them. An error reaches the caller like any other fault in its arguments.
+    /// Decodes them.
+    ///
+    /// # Errors
+    ///
+    /// If they do not fit `T`. The error reaches the caller like any other fault in its arguments.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         decode(&self.0).map_err(|error| self.explain(error, &|json| decode::<T>(json).err()))
     }

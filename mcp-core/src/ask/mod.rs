@@ -166,6 +166,11 @@ impl Ask {
     ///
     /// Use it for what would differ each time, such as a quote or a random id. It is not
     /// exactly-once: a client can send a round twice.
+    ///
+    /// # Errors
+    ///
+    /// The error of `make`, which is not kept. Also if the value does not serialize, or an earlier
+    /// round kept one of another type under `key`.
     pub async fn memo<T: Serialize + DeserializeOwned>(
         &self,
         key: &str,

@@ -31,7 +31,11 @@ fn awkward_bytes() -> Vec<u8> {
     (0..=u8::MAX).cycle().take(1 << 20).collect()
 }
 
-/// Checks a store. The error names the first rule that it breaks.
+/// Checks a store.
+///
+/// # Errors
+///
+/// Names the first rule that the store breaks, or is the store's own error.
 pub async fn check_store(
     runtime: &dyn Runtime,
     one: &dyn Store,
@@ -113,7 +117,11 @@ async fn both<F: Future<Output = io::Result<bool>> + Unpin>(
     })
 }
 
-/// Checks a bus on which nobody else publishes meanwhile. The error names the first rule that it breaks.
+/// Checks a bus on which nobody else publishes meanwhile.
+///
+/// # Errors
+///
+/// Names the first rule that the bus breaks, or is the bus's own error.
 pub async fn check_bus(runtime: &dyn Runtime, one: &dyn Bus, other: &dyn Bus) -> io::Result<()> {
     let next = async |stream: &mut BoxStream<'static, Vec<u8>>| {
         let arrival =

@@ -118,6 +118,10 @@ fn unavailable(error: io::Error) -> RpcError {
 
 impl Backend {
     /// Subscribes to `bus`, and from then on keeps that subscription alive.
+    ///
+    /// # Errors
+    ///
+    /// If subscribing fails or times out, or `runtime` has no random bytes.
     pub async fn connect(
         runtime: impl Runtime,
         store: impl Store,
@@ -128,6 +132,10 @@ impl Backend {
     }
 
     /// As [`connect`](Self::connect), for a backend that is away: it subscribes once it can.
+    ///
+    /// # Errors
+    ///
+    /// If `runtime` has no random bytes.
     pub fn connect_lazily(
         runtime: impl Runtime,
         store: impl Store,

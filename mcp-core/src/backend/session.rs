@@ -135,6 +135,10 @@ impl SharedSession {
     }
 
     /// Deletes it for all replicas.
+    ///
+    /// # Errors
+    ///
+    /// If the backend is away.
     pub async fn delete(&self, session: &Session) -> Result<(), RpcError> {
         self.write(session, &|settings| {
             *settings =
@@ -154,6 +158,10 @@ impl SharedSession {
     }
 
     /// Passes a cancellation on, unless the request runs here.
+    ///
+    /// # Errors
+    ///
+    /// If the backend is away.
     pub async fn pass_cancellation(
         &self,
         session: &Session,
@@ -167,6 +175,10 @@ impl SharedSession {
     }
 
     /// Gets an answer to the replica that has asked, unless that is this one.
+    ///
+    /// # Errors
+    ///
+    /// If the backend is away, the answer is too large, or no replica takes it.
     pub async fn pass_answer(
         &self,
         session: &Session,

@@ -213,7 +213,12 @@ impl ClientBuilder {
         Self { on_noise: Some(Arc::new(see)), ..self }
     }
 
-    /// Connects, and finds out the server's revision. If that fails, a child process has ended too.
+    /// Connects, and finds out the server's revision.
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached, refuses the client or shares no revision with it. A child
+    /// process has then ended too.
     pub async fn connect(self, server: impl Connect) -> Result<Client> {
         let client = self.connect_lazily(server);
         if let Err(error) = client.server_info().await {

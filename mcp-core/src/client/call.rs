@@ -141,6 +141,10 @@ impl<T> Call<T> {
     /// Sends it, and gives the task that it has become, without waiting for that to end.
     ///
     /// A call that stays an ordinary one is awaited here, and gives a task that has ended.
+    ///
+    /// # Errors
+    ///
+    /// As when the call is awaited. The failure of the tool itself comes from [`RemoteTask::wait`].
     pub async fn start(self) -> Result<RemoteTask<T>> {
         let mut request = self.request?;
         if !self.meta.is_empty() {

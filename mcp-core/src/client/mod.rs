@@ -148,6 +148,10 @@ impl Client {
     }
 
     /// What the server has said about itself. It connects first, if need be.
+    ///
+    /// # Errors
+    ///
+    /// If connecting fails, or the client has been closed.
     pub async fn server_info(&self) -> Result<ServerInfo> {
         Ok(self.inner().session().await?.server.clone())
     }
@@ -200,6 +204,10 @@ impl Client {
     }
 
     /// Sends any notification.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be sent in time. Nothing tells whether the server has understood it.
     pub async fn notify(&self, notification: Notification) -> Result<()> {
         let session = self.inner().session().await?;
         let headers = session
@@ -222,6 +230,10 @@ impl Client {
     }
 
     /// Finds out whether the server answers.
+    ///
+    /// # Errors
+    ///
+    /// If the server does not answer in time, or answers with an error.
     pub async fn ping(&self) -> Result<()> {
         let method = if self.inner().session().await?.server.revision.lacks("ping") {
             "server/discover"

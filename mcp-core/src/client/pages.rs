@@ -45,7 +45,11 @@ impl<T: DeserializeOwned + Send + 'static> Items<T> {
         poll_fn(|cx| self.0.as_mut().poll_next(cx)).await
     }
 
-    /// All items, or the first error.
+    /// All items.
+    ///
+    /// # Errors
+    ///
+    /// The first error of any page. To keep the items before it, use [`next`](Self::next).
     pub async fn into_vec(mut self) -> Result<Vec<T>> {
         let mut items = Vec::new();
         while let Some(item) = self.next().await {

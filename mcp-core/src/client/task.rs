@@ -37,12 +37,21 @@ impl<T> RemoteTask<T> {
     }
 
     /// How it stands now. `None` if the call never was a task.
+    ///
+    /// # Errors
+    ///
+    /// If the request fails, as when the server no longer has the task. A task that has failed is
+    /// no error here.
     pub async fn status(&self) -> Result<Option<TaskInfo>> {
         let Some(id) = self.id() else { return Ok(None) };
         read_result(&self.send("tasks/get", TaskParams::new(id)).await?).map(Some)
     }
 
     /// Asks the server to stop it.
+    ///
+    /// # Errors
+    ///
+    /// If the request fails, as when the server no longer has the task.
     pub async fn cancel(&self) -> Result<()> {
         let Some(id) = self.id() else { return Ok(()) };
         self.send("tasks/cancel", TaskParams::new(id)).await.map(drop)
@@ -50,6 +59,12 @@ impl<T> RemoteTask<T> {
 
     /// Polls it until it ends, and has the client's callbacks answer its questions. It keeps to the
     /// server's `pollIntervalMs`, and looks sooner only when the server sends a notice of the task.
+    ///
+    /// # Errors
+    ///
+    /// [`ClientError::Tool`] if the tool fails, [`ClientError::Protocol`] if the task does, and
+    /// [`ClientError::Cancelled`] if it is cancelled. Also if polling it, or answering its
+    /// questions, fails for good.
     pub async fn wait(&self) -> Result<T> {
         let id = match &self.started {
             Started::Ended(result) => return (self.read)(result),

@@ -153,6 +153,10 @@ impl Drop for Watch {
 
 impl Client {
     /// Listens for `changes`. Those of which the server sends no notices are [`Changes::omitted`].
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached, or refuses the subscription.
     pub async fn listen(&self, changes: impl IntoIterator<Item = Change>) -> Result<Changes> {
         let topics: Vec<Topic> = changes.into_iter().map(Change::into_topic).collect();
         let subscription = self.inner().hub.subscribe(topics.clone(), &Caller::anonymous(), None);

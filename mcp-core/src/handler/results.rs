@@ -50,6 +50,11 @@ pub struct Json<T>(pub T);
 )]
 pub trait IntoToolResult {
     /// Makes the result.
+    ///
+    /// # Errors
+    ///
+    /// If the value stands for a failure, or does not serialize. [`Error`] says what the client
+    /// gets.
     fn into_tool_result(self) -> Result<CallToolResult>;
 
     /// The schema of the result's structured content, if it has any.
@@ -67,6 +72,11 @@ pub trait IntoToolResult {
 )]
 pub trait IntoResourceResult {
     /// Makes the result, or `None` if there is no such resource.
+    ///
+    /// # Errors
+    ///
+    /// If the value stands for a failure, or does not serialize. [`Error`] says what the client
+    /// gets.
     fn into_resource_result(self) -> Result<Option<ReadResourceResult>>;
 }
 
@@ -79,6 +89,10 @@ pub trait IntoResourceResult {
 )]
 pub trait IntoPromptResult {
     /// Makes the result.
+    ///
+    /// # Errors
+    ///
+    /// If the value stands for a failure. [`Error`] says what the client gets.
     fn into_prompt_result(self) -> Result<GetPromptResult>;
 }
 

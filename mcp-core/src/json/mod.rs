@@ -25,6 +25,10 @@ pub struct RawJson(
 
 impl RawJson {
     /// Serializes `value`.
+    ///
+    /// # Errors
+    ///
+    /// If `value` has no JSON form, such as a map whose keys are structs.
     pub fn new(value: &(impl Serialize + ?Sized)) -> serde_json::Result<Self> {
         serde_json::to_string(value).map(|json| Self(json.into()))
     }
@@ -58,6 +62,10 @@ impl RawJson {
     }
 
     /// Decodes the value.
+    ///
+    /// # Errors
+    ///
+    /// If it does not fit `T`.
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
         serde_json::from_str(self.as_str())
     }

@@ -15,7 +15,11 @@ use crate::{
 pub struct Params(Vec<(Cow<'static, str>, RawJson)>);
 
 impl Params {
-    /// Serializes `params`, which must be an object. `()` has no members.
+    /// Serializes `params`. `()` has no members.
+    ///
+    /// # Errors
+    ///
+    /// If `params` does not serialize as an object.
     pub fn new(params: &impl Serialize) -> serde_json::Result<Self> {
         let json = RawJson::new(params)?;
         Self::split(json.as_str()).ok_or_else(|| serde::ser::Error::custom("expected an object"))
@@ -65,11 +69,19 @@ impl Params {
     }
 
     /// Decodes one member, if it is there.
+    ///
+    /// # Errors
+    ///
+    /// -32602, with the member's name, if it does not fit `T`.
     pub fn get<'a, T: Deserialize<'a>>(&'a self, key: &str) -> Result<Option<T>, RpcError> {
         self.raw(key).map(RawJson::parse).transpose().map_err(|error| invalid(key, &reason(&error)))
     }
 
     /// Decodes one member that must be there.
+    ///
+    /// # Errors
+    ///
+    /// -32602, with the member's name, if it is missing or does not fit `T`.
     pub fn require<'a, T: Deserialize<'a>>(&'a self, key: &str) -> Result<T, RpcError> {
         self.get(key)?
             .ok_or_else(|| RpcError::invalid_params(format!("`params.{key}` is missing.")))
@@ -82,6 +94,10 @@ impl Params {
     }
 
     /// Decodes all members as one type.
+    ///
+    /// # Errors
+    ///
+    /// -32602, if they do not fit `T`.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, RpcError> {
         RawJson::of(self).parse().map_err(|error| {
             RpcError::invalid_params(format!("Invalid `params`: {}.", reason(&error)))

@@ -61,7 +61,12 @@ impl Frame {
 }
 
 impl Message {
-    /// Parses one message, within the size and nesting that `limits` allows.
+    /// Parses one message.
+    ///
+    /// # Errors
+    ///
+    /// If `bytes` is not one JSON-RPC message, or is larger or nests deeper than `limits` allows. A
+    /// batch is refused too.
     pub fn parse(bytes: &[u8], limits: &Limits) -> Result<Self, Malformed> {
         match parse_frame(bytes, limits)? {
             Frame::One(message) => Ok(message),
@@ -73,6 +78,10 @@ impl Message {
 }
 
 /// Parses what a transport delivered.
+///
+/// # Errors
+///
+/// As [`Message::parse`], except for a batch, whose messages fail one by one.
 pub fn parse_frame(bytes: &[u8], limits: &Limits) -> Result<Frame, Malformed> {
     let refuse = |error| Err(salvage(bytes, error));
     if bytes.len() > limits.message_bytes {

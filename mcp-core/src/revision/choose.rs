@@ -51,6 +51,10 @@ impl<'a> Declared<'a> {
     }
 
     /// The revision of a request that follows the stateless rules.
+    ///
+    /// # Errors
+    ///
+    /// If `_meta` is incomplete, or names an unknown log level or no stateless revision.
     pub fn stateless_revision(&self) -> Result<Revision, RpcError> {
         let lacks = |key: &str, kind: &str| {
             RpcError::invalid_params(format!(

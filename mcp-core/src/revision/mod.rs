@@ -152,7 +152,11 @@ impl FromStr for Revision {
 #[error("the revision `{0}` is not one of {known}", known = Revision::names().join(", "))]
 pub struct UnknownRevision(String);
 
-/// The revision that a client has named, or the error that it gets for an unknown one.
+/// The revision that a client has named.
+///
+/// # Errors
+///
+/// What the client gets for an unknown one.
 pub fn requested_revision(name: &str) -> Result<Revision, RpcError> {
     name.parse().map_err(|_| choose::unsupported_version(name))
 }

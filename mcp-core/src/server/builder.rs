@@ -208,7 +208,13 @@ impl ServerBuilder {
         self
     }
 
-    /// Prepares every schema, and checks names, duplicates and state.
+    /// Builds the server, and prepares every schema.
+    ///
+    /// # Errors
+    ///
+    /// Names the first item or setting that is wrong: a name that is invalid or taken, a schema or
+    /// address that cannot be used, state that a handler needs and the builder lacks, or a sealing
+    /// key.
     pub fn build(mut self) -> Result<Server, BuildError> {
         self.refusal.map_or(Ok(()), Err)?;
         self.settings.custom.check()?;

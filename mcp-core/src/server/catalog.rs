@@ -76,18 +76,31 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// Adds all of `items`, or none if one is refused or its name is taken.
+    /// Adds all of `items`, or none.
+    ///
+    /// # Errors
+    ///
+    /// If an item's list is not [live](super::ServerBuilder::live), its name is taken, or
+    /// [`build`](super::ServerBuilder::build) would refuse it.
     pub fn add(&self, items: impl Into<Router>) -> Result<(), BuildError> {
         self.put(items.into(), false)
     }
 
     /// As [`add`](Self::add), but an item whose name is taken takes that place.
+    ///
+    /// # Errors
+    ///
+    /// As `add`, except for a name that is taken.
     pub fn replace(&self, items: impl Into<Router>) -> Result<(), BuildError> {
         self.put(items.into(), true)
     }
 
     /// Removes the tool or prompt with this name, or the resource with this address or template.
     /// Says whether there was one.
+    ///
+    /// # Errors
+    ///
+    /// If `list` is not [live](super::ServerBuilder::live).
     pub fn remove(&self, list: List, name: &str) -> Result<bool, BuildError> {
         self.check_live(list, || format!("`{name}`"))?;
         let removed = self

@@ -28,6 +28,10 @@ pub struct Driver {
 
 impl Driver {
     /// A driver with the default limits and an anonymous caller.
+    ///
+    /// # Errors
+    ///
+    /// If `server` cannot be built.
     pub fn new(server: impl IntoService) -> Result<Self, BuildError> {
         let limits = Limits::default();
         Ok(Self {
@@ -68,6 +72,10 @@ impl Driver {
     ///
     /// Running calls then have [`Limits::grace`] to finish, and the rest get an error. Dropping
     /// the future cancels them all at once.
+    ///
+    /// # Errors
+    ///
+    /// If `transport` fails to read or write. A peer that goes away is no error.
     pub fn serve<T: Transport, S: Future<Output = ()>>(
         &self,
         transport: T,

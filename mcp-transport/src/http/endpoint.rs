@@ -79,6 +79,11 @@ pub(super) struct Shared {
 impl Endpoint {
     /// Builds `server`, and checks `config`.
     ///
+    /// # Errors
+    ///
+    /// [`ServeError::Build`] if `server` cannot be built. [`ServeError::Config`] if a setting is
+    /// wrong, or the server needs a scope and `config` has no [`Auth`](super::Auth).
+    ///
     /// # Panics
     ///
     /// Outside of a tokio runtime, as `tokio::spawn` does.

@@ -50,6 +50,11 @@ impl Endpoint {
     /// Serves the paths of its [`Config`](super::Config) on `listener`, until `shutdown` ends.
     ///
     /// It then stops accepting, and winds down as [`shutdown`](Self::shutdown) does.
+    ///
+    /// # Errors
+    ///
+    /// Only at the start, if the listener's address cannot be read. A connection that fails is
+    /// logged.
     pub async fn serve(
         self,
         listener: impl Into<Listener>,

@@ -80,6 +80,10 @@ type Response = http::Response<Body>;
 /// mcp_transport::http::serve(server, listener, std::future::pending()).await?;
 /// # Ok(()) }
 /// ```
+///
+/// # Errors
+///
+/// As [`Endpoint::new`] and [`Endpoint::serve`].
 pub async fn serve(
     server: impl IntoService,
     listener: impl Into<Listener>,

@@ -40,6 +40,11 @@ const TIME_TO_TIDY_UP: Duration = Duration::from_millis(500);
 /// mcp_transport::run(server).limits(limits).await?;
 /// # Ok(()) }
 /// ```
+///
+/// # Errors
+///
+/// If a flag, a variable or a setting is wrong, `server` cannot be built, the address cannot be
+/// bound, or reading or writing fails.
 pub fn run(server: impl IntoService + Send + 'static) -> Run {
     Run {
         server: Box::new(|| server.into_service()),

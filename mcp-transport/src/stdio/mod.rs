@@ -30,6 +30,10 @@ static CLAIMED: Mutex<Option<Option<(File, File)>>> = Mutex::new(None);
 ///
 /// Serving does this by itself. Call it first in `main` if start-up code may print.
 /// Further calls do nothing.
+///
+/// # Errors
+///
+/// If the system cannot duplicate or redirect the streams.
 pub fn claim() -> io::Result<()> {
     let mut claimed = lock(&CLAIMED);
     if claimed.is_none() {
@@ -47,6 +51,10 @@ pub fn claim() -> io::Result<()> {
 /// mcp_transport::stdio::serve(server, std::future::pending()).await?;
 /// # Ok(()) }
 /// ```
+///
+/// # Errors
+///
+/// If `server` cannot be built, stdio has been [taken](Stdio::take), or reading or writing fails.
 pub async fn serve(
     server: impl IntoService,
     shutdown: impl Future<Output = ()>,
@@ -63,6 +71,10 @@ pub struct Stdio {
 
 impl Stdio {
     /// [Claims](claim) the streams and takes them, which works once. Call it inside tokio.
+    ///
+    /// # Errors
+    ///
+    /// If they have been taken before, or cannot be claimed.
     pub fn take() -> io::Result<Self> {
         claim()?;
         let taken = lock(&CLAIMED).as_mut().and_then(Option::take);

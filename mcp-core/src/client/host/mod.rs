@@ -108,6 +108,10 @@ impl Host {
     calls!();
 
     /// Listens for changes to the merged lists and to resources.
+    ///
+    /// # Errors
+    ///
+    /// If a server cannot be listened to; see [`Client::listen`].
     pub async fn listen(&self, changes: impl IntoIterator<Item = Change>) -> Result<Changes> {
         let topics: Vec<Topic> = changes.into_iter().map(Change::into_topic).collect();
         let (subscription, host) =

@@ -70,7 +70,11 @@ impl ProxyBuilder {
         Self { keys: Some(keys.into()), ..self }
     }
 
-    /// Builds the proxy. It fails if a key is wrong.
+    /// Builds the proxy.
+    ///
+    /// # Errors
+    ///
+    /// If a sealing key, given here or in `MCP_STATE_KEY`, is not 64 hex digits.
     pub fn build(self) -> Result<Proxy, BuildError> {
         let (upstream, keys) = (self.upstream, Keys::new(self.keys)?);
         Ok(Proxy(Arc::new(Inner { upstream, keys, parking: Arc::default() })))

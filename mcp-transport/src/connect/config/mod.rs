@@ -65,6 +65,10 @@ impl fmt::Debug for ServersError {
 impl Servers {
     /// Reads a file. `${workspaceFolder}` is the file's folder, or the one above `.vscode` or
     /// `.cursor`, and a relative `cwd` starts there.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, and otherwise as [`parse`](Self::parse).
     pub fn read(path: impl AsRef<Path>) -> Result<Self, ServersError> {
         let path = path.as_ref();
         let unreadable = |error| ServersError(format!("cannot read {}: {error}", path.display()));
@@ -80,6 +84,11 @@ impl Servers {
     }
 
     /// Reads a file's text. `${workspaceFolder}` is the current folder.
+    ///
+    /// # Errors
+    ///
+    /// If it is not JSON, or has no object `mcpServers` or `servers`. A fault in one server gives
+    /// an [`Entry::Broken`] instead.
     pub fn parse(text: &str) -> Result<Self, ServersError> {
         Self::from_text(text, String::new(), PathBuf::from("."))
     }

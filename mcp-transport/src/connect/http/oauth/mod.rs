@@ -174,6 +174,10 @@ impl Http {
     }
 
     /// Forgets this server's tokens and registration, in the store too. It does not revoke them.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails, or the server's URL is wrong.
     pub async fn log_out(&self) -> Result<(), ClientError> {
         match &self.login {
             Some(login) => login.log_out().await,
