@@ -17,7 +17,7 @@ use axum::{
 };
 use mcp_core::prelude::*;
 use mcp_transport::http::{Config, Endpoint, Extension, Peer};
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, signal};
 
 #[derive(Clone)]
 struct User {
@@ -49,6 +49,21 @@ async fn identify(
     Ok(request)
 }
 
+/// Ends on Ctrl-C, or on the SIGTERM with which a container is stopped.
+fn termination() -> Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    let (mut terminate, mut interrupt) = {
+        use signal::unix::{SignalKind, signal};
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?)
+    };
+    #[cfg(windows)]
+    let (mut terminate, mut interrupt) =
+        (signal::windows::ctrl_close()?, signal::windows::ctrl_c()?);
+    Ok(async move {
+        tokio::select! { _ = terminate.recv() => (), _ = interrupt.recv() => () }
+    })
+}
+
 #[tokio::main]
 async fn main() -> Result<()> {
     let address = std::env::args().nth(1).unwrap_or_else(|| "127.0.0.1:8080".to_owned());
@@ -64,10 +79,11 @@ async fn main() -> Result<()> {
         .route("/", get(async || "The application's own page.\n"));
 
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    let termination = termination()?;
     eprintln!("listening on http://{address}/api/mcp");
     axum::serve(listener, app.into_make_service_with_connect_info::<SocketAddr>())
         .with_graceful_shutdown(async move {
-            tokio::signal::ctrl_c().await.expect("Ctrl-C can be handled");
+            termination.await;
             // Without this, axum would wait for the listening streams for ever.
             tokio::spawn(async move { mcp.shutdown().await });
         })

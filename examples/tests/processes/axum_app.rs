@@ -35,3 +35,11 @@ fn it_serves_tools_under_the_applications_layer_and_ends_with_streams_open() {
     streams.into_iter().for_each(Client::wait_for_end);
     assert_eq!(host.exit_code(), Some(0));
 }
+
+#[test]
+#[cfg_attr(not(feature = "axum"), ignore = "needs `--features axum`")]
+fn it_ends_in_order_on_sigterm() {
+    let (mut host, _) = listen(example("axum-app").arg("127.0.0.1:0"));
+    host.signal(Signal::TERM);
+    assert_eq!(host.exit_code(), Some(0));
+}
