@@ -7,6 +7,7 @@ use syn::{Error, Field, Fields, Ident, ItemStruct, Path, Result, Type, parse_quo
 use crate::{
     arg::Lowering,
     data::add_derives,
+    spread,
     syntax::{bare, conditions, innermost, inside, is_named, mentions, options_of, type_name},
 };
 
@@ -49,11 +50,12 @@ pub fn expand(mut item: ItemStruct, krate: &Path) -> Result<Input> {
         let check = format_ident!("{}", if is_ours { "NotLent" } else { "Argument" });
         quote!(let () = <#ty as #krate::__private::#check<#named>>::CHECK;)
     });
+    let amendments = spread::amendments(&item, krate);
     let value = quote!({
         #[allow(unused_imports)]
         use #krate::__private::Unfit as _;
         #(#checks)*
-        #krate::__private::Fit::<#name>::input::<{ #is_basic }>()
+        #krate::__private::Fit::<#name>::input::<{ #is_basic }>() #amendments
     });
     // With `for<'a>` a false bound is no error in itself. The derives then compile whatever the
     // fields are, and the author reads the one message of the check, not a dozen.

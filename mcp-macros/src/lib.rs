@@ -21,6 +21,7 @@ mod function;
 mod impl_block;
 mod input;
 mod options;
+mod spread;
 mod syntax;
 
 use proc_macro::TokenStream;
@@ -351,7 +352,8 @@ pub fn server(options: TokenStream, item: TokenStream) -> TokenStream {
 /// A type that has only serde's traits lacks a schema. If its crate has a feature for `schemars` 1,
 /// turn that on. Otherwise name a type whose JSON looks the same, in `#[schemars(with = "…")]` on
 /// the field or parameter: a `String`, or a mirror of your own. A mirror repeats the `#[serde]`
-/// attributes of its original, such as `rename_all` and `default`.
+/// attributes of its original, such as `rename_all` and `default`. The name stands for the whole
+/// type, so an `Option<geo::Point>` needs `with = "Option<PointMirror>"`, or it is required.
 ///
 /// ```
 /// use mcp_core::{prelude::*, serde_json::{self, Value}};

@@ -63,7 +63,7 @@ pub struct Handler<P: Spec, S, I> {
 
 impl<P: Spec, S, I> Handler<P, S, I> {
     pub fn new(mut spec: P, input: Input<I>, this: S, run: Run<S, I, P::Output>) -> Self {
-        spec.set_input((input.schema)(), input.support);
+        spec.set_input(input.schema, input.support);
         Self { spec: spec.keep(), this, parse: input.parse, run }
     }
 

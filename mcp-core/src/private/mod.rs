@@ -15,6 +15,7 @@ pub use self::{
     parameters::{Argument, Basic, DataField, Fit, Injected, Input, NotLent, Unfit},
     run::{MissingRun, struct_tool},
 };
+pub use crate::schema::exact_input;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 

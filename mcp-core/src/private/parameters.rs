@@ -19,7 +19,7 @@ use crate::{
 /// How a handler's arguments are described and decoded.
 #[derive(Debug)]
 pub struct Input<T> {
-    pub(super) schema: fn() -> Value,
+    pub(super) schema: Value,
     pub(super) support: &'static Support,
     pub(super) parse: fn(&Arguments) -> Result<T>,
 }
@@ -27,7 +27,22 @@ pub struct Input<T> {
 impl<T> Input<T> {
     /// The input of a handler that has no arguments.
     pub fn empty(parse: fn(&Arguments) -> Result<T>) -> Self {
-        Self { schema: || serde_json::json!({ "type": "object" }), support: Support::BASIC, parse }
+        Self { schema: serde_json::json!({ "type": "object" }), support: Support::BASIC, parse }
+    }
+
+    /// Keeps the `deny_unknown_fields` of a flattened type with the schema `part`, for all arguments.
+    pub fn spread(mut self, part: &Value) -> Self {
+        if part["additionalProperties"] == false || part["unevaluatedProperties"] == false {
+            self.schema["unevaluatedProperties"] = false.into();
+        }
+        self
+    }
+
+    /// The same where `part` is all arguments. An object is then read `directly`, and not through
+    /// serde's buffer, which takes neither numbers as keys nor 128 bits.
+    pub fn spread_alone(self, part: &Value, directly: fn(&Arguments) -> Result<T>) -> Self {
+        let parse = if part["type"] == "object" { directly } else { self.parse };
+        Self { parse, ..self.spread(part) }
     }
 }
 
@@ -38,12 +53,22 @@ pub struct Fit<T>(PhantomData<T>);
 impl<T: DeserializeOwned + JsonSchema> Fit<T> {
     /// `IS_BASIC` says that all of its fields are [`Basic`], with no attribute that changes that.
     pub fn input<const IS_BASIC: bool>() -> Input<T> {
-        let parse = |arguments: &Arguments| arguments.parse();
+        let parse = Self::parse;
         if IS_BASIC {
-            Input { schema: basic_input::<T>, support: Support::BASIC, parse }
+            Input { schema: basic_input::<T>(), support: Support::BASIC, parse }
         } else {
-            Input { schema: exact_input::<T>, support: Support::FULL, parse }
+            Input { schema: exact_input::<T>(), support: Support::FULL, parse }
         }
+    }
+
+    pub fn schema() -> Value {
+        exact_input::<T>()
+    }
+}
+
+impl<T: DeserializeOwned> Fit<T> {
+    pub fn parse(arguments: &Arguments) -> Result<T> {
+        arguments.parse()
     }
 }
 
@@ -96,6 +121,14 @@ pub trait Unfit<T> {
     const IS_BASIC: bool = false;
 
     fn input<const IS_BASIC: bool>() -> Input<T> {
+        unreachable!("the check of an argument's type has failed the build")
+    }
+
+    fn schema() -> Value {
+        unreachable!("the check of an argument's type has failed the build")
+    }
+
+    fn parse(_: &Arguments) -> Result<T> {
         unreachable!("the check of an argument's type has failed the build")
     }
 

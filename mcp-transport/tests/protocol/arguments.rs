@@ -10,7 +10,7 @@ use mcp_core::{
     Revision,
     prelude::*,
     schemars::JsonSchema,
-    serde::{Serialize, de::DeserializeOwned},
+    serde::{Deserialize, Serialize, de::DeserializeOwned},
 };
 use serde_json::{Value, json};
 
@@ -250,6 +250,26 @@ async fn serde_attributes_keep_working() {
         r#"{"kind":"box","width":1,"height":2}"#,
         r#"{"kind":"rect","width":1,"height":2}"#,
     )])
+    .await;
+}
+
+#[tokio::test]
+async fn denying_unknown_fields_refuses_the_names_that_only_serde_knows() {
+    #[derive(Serialize, Deserialize, JsonSchema)]
+    #[serde(crate = "mcp_core::serde", deny_unknown_fields)]
+    #[schemars(crate = "mcp_core::schemars")]
+    struct Page {
+        #[serde(alias = "size")]
+        #[schemars(range(max = 10))]
+        limit: Option<u8>,
+        #[schemars(skip)]
+        admin: Option<bool>,
+    }
+    check::<Page>(&[
+        (r#"{"limit":5}"#, r#"{"limit":5,"admin":null}"#),
+        (r#"{"size":50}"#, "`size`: unknown; allowed: `limit`"),
+        (r#"{"admin":true}"#, "`admin`: unknown; allowed: `limit`"),
+    ])
     .await;
 }
 

@@ -19,5 +19,6 @@ mod properties;
 mod results;
 mod schemas;
 mod spec;
+mod spread;
 mod streams;
 mod support;
