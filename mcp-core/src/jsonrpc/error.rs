@@ -43,7 +43,7 @@ impl RpcError {
     pub const MISSING_CAPABILITY: i64 = -32021;
     /// The server does not speak the request's revision.
     pub const UNSUPPORTED_VERSION: i64 = -32022;
-    /// The server is at a limit, and may serve the same request later. This code is Tenon's own.
+    /// The server is at a limit or has shut down; the request may pass later. This code is Tenon's own.
     pub const BUSY: i64 = -31000;
 
     /// The caller has made too many requests. This code is Tenon's own, and HTTP sends it with 429.

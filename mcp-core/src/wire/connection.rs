@@ -179,7 +179,8 @@ impl Connection {
         let request = Request::new(0, method, params);
         let (cx, mut held) = (self.unlisted_context(&request), self.endpoint.budget.hold());
         cx.exchange.finish();
-        let has_room = self.endpoint.enter() <= self.endpoint.most_calls && held.grow(size).is_ok();
+        let has_room =
+            self.endpoint.try_enter()? <= self.endpoint.most_calls && held.grow(size).is_ok();
         let (service, call) = (
             self.service.clone(),
             Call { exchange: cx.exchange.clone(), _held: held, observation: None },
@@ -248,9 +249,12 @@ impl Connection {
         let mut held = self.endpoint.budget.hold();
         held.grow(size)?;
         let (endpoint, session) = (&self.endpoint, &self.session);
+        let calls = endpoint.try_enter().ok_or_else(|| {
+            RpcError::new(RpcError::BUSY, "The server has shut down, so the call was not started.")
+        })?;
         let exchange = Arc::new(Exchange::new(request, revision, self));
         let counts = [
-            (endpoint.enter(), endpoint.most_calls),
+            (calls, endpoint.most_calls),
             (session.enter(exchange.clone()), endpoint.limits.calls),
         ];
         let call = Call { exchange, _held: held, observation: None };

@@ -36,6 +36,7 @@ pub struct Endpoint {
 struct Load {
     calls: usize,
     tasks: usize,
+    refuses_calls: bool,
 }
 
 /// A running task, which a shutdown waits for and the limit on calls does not count.
@@ -74,11 +75,23 @@ impl Endpoint {
         self.closing.wait(|is_closing| (*is_closing && !self.has_replicas).then_some(())).await;
     }
 
-    /// Counts one more call, and gives the count.
-    pub(crate) fn enter(&self) -> usize {
+    /// Starts no call from now on, since it would be stopped halfway.
+    pub fn refuse_calls(&self) {
+        self.load.with(|load| load.refuses_calls = true);
+    }
+
+    /// Counts work that belongs to a call which has started.
+    pub(crate) fn enter(&self) {
+        self.load.with(|load| load.calls += 1);
+    }
+
+    /// Counts a new call, and gives the count, unless calls are refused.
+    pub(crate) fn try_enter(&self) -> Option<usize> {
         self.load.with(|load| {
-            load.calls += 1;
-            load.calls
+            (!load.refuses_calls).then(|| {
+                load.calls += 1;
+                load.calls
+            })
         })
     }
 

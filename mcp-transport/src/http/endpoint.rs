@@ -147,6 +147,8 @@ impl Endpoint {
     /// Ends the listening streams, gives running calls [`Limits::grace`](mcp_core::Limits::grace)
     /// to finish, and fails the rest. An application calls it beside its own graceful shutdown,
     /// which would otherwise wait for those streams for ever.
+    ///
+    /// Once no call is running, or the grace is over, new calls get 503 and are not started.
     pub async fn shutdown(&self) {
         self.shared.wind_down(self.shared.endpoint.idle()).await;
     }
@@ -239,12 +241,21 @@ impl Shared {
         self.endpoint.closing.raise();
         let flushed = async {
             drained.await;
+            self.endpoint.refuse_calls();
+            // One may have started just before that.
+            self.endpoint.idle().await;
             if let Some(replicas) = &self.config.replicas {
                 let _it_is_away =
                     tokio::time::timeout(TIME_TO_TELL_REPLICAS, replicas.flushed()).await;
             }
         };
         let _in_time = tokio::time::timeout(self.endpoint.limits.grace, flushed).await;
+        self.stop();
+    }
+
+    /// Fails the calls that are running, and refuses new ones.
+    pub fn stop(&self) {
+        self.endpoint.refuse_calls();
         self.stopped.raise();
     }
 

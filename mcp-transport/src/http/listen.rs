@@ -223,6 +223,6 @@ struct StopOnDrop<'a>(&'a Endpoint);
 impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {
         self.0.shared.endpoint.closing.raise();
-        self.0.shared.stopped.raise();
+        self.0.shared.stop();
     }
 }

@@ -125,6 +125,22 @@ async fn a_mounted_endpoint_winds_down_within_five_seconds() {
     assert_eq!(held.await.unwrap(), format!("200 {STOPPED}"));
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_call_after_the_shutdown_is_not_started() {
+    const REFUSED: &str = "503 -31000: The server has shut down, so the call was not started.";
+    for has_outlasted_the_grace in [false, true] {
+        let (server, gate) = gated();
+        let site = Site::mounted(server, Config::new());
+        let session = site.session().await;
+        if has_outlasted_the_grace {
+            gate.hold(site.post(&waiting())).await;
+        }
+        site.stop().await;
+        assert_eq!(session.post(&waiting()).summary().await, REFUSED);
+        assert_eq!(site.post(&stateless(hi())).summary().await, REFUSED);
+    }
+}
+
 #[tokio::test]
 async fn dropping_the_future_ends_the_calls() {
     let ((server, gate), body) = (gated(), waiting().to_string());
