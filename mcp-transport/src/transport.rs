@@ -37,12 +37,21 @@ pub trait Transport: Send + Sync + 'static {
     /// The next message, or `None` when the peer has no more.
     ///
     /// A message of more than `limit` bytes is refused, so it need not be held whole: the first
-    /// `limit + 1` bytes will do.
+    /// `limit + 1` bytes will do. Skip the rest of it, since the next call asks for the next message.
+    ///
+    /// # Errors
+    ///
+    /// An error ends the input, as `None` does. [`Driver::serve`](crate::Driver::serve) returns it
+    /// after the running calls, unless its kind says that the peer is gone, as `BrokenPipe` does.
     fn receive(&self, limit: usize) -> impl Future<Output = io::Result<Option<Bytes>>> + Send;
 
     /// Sends `messages` in order, and flushes them. Each is UTF-8 JSON without line breaks.
     ///
     /// Wait here while the peer is slow: that is what makes the driver stop reading.
+    ///
+    /// # Errors
+    ///
+    /// An error ends the connection, and cancels the running calls.
     fn send(&self, messages: Vec<Bytes>) -> impl Future<Output = io::Result<()>> + Send;
 
     /// Tells the peer that nothing more will be sent.
@@ -52,7 +61,7 @@ pub trait Transport: Send + Sync + 'static {
 
     /// Whether the peer is the process's own user. Such a peer has **every scope**, unless
     /// [`Driver::caller`](crate::Driver::caller) names a caller with a key. By default only it
-    /// reads the text of errors that came through `?`.
+    /// reads the text of errors that came through `?`. Unless you implement it, it is `false`.
     fn is_local(&self) -> bool {
         false
     }

@@ -30,7 +30,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Visitor};
 /// **Alone, `Absent` serializes as `null`.** So `json!({ "due": due })` tells another service to
 /// clear a value that the model left out. Send it as the field of a [`#[data]`](crate::data) struct,
 /// which leaves it out. With your own derive, that takes
-/// `#[serde(skip_serializing_if = "Patch::is_absent")]`.
+/// `#[serde(skip_serializing_if = "Patch::is_absent")]`. An `Option` beside it is still sent as
+/// `null`, unless it has `#[serde(skip_serializing_if = "Option::is_none")]`.
 ///
 /// ```
 /// use mcp_core::{prelude::*, serde_json};

@@ -30,6 +30,9 @@
 //! been found and its scopes checked, and before its arguments are; it cannot choose another item.
 //! Each round of a stateless client's questions is a request, and a task's reply is the task.
 //!
+//! **A layer sees the arguments as they were sent.** Afterwards `"1"` can become `1`, and a string of
+//! JSON an object. To guard a value, decode it into a type and refuse the call if that fails.
+//!
 //! # A closure, and a type
 //!
 //! A closure needs the types of its parameters. A layer that holds state implements the trait, and
