@@ -1,9 +1,8 @@
 """Follows a plan with `mcp` 1.x."""
 
 import asyncio
-from contextlib import AbstractAsyncContextManager
-from typing import Any
 
+from closing import Transport, read_to_the_end
 from mcp import ClientSession, StdioServerParameters, stdio_client
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
@@ -11,7 +10,7 @@ from plan import Plan, User, read_plan, report
 from pydantic import AnyUrl
 
 
-def connect(plan: Plan) -> AbstractAsyncContextManager[tuple[Any, ...]]:
+def connect(plan: Plan) -> Transport:
     match plan.transport:
         case "stdio":
             return stdio_client(StdioServerParameters(command=plan.target, env=plan.env))
@@ -25,7 +24,7 @@ async def follow(plan: Plan) -> None:
     user = User(plan)
     answer = user if plan.answers else None
     async with (
-        connect(plan) as (reader, writer, *_),
+        read_to_the_end(connect(plan)) as (reader, writer),
         ClientSession(reader, writer, elicitation_callback=answer) as client,
     ):
         report(

@@ -2,13 +2,20 @@
 
 import asyncio
 
-from mcp import Client, StdioServerParameters
+from closing import Transport, read_to_the_end
+from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
 from plan import Plan, User, read_plan, report
 
 
+def connect(plan: Plan) -> Transport:
+    if plan.transport == "stdio":
+        return stdio_client(StdioServerParameters(command=plan.target, env=plan.env))
+    return streamable_http_client(plan.target)
+
+
 async def follow(plan: Plan) -> None:
-    is_program = plan.transport == "stdio"
-    server = StdioServerParameters(command=plan.target, env=plan.env) if is_program else plan.target
+    server = read_to_the_end(connect(plan))
     user = User(plan)
     answer = user if plan.answers else None
     async with Client(server, mode=plan.mode, elicitation_callback=answer) as client:
