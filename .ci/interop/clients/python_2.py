@@ -2,23 +2,15 @@
 
 import asyncio
 
-from closing import Transport, read_to_the_end
-from mcp import Client, StdioServerParameters, stdio_client
-from mcp.client.streamable_http import streamable_http_client
+from mcp import Client
 from plan import Plan, User, read_plan, report
-
-
-def connect(plan: Plan) -> Transport:
-    if plan.transport == "stdio":
-        return stdio_client(StdioServerParameters(command=plan.target, env=plan.env))
-    return streamable_http_client(plan.target)
+from transport import connect
 
 
 async def follow(plan: Plan) -> None:
-    server = read_to_the_end(connect(plan))
     user = User(plan)
     answer = user if plan.answers else None
-    async with Client(server, mode=plan.mode, elicitation_callback=answer) as client:
+    async with Client(connect(plan), mode=plan.mode, elicitation_callback=answer) as client:
         report(
             client.protocol_version,
             tools=(await client.list_tools()).tools,
