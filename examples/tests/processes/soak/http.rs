@@ -83,6 +83,9 @@ fn misbehave(address: SocketAddr, rng: &mut Rng) {
 }
 
 impl Subject for Site {
+    /// The connection and the call that count them.
+    const IDLE_TASKS: usize = 2;
+
     fn host(&self) -> &Host {
         &self.host
     }

@@ -23,6 +23,9 @@ const LARGE_BYTES: usize = 300_000;
 const HOUR: u64 = 3_600_000;
 
 trait Subject {
+    /// What [`tasks`](Self::tasks) gives when nothing is left over.
+    const IDLE_TASKS: usize;
+
     fn host(&self) -> &Host;
     /// Misbehaves, checks every reply, leaves nothing running, and gives the number of requests.
     fn round(&mut self, rng: &mut Rng) -> usize;
@@ -42,7 +45,7 @@ trait Subject {
         let started = Instant::now();
         loop {
             let held = self.held();
-            if held.0 <= baseline.0 && held.1 <= baseline.1 {
+            if held.0 == baseline.0 && held.1 <= baseline.1 {
                 return;
             }
             assert!(started.elapsed() < HANG, "{held:?} tasks and descriptors, not {baseline:?}");
@@ -51,11 +54,11 @@ trait Subject {
     }
 }
 
-fn soak(name: &str, subject: &mut impl Subject) {
+fn soak<S: Subject>(name: &str, subject: &mut S) {
     let setting = |name| env::var(name).map_or(0, |value| value.parse().expect(name));
     let (mut rng, time) =
         (Rng::with_seed(setting("SOAK_SEED")), Duration::from_secs(setting("SOAK_SECONDS")));
-    let baseline = subject.held();
+    let baseline = (S::IDLE_TASKS, subject.held().1);
     for _ in 0..WARM_UP_ROUNDS {
         subject.round(&mut rng);
     }

@@ -49,6 +49,9 @@ impl Pipes {
 }
 
 impl Subject for Pipes {
+    /// The one that reads and writes.
+    const IDLE_TASKS: usize = 1;
+
     fn host(&self) -> &Host {
         &self.host
     }
