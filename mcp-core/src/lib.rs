@@ -73,8 +73,9 @@
 //!
 //! # Stability
 //!
-//! A program that is written against one release works with each later one. So no name is added
-//! to the [`prelude`], where it could clash with one of yours. These can change in any release:
+//! A program that follows the documentation keeps working with the next release. A release breaks
+//! one only where users gain, and the changelog then has the upgrade step. Stored data opens in
+//! every later release. These can change without notice:
 //!
 //! - Hidden items, which are for the macros and for `mcp_transport`.
 //! - The wording of errors and logs. Codes stay.

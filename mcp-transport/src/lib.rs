@@ -46,9 +46,10 @@
 //!
 //! # Stability
 //!
-//! A program that is written against one release works with each later one, and so do its flags,
-//! variables and routes. Hidden items, and the wording of logs and errors, can change. Later
-//! releases may read more variables that start with `MCP_`.
+//! A program that follows the documentation keeps working with the next release, and so do its
+//! flags, variables and routes. A release breaks one only where users gain, and the changelog then
+//! has the upgrade step. Stored data opens in every later release. Hidden items, and the wording of
+//! logs and errors, can change. Later releases may read more variables that start with `MCP_`.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 

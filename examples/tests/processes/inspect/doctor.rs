@@ -9,7 +9,7 @@ use crate::web::listen;
 fn a_healthy_server_has_no_findings() {
     let outcome = run(&mut on("calculator", &["doctor"]));
     let expected = "\
-ok       calculator 0.1.0 connects on revision 2026-07-28. Tools: 2.
+ok       calculator 0.2.0 connects on revision 2026-07-28. Tools: 2.
 ok       Nothing is known to break a host.";
     assert_eq!((outcome.code, &*outcome.stdout), (0, expected));
 }
