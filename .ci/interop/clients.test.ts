@@ -67,3 +67,19 @@ withEachClient("notes", async (use, t) => {
   assert.deepEqual(report.resources.map(({ uri }) => uri), ["note://1"]);
   assert.equal(report.contents[0]?.text, "# Bread\n\nFlour");
 });
+
+withEachClient("host-fixture", async (use) => {
+  // Each client compiles the output schemas, and holds the results against them.
+  const report = await use({
+    env: { MCP_LOG_LEVEL: "error" },
+    calls: [true, false].map((exists) => ({ name: "find", arguments: { exists } })),
+    answers: [],
+    uri: "file:///read me.txt",
+  });
+  const page = { owner: "Lovelace", code: "G-1843", url: "https://example.com/?a[]=1" };
+  assert.deepEqual(
+    report.results.map(({ content }) => content),
+    [page, null].map((result) => [{ type: "text", text: JSON.stringify({ result }) }]),
+  );
+  assert.equal(report.contents[0]?.text, "Thank you.");
+});

@@ -1,4 +1,4 @@
-//! Why a server does not connect, and which of its tools will break which host.
+//! Why a server does not connect, and which of its tools and prompts will break which host.
 
 use std::{
     collections::HashSet,
@@ -9,7 +9,8 @@ use mcp_core::{
     Error, RawJson, Result, Revision,
     client::{Client, ClientError, Origin},
     data,
-    model::{Implementation, ToolInfo},
+    jsonrpc::RpcError,
+    model::{Implementation, PromptInfo, ToolInfo},
     serde::Serialize,
     serde_json::{self, Value},
 };
@@ -45,11 +46,13 @@ struct Report {
     warnings: Vec<Warning>,
 }
 
-/// What breaks some hosts, and the tools that have it.
+/// What breaks some hosts, and the tools or prompts that have it.
 #[data]
 struct Warning {
     message: String,
+    host: String,
     tools: Vec<String>,
+    prompts: Vec<String>,
 }
 
 pub async fn examine(client: &Client, noise: &Noise, as_json: bool) -> Result<()> {
@@ -60,7 +63,7 @@ pub async fn examine(client: &Client, noise: &Noise, as_json: bool) -> Result<()
     }));
     report.problems.extend(failure.map(|error| {
         let step = if report.revision.is_some() {
-            "Its tools cannot be listed"
+            "Its tools or prompts cannot be listed"
         } else {
             "It does not connect"
         };
@@ -107,7 +110,24 @@ impl Report {
                 }
             }
         }
+        if server.capabilities.has(&["prompts"]) {
+            for prompt in client.prompts().into_vec().await? {
+                self.check_prompt(&prompt, client).await;
+            }
+        }
         Ok(())
+    }
+
+    /// Fetches a prompt that has arguments, as opencode does when it connects.
+    async fn check_prompt(&mut self, prompt: &PromptInfo, client: &Client) {
+        let placeholders = prompt.placeholders();
+        if !placeholders.is_empty()
+            && let Err(ClientError::Protocol(error)) =
+                client.get_prompt(&prompt.name, placeholders).await
+            && error.code == RpcError::INVALID_PARAMS
+        {
+            prompt.placeholder_warnings().into_iter().for_each(|warning| self.warn(warning));
+        }
     }
 
     fn check(&mut self, tools: Vec<Value>, revision: Revision) {
@@ -129,11 +149,18 @@ impl Report {
         }
     }
 
-    fn warn(&mut self, mcp_core::Warning { tool, message, .. }: mcp_core::Warning) {
-        match self.warnings.iter_mut().find(|known| known.message == message) {
-            Some(known) => known.tools.push(tool),
-            None => self.warnings.push(Warning { message, tools: vec![tool] }),
-        }
+    fn warn(
+        &mut self,
+        mcp_core::Warning { tool, is_prompt, message, host, .. }: mcp_core::Warning,
+    ) {
+        let known = self.warnings.iter().position(|known| known.message == message);
+        let index = known.unwrap_or_else(|| {
+            let (tools, prompts) = Default::default();
+            self.warnings.push(Warning { message, host: host.to_owned(), tools, prompts });
+            self.warnings.len() - 1
+        });
+        let Warning { tools, prompts, .. } = &mut self.warnings[index];
+        if is_prompt { prompts } else { tools }.push(tool);
     }
 
     fn text(&self) -> String {
@@ -149,9 +176,11 @@ impl Report {
             ));
         }
         lines.extend(self.problems.iter().map(|problem| format!("problem  {problem}")));
-        for Warning { message, tools } in &self.warnings {
+        for Warning { message, tools, prompts, .. } in &self.warnings {
+            let prompts = prompts.iter().map(|name| format!("prompt {name}"));
+            let names: Vec<String> = tools.iter().cloned().chain(prompts).collect();
             lines.extend([
-                format!("warning  {}:", tools.join(", ")),
+                format!("warning  {}:", names.join(", ")),
                 format!("         {message}."),
             ]);
         }

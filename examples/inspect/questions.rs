@@ -66,8 +66,10 @@ fn page(terminal: &Terminal, question: &ElicitParams) -> Option<ElicitResult> {
 fn form(terminal: &Terminal, question: &ElicitParams) -> Option<ElicitResult> {
     let schema = question.requested_schema.clone().unwrap_or_default();
     let mut fields = schema["properties"].as_object().cloned().unwrap_or_default();
-    // The same order, whether or not `serde_json` is built to keep that of the server.
-    fields.sort_keys();
+    // A confirmation has one box, which is ticked already. To ask for it would ask twice.
+    if fields.len() == 1 && schema["properties"]["confirm"]["default"] == true {
+        fields.clear();
+    }
     let offer = if fields.is_empty() { "Agree?" } else { "Answer?" };
     if !agrees(terminal, &format!("The server asks: {}\n{offer}", question.message))? {
         return Some(ElicitResult::decline());

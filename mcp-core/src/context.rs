@@ -102,7 +102,8 @@ impl Context {
 
     /// What the client calls itself, if it said. Nobody checks this.
     ///
-    /// A Streamable HTTP session does not keep it after `initialize`.
+    /// After `initialize`, a Streamable HTTP session keeps only the first 64 bytes of the name
+    /// and of the version.
     pub fn client_info(&self) -> Option<Implementation> {
         if self.revision().is_stateless() {
             return self.meta(keys::CLIENT_INFO);

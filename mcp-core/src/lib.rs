@@ -103,6 +103,7 @@ mod live;
 pub mod middleware;
 pub mod model;
 mod observe;
+mod quirks;
 mod reply;
 mod report;
 mod revision;
@@ -112,6 +113,7 @@ mod server;
 mod service;
 mod sync;
 mod text;
+mod uri;
 
 #[doc(hidden)]
 pub mod wire;
@@ -136,11 +138,11 @@ pub use self::{
     inject::{Cancellation, FromContext, Needs, State},
     json::{Object, RawJson},
     limits::Limits,
+    quirks::Warning,
     reply::{Reply, ResultMessage},
     report::{Amount, Log, Progress},
     revision::{Ability, Revision, UnknownRevision},
     runtime::{BoxFuture, BoxStream, Runtime},
-    schema::Warning,
     server::{BuildError, CacheHint, Catalog, List, Router, Routes, Server, ServerBuilder, Task},
     service::{IntoService, Service},
 };

@@ -55,8 +55,6 @@ pub(crate) fn resemblance(given: &str, known: &str, words: Words) -> Option<usiz
     if given.len() > LONGEST_NAME {
         return None;
     }
-    // n8n adds these to every call, so holding a known word says nothing about them.
-    let from_host = ["toolCallId", "sessionId", "chatInput"].contains(&given);
     let (given_words, known_words) = (words(given), words(known));
     let (given, known) = (given_words.concat(), known_words.concat());
     let typos = match known.len().min(given.len()) {
@@ -70,7 +68,7 @@ pub(crate) fn resemblance(given: &str, known: &str, words: Words) -> Option<usiz
             && part.iter().all(|word| whole.contains(word))
     };
     let shares_words = within(&given_words, &known_words, usize::MAX)
-        || (!from_host && known.len() > 2 && within(&known_words, &given_words, 1));
+        || (known.len() > 2 && within(&known_words, &given_words, 1));
     let distance = strsim::osa_distance(&given, &known);
     (distance <= typos).then_some(distance).or(shares_words.then_some(usize::MAX))
 }

@@ -3,7 +3,8 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{
-    Attribute, Data, DeriveInput, Error, Field, Path, Token, parse_quote, punctuated::Punctuated,
+    Attribute, Data, DataEnum, DeriveInput, Error, Field, Fields, Path, Token, Variant,
+    parse_quote, punctuated::Punctuated,
 };
 
 use crate::{
@@ -38,6 +39,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
                 declare_aliases(&mut variant.attrs);
                 variant.fields.iter_mut().for_each(|field| lowering.field(field));
             }
+            keep_declared_order(data);
         }
         Data::Union(_) => {}
     }
@@ -45,6 +47,21 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let checks = check_fields(&input, &krate);
     add_derives(&mut input.attrs, &krate, &["Serialize", "Deserialize", "JsonSchema"]);
     quote!(#checks #input #support #error)
+}
+
+/// `schemars` lists the unit variants that have no docs or options before all others. So if one
+/// has any, each gets an option that adds nothing to its schema.
+fn keep_declared_order(data: &mut DataEnum) {
+    let is_unit = |variant: &Variant| matches!(variant.fields, Fields::Unit);
+    let is_annotated = |variant: &Variant| {
+        let names = ["doc", "deprecated", "schemars", "cfg_attr"];
+        variant.attrs.iter().any(|attribute| is_named(attribute, &names))
+    };
+    if data.variants.iter().any(|variant| is_unit(variant) && is_annotated(variant)) {
+        for variant in data.variants.iter_mut().filter(|variant| is_unit(variant)) {
+            variant.attrs.push(parse_quote!(#[schemars(transform = |_: &mut _| {})]));
+        }
+    }
 }
 
 /// Puts a message that names `#[data]` before those of the derives, which name crates that the

@@ -134,7 +134,7 @@ use crate::options::Kind;
 /// | `default`, `default = …` | The value when it is left out. |
 /// | `min = …`, `max = …` | The range of a number, ends included. |
 /// | `min_length = …`, `max_length = …` | Characters of a string, items of a list, or keys of a map. |
-/// | `pattern = "…"` | A regular expression that a string must match, in `regex-lite` syntax. For the items of a list, write `#[schemars(inner(regex(pattern = "…")))]`. |
+/// | `pattern = "…"` | A regular expression that a string must match, in `regex-lite` syntax. `\s` and `.` mean what they do in JavaScript. Hosts get it translated for JavaScript, or else only in the description. For the items of a list, write `#[schemars(inner(regex(pattern = "…")))]`. |
 /// | `rename = "…"` | The name that the model sees. |
 /// | `flatten` | Spreads the fields of a struct among the arguments. |
 /// | `header = "Region"` | Stateless HTTP clients repeat the value as `Mcp-Param-Region`, for gateways. Not for secrets. |

@@ -89,6 +89,43 @@ fn every_way_to_end_has_one_line_with_its_outcome() {
 }
 
 #[test]
+fn a_line_names_the_client_and_the_revision() {
+    let client = json!({ "name": "my host", "version": "1" });
+    let initialize = json!({ "protocolVersion": "2025-06-18", "clientInfo": client });
+    let stateless = |revision| {
+        json!({ "_meta": {
+            "io.modelcontextprotocol/protocolVersion": revision,
+            "io.modelcontextprotocol/clientCapabilities": {},
+            "io.modelcontextprotocol/clientInfo": { "name": "other", "version": "2" },
+        } })
+    };
+    let mut host = Host::start(fixture("").args(JSON));
+    let requests = [
+        ("tools/list", json!({})),
+        ("initialize", initialize),
+        ("tools/list", json!({})),
+        ("tools/list", stateless("2026-07-28")),
+        ("tools/list", stateless("2999-01-01")),
+    ];
+    for (method, params) in requests {
+        host.ask(&format!(
+            "{}\n",
+            json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params })
+        ));
+    }
+    assert_eq!(
+        ended(&host.finish(), &["client", "revision"]),
+        json!([
+            [null, null],
+            ["my host", "2025-06-18"],
+            ["my host", "2025-06-18"],
+            ["other", "2026-07-28"],
+            ["other", null],
+        ])
+    );
+}
+
+#[test]
 fn a_handlers_events_are_inside_the_span_of_its_request() {
     let mut host = Host::start(fixture("").args(JSON));
     host.ask(&request(

@@ -27,9 +27,17 @@ const READS_PER_BYTE: usize = 256;
 impl Rules {
     /// Checks `given`. Unless `strict`, values are first converted to what the rules expect.
     pub fn check(&self, given: Option<RawJson>, strict: bool, nesting: usize) -> Result<Arguments> {
-        let blank = |json: &RawJson| !strict && is_blank(json.as_str());
-        let arguments =
-            given.filter(|json| !blank(json)).map_or_else(Arguments::default, Arguments::from);
+        let arguments = Arguments::given(given, strict);
+        Ok(self.mend(&arguments, strict, nesting)?.unwrap_or(arguments))
+    }
+
+    /// As [`check`](Self::check), but gives the arguments only if they had to be converted.
+    pub(super) fn mend(
+        &self,
+        arguments: &Arguments,
+        strict: bool,
+        nesting: usize,
+    ) -> Result<Option<Arguments>> {
         let mut check = Check {
             nodes: &self.nodes,
             is_derived: self.is_derived,
@@ -46,7 +54,7 @@ impl Rules {
         let message = match check.fuel {
             None => report(&["`arguments`: too intricate to check".to_owned()], 1),
             Some(_) if check.count > 0 => report(&check.problems, check.count),
-            Some(_) => return Ok(mended.map_or(arguments, |json| Arguments(json.into()))),
+            Some(_) => return Ok(mended.map(|json| Arguments(json.into()))),
         };
         Err(Error(crate::error::Kind::Arguments(message)))
     }
@@ -276,7 +284,10 @@ pub(super) fn has_duplicates(items: &[Cow<'_, str>]) -> bool {
         .any(|item| !seen.insert(item))
 }
 
-fn rebuild(members: &[(Cow<'_, str>, &str)], edits: Vec<(usize, Option<String>)>) -> String {
+pub(super) fn rebuild(
+    members: &[(Cow<'_, str>, &str)],
+    edits: Vec<(usize, Option<String>)>,
+) -> String {
     let mut edits = edits.into_iter().peekable();
     let mut kept = Vec::new();
     for (index, (key, value)) in members.iter().enumerate() {

@@ -2,6 +2,7 @@
 //!
 //! The check works on the JSON text, and builds no tree. Good arguments pass through untouched.
 
+mod added;
 mod check;
 mod number;
 mod patch;
@@ -43,6 +44,12 @@ impl Arguments {
     /// The JSON text.
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// Those of a request, which are still unchecked.
+    fn given(json: Option<RawJson>, strict: bool) -> Self {
+        json.filter(|json| strict || !is_blank(json.as_str()))
+            .map_or_else(Self::default, Self::from)
     }
 
     /// Words an error that only the Rust type could find, such as a malformed address.

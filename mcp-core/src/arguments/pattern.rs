@@ -4,6 +4,8 @@ use std::fmt;
 
 use regex_lite::Regex;
 
+use crate::schema::pattern::for_checking;
+
 /// It hides the engine, whose code would otherwise be in every server just to drop one.
 pub(super) struct Pattern {
     pub source: String,
@@ -12,7 +14,7 @@ pub(super) struct Pattern {
 
 impl Pattern {
     pub fn new(source: &str) -> Result<Self, String> {
-        let regex = Regex::new(source)
+        let regex = Regex::new(&for_checking(source))
             .map_err(|error| format!("the pattern `{source}` cannot be used: {error}"))?;
         Ok(Self { source: source.to_owned(), matcher: Box::new(move |text| regex.is_match(text)) })
     }

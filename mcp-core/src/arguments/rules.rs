@@ -232,15 +232,11 @@ impl Compiler<'_> {
     }
 
     fn object(&mut self, schema: &Object) -> Result<ObjectRule, String> {
-        // Reports name fields in this order, whether or not `serde_json` sorts its maps.
-        let mut optional =
+        let mut properties =
             schema.at("properties").and_then(Value::as_object).cloned().unwrap_or_default();
-        let mut properties = Vec::new();
-        for name in distinct(listed(schema, "required").iter().filter_map(Value::as_str)) {
-            properties.push((name.to_owned(), optional.unset(name).unwrap_or(Value::Bool(true))));
+        for name in listed(schema, "required").iter().filter_map(Value::as_str) {
+            properties.set_if_absent(name, Value::Bool(true));
         }
-        optional.sort_keys();
-        properties.extend(optional);
         let mut fields = Vec::new();
         for (name, mut property) in properties {
             let mut aliases = (property.as_object_mut())
@@ -316,7 +312,6 @@ pub(super) fn shared_fields(alternatives: &[Object]) -> Option<Object> {
         };
         properties.set(name, shared);
     }
-    properties.sort_keys();
     let is_shared = |name: &&String| variants.iter().all(|variant| is_required(variant, name));
     let mut shared = Object::new();
     shared.set("required", properties.keys().filter(is_shared).cloned().collect());

@@ -11,6 +11,8 @@ pub(crate) struct Checker {
     /// It has the last word, since `rules` only know the keywords that Rust types need.
     #[cfg(feature = "jsonschema")]
     validator: Option<jsonschema::Validator>,
+    /// Names of arguments that only the validator may know.
+    also_declared: Vec<String>,
 }
 
 impl Checker {
@@ -19,7 +21,30 @@ impl Checker {
             rules: Rules::derived(exact, support)?,
             #[cfg(feature = "jsonschema")]
             validator: None,
+            also_declared: Vec::new(),
         })
+    }
+
+    pub fn check(&self, given: Option<RawJson>, strict: bool, nesting: usize) -> Result<Arguments> {
+        let arguments = Arguments::given(given, strict);
+        Ok(self.mend(&arguments, strict, nesting)?.unwrap_or(arguments))
+    }
+
+    /// As [`check`](Self::check), for a tool. The arguments that hosts add are dropped if the call
+    /// would fail with them. Otherwise they stay, since a map may have a use for such a key.
+    pub fn check_call(
+        &self,
+        given: Option<RawJson>,
+        strict: bool,
+        nesting: usize,
+    ) -> Result<Arguments> {
+        let arguments = Arguments::given(given, strict);
+        let refusal = match self.mend(&arguments, strict, nesting) {
+            Ok(mended) => return Ok(mended.unwrap_or(arguments)),
+            Err(refusal) => refusal,
+        };
+        let rest = self.rules.without_added(&arguments, &self.also_declared).ok_or(refusal)?;
+        Ok(self.mend(&rest, strict, nesting)?.unwrap_or(rest))
     }
 }
 
@@ -50,11 +75,11 @@ impl Checker {
                 cause
             }
         };
-        Ok(Self { rules: rules.map_err(advise)? })
+        Ok(Self { rules: rules.map_err(advise)?, also_declared: Vec::new() })
     }
 
-    pub fn check(&self, given: Option<RawJson>, strict: bool, nesting: usize) -> Result<Arguments> {
-        self.rules.check(given, strict, nesting)
+    fn mend(&self, given: &Arguments, strict: bool, nesting: usize) -> Result<Option<Arguments>> {
+        self.rules.mend(given, strict, nesting)
     }
 }
 
@@ -79,10 +104,10 @@ impl Checker {
             .map_err(|error| format!("its `inputSchema` cannot be used: {error}"))?;
         let rules = Rules::partial(schema, support)
             .or_else(|_| Rules::new(&serde_json::json!({ "type": "object" }), support))?;
-        Ok(Self { rules, validator: Some(validator) })
+        Ok(Self { rules, validator: Some(validator), also_declared: argument_names(schema) })
     }
 
-    pub fn check(&self, given: Option<RawJson>, strict: bool, nesting: usize) -> Result<Arguments> {
+    fn mend(&self, given: &Arguments, strict: bool, nesting: usize) -> Result<Option<Arguments>> {
         use super::{check::MOST_LISTED, words::report};
         use crate::{
             Error,
@@ -90,11 +115,9 @@ impl Checker {
             text::{excerpt, shorten},
         };
 
-        let Some(validator) = &self.validator else {
-            return self.rules.check(given, strict, nesting);
-        };
-        let arguments = self.rules.check(given, strict, nesting)?;
-        let value: Value = arguments.parse()?;
+        let mended = self.rules.mend(given, strict, nesting)?;
+        let Some(validator) = &self.validator else { return Ok(mended) };
+        let value: Value = mended.as_ref().unwrap_or(given).parse()?;
         let mut errors = validator.iter_errors(&value);
         let describe = |error: jsonschema::ValidationError<'_>| {
             let path = error.instance_path().as_str().trim_start_matches('/').replace('/', ".");
@@ -103,8 +126,24 @@ impl Checker {
         };
         let problems: Vec<String> = errors.by_ref().take(MOST_LISTED).map(describe).collect();
         if problems.is_empty() {
-            return Ok(arguments);
+            return Ok(mended);
         }
         Err(Error(Kind::Arguments(report(&problems, problems.len() + errors.count()))))
+    }
+}
+
+/// The keys of each `properties` that is not inside a property, such as that of an `if`.
+#[cfg(feature = "jsonschema")]
+fn argument_names(schema: &Value) -> Vec<String> {
+    match schema {
+        Value::Array(branches) => branches.iter().flat_map(argument_names).collect(),
+        Value::Object(keywords) => keywords
+            .iter()
+            .flat_map(|(keyword, value)| match (keyword.as_str(), value) {
+                ("properties", Value::Object(named)) => named.keys().cloned().collect(),
+                _ => argument_names(value),
+            })
+            .collect(),
+        _ => Vec::new(),
     }
 }

@@ -1,5 +1,6 @@
 //! Questions for the user, the host's model and the client.
 
+pub(crate) mod confirmation;
 mod form;
 mod question;
 mod round;
@@ -19,7 +20,7 @@ use std::{fmt, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use self::question::decode;
 use crate::{
@@ -43,7 +44,7 @@ use crate::{
 /// }
 ///
 /// #[tool]
-/// async fn ship(ask: &Ask, order: u64) -> Result<String> {
+/// async fn ship(ask: &Ask, order: u32) -> Result<String> {
 ///     Ok(match ask.form::<Address>(format!("Where should order {order} go?")).await? {
 ///         Answer::Accepted(address) => format!("It goes to {}.", address.street),
 ///         Answer::Declined | Answer::Cancelled => "It stays here.".into(),
@@ -93,10 +94,11 @@ impl Ask {
     }
 
     /// Asks the user for a yes. It is `false` if they decline, or close the question.
+    ///
+    /// The form has one box, `confirm`, which is ticked already, because Codex can accept a form
+    /// without fields by itself. To send it unticked is a no.
     pub fn confirm(&self, message: impl Into<String>) -> Question<bool> {
-        let params = ElicitParams::new(message)
-            .with_requested_schema(json!({ "type": "object", "properties": {} }));
-        Question::new(self, Ok(InputRequest::Elicit(params.into())), |answer| {
+        Question::new(self, Ok(confirmation::form(message.into())), |answer| {
             Ok(decode::<ElicitResult>(&answer)?.action == ElicitAction::Accept)
         })
     }

@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Ask, seal::digest};
+use super::{Ask, confirmation, seal::digest};
 use crate::{
     BoxFuture, Error, Object, RawJson, Result,
     json::reason,
@@ -115,11 +115,13 @@ impl<T> Draft<T> {
         let (run, mut request) = (&self.ask.0, self.request?);
         run.client.fit(&mut request)?;
         let digest = digest(&RawJson::of(&(&request, &self.key, &self.bound)));
+        // After the digest, since the box is no part of what the handler asks.
+        let has_box = confirmation::add_box(&mut request);
         let posed =
             run.round.update(|round| round.pose(&digest, request, self.key, self.bound.is_empty()));
         let withdraw = Withdraw(&self.ask, posed);
-        let answer = run.round.wait(|round| round.answer(&withdraw.1)).await;
-        (self.read)(answer.map_err(Error::new)?)
+        let answer = run.round.wait(|round| round.answer(&withdraw.1)).await.map_err(Error::new)?;
+        (self.read)(if has_box { confirmation::remove_box(answer) } else { answer })
     }
 }
 

@@ -46,6 +46,9 @@ pub trait ResourceSource: Send + Sync + 'static {
     async fn list(&self, cursor: Option<&str>, cx: &Context) -> Result<ListResourcesResult>;
 
     /// Reads an address that no registered resource or template takes. By default there is none.
+    ///
+    /// After `None` it is asked for the equivalents of `uri` with and without escapes, since some
+    /// clients send `read%20me.txt` for a listed `read me.txt`.
     async fn read(&self, uri: &str, cx: &Context) -> Result<Option<ReadResourceResult>> {
         let _ = (uri, cx);
         Ok(None)

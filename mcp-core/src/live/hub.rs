@@ -9,6 +9,7 @@ use crate::{
     Caller,
     backend::{Inbox, Signal, Topic},
     sync::{Watched, lock},
+    uri::{UriSet, normalize},
     wire::Session,
 };
 
@@ -17,6 +18,7 @@ pub(crate) struct Hub(Mutex<HashMap<Interest, HashMap<usize, Arc<Listener>>>>);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Interest {
+    /// A resource's URI is normalized here.
     Topic(Topic),
     /// The resources that a handshake session has subscribed to, which change as it goes on.
     Subscribed,
@@ -25,6 +27,8 @@ enum Interest {
 struct Listener {
     caller: Caller,
     session: Option<Arc<Session>>,
+    /// The resources among its topics. It hears of each in its own spelling.
+    resources: UriSet,
     /// A set, so that a burst is one notice, and its size is that of the subscriptions at most.
     changed: Watched<BTreeSet<Topic>>,
 }
@@ -43,13 +47,17 @@ impl Hub {
         caller: &Caller,
         session: Option<Arc<Session>>,
     ) -> Subscription {
-        let interests: Vec<_> = topics
-            .into_iter()
-            .map(Interest::Topic)
-            .chain(session.as_ref().map(|_| Interest::Subscribed))
-            .collect();
-        let listener =
-            Arc::new(Listener { caller: caller.clone(), session, changed: Watched::default() });
+        let (mut interests, mut resources) = (Vec::new(), UriSet::default());
+        for mut topic in topics {
+            if let Topic::Resource(uri) = &mut topic {
+                resources.insert(uri);
+                *uri = normalize(uri);
+            }
+            interests.push(Interest::Topic(topic));
+        }
+        interests.extend(session.as_ref().map(|_| Interest::Subscribed));
+        let (caller, changed) = (caller.clone(), Watched::default());
+        let listener = Arc::new(Listener { caller, session, resources, changed });
         let mut table = lock(&self.0);
         for interest in &interests {
             table
@@ -69,29 +77,28 @@ impl Hub {
                 .flat_map(HashMap::values)
                 .filter(|listener| is_for(&listener.caller))
         };
-        listeners(Interest::Topic(topic.clone())).for_each(|listener| listener.mark(topic.clone()));
-        if let Topic::Resource(uri) = topic {
-            let has_subscribed = |listener: &&Arc<Listener>| {
-                listener.session.as_ref().is_some_and(|session| {
-                    session.with_settings(|settings| settings.subscriptions.contains(uri))
-                })
-            };
-            listeners(Interest::Subscribed)
-                .filter(has_subscribed)
+        let Topic::Resource(uri) = topic else {
+            return listeners(Interest::Topic(topic.clone()))
                 .for_each(|listener| listener.mark(topic.clone()));
+        };
+        let normal = normalize(uri);
+        let by_topic = listeners(Interest::Topic(Topic::Resource(normal.clone())));
+        for listener in by_topic.chain(listeners(Interest::Subscribed)) {
+            listener.mark_resources(|uris| uris.spellings(&normal).cloned().collect());
         }
     }
 
     fn mark_all(&self) {
         for (interest, listeners) in &*lock(&self.0) {
             for listener in listeners.values() {
-                match (interest, &listener.session) {
-                    (Interest::Topic(topic), _) => listener.mark(topic.clone()),
-                    (_, Some(session)) => session
-                        .with_settings(|settings| settings.subscriptions.clone())
-                        .into_iter()
-                        .for_each(|uri| listener.mark(Topic::Resource(uri))),
-                    (_, None) => {}
+                match interest {
+                    Interest::Topic(Topic::Resource(normal)) => {
+                        listener.mark_resources(|uris| uris.spellings(normal).cloned().collect())
+                    }
+                    Interest::Topic(topic) => listener.mark(topic.clone()),
+                    Interest::Subscribed => {
+                        listener.mark_resources(|uris| uris.iter().cloned().collect())
+                    }
                 }
             }
         }
@@ -114,6 +121,17 @@ impl Inbox for Hub {
 impl Listener {
     fn mark(&self, topic: Topic) {
         self.changed.update(|changed| changed.insert(topic));
+    }
+
+    /// Marks the resources that `choose` picks from its own, and from those of its session.
+    fn mark_resources(&self, choose: impl Fn(&UriSet) -> Vec<String>) {
+        let mut chosen = choose(&self.resources);
+        if let Some(session) = &self.session {
+            chosen.extend(session.with_settings(|settings| choose(&settings.subscriptions)));
+        }
+        for uri in chosen {
+            self.mark(Topic::Resource(uri));
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 use tracing::{Level, Span, field::Empty};
 
 use super::{Outcome, REQUESTS, carrier::Carrier, clip};
-use crate::{Context, Runtime, jsonrpc::Request, server::built_in, wire::mirrored_name};
+use crate::{Context, Revision, Runtime, jsonrpc::Request, server::built_in, wire::mirrored_name};
 
 /// What the service has found for a request. Unlike the request's own text, it is fit for a label.
 #[derive(Debug)]
@@ -54,12 +54,13 @@ impl Observation {
         tracing::span_enabled!(target: REQUESTS, Level::INFO)
     }
 
-    pub fn begin(request: &Request, cx: &mut Context) -> Box<Self> {
+    /// There is no `revision` for a request that was refused for lack of one.
+    pub fn begin(request: &Request, revision: Option<Revision>, cx: &mut Context) -> Box<Self> {
         let (found, built_in) = (Slot::default(), built_in(&request.method));
         cx.insert(found.clone());
         Box::new(Self {
             began: cx.runtime().now(),
-            span: span(request, cx),
+            span: span(request, revision, cx),
             outcome: Outcome::Cancelled,
             built_in,
             found,
@@ -79,13 +80,14 @@ impl Observation {
     }
 }
 
-fn span(request: &Request, cx: &Context) -> Span {
+fn span(request: &Request, revision: Option<Revision>, cx: &Context) -> Span {
     if !tracing::span_enabled!(target: REQUESTS, Level::INFO) {
         return Span::none();
     }
     let name = mirrored_name(request);
     let name_for = |method| name.as_deref().filter(|_| request.method == method).map(clip);
     let carrier = Carrier::read(request.params.raw("_meta"), Some(cx));
+    let client = cx.client_info();
     let span = tracing::info_span!(
         target: REQUESTS,
         "request",
@@ -93,6 +95,8 @@ fn span(request: &Request, cx: &Context) -> Span {
         method = clip(&request.method),
         tool = name_for("tools/call"),
         prompt = name_for("prompts/get"),
+        client = client.as_ref().map(|client| clip(&client.name)),
+        revision = revision.map(Revision::as_str),
         caller = cx.caller().key().map(clip),
         trace_id = carrier.trace_id(),
         otel.kind = cfg!(feature = "traces").then_some("server"),

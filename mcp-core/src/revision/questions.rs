@@ -154,7 +154,7 @@ fn old_field(name: &str, field: &mut Value) -> Result<()> {
     };
     field.insert("enum".to_owned(), column(field, "const"));
     field.insert("enumNames".to_owned(), column(field, "title"));
-    field.remove("oneOf");
+    field.shift_remove("oneOf");
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use crate::{
     Object, RawJson,
     json::{ObjectExt, one_member},
     model::*,
-    schema::visit_schemas,
+    schema::{has_type, listed, visit_schemas},
 };
 
 pub trait Shape {
@@ -162,12 +162,23 @@ fn wraps_output(revision: Revision) -> bool {
 }
 
 fn needs_wrapper(schema: &Value, revision: Revision) -> bool {
-    wraps_output(revision) && schema["type"] != "object"
+    schema["type"] != "object"
+        && (wraps_output(revision) || (revision.is_stateless() && names_null(schema)))
+}
+
+/// The Inspector takes `structuredContent: null` for a missing result, on every revision.
+fn names_null(schema: &Value) -> bool {
+    schema.as_object().is_some_and(|schema| {
+        let mut branches = listed(schema, "anyOf").iter().chain(listed(schema, "oneOf"));
+        has_type(schema, "null") || branches.any(names_null)
+    })
 }
 
 /// Wraps a result whenever its schema is listed wrapped, even if this one value is an object.
 pub(crate) fn wrap_output(result: &mut CallToolResult, schema: &Value, revision: Revision) {
-    if needs_wrapper(schema, revision) {
+    // A schema that allows null without naming it allows any value, and so the wrapper too.
+    let is_null = result.structured_content.as_ref().is_some_and(|value| value.as_str() == "null");
+    if needs_wrapper(schema, revision) || (is_null && revision.is_stateless()) {
         wrap_value(result);
     }
 }

@@ -94,9 +94,9 @@ fn merge(mut base: Object, other: &Object) -> Result<Option<Object>, String> {
             }
             ("properties", Value::Object(properties), Value::Object(more)) => {
                 for (name, schema) in more {
-                    let both = properties
-                        .unset(name)
-                        .map(|first| one_member("allOf", vec![first, schema.clone()].into()));
+                    let both = properties.at(name).map(|first| {
+                        one_member("allOf", vec![first.clone(), schema.clone()].into())
+                    });
                     properties.set(name, both.unwrap_or_else(|| schema.clone()));
                 }
             }

@@ -5,16 +5,15 @@
 
 mod alternatives;
 mod describe;
-mod foreign;
-mod lint;
+mod mend;
+pub(crate) mod pattern;
 mod publish;
 mod root;
 
 pub(crate) use alternatives::{alternatives, by_type};
 pub(crate) use describe::{append, bounds, quoted_list, required_keys};
-pub use lint::Warning;
-pub(crate) use lint::{check_name, lint};
-pub(crate) use publish::{publish_basic, publish_input, publish_output};
+pub(crate) use mend::{COMMON_FORMATS, NUMBER_KEYWORDS, is_inexact_in_javascript};
+pub(crate) use publish::{is_untyped, publish_basic, publish_input, publish_output};
 
 use schemars::{
     JsonSchema, Schema, SchemaGenerator,
@@ -73,21 +72,50 @@ fn floats_as_written(schema: &mut Object) {
     }
 }
 
+/// How a keyword's value holds schemas.
+enum Holds {
+    ByName,
+    InOrder,
+    One,
+}
+
+fn holds(keyword: &str, value: &Value) -> Option<Holds> {
+    match keyword {
+        "properties" | "patternProperties" | "$defs" | "definitions" => Some(Holds::ByName),
+        "anyOf" | "oneOf" | "allOf" | "prefixItems" => Some(Holds::InOrder),
+        "items" if value.is_array() => Some(Holds::InOrder),
+        "items" | "additionalProperties" | "unevaluatedProperties" | "not" => Some(Holds::One),
+        _ => None,
+    }
+}
+
 /// The schemas directly inside `schema`.
 fn subschemas(schema: &mut Object) -> Vec<&mut Value> {
     let mut found = Vec::new();
     for (keyword, value) in schema {
-        match (keyword.as_str(), value) {
-            (
-                "properties" | "patternProperties" | "$defs" | "definitions",
-                Value::Object(named),
-            ) => found.extend(named.values_mut()),
-            ("anyOf" | "oneOf" | "allOf" | "prefixItems" | "items", Value::Array(listed)) => {
-                found.extend(listed)
+        match (holds(keyword, value), value) {
+            (Some(Holds::ByName), Value::Object(named)) => found.extend(named.values_mut()),
+            (Some(Holds::InOrder), Value::Array(listed)) => found.extend(listed),
+            (Some(Holds::One), one) => found.push(one),
+            _ => {}
+        }
+    }
+    found
+}
+
+/// `schema` and every schema inside it, as far as they are objects.
+pub(crate) fn all_schemas(schema: &Value) -> Vec<&Object> {
+    let Value::Object(schema) = schema else { return Vec::new() };
+    let mut found = vec![schema];
+    for (keyword, value) in schema {
+        match (holds(keyword, value), value) {
+            (Some(Holds::ByName), Value::Object(named)) => {
+                found.extend(named.values().flat_map(all_schemas))
             }
-            ("items" | "additionalProperties" | "unevaluatedProperties" | "not", one) => {
-                found.push(one)
+            (Some(Holds::InOrder), Value::Array(listed)) => {
+                found.extend(listed.iter().flat_map(all_schemas))
             }
+            (Some(Holds::One), one) => found.extend(all_schemas(one)),
             _ => {}
         }
     }
@@ -137,6 +165,11 @@ pub(crate) fn is_required(schema: &Object, name: &str) -> bool {
 #[inline(never)]
 pub(crate) fn text<'a>(schema: &'a Object, keyword: &str) -> Option<&'a str> {
     schema.at(keyword)?.as_str()
+}
+
+/// Whether `kind` is the schema's `type`, or one of them.
+pub(crate) fn has_type(schema: &Object, kind: &str) -> bool {
+    text(schema, "type") == Some(kind) || listed(schema, "type").iter().any(|listed| listed == kind)
 }
 
 /// The one number that a schema's `not` rules out, as that of `NonZeroI32` does.

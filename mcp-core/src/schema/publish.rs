@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     ALIASES, KEEPS_NULL,
     describe::{append, repeat_constraints},
-    distinct, excluded_number, listed, natural_range,
+    distinct, excluded_number, has_type, listed, mend, natural_range,
     root::{as_root, one_object},
     subschemas, text, visit_schemas,
 };
@@ -27,20 +27,25 @@ pub(crate) fn publish_basic(mut exact: Value) -> Value {
 }
 
 fn as_input(mut schema: Value, enums: Rewrite) -> Value {
-    rewrite(&mut schema, &[optional_is_not_nullable]);
-    make_portable(&mut schema, enums);
+    rewrite(&mut schema, &[optional_is_not_nullable, mend::key_patterns_in_words]);
+    let mends: [Rewrite; 2] = [mend::bound_sizes, mend::rare_format_in_words];
+    make_portable(&mut schema, enums, &mends);
     rewrite(&mut schema, &[split_type_list]);
     schema
 }
 
 pub(crate) fn publish_output(mut schema: Value) -> Value {
-    make_portable(&mut schema, join_unit_variants);
+    make_portable(&mut schema, join_unit_variants, &[mend::format_in_words]);
     schema
 }
 
-fn make_portable(schema: &mut Value, enums: Rewrite) {
+/// `mends` are those that only arguments or only results need.
+fn make_portable(schema: &mut Value, enums: Rewrite, mends: &[Rewrite]) {
     rewrite(schema, &[only_object_subschemas, only_any_of, enums, always_items]);
-    rewrite(schema, &[repeat_constraints, plain_numbers, describe_any, no_private_keywords]);
+    // The description gets the constraints first, so it keeps those that are then left out.
+    rewrite(schema, &[repeat_constraints, mend::only_exact_numbers, mend::portable_patterns]);
+    rewrite(schema, mends);
+    rewrite(schema, &[plain_numbers, describe_any, no_private_keywords]);
 }
 
 fn rewrite(schema: &mut Value, steps: &[Rewrite]) {
@@ -165,9 +170,7 @@ fn join_unit_variants(schema: &mut Object) {
 }
 
 fn always_items(schema: &mut Object) {
-    let is_array =
-        text(schema, "type") == Some("array") || listed(schema, "type").contains(&"array".into());
-    if !is_array || schema.has("items") {
+    if !has_type(schema, "array") || schema.has("items") {
         return;
     }
     let mut forms = distinct(listed(schema, "prefixItems").to_vec());
@@ -184,8 +187,7 @@ fn plain_numbers(schema: &mut Object) {
     let format = text(schema, "format").unwrap_or_default();
     // 64-bit bounds are beyond what JavaScript hosts can hold, so only the server checks those.
     let range = natural_range(schema).filter(|_| format.ends_with("int32"));
-    let is_number = |kind: &Value| kind == "integer" || kind == "number";
-    if schema.at("type").is_some_and(is_number) || listed(schema, "type").iter().any(is_number) {
+    if has_type(schema, "integer") || has_type(schema, "number") {
         schema.unset("format");
     }
     // The description has it, and several hosts know no `not`.
@@ -198,7 +200,7 @@ fn plain_numbers(schema: &mut Object) {
     }
 }
 
-pub(super) fn is_untyped(schema: &Object) -> bool {
+pub(crate) fn is_untyped(schema: &Object) -> bool {
     !["type", "enum", "const", "$ref", "anyOf", "oneOf", "allOf", "not"]
         .iter()
         .any(|keyword| schema.has(keyword))

@@ -11,7 +11,6 @@ use crate::{
     Caller, Context, FromContext, Needs, Result,
     backend::{Inbox, Signal, Topic},
     jsonrpc::RpcError,
-    schema::lint,
 };
 
 /// One of a server's lists.
@@ -113,7 +112,8 @@ impl Catalog {
         Ok(removed.inspect(|_| self.list_changed(list)).is_some())
     }
 
-    /// Tells those who have subscribed to exactly this address that its contents have changed.
+    /// Tells those who have subscribed to this URI, or to an equivalent one, that its contents have
+    /// changed.
     ///
     /// Clients can subscribe only to a server with `.live([List::Resources])`, or `live(resources)`
     /// on its `#[server]` block. On any other this reaches nobody, and logs a warning.
@@ -158,9 +158,12 @@ impl Catalog {
         }
         let lists: HashSet<List> = router.items.iter().map(|item| item.list()).collect();
         self.server.0.register(router, replaces, |entry| {
-            if let Entry::Tool(tool) = entry {
-                lint(&tool.spec.info).iter().for_each(|warning| tracing::warn!("{warning}"));
-            }
+            let warnings = match entry {
+                Entry::Tool(tool) => tool.warnings(),
+                Entry::Prompt(prompt) => prompt.warnings(),
+                Entry::Resource(_) | Entry::Source(_) => return,
+            };
+            warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         })?;
         lists.into_iter().for_each(|list| self.list_changed(list));
         Ok(())

@@ -17,6 +17,7 @@ mod rounds;
 mod router;
 mod shelf;
 mod sources;
+mod spellings;
 mod tasks;
 mod template;
 mod tools;
@@ -51,7 +52,6 @@ use crate::{
     live::Hub,
     middleware::{Layers, Next},
     model::Implementation,
-    schema::lint,
 };
 
 /// An MCP server: tools, resources and prompts with a name. Clones share everything.
@@ -112,7 +112,7 @@ impl Server {
         ServerBuilder::new(Implementation::new(name, version))
     }
 
-    /// What its tools have that breaks some host. A test can assert that it is empty.
+    /// What its tools and prompts have that breaks some host. A test can assert that it is empty.
     pub fn warnings(&self) -> Vec<Warning> {
         self.0.warnings()
     }
@@ -130,6 +130,13 @@ impl Server {
         })
     }
 
+    async fn through_layers(&self, request: Request, cx: Context) -> Result<Reply, RpcError> {
+        match &self.0.layered {
+            Some(layered) => layered.clone().run(request, cx).await,
+            None => self.0.answer(request, cx).await,
+        }
+    }
+
     pub(crate) fn state(&self) -> &Values {
         &self.0.state
     }
@@ -140,9 +147,10 @@ impl Service for Server {
     async fn call(&self, request: Request, mut cx: Context) -> Result<Reply, RpcError> {
         cx.server = Some(self.clone());
         let is_signed = cx.revision().is_stateless();
-        let reply = match &self.0.layered {
-            Some(layered) => layered.clone().run(request, cx).await,
-            None => self.0.answer(request, cx).await,
+        let reply = if request.method == "resources/read" {
+            Box::pin(self.read_any_spelling(request, cx)).await
+        } else {
+            self.through_layers(request, cx).await
         };
         if is_signed { Ok(reply?.signed(&self.0.signature)) } else { reply }
     }
@@ -184,9 +192,9 @@ impl Inner {
     }
 
     fn warnings(&self) -> Vec<Warning> {
-        let mut warnings = Vec::new();
-        self.shelves().tools.iter().for_each(|tool| warnings.append(&mut lint(&tool.spec.info)));
-        warnings
+        let shelves = self.shelves();
+        let of_tools = shelves.tools.iter().flat_map(|tool| tool.warnings());
+        of_tools.chain(shelves.prompts.iter().flat_map(|prompt| prompt.warnings())).collect()
     }
 
     /// Logs the warnings once somebody listens: a server is often built before logging starts.

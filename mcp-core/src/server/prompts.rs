@@ -15,13 +15,13 @@ use super::{
     shelf::Shelved,
 };
 use crate::{
-    Arguments, Context, Object, Prompt, PromptSpec, Reply, Result,
+    Arguments, Context, Limits, Object, Prompt, PromptSpec, Reply, Result, Warning,
     arguments::Checker,
-    handler::Shared,
+    handler::{Shared, check_name},
     jsonrpc::{Request, RpcError},
     model::{ListPromptsResult, PromptArgument},
     observe::Found,
-    schema::{check_name, is_required, listed, named, text},
+    schema::{is_required, named, text},
 };
 
 pub(super) const METHODS: Methods = &[
@@ -66,6 +66,7 @@ impl Item for PromptItem {
     }
 }
 
+/// In the declared order, since some hosts fill them by position.
 fn prompt_arguments(schema: &Value) -> Option<Vec<PromptArgument>> {
     let schema = schema.as_object()?;
     let mut arguments = Vec::new();
@@ -78,11 +79,6 @@ fn prompt_arguments(schema: &Value) -> Option<Vec<PromptArgument>> {
             ..argument
         });
     }
-    // Some hosts fill them by position. `required` keeps the order of the source; `properties` may not.
-    let required = listed(schema, "required");
-    arguments.sort_by_key(|argument| {
-        required.iter().position(|name| *name == argument.name).unwrap_or(usize::MAX)
-    });
     Some(arguments)
 }
 
@@ -90,6 +86,16 @@ pub(super) struct PromptEntry {
     pub spec: PromptSpec,
     checker: Checker,
     handler: Box<dyn Prompt>,
+}
+
+impl PromptEntry {
+    pub fn warnings(&self) -> Vec<Warning> {
+        let placeholders = Value::from(self.spec.info.placeholders()).into();
+        match self.checker.check(Some(placeholders), false, Limits::default().nesting) {
+            Ok(_) => Vec::new(),
+            Err(_) => self.spec.info.placeholder_warnings(),
+        }
+    }
 }
 
 #[async_trait]

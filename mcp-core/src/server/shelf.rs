@@ -9,12 +9,19 @@ use super::{
     List, entry::Entry, prompts::PromptEntry, resources::ResourceEntry, sources::SourceEntry,
     tools::ToolEntry,
 };
-use crate::{Context, Object, RawJson, Revision, handler::Shared};
+use crate::{
+    Context, Object, RawJson, Revision,
+    handler::Shared,
+    schema::distinct,
+    uri::{NormalForm, UriSet, readable},
+};
 
 #[derive(Default)]
 pub(super) struct Shelves {
     pub tools: Shelf<ToolEntry>,
     pub resources: Shelf<ResourceEntry>,
+    /// The keys of `resources`, to find one by an equivalent URI.
+    resource_uris: UriSet,
     pub templates: Shelf<ResourceEntry>,
     pub prompts: Shelf<PromptEntry>,
     pub sources: Vec<Arc<SourceEntry>>,
@@ -51,7 +58,10 @@ impl Shelves {
             Entry::Resource(resource) if resource.template.is_some() => {
                 self.templates.put(resource).map(Entry::Resource)
             }
-            Entry::Resource(resource) => self.resources.put(resource).map(Entry::Resource),
+            Entry::Resource(resource) => {
+                self.resource_uris.insert(resource.key());
+                self.resources.put(resource).map(Entry::Resource)
+            }
             Entry::Source(source) => {
                 self.sources.push(source);
                 None
@@ -78,6 +88,7 @@ impl Shelves {
             List::Resources => self
                 .resources
                 .remove(key)
+                .inspect(|_| self.resource_uris.remove(key))
                 .or_else(|| self.templates.remove(key))
                 .map(Entry::Resource),
         }
@@ -120,6 +131,26 @@ impl Shelves {
             Some((resource, resource.template.as_ref()?.variables(uri)?))
         });
         fixed.into_iter().chain(templated)
+    }
+
+    /// The equivalents of `uri` under which this server may have a resource, the likeliest first.
+    /// `uri` itself is always among them.
+    pub fn spellings(&self, uri: &str) -> Vec<String> {
+        if self.resources.at(uri).is_some() {
+            return vec![uri.to_owned()];
+        }
+        let normal = NormalForm::of(uri);
+        let templates = self.templates.iter().filter_map(|resource| resource.template.as_ref());
+        let mut spellings: Vec<String> =
+            self.resource_uris.spellings(&normal.folded).cloned().collect();
+        spellings.extend(templates.filter_map(|template| template.spelling(uri, &normal)));
+        // A source compares URIs itself, so it is asked for each way in which it may write this one.
+        let is_for_sources = spellings.is_empty() && !self.sources.is_empty();
+        spellings.push(uri.to_owned());
+        if is_for_sources {
+            spellings.extend([readable(&normal.folded), normal.folded]);
+        }
+        distinct(spellings)
     }
 }
 

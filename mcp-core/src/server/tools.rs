@@ -12,14 +12,13 @@ use super::{
     shelf::Shelved,
 };
 use crate::{
-    Arguments, Context, RawJson, Reply, Result, Tool, ToolSpec,
+    Arguments, Context, RawJson, Reply, Result, Revision, Tool, ToolSpec, Warning,
     arguments::Checker,
-    handler::{Shared, TaskUse},
+    handler::{Shared, TaskUse, check_name},
     jsonrpc::{Params, Request, RpcError},
     model::{CallToolResult, ToolInfo},
     observe::Found,
     revision::wrap_output,
-    schema::check_name,
     wire::HeaderCheck,
 };
 
@@ -71,6 +70,10 @@ pub(super) struct ToolEntry {
 }
 
 impl ToolEntry {
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.spec.info.warnings(Revision::LATEST)
+    }
+
     fn reply(&self, mut result: CallToolResult, cx: &Context) -> Reply {
         if let Some(schema) = &self.spec.info.output_schema {
             wrap_output(&mut result, schema, cx.revision());
@@ -139,7 +142,7 @@ impl Inner {
         let given = params.remove("arguments");
         let headers = tool.headers.as_ref().zip(cx.exchange.param_headers.as_ref());
         let mirrored = headers.map(|headers| (headers, given.clone()));
-        let arguments = tool.checker.check(given, strict, cx.limits().nesting);
+        let arguments = tool.checker.check_call(given, strict, cx.limits().nesting);
         if let Some(((check, headers), given)) = mirrored {
             check(headers, given.as_ref().map_or("{}", RawJson::as_str), arguments.as_ref().ok())?;
         }

@@ -19,6 +19,7 @@ use crate::{
         Malformed, Message, Notification, Params, Request, RequestId, RpcError, parse_frame,
     },
     observe::{self, Observation, Outcome, at_limit, clip},
+    quirks,
     revision::{choose, error_response},
     sync::{caught, lock, unless},
 };
@@ -141,8 +142,11 @@ impl Connection {
                 }
                 Err(error) => {
                     if Observation::is_wanted() {
-                        let mut cx = self.unlisted_context(&request);
-                        let mut observation = Observation::begin(&request, &mut cx);
+                        let revision = self.revision_of(&request).ok();
+                        let exchange =
+                            Exchange::new(&request, revision.unwrap_or(Revision::LATEST), self);
+                        let mut cx = self.context(Arc::new(exchange));
+                        let mut observation = Observation::begin(&request, revision, &mut cx);
                         observation.outcome = Outcome::Error(error.code);
                     }
                     refuse(None, Some(&request.id), error);
@@ -229,9 +233,12 @@ impl Connection {
             && self.caller.expiry().is_some_and(|time| time <= self.endpoint.runtime.now())
     }
 
+    fn revision_of(&self, request: &Request) -> Result<Revision, RpcError> {
+        self.revision.map_or_else(|| choose(request, self.session.revision()), Ok)
+    }
+
     fn admit(&self, request: &Request, size: usize, is_in_batch: bool) -> Result<Call, RpcError> {
-        let revision =
-            self.revision.map_or_else(|| choose(request, self.session.revision()), Ok)?;
+        let revision = self.revision_of(request)?;
         // No header could be held against it, so it would slip past a gateway that reads those.
         if is_in_batch && revision.is_stateless() {
             return Err(RpcError::invalid_request(
@@ -271,7 +278,8 @@ impl Connection {
     fn job(&self, request: Request, mut call: Call, batch: Option<Arc<Batch>>) -> Job {
         let service = self.service.clone();
         let mut cx = self.context(call.exchange.clone());
-        call.observation = Observation::is_wanted().then(|| Observation::begin(&request, &mut cx));
+        call.observation = Observation::is_wanted()
+            .then(|| Observation::begin(&request, Some(cx.revision()), &mut cx));
         let span = call.observation.as_ref().map(|observation| observation.span.clone());
         let job = Box::pin(async move {
             let exchange = &call.exchange;
@@ -291,7 +299,15 @@ impl Connection {
                 Err(panic) => Err(RpcError::from_panic(&panic)),
             };
             let (response, role) = match outcome {
-                Ok(reply) => (reply.into_response(&exchange.id, exchange.revision), Role::Result),
+                Ok(mut reply) => {
+                    if !exchange.revision.is_stateless()
+                        && exchange.session.needs_structured_text()
+                        && let Some(result) = reply.get_mut()
+                    {
+                        quirks::fit_result(result);
+                    }
+                    (reply.into_response(&exchange.id, exchange.revision), Role::Result)
+                }
                 Err(mut error) => {
                     let response =
                         error_response(Some(exchange.revision), Some(&exchange.id), &mut error);

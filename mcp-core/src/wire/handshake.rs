@@ -1,9 +1,16 @@
 //! What a handshake client has said about itself.
 
 use crate::{
-    Object, RawJson, Revision, json::Cursor, jsonrpc::Request, model::ClientCapabilities,
+    Object, RawJson, Revision,
+    json::Cursor,
+    jsonrpc::Request,
+    model::{ClientCapabilities, Implementation},
+    quirks::needs_structured_text,
     revision::negotiate,
 };
+
+/// A client's name and version are cut to this many bytes each where space is short.
+const MOST_NAME_BYTES: usize = 64;
 
 /// What `initialize` settled.
 #[derive(Debug, Clone)]
@@ -14,6 +21,8 @@ pub struct Handshake {
     pub capabilities: RawJson,
     /// Who it says that it is.
     pub client: Option<RawJson>,
+    /// Worked out once, since every call's result depends on it.
+    pub(crate) needs_structured_text: bool,
 }
 
 impl Handshake {
@@ -21,18 +30,38 @@ impl Handshake {
     pub fn of(initialize: &Request) -> Self {
         let capabilities: ClientCapabilities =
             initialize.params.get("capabilities").ok().flatten().unwrap_or_default();
-        Self {
-            revision: negotiate(initialize),
-            capabilities: RawJson::of(&capabilities),
-            client: initialize.params.raw("clientInfo").cloned(),
-        }
+        let client = initialize.params.raw("clientInfo").cloned();
+        Self::new(negotiate(initialize), RawJson::of(&capabilities), client)
     }
 
-    /// The handshake that another process had, if `capabilities` is an object.
-    pub fn restore(revision: Revision, capabilities: &str) -> Option<Self> {
-        let mut rest = Cursor(capabilities);
-        let object = rest.value().filter(|json| json.starts_with('{') && rest.peek().is_none())?;
-        Some(Self { revision, capabilities: RawJson(object.into()), client: None })
+    pub(super) fn new(revision: Revision, capabilities: RawJson, client: Option<RawJson>) -> Self {
+        let info = client.as_ref().and_then(|client| client.parse::<Implementation>().ok());
+        let needs_structured_text = info.is_some_and(|info| needs_structured_text(&info.name));
+        Self { revision, capabilities, client, needs_structured_text }
+    }
+
+    /// The handshake that another process had, if `capabilities` and `client` are JSON objects.
+    pub fn restore(revision: Revision, capabilities: &str, client: Option<&str>) -> Option<Self> {
+        let object = |json| {
+            let mut rest = Cursor(json);
+            let object = rest.value().filter(|json| json.starts_with('{') && rest.peek().is_none());
+            object.map(|object| RawJson(object.into()))
+        };
+        let client = match client {
+            Some(client) => Some(object(client)?),
+            None => None,
+        };
+        Some(Self::new(revision, object(capabilities)?, client))
+    }
+
+    /// Only the client's name and version, in a bounded size.
+    pub fn essential_client(&self) -> Option<RawJson> {
+        let Implementation { name, version, .. } = self.client.as_ref()?.parse().ok()?;
+        // A control character would take six bytes as JSON.
+        let short = |text: &str| {
+            text[..text.floor_char_boundary(MOST_NAME_BYTES)].replace(char::is_control, " ")
+        };
+        Some(RawJson::of(&Implementation::new(short(&name), short(&version))))
     }
 
     /// Only those of its capabilities that decide what the client can be asked.

@@ -14,8 +14,6 @@ use crate::{
     text::excerpt,
 };
 
-const KEYWORD: &str = "x-mcp-header";
-
 /// A request's `Mcp-Param-*` headers: the rest of each name in lower case, and the value.
 #[derive(Clone, Default)]
 pub struct ParamHeaders(pub Vec<(String, Vec<u8>)>);
@@ -123,12 +121,14 @@ impl Step {
 }
 
 impl Mirror {
+    pub const KEYWORD: &str = "x-mcp-header";
+
     /// Those of a published input schema, or why clients would have to drop the tool.
     pub fn all(schema: &Value) -> Result<Vec<Self>, String> {
         let (mut mirrors, mut marks) = (Vec::new(), 0);
         Self::collect(schema, &[], &mut mirrors)?;
         visit_schemas(&mut schema.clone(), &mut |schema| {
-            marks += usize::from(schema.has(KEYWORD));
+            marks += usize::from(schema.has(Self::KEYWORD));
         });
         if marks > mirrors.len() {
             return Err("only a field of the arguments, or of a struct in them, can have a \
@@ -144,7 +144,7 @@ impl Mirror {
             let step = Step { keys: vec![key.clone()], default: default.map(shown) };
             let path = [path, &[step]].concat();
             Self::collect(property, &path, found)?;
-            let Some(name) = property.get(KEYWORD) else { continue };
+            let Some(name) = property.get(Self::KEYWORD) else { continue };
             let is_token =
                 |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
             let name = name.as_str().filter(|name| !name.is_empty() && name.bytes().all(is_token));

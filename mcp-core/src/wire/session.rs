@@ -46,11 +46,7 @@ impl Session {
 
     /// The session of one handshake request that names none, which is served on its own.
     pub fn passing(revision: Revision) -> Self {
-        let handshake = Handshake {
-            revision,
-            capabilities: RawJson::of(&ClientCapabilities::default()),
-            client: None,
-        };
+        let handshake = Handshake::new(revision, RawJson::of(&ClientCapabilities::default()), None);
         Self { is_passing: true, ..Self::new(None, Some(handshake)) }
     }
 
@@ -97,6 +93,10 @@ impl Session {
 
     pub(super) fn revision(&self) -> Option<Revision> {
         lock(&self.state).handshake.as_ref().map(|handshake| handshake.revision)
+    }
+
+    pub(super) fn needs_structured_text(&self) -> bool {
+        lock(&self.state).handshake.as_ref().is_some_and(|shaken| shaken.needs_structured_text)
     }
 
     /// Says whether this is its first handshake.

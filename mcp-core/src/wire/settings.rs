@@ -1,7 +1,5 @@
 //! What a handshake client has set for its session.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 
 use super::Session;
@@ -11,6 +9,7 @@ use crate::{
     live::Guard,
     model::{EmptyResult, LogLevel},
     observe::at_limit,
+    uri::UriSet,
 };
 
 /// A session's settings, as replicas store and send them. Times are in milliseconds since 1970.
@@ -23,7 +22,7 @@ pub struct Settings {
     /// Whether the client has ended the session.
     pub is_deleted: bool,
     pub(crate) log_level: Option<LogLevel>,
-    pub(crate) subscriptions: BTreeSet<String>,
+    pub(crate) subscriptions: UriSet,
 }
 
 pub(crate) type Change<'a> = &'a (dyn Fn(&mut Settings) -> Result<(), RpcError> + Sync);
@@ -76,7 +75,7 @@ impl Context {
                     subscriptions.iter().filter(|known| **known != uri).chain([&uri]),
                     self.limits(),
                 )?;
-                subscriptions.insert(uri.clone());
+                subscriptions.insert(&uri);
                 Ok(())
             })
             .await?;

@@ -1,16 +1,18 @@
 //! A session id that describes its session, so that any process can take the session over.
 //!
-//! Version 1 is `1.REVISION.RANDOM.CAPABILITIES`: the revision's date, 128 bits in hex, and the
-//! client's capabilities as JSON in URL-safe Base64. A client can forge one, and gains nothing
-//! that `initialize` would not give it.
+//! Version 2 is `2.REVISION.RANDOM.CAPABILITIES.CLIENT`: the revision's date, 128 bits in hex, and
+//! two JSON objects in URL-safe Base64. They hold the client's capabilities, and its name and
+//! version. `CLIENT` is empty if the client gave no name. Version 1 has no `.CLIENT`.
+//!
+//! A client can forge an id, and gains nothing that `initialize` would not give it.
 
 use std::fmt;
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use mcp_core::{Revision, jsonrpc::RpcError, wire::Handshake};
+use mcp_core::{RawJson, Revision, jsonrpc::RpcError, wire::Handshake};
 
 /// Keeps the id well within the 4 KiB that proxies allow for all headers of a response.
-const MOST_CAPABILITY_BYTES: usize = 768;
+const MOST_OBJECT_BYTES: usize = 768;
 
 /// The random part of an id, as it is written.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,14 +42,12 @@ impl fmt::Display for Random {
 
 pub(super) fn write(random: Random, handshake: &Handshake) -> String {
     let mut capabilities = handshake.capabilities.clone();
-    if capabilities.as_str().len() > MOST_CAPABILITY_BYTES {
+    if capabilities.as_str().len() > MOST_OBJECT_BYTES {
         capabilities = handshake.essential_capabilities();
     }
-    format!(
-        "1.{}.{random}.{}",
-        handshake.revision,
-        BASE64_URL_SAFE_NO_PAD.encode(capabilities.as_str())
-    )
+    let encode = |json: RawJson| BASE64_URL_SAFE_NO_PAD.encode(json.as_str());
+    let client = handshake.essential_client().map(encode).unwrap_or_default();
+    format!("2.{}.{random}.{}.{client}", handshake.revision, encode(capabilities))
 }
 
 pub(super) fn random_of(id: &str) -> Option<Random> {
@@ -56,11 +56,22 @@ pub(super) fn random_of(id: &str) -> Option<Random> {
 
 /// `None` unless the whole id is valid.
 pub(super) fn handshake_of(id: &str) -> Option<Handshake> {
-    let mut parts = id.strip_prefix("1.")?.splitn(3, '.');
-    let revision =
-        parts.next()?.parse().ok().filter(|revision: &Revision| !revision.is_stateless())?;
-    Random::read(parts.next()?)?;
-    let capabilities = BASE64_URL_SAFE_NO_PAD.decode(parts.next()?).ok();
-    let capabilities = capabilities.filter(|json| json.len() <= MOST_CAPABILITY_BYTES)?;
-    Handshake::restore(revision, str::from_utf8(&capabilities).ok()?)
+    let parts: Vec<&str> = id.splitn(5, '.').collect();
+    let (revision, random, capabilities, client) = match parts[..] {
+        ["1", revision, random, capabilities] | ["2", revision, random, capabilities, ""] => {
+            (revision, random, capabilities, None)
+        }
+        ["2", revision, random, capabilities, client] => {
+            (revision, random, capabilities, Some(decode(client)?))
+        }
+        _ => return None,
+    };
+    let revision = revision.parse().ok().filter(|revision: &Revision| !revision.is_stateless())?;
+    Random::read(random)?;
+    Handshake::restore(revision, &decode(capabilities)?, client.as_deref())
+}
+
+fn decode(part: &str) -> Option<String> {
+    let json = BASE64_URL_SAFE_NO_PAD.decode(part).ok()?;
+    String::from_utf8(json).ok().filter(|json| json.len() <= MOST_OBJECT_BYTES)
 }

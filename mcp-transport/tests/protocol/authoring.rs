@@ -97,7 +97,7 @@ async fn the_three_forms_give_the_same_tool() {
                     "required": ["name"],
                     "properties": {
                         "name": { "type": "string", "description": "Who to greet." },
-                        "times": { "type": "integer", "minimum": 0, "default": 1, "description": "At least 0. Default: 1." },
+                        "times": { "type": "integer", "minimum": 0, "maximum": (1_u64 << 53) - 1, "default": 1, "description": "At least 0. Default: 1." },
                     },
                 },
             }])

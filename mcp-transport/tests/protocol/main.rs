@@ -16,6 +16,8 @@ mod messages;
 #[cfg(feature = "http")]
 mod middleware;
 mod properties;
+#[cfg(feature = "http")]
+mod quirks;
 mod results;
 mod schemas;
 mod spec;

@@ -81,7 +81,11 @@ async fn json_is_structured_content_and_the_same_text() {
             expect(r#"{"x":1,"y":2}"#, false)
         );
         assert_eq!(returned!(revision, Json<Vec<f64>>, Json(vec![0.5])), expect("[0.5]", true));
-        assert_eq!(returned!(revision, Json<Option<Point>>, Json(None)), expect("null", true));
+        // The Inspector takes `null` for a missing result, so the stateless revision wraps it too.
+        let none =
+            expect(if revision >= V2025_06_18 { r#"{"result":null}"# } else { "null" }, false);
+        assert_eq!(returned!(revision, Json<Option<Point>>, Json(None)), none);
+        assert_eq!(returned!(revision, Json<Value>, Json(Value::Null)), none);
         // The value is an object, but it must fit a schema that was listed wrapped.
         assert_eq!(
             returned!(revision, Json<Target>, Json(Target::Id { id: 1 })),

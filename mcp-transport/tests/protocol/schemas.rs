@@ -236,7 +236,7 @@ async fn unit_enums_are_strings_with_their_docs_in_the_description() {
         field::<Pace>().await,
         choice(json!(["Slow", "Fast"]), &format!("How fast.\n{docs}"))
     );
-    assert_eq!(field::<Partly>().await, choice(json!(["B", "C", "A"]), "- \"A\": The first."));
+    assert_eq!(field::<Partly>().await, choice(json!(["A", "B", "C"]), "- \"A\": The first."));
     assert_eq!(field::<Only>().await, choice(json!(["It"]), "- \"It\": No choice."));
     assert_eq!(
         input::<Trip>().await["properties"]["pace"]["description"],

@@ -57,7 +57,7 @@ async fn beside_others_it_denies_what_none_of_them_takes() {
     arguments["dry_run"] = true.into();
     assert_eq!(
         call::<Spread>(arguments).await,
-        "`dry_run`: unknown; allowed: `times`, `kind`, `path`"
+        "`dry_run`: unknown; allowed: `path`, `times`, `kind`"
     );
 }
 

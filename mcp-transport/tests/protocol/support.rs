@@ -25,6 +25,8 @@ pub struct Peer {
     pub revision: Revision,
     /// What the client declares, in `initialize` or with each stateless request.
     pub capabilities: Value,
+    /// What the client calls itself.
+    pub name: &'static str,
     wire: MemoryTransport,
     serving: JoinHandle<io::Result<()>>,
     last_id: u64,
@@ -48,7 +50,7 @@ impl Peer {
     {
         let (wire, theirs) = memory::pair();
         let serving = tokio::spawn(serve(theirs));
-        Self { revision, capabilities: json!({}), wire, serving, last_id: 0 }
+        Self { revision, capabilities: json!({}), name: "peer", wire, serving, last_id: 0 }
     }
 
     /// Shakes hands if the revision has a handshake.
@@ -68,7 +70,7 @@ impl Peer {
         let params = json!({
             "protocolVersion": self.revision.as_str(),
             "capabilities": self.capabilities,
-            "clientInfo": client_info(),
+            "clientInfo": self.client_info(),
         });
         self.result("initialize", params).await
     }
@@ -79,7 +81,7 @@ impl Peer {
             let meta = &mut params["_meta"];
             meta["io.modelcontextprotocol/protocolVersion"] = self.revision.as_str().into();
             meta["io.modelcontextprotocol/clientCapabilities"] = self.capabilities.clone();
-            meta["io.modelcontextprotocol/clientInfo"] = client_info();
+            meta["io.modelcontextprotocol/clientInfo"] = self.client_info();
         }
         self.last_id += 1;
         json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params })
@@ -143,10 +145,10 @@ impl Peer {
         self.serving.await.unwrap().unwrap();
         rest
     }
-}
 
-fn client_info() -> Value {
-    json!({ "name": "peer", "version": "1" })
+    fn client_info(&self) -> Value {
+        json!({ "name": self.name, "version": "1" })
+    }
 }
 
 /// A response in one line: a tool's `text`, `isError: text`, or `code: message`.

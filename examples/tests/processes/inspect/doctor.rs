@@ -15,6 +15,30 @@ ok       Nothing is known to break a host.";
 }
 
 #[test]
+fn it_finds_the_warnings_that_a_server_logs_at_its_start() {
+    let report = run(&mut on("host-fixture", &["--json", "doctor"])).json();
+    let mut found = Vec::new();
+    for warning in report["warnings"].as_array().unwrap() {
+        for kind in ["tool", "prompt"] {
+            let names = warning[format!("{kind}s")].as_array().unwrap().iter();
+            let message = warning["message"].as_str().unwrap();
+            found.extend(
+                names.map(|name| format!("{kind} `{}`: {message}", name.as_str().unwrap())),
+            );
+        }
+    }
+    let log = Host::start(&mut example("host-fixture")).finish();
+    let logged: Vec<_> =
+        log.iter().filter_map(|line| Some(line.split_once("server: ")?.1)).collect();
+    assert_eq!(found, logged);
+    let subjects: Vec<_> = found.iter().filter_map(|line| Some(line.split_once(':')?.0)).collect();
+    assert_eq!(
+        subjects,
+        ["tool `files.read`", "tool `awkward`", "tool `awkward`", "prompt `repeat`"]
+    );
+}
+
+#[test]
 fn it_says_why_a_server_does_not_connect() {
     let (_server, address) = listen(example("minimal").args(["--http", "0"]));
     let doctor = |args: &[&str]| inspect(&[&["doctor"], args].concat());

@@ -58,7 +58,7 @@ fn a_confirmation_needs_a_yes() {
 #[cfg_attr(not(feature = "jsonschema"), ignore = "needs `--features jsonschema`")]
 fn a_form_is_filled_in_by_type_and_asks_again_after_a_mistake() {
     let (stdout, screen) =
-        typing("y\nold\n41\n\n\nnone\npending\nn\n", &["test_elicitation_sep1034_defaults"]);
+        typing("y\n\nold\n41\n\nnone\npending\nn\n", &["test_elicitation_sep1034_defaults"]);
     let answer: Value = serde_json::from_str(&stdout[stdout.find('{').expect(&stdout)..]).unwrap();
     assert_eq!(
         answer,

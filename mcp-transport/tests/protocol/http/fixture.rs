@@ -53,6 +53,11 @@ async fn session(cx: &Context) -> String {
     told.to_string()
 }
 
+#[tool]
+async fn client(cx: &Context) -> String {
+    json!(cx.client_info()).to_string()
+}
+
 /// Waits until the test opens the gate.
 #[tool]
 async fn wait(gate: &State<Gate>) -> &'static str {
@@ -124,6 +129,7 @@ pub fn gated() -> (ServerBuilder, Gate) {
         .tool::<fail>()
         .tool::<revision>()
         .tool::<session>()
+        .tool::<client>()
         .tool::<wait>()
         .resource::<note>()
         .prompt::<greet>();

@@ -16,6 +16,15 @@ const FULL: &str = "503 -31000: The limit of 1 sessions with a stream or a setti
 /// Version 1 of the format. Clients keep ids across an upgrade of the server, so this must stay.
 const ID: &str = "1.2025-06-18.000102030405060708090a0b0c0d0e0f.eyJyb290cyI6e319";
 
+/// Version 2, which also names the client.
+const NAMED_ID: &str = "2.2025-06-18.000102030405060708090a0b0c0d0e0f.eyJyb290cyI6e319.\
+    eyJuYW1lIjoiaG9zdCIsInZlcnNpb24iOiIxIn0";
+
+async fn id_of(site: &Site, client: Value) -> String {
+    let params = json!({ "protocolVersion": "2025-06-18", "capabilities": { "roots": {} }, "clientInfo": client });
+    site.post(&request("initialize", params)).await.header(SESSION).unwrap().to_owned()
+}
+
 async fn seen_by_handler(site: &Site, id: &str) -> Value {
     let told = site.post(&call("session", json!({}))).header(SESSION, id).summary().await;
     serde_json::from_str(told.strip_prefix("200 ").expect(&told)).unwrap()
@@ -26,7 +35,7 @@ fn set_level() -> Value {
 }
 
 #[tokio::test]
-async fn an_id_of_version_1_is_read_and_written() {
+async fn an_id_of_version_1_is_read() {
     let site = site().await;
     assert_eq!(
         seen_by_handler(&site, ID).await,
@@ -34,11 +43,30 @@ async fn an_id_of_version_1_is_read_and_written() {
     );
     let revision = site.post(&call("revision", json!({}))).header(SESSION, ID);
     assert_eq!(revision.summary().await, "200 2025-06-18");
+}
 
-    let new = async || site.initialize("2025-06-18", json!({ "roots": {} })).await;
-    let (first, second) = (new().await, new().await);
-    assert_eq!((&first[..13], &first[45..]), (&ID[..13], &ID[45..]));
+#[tokio::test]
+async fn an_id_of_version_2_is_read_and_written() {
+    let (site, client) = (site().await, json!({ "name": "host", "version": "1" }));
+    let name = site.post(&call("client", json!({}))).header(SESSION, NAMED_ID);
+    assert_eq!(name.summary().await, format!("200 {client}"));
+    assert_eq!(seen_by_handler(&site, NAMED_ID).await["capabilities"], json!({ "roots": {} }));
+
+    let (first, second) = (id_of(&site, client.clone()).await, id_of(&site, client).await);
+    assert_eq!((&first[..13], &first[45..]), (&NAMED_ID[..13], &NAMED_ID[45..]));
     assert_ne!(first, second);
+}
+
+#[tokio::test]
+async fn an_id_keeps_a_bounded_part_of_what_the_client_calls_itself() {
+    let site = site().await;
+    let long = json!({ "name": "\"é\n".repeat(999), "version": "\\".repeat(999), "title": "T" });
+    let cut = json!({ "name": "\"é ".repeat(16), "version": "\\".repeat(64) });
+    for (said, kept) in [(long, cut), (json!(7), Value::Null), (Value::Null, Value::Null)] {
+        let id = id_of(&site, said).await;
+        let name = site.post(&call("client", json!({}))).header(SESSION, &id);
+        assert_eq!(name.summary().await, format!("200 {kept}"));
+    }
 }
 
 #[tokio::test]
@@ -48,6 +76,9 @@ async fn an_id_that_we_could_not_have_written_gets_404() {
         (ID, "abc"),
         (ID, "é"),
         ("1.2025", "2.2025"),
+        ("1.2025", "3.2025"),
+        (ID, &NAMED_ID.replace("2.2025", "1.2025")),
+        (ID, &NAMED_ID.replace("eyJuYW1l", "W10.")),
         ("2025-06-18", "2026-07-28"),
         ("2025-06-18", "2025-06-19"),
         ("0e0f", "0e"),

@@ -53,6 +53,7 @@ impl Stage {
             driver: Driver::new(service.clone()).unwrap().limits(limits),
             site: Site::mounted(service, Config::new().limits(limits)),
             stop: watch::channel(false).0,
+            name: "peer",
             capabilities: json!({
                 "elicitation": { "form": {}, "url": {} },
                 "sampling": { "tools": {} },
@@ -71,6 +72,7 @@ pub struct Host {
     driver: Driver,
     stop: watch::Sender<bool>,
     capabilities: Value,
+    name: &'static str,
 }
 
 impl Host {
@@ -83,6 +85,10 @@ impl Host {
         Self { capabilities, ..self.clone() }
     }
 
+    pub fn named(&self, name: &'static str) -> Self {
+        Self { name, ..self.clone() }
+    }
+
     pub async fn peer(&self) -> Peer {
         let (Stage { way, revision }, stop) = (self.stage, self.stop.clone());
         let stopped = async move { drop(stop.subscribe().wait_for(|stop| *stop).await) };
@@ -92,6 +98,7 @@ impl Host {
             Way::Sse => self.site.sse_peer(revision),
         };
         peer.capabilities = self.capabilities.clone();
+        peer.name = self.name;
         peer.ready().await
     }
 

@@ -1,0 +1,93 @@
+//! Moves a keyword that some host would drop or refuse into the description.
+//!
+//! Nothing is lost: the model still reads the constraint, and arguments are checked against the
+//! exact schema. The table in [`quirks`](crate::quirks) names the hosts.
+
+use serde_json::Value;
+
+use super::{append, distinct, has_type, named, pattern, text};
+use crate::{Object, json::ObjectExt, text::join};
+
+/// `Number.MAX_SAFE_INTEGER`.
+const LARGEST_EXACT_INTEGER: u64 = (1 << 53) - 1;
+
+/// The keywords that can hold one of a type's own numbers.
+pub(crate) const NUMBER_KEYWORDS: [&str; 5] =
+    ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "default"];
+
+/// The formats of strings that OpenAI's API knows.
+pub(crate) const COMMON_FORMATS: [&str; 9] =
+    ["date-time", "date", "time", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
+
+pub(crate) fn is_inexact_in_javascript(value: &Value) -> bool {
+    value.as_f64().is_some_and(|number| number.abs() > LARGEST_EXACT_INTEGER as f64)
+}
+
+pub(super) fn only_exact_numbers(schema: &mut Object) {
+    schema.retain(|keyword, value| {
+        !(NUMBER_KEYWORDS.contains(&keyword.as_str()) && is_inexact_in_javascript(value))
+    });
+}
+
+/// A `usize` counts things, so it never needs the digits that JavaScript would round. Its bound
+/// tells it apart from a `u64`, which may be an id that does.
+pub(super) fn bound_sizes(schema: &mut Object) {
+    if matches!(text(schema, "format"), Some("uint" | "int")) {
+        schema.set_if_absent("maximum", LARGEST_EXACT_INTEGER.into());
+    }
+}
+
+pub(super) fn rare_format_in_words(schema: &mut Object) {
+    if text(schema, "format").is_some_and(|format| !COMMON_FORMATS.contains(&format)) {
+        format_in_words(schema);
+    }
+}
+
+/// The TypeScript clients check a result's formats, and more strictly than Rust types write them:
+/// a `Url` can hold `?a[]=1`, which is no `uri` to them.
+pub(super) fn format_in_words(schema: &mut Object) {
+    if has_type(schema, "string")
+        && let Some(Value::String(format)) = schema.unset("format")
+    {
+        append(schema, &format!("In {format} format."));
+    }
+}
+
+/// Gives a map whose keys have a pattern, such as a `HashMap<u32, _>`, the schema of a plain map.
+pub(super) fn key_patterns_in_words(schema: &mut Object) {
+    // Beside a combinator, `additionalProperties` would also apply to the fields of its branches.
+    if ["anyOf", "oneOf", "allOf"].iter().any(|keyword| schema.has(keyword)) {
+        return;
+    }
+    let others = schema.at("additionalProperties").filter(|others| **others != false);
+    let values = named(schema, "patternProperties").map(|(_, values)| values).chain(others);
+    let (&[values], true) = (&distinct(values)[..], schema.has("patternProperties")) else {
+        return;
+    };
+    let patterns = named(schema, "patternProperties").map(|(pattern, _)| format!("`{pattern}`"));
+    let words = others.is_none().then(|| format!("Keys match {}.", join(patterns, "or")));
+    schema.set("additionalProperties", values.clone());
+    schema.unset("patternProperties");
+    if let Some(words) = words {
+        append(schema, &words);
+    }
+}
+
+/// Translates each pattern for JavaScript, or leaves it out.
+pub(super) fn portable_patterns(schema: &mut Object) {
+    if let Some(source) = text(schema, "pattern") {
+        match pattern::for_hosts(source) {
+            Some(portable) => schema.set("pattern", portable.into()),
+            None => drop(schema.unset("pattern")),
+        }
+    }
+    if let Some(Value::Object(by_pattern)) = schema.unset("patternProperties") {
+        let portable: Object = by_pattern
+            .into_iter()
+            .filter_map(|(source, values)| Some((pattern::for_hosts(&source)?, values)))
+            .collect();
+        if !portable.is_empty() {
+            schema.set("patternProperties", portable.into());
+        }
+    }
+}
