@@ -25,6 +25,8 @@ mod logs_and_flags;
 mod notes;
 #[cfg(feature = "otlp")]
 mod otlp;
+#[cfg(all(feature = "client", target_os = "linux"))]
+mod prompting;
 mod request_logs;
 #[cfg(target_os = "linux")]
 mod soak;

@@ -1,5 +1,8 @@
 //! A server as a child process.
 
+mod group;
+mod program;
+
 use std::{
     collections::VecDeque, ffi::OsString, fmt, io, path::PathBuf, process::Stdio, sync::Arc,
     time::Duration,
@@ -10,26 +13,35 @@ use mcp_core::{
     client::{ClientError, Connect, Dial, Inbox, Link},
     wire::{Watched, unless},
 };
-use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use process_wrap::tokio::ChildWrapper;
 use tokio::{
     io::AsyncReadExt,
     process::{ChildStderr, Command},
     time::{sleep, timeout},
 };
 
+use self::group::{Group, stopped_by_terminal};
 use super::duplex::{Duplex, Ends};
-use crate::{Lines, TokioRuntime, run::VARIABLES};
+use crate::{Lines, TokioRuntime, Transport, run::VARIABLES};
 
 /// How much of the end of stderr an error shows.
 const TAIL_BYTES: usize = 2048;
 /// How long output that is on its way has to arrive, once the child has ended.
 const TIME_TO_DRAIN: Duration = Duration::from_millis(250);
+/// What an error says of a child that the system has stopped for using the terminal.
+const PROMPTED: &str = "or a program that it started tried to prompt on the terminal (/dev/tty), \
+    which a server cannot do; give it what it asks for in another way, such as ssh-agent, a \
+    credential helper or a variable";
 
 /// A program that serves MCP on its stdin and stdout.
 ///
 /// It runs in a process group of its own, and inherits the environment apart from the `MCP_*`
 /// variables that [`run`](crate::run()) reads. Its stderr is always read: errors show the end of
 /// it. When the client closes, the child's stdin is closed; then the group gets TERM, and then KILL.
+/// Windows has no TERM, so there the group is killed after the first [`grace`](Self::grace).
+///
+/// On Unix it cannot prompt on the terminal, as `ssh`, `sudo` and `git` do for a password. On Linux
+/// the attempt ends it, with an error that says so. Elsewhere it finds no terminal to open.
 ///
 /// ```
 /// let server = mcp_transport::connect::Process::new("npx")
@@ -50,7 +62,8 @@ pub struct Process {
 type Observer = Arc<dyn Fn(&[u8]) + Send + Sync>;
 
 impl Process {
-    /// `program` is a path, or a name to look for in `PATH`. No shell is involved.
+    /// `program` is a path, or a name to look for in `PATH`. No shell is involved, except that
+    /// Windows runs a batch file such as `npx.cmd` in `cmd.exe`, with its arguments escaped.
     pub fn new(program: impl Into<OsString>) -> Self {
         Self {
             program: program.into(),
@@ -100,21 +113,7 @@ impl Process {
         if !folder.is_dir() {
             return Err(io::Error::other(format!("there is no folder {}", folder.display())));
         }
-        let path = self
-            .env
-            .iter()
-            .rfind(|(name, _)| name == "PATH")
-            .map_or_else(|| std::env::var_os("PATH"), |(_, path)| path.clone());
-        // Unlike the system's own search, this finds `npx.cmd` on Windows.
-        let program = which::which_in(&self.program, path, &folder).map_err(|_| {
-            let advice = match self.args.is_empty() && self.program.to_string_lossy().contains(' ')
-            {
-                true => "no shell splits it, so give its arguments one by one",
-                false => "give its whole path, or put its folder in PATH",
-            };
-            io::Error::other(format!("there is no such command; {advice}"))
-        })?;
-        let mut command = Command::new(program);
+        let mut command = Command::new(program::find(self, &folder)?);
         command
             .args(&self.args)
             .current_dir(folder)
@@ -130,13 +129,7 @@ impl Process {
                 None => command.env_remove(name),
             };
         }
-        let mut command = CommandWrap::from(command);
-        #[cfg(unix)]
-        command.wrap(process_wrap::tokio::ProcessGroup::leader());
-        // So the job ends even if this process is killed.
-        #[cfg(windows)]
-        command.wrap(process_wrap::tokio::KillOnDrop).wrap(process_wrap::tokio::JobObject);
-        command.spawn().map(Group)
+        Group::spawn(command)
     }
 }
 
@@ -158,16 +151,6 @@ impl Dial for Process {
     }
 }
 
-/// A child and all that it has started. They are killed when this is dropped, as it is when the
-/// runtime ends.
-struct Group(Box<dyn ChildWrapper>);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        let _already_gone = self.0.start_kill();
-    }
-}
-
 #[derive(Default)]
 struct Tail {
     bytes: VecDeque<u8>,
@@ -175,7 +158,7 @@ struct Tail {
 }
 
 async fn supervise(process: Process, mut group: Group, mut ends: Ends) {
-    let child = &mut group.0;
+    let child = group.0.as_mut();
     let (Some(stdout), Some(stdin), Some(stderr)) =
         (child.stdout().take(), child.stdin().take(), child.stderr().take())
     else {
@@ -185,22 +168,18 @@ async fn supervise(process: Process, mut group: Group, mut ends: Ends) {
     // Every process of the group has stderr open, so its end is theirs.
     let all_ended = || tail.wait(|tail| tail.has_ended.then_some(()));
     let life = async {
-        let lines = Lines::new(stdout, stdin);
-        // A grandchild may keep stdout open.
-        let exited = async {
-            let _status = child.inner_mut().wait().await;
-            sleep(TIME_TO_DRAIN).await
+        let ending = converse(child, &mut ends, Lines::new(stdout, stdin)).await;
+        let is_stopped = matches!(ending, Ending::Prompted);
+        let cause = match ending {
+            Ending::Closed => None,
+            Ending::Broken(reason) => Some(exit_of(child, &process).await.unwrap_or(reason)),
+            Ending::Exited => exit_of(child, &process).await,
+            Ending::Prompted => Some(format!("`{}` {PROMPTED}", process.program.display())),
         };
-        let reason = unless(ends.carry(&lines), exited).await.unwrap_or(Some(String::new()));
-        drop(lines);
         let mut message = "the connection was closed".to_owned();
-        if let Some(reason) = reason {
-            let status =
-                timeout(TIME_TO_DRAIN, child.inner_mut().wait()).await.ok().and_then(Result::ok);
+        if let Some(cause) = cause {
+            message = cause;
             let _in_time = timeout(TIME_TO_DRAIN, all_ended()).await;
-            message = status.map_or(reason, |status| {
-                format!("`{}` ended with {status}", process.program.display())
-            });
             let tail = tail.with(|tail| {
                 String::from_utf8_lossy(tail.bytes.make_contiguous()).trim().to_owned()
             });
@@ -210,9 +189,14 @@ async fn supervise(process: Process, mut group: Group, mut ends: Ends) {
         }
         ends.inbox.lose(ClientError::lost(message));
 
-        let _in_time = timeout(process.grace, child.inner_mut().wait()).await;
+        // A stopped child cannot see that its stdin is closed.
+        if !is_stopped {
+            let _in_time = timeout(process.grace, child.inner_mut().wait()).await;
+        }
         #[cfg(unix)]
         if child.signal(nix::sys::signal::SIGTERM as i32).is_ok() {
+            // A stopped process acts on TERM only once it runs again.
+            let _already_gone = child.signal(nix::sys::signal::SIGCONT as i32);
             let _in_time = timeout(process.grace, async {
                 (child.inner_mut().wait().await, all_ended().await)
             })
@@ -223,6 +207,43 @@ async fn supervise(process: Process, mut group: Group, mut ends: Ends) {
         let _in_time = timeout(TIME_TO_DRAIN, all_ended()).await;
     };
     let _never = unless(life, drain(stderr, &tail, process.on_stderr.as_ref())).await;
+}
+
+/// Why messages have stopped moving.
+enum Ending {
+    /// The client has closed the link.
+    Closed,
+    /// The pipes have failed or ended, for this reason.
+    Broken(String),
+    Exited,
+    /// The system has stopped the group for using the terminal.
+    Prompted,
+}
+
+/// Moves messages for as long as that works, and then closes the child's stdin.
+async fn converse(child: &mut dyn ChildWrapper, ends: &mut Ends, lines: impl Transport) -> Ending {
+    let leader = child.id();
+    // A grandchild may keep stdout open.
+    let exited = async {
+        let _status = child.inner_mut().wait().await;
+        sleep(TIME_TO_DRAIN).await
+    };
+    let halted = async {
+        match unless(exited, stopped_by_terminal(leader)).await {
+            Ok(()) => Ending::Exited,
+            Err(()) => Ending::Prompted,
+        }
+    };
+    match unless(ends.carry(&lines), halted).await {
+        Ok(reason) => reason.map_or(Ending::Closed, Ending::Broken),
+        Err(ending) => ending,
+    }
+}
+
+/// Says how the child has ended, if it does so in a moment.
+async fn exit_of(child: &mut dyn ChildWrapper, process: &Process) -> Option<String> {
+    let status = timeout(TIME_TO_DRAIN, child.inner_mut().wait()).await.ok()?.ok()?;
+    Some(format!("`{}` ended with {status}", process.program.display()))
 }
 
 async fn drain(mut stderr: ChildStderr, tail: &Watched<Tail>, observer: Option<&Observer>) {
