@@ -33,6 +33,8 @@ const TIME_TO_TIDY_UP: Duration = Duration::from_millis(500);
 /// is left alone. It builds `server` after it has read the flags, so start-up work that `--help`
 /// should skip can go into an [`IntoService`] of your own.
 ///
+/// On Windows, Ctrl-Break, a closing console and a shutdown stand for SIGTERM.
+///
 /// ```no_run
 /// # async fn example(server: mcp_core::Server) -> mcp_core::Result<()> {
 /// let mut limits = mcp_core::Limits::default();

@@ -8,17 +8,30 @@ use tokio::runtime::{Builder, Runtime};
 use crate::runtime::spawn;
 
 /// Listens from now on. The future ends on SIGTERM or Ctrl-C.
+#[cfg(unix)]
 pub(super) fn termination() -> io::Result<impl Future<Output = ()>> {
-    #[cfg(unix)]
-    let (mut terminate, mut interrupt) = {
-        use tokio::signal::unix::{SignalKind, signal};
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?)
-    };
-    #[cfg(windows)]
-    let (mut terminate, mut interrupt) =
-        (tokio::signal::windows::ctrl_close()?, tokio::signal::windows::ctrl_c()?);
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         let _either = unless(terminate.recv(), interrupt.recv()).await;
+    })
+}
+
+/// Listens from now on. The future ends on Ctrl-C, or on one of the events that stand for SIGTERM.
+///
+/// Ctrl-Break is the only one that a parent can send to a single process group. A logoff is left
+/// out, since a service gets it whenever any user logs off.
+#[cfg(windows)]
+pub(super) fn termination() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close, ctrl_shutdown};
+
+    let (mut interrupt, mut break_key) = (ctrl_c()?, ctrl_break()?);
+    let (mut close, mut shutdown) = (ctrl_close()?, ctrl_shutdown()?);
+    Ok(async move {
+        let keys = unless(interrupt.recv(), break_key.recv());
+        let _any = unless(keys, unless(close.recv(), shutdown.recv())).await;
     })
 }
 
