@@ -1,0 +1,8 @@
+// Rust's standard library gets its randomness from this DLL, which Wine 8 lacks.
+
+#include <windows.h>
+#include <ntsecapi.h>
+
+__declspec(dllexport) BOOL WINAPI ProcessPrng(BYTE *bytes, SIZE_T length) {
+  return length <= MAXDWORD && RtlGenRandom(bytes, (ULONG)length);
+}
