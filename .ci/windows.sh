@@ -63,6 +63,8 @@ start_wine() {
   # Outside the checkout, since a prefix holds a link to `/`.
   WINEPREFIX=$(mktemp --directory)
   export WINEPREFIX WINEDEBUG=-all WINEDLLOVERRIDES="mscoree=;mshtml=;winemenubuilder.exe="
+  # Debian's Wine leaves a folder in it for each prefix.
+  export TMPDIR=$WINEPREFIX
   unset DISPLAY WAYLAND_DISPLAY
   trap stop_wine EXIT
   # Wine's services start now, or they would inherit the tests' output and keep it open.
