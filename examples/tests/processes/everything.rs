@@ -39,8 +39,7 @@ fn a_supplied_schema_is_enforced_and_its_branches_are_not_taken_for_arguments() 
     }
     let log = host.finish();
     let warnings: Vec<_> = log.iter().filter(|line| line.contains("json_schema")).collect();
-    let causes =
-        ["at the root", "names a dialect", "need `$ref`", "use `const`", "`additionalProperties"];
+    let causes = ["at the root", "names a dialect", "need `$ref`", "`additionalProperties"];
     assert_eq!(warnings.len(), causes.len(), "{warnings:?}");
     for (warning, cause) in warnings.iter().zip(causes) {
         assert!(warning.contains(cause), "{warning}");

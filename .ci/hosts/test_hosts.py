@@ -1,0 +1,141 @@
+"""The examples under five real hosts, with a scripted model."""
+
+import base64
+import json
+import shlex
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+EXAMPLES = ROOT / "target/debug/examples"
+PIXEL = base64.b64encode((ROOT / "examples/everything/pixel.png").read_bytes()).decode()
+
+TERMS = {"a": 1200000, "b": 34567}
+FIXTURE_TOOLS = {"sum", "years", "find", "picture", "fail", "files.read", "awkward", "erase"}
+
+# Where each host puts an image for the model. In a text its data would be of no use.
+IMAGES = {
+    "claude": f'"media_type": "image/png", "data": "{PIXEL}"',
+    "codex": f'"image_url": "data:image/png;base64,{PIXEL}"',
+    "gemini": f'"inlineData": {{"data": "{PIXEL}"',
+    "opencode": f'"media_type": "image/png", "data": "{PIXEL}"',
+    "inspector": f'"type": "image", "data": "{PIXEL}"',
+}
+# How each host marks a failed call. Codex does not.
+FAILURES = {
+    "claude": '"is_error": true',
+    "gemini": '"response": {"error":',
+    "opencode": '"is_error": true',
+    "inspector": '"isError": true',
+}
+
+
+def check(host, transport, server, calls, *flags):
+    """Gives the tools that the model saw, and the JSON of each result."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, Path(__file__).with_name("check.py"), host, transport, server]
+        for name, arguments in calls:
+            command += ["--call", name, json.dumps(arguments)]
+        run = subprocess.run(
+            [*command, *flags, "--keep", f"{folder}/run"],
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert run.returncode == 0, run.stdout + run.stderr
+        seen = json.loads(Path(folder, "run/seen.json").read_text())
+    return seen["tools"], [json.dumps(result) for result in seen["results"]]
+
+
+def behind_gateway(folder, server):
+    """A program that serves `server` through the gateway, which hides the host's name from it."""
+    program = Path(folder, "gateway.sh")
+    gateway, server = (shlex.quote(str(EXAMPLES / name)) for name in ["gateway", server])
+    program.write_text(f'#!/bin/sh\nexec {gateway} "$@" -- {server}\n')
+    program.chmod(0o700)
+    return program
+
+
+class InEachHost:
+    host = None
+
+    def expect(self, server, tools, steps):
+        """Each step is a tool, its arguments, a part of its result, and whether it fails."""
+        for transport in ["stdio", "http"]:
+            with self.subTest(transport):
+                calls = [step[:2] for step in steps]
+                listed, results = check(self.host, transport, EXAMPLES / server, calls)
+                self.assertEqual(set(listed), tools)
+                for (_, _, expected, fails), result in zip(steps, results, strict=True):
+                    self.assertIn(expected, result)
+                    if self.host in FAILURES:
+                        self.assertEqual(FAILURES[self.host] in result, fails, result)
+
+    def test_the_readmes_server(self):
+        steps = [("add", TERMS, "1234567", False), ("echo", {"text": "1815"}, "1815", False)]
+        self.expect("minimal", {"add", "echo"}, steps)
+
+    def test_the_calculator(self):
+        steps = [
+            ("calculate", {"expression": "1111 * 1111"}, "1234321", False),
+            ("calculate", {"expression": "1 / 0"}, "division by zero", True),
+        ]
+        self.expect("calculator", {"calculate", "add"}, steps)
+
+    def test_each_kind_of_result(self):
+        renames = self.host in ["claude", "codex", "opencode"]
+        tools = {name.replace(".", "_") for name in FIXTURE_TOOLS} if renames else FIXTURE_TOOLS
+        steps = [
+            ("sum", TERMS | {"wait_for_previous": True}, "1234567", False),
+            ("years", {}, "[1815,1852]", False),
+            ("find", {"exists": True}, "https://example.com/?a[]=1", False),
+            ("find", {"exists": False}, r"{\"result\":null}", False),
+            ("picture", {}, IMAGES[self.host], False),
+            ("fail", {"in_words": True}, "The engine is jammed.", True),
+            ("fail", {"in_words": False}, "50417", True),
+        ]
+        self.expect("host-fixture", tools, steps)
+
+
+class ClaudeCode(InEachHost, unittest.TestCase):
+    host = "claude"
+
+
+class Codex(InEachHost, unittest.TestCase):
+    host = "codex"
+
+    def test_it_cannot_confirm_by_itself(self):
+        unattended = ["--sandbox=danger-full-access", "--config=approval_policy=never"]
+        flags = [f"--host-arg={flag}" for flag in unattended]
+        with tempfile.TemporaryDirectory() as folder:
+            for server in [EXAMPLES / "host-fixture", behind_gateway(folder, "host-fixture")]:
+                for transport in ["stdio", "http"]:
+                    with self.subTest(server.name, transport=transport):
+                        _, [result] = check("codex", transport, server, [("erase", {})], *flags)
+                        self.assertIn("It is kept.", result)
+
+
+class GeminiCli(InEachHost, unittest.TestCase):
+    host = "gemini"
+
+    def test_a_number_through_the_gateway(self):
+        with tempfile.TemporaryDirectory() as folder:
+            server = behind_gateway(folder, "minimal")
+            _, [result] = check("gemini", "http", server, [("add", TERMS)])
+            self.assertIn(r"\n1234567\n", result)
+
+
+class Opencode(InEachHost, unittest.TestCase):
+    host = "opencode"
+
+
+class Inspector(InEachHost, unittest.TestCase):
+    host = "inspector"
+
+    def test_nothing_as_a_result_on_the_stateless_revision(self):
+        calls, era = [("find", {"exists": False})], "--host-arg=--protocol-era=modern"
+        _, [result] = check("inspector", "stdio", EXAMPLES / "host-fixture", calls, era)
+        self.assertIn('"structuredContent": {"result": null}', result)
