@@ -2,12 +2,14 @@
 
 mod object;
 mod split;
+mod surrogates;
 mod write;
 
 pub use self::object::Object;
 pub(crate) use self::{
     object::{ObjectExt, one_member, shown},
     split::{Cursor, Members, items},
+    surrogates::replace_lone_surrogates,
     write::{append_member, write_json, write_text},
 };
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, Serializer, de::DeserializeOwned};
 use super::RpcError;
 use crate::{
     RawJson,
-    json::{Cursor, reason, unquote, write_text},
+    json::{Cursor, reason, replace_lone_surrogates, unquote, write_text},
 };
 
 /// The parameters of a request or notification. Each member stays text until it is asked for.
@@ -22,7 +22,8 @@ impl Params {
     /// If `params` does not serialize as an object.
     pub fn new(params: &impl Serialize) -> serde_json::Result<Self> {
         let json = RawJson::new(params)?;
-        Self::split(json.as_str()).ok_or_else(|| serde::ser::Error::custom("expected an object"))
+        Self::split(&replace_lone_surrogates(json.as_str()))
+            .ok_or_else(|| serde::ser::Error::custom("expected an object"))
     }
 
     /// Serializes one of this crate's parameter types, which are all objects.

@@ -10,7 +10,8 @@ use super::{
 };
 use crate::{
     Limits, RawJson,
-    json::{Cursor, Members, nests_deeper, unquote},
+    json::{Cursor, Members, nests_deeper, replace_lone_surrogates, unquote},
+    text::excerpt,
 };
 
 /// Why some bytes are not a message.
@@ -91,6 +92,7 @@ pub fn parse_frame(bytes: &[u8], limits: &Limits) -> Result<Frame, Malformed> {
         Ok(text) => text.trim_start_matches('\u{feff}').trim_ascii_start(),
         Err(error) => return refuse(parse_error(&error)),
     };
+    let text = &*replace_lone_surrogates(text);
     if nests_deeper(text, limits.nesting) {
         return refuse(RpcError::invalid_request(format!(
             "The message nests deeper than the limit of {} levels (`nesting`).",
@@ -148,10 +150,9 @@ fn error_object(json: &str) -> Result<RpcError, &'static str> {
         code.ok_or("`error.code` must be an integer")?,
         String::from(message.ok_or("`error.message` must be a string")?),
     );
-    if let Some(data) = members.get("data").filter(|data| *data != "null") {
-        error.data =
-            Some(Box::new(serde_json::from_str(data).or(Err("`error.data` cannot be read"))?));
-    }
+    // Details that cannot be read must not cost the code and the message.
+    let data = members.get("data").filter(|data| *data != "null");
+    error.data = data.and_then(|data| serde_json::from_str(data).ok());
     Ok(error)
 }
 
@@ -191,7 +192,8 @@ impl<'a> Fields<'a> {
         let (id, params) = (self.id.and_then(RequestId::from_json), self.params);
         let Some(method) = self.method else {
             let outcome = match (self.error.filter(|error| *error != "null"), self.result) {
-                (Some(error), _) => Err(error_object(error).map_err(invalid)?),
+                (Some(error), _) => Err(error_object(error)
+                    .map_err(|cause| invalid(format_args!("{cause}, in {}", excerpt(error))))?),
                 (None, Some(result)) => Ok(RawJson(result.into())),
                 (None, None) => return Err(invalid("`method` is missing")),
             };
