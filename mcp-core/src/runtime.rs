@@ -2,8 +2,11 @@
 
 use std::{
     pin::Pin,
-    time::{Duration, SystemTime},
+    sync::{Arc, Mutex},
+    time::{Duration, Instant, SystemTime},
 };
+
+use crate::sync::lock;
 
 /// A boxed future that can move between threads.
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
@@ -13,8 +16,16 @@ pub type BoxStream<'a, T> = Pin<Box<dyn futures_core::Stream<Item = T> + Send + 
 
 /// What the protocol logic needs from the outside. `mcp-transport` implements it with tokio.
 pub trait Runtime: Send + Sync + 'static {
-    /// The time of day.
+    /// The time of day, for timestamps that are stored or sent.
     fn now(&self) -> SystemTime;
+
+    /// Reads the monotonic clock, which measures pauses, deadlines and the age of cached results.
+    ///
+    /// By default there is none, as on `wasm32-unknown-unknown`. Durations then follow
+    /// [`now`](Self::now), except where that steps back.
+    fn instant(&self) -> Option<Instant> {
+        None
+    }
 
     /// Fills `bytes` from a source that is fit for keys.
     ///
@@ -51,5 +62,57 @@ impl dyn Runtime {
 
     pub(crate) fn millis(&self) -> u64 {
         self.millis_in(Duration::ZERO)
+    }
+}
+
+/// Measures durations, whatever happens to the time of day.
+pub(crate) struct Stopwatch {
+    runtime: Arc<dyn Runtime>,
+    source: TimeSource,
+}
+
+enum TimeSource {
+    /// When the stopwatch was started.
+    Monotonic(Instant),
+    /// The time of day when it was last read, and the time that had elapsed by then.
+    TimeOfDay(Mutex<(SystemTime, Duration)>),
+}
+
+impl Stopwatch {
+    pub fn start(runtime: Arc<dyn Runtime>) -> Self {
+        let source = match runtime.instant() {
+            Some(start) => TimeSource::Monotonic(start),
+            None => TimeSource::TimeOfDay(Mutex::new((runtime.now(), Duration::ZERO))),
+        };
+        Self { runtime, source }
+    }
+
+    /// The time since the start. It never decreases.
+    pub fn elapsed(&self) -> Duration {
+        match &self.source {
+            TimeSource::Monotonic(start) => {
+                self.runtime.instant().unwrap_or(*start).saturating_duration_since(*start)
+            }
+            TimeSource::TimeOfDay(last) => {
+                let mut last = lock(last);
+                let now = self.runtime.now();
+                *last = (now, last.1 + now.duration_since(last.0).unwrap_or_default());
+                last.1
+            }
+        }
+    }
+
+    /// What [`elapsed`](Self::elapsed) will return after `time`.
+    pub fn after(&self, time: Duration) -> Duration {
+        self.elapsed().saturating_add(time)
+    }
+
+    /// The time that is left until `deadline`, which has come from [`after`](Self::after).
+    pub fn until(&self, deadline: Duration) -> Duration {
+        deadline.saturating_sub(self.elapsed())
+    }
+
+    pub fn has_reached(&self, deadline: Duration) -> bool {
+        self.until(deadline).is_zero()
     }
 }

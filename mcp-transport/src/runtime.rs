@@ -44,6 +44,11 @@ impl Runtime for TokioRuntime {
         SystemTime::now() + skipped
     }
 
+    fn instant(&self) -> Option<Instant> {
+        let _inside = self.0.enter();
+        Some(tokio::time::Instant::now().into_std())
+    }
+
     fn fill_random(&self, bytes: &mut [u8]) -> io::Result<()> {
         Ok(getrandom::fill(bytes)?)
     }

@@ -12,6 +12,7 @@ use async_trait::async_trait;
 use super::{Bus, Store};
 use crate::{
     BoxStream, Runtime,
+    runtime::Stopwatch,
     sync::{Watched, lock, unfold},
 };
 
@@ -21,15 +22,15 @@ const MOST_UNREAD: usize = 10_000;
 /// A [`Store`] and a [`Bus`] in memory. Clones share both, so a test can run several replicas.
 #[derive(Clone)]
 pub struct MemoryStore {
-    runtime: Arc<dyn Runtime>,
+    clock: Arc<Stopwatch>,
     records: Arc<Mutex<Records>>,
     subscribers: Arc<Mutex<Vec<Weak<Unread>>>>,
 }
 
 #[derive(Default)]
 struct Records {
-    by_key: HashMap<String, (u64, Vec<u8>)>,
-    by_expiry: BTreeSet<(u64, String)>,
+    by_key: HashMap<String, (Duration, Vec<u8>)>,
+    by_expiry: BTreeSet<(Duration, String)>,
 }
 
 type Unread = Watched<VecDeque<Vec<u8>>>;
@@ -41,11 +42,12 @@ impl MemoryStore {
     }
 
     pub(super) fn on(runtime: Arc<dyn Runtime>) -> Self {
-        Self { runtime, records: Arc::default(), subscribers: Arc::default() }
+        let clock = Arc::new(Stopwatch::start(runtime));
+        Self { clock, records: Arc::default(), subscribers: Arc::default() }
     }
 
     fn unexpired(&self) -> MutexGuard<'_, Records> {
-        let (now, mut records) = (self.runtime.millis(), lock(&self.records));
+        let (now, mut records) = (self.clock.elapsed(), lock(&self.records));
         while records.by_expiry.first().is_some_and(|(expiry, _)| *expiry <= now)
             && let Some((_, key)) = records.by_expiry.pop_first()
         {
@@ -68,7 +70,7 @@ impl Store for MemoryStore {
         new: &[u8],
         life: Duration,
     ) -> io::Result<bool> {
-        let (expiry, mut records) = (self.runtime.millis_in(life), self.unexpired());
+        let (expiry, mut records) = (self.clock.after(life), self.unexpired());
         if records.by_key.get(key).map(|(_, record)| &record[..]) != old {
             return Ok(false);
         }

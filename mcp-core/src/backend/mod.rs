@@ -32,6 +32,7 @@ use self::relay::Relay;
 use crate::{
     BoxStream, RawJson, Runtime,
     jsonrpc::RpcError,
+    runtime::Stopwatch,
     sync::{Watched, unless},
 };
 
@@ -76,7 +77,8 @@ pub struct Backend {
     runtime: Arc<dyn Runtime>,
     store: Arc<dyn Store>,
     relay: Option<Arc<Relay>>,
-    reads_paused_until: Arc<Watched<u64>>,
+    clock: Arc<Stopwatch>,
+    reads_paused_until: Arc<Watched<Duration>>,
 }
 
 /// A record as it is stored, with the version of its format.
@@ -151,7 +153,8 @@ impl Backend {
         messages: Option<BoxStream<'static, Vec<u8>>>,
     ) -> io::Result<Self> {
         let relay = Some(Arc::new(Relay::start(runtime.clone(), bus, messages)?));
-        Ok(Self { runtime, store, relay, reads_paused_until: Arc::default() })
+        let clock = Arc::new(Stopwatch::start(runtime.clone()));
+        Ok(Self { runtime, store, relay, clock, reads_paused_until: Arc::default() })
     }
 
     /// Waits until what was sent in the background has gone out.
@@ -171,6 +174,7 @@ impl Backend {
     pub(crate) fn local(runtime: Arc<dyn Runtime>) -> Self {
         Self {
             store: Arc::new(MemoryStore::on(runtime.clone())),
+            clock: Arc::new(Stopwatch::start(runtime.clone())),
             runtime,
             relay: None,
             reads_paused_until: Arc::default(),
@@ -215,7 +219,7 @@ impl Backend {
     }
 
     fn pause_reads(&self) {
-        self.reads_paused_until.with(|until| *until = self.runtime.millis_in(READ_PAUSE));
+        self.reads_paused_until.with(|until| *until = self.clock.after(READ_PAUSE));
     }
 
     /// Has `inbox` hear what other processes send, for as long as it lives.

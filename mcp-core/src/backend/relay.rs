@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{Bus, SessionEvent, SessionName, decode, encode, in_time};
 use crate::{
     BoxStream, Runtime,
+    runtime::Stopwatch,
     sync::{Watched, lock, unless},
 };
 
@@ -64,13 +65,14 @@ pub(super) struct Relay(Arc<Shared>);
 
 struct Shared {
     runtime: Arc<dyn Runtime>,
+    clock: Stopwatch,
     bus: Arc<dyn Bus>,
     /// Tells this process's own messages apart, which it has already acted on.
     origin: String,
     queue: Watched<VecDeque<Vec<u8>>>,
     inboxes: Mutex<Vec<Weak<dyn Inbox>>>,
     /// The end of `TIME_TO_RESTORE` after the latest outage.
-    unsettled_until: Watched<u64>,
+    unsettled_until: Watched<Duration>,
     stopped: Watched<bool>,
 }
 
@@ -82,6 +84,7 @@ impl Relay {
     ) -> io::Result<Self> {
         let shared = Arc::new(Shared {
             origin: runtime.random_id()?,
+            clock: Stopwatch::start(runtime.clone()),
             runtime,
             bus,
             queue: Watched::default(),
@@ -113,7 +116,7 @@ impl Relay {
     }
 
     pub fn is_unsettled(&self) -> bool {
-        self.0.runtime.millis() < self.0.unsettled_until.with(|until| *until)
+        !self.0.clock.has_reached(self.0.unsettled_until.with(|until| *until))
     }
 
     pub async fn flushed(&self) {
@@ -174,14 +177,13 @@ impl Shared {
     }
 
     async fn resubscribe(&self) -> BoxStream<'static, Vec<u8>> {
-        self.unsettled_until.with(|until| *until = u64::MAX);
+        self.unsettled_until.with(|until| *until = Duration::MAX);
         loop {
             self.runtime.sleep(RETRY_PAUSE).await;
             match in_time(&*self.runtime, self.bus.subscribe()).await {
                 Ok(messages) => {
                     tracing::info!("the shared bus is back");
-                    self.unsettled_until
-                        .with(|until| *until = self.runtime.millis_in(TIME_TO_RESTORE));
+                    self.unsettled_until.with(|until| *until = self.clock.after(TIME_TO_RESTORE));
                     self.deliver(&Signal::Refresh);
                     return messages;
                 }

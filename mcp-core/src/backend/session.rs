@@ -74,7 +74,7 @@ impl SharedSession {
     /// A session works without it, so this only says whether it could.
     pub async fn sync(&self, session: &Session) -> bool {
         let (backend, key) = (&self.backend, self.key());
-        if backend.runtime.millis() < backend.reads_paused_until.with(|until| *until) {
+        if !backend.clock.has_reached(backend.reads_paused_until.with(|until| *until)) {
             return false;
         }
         let merging = backend.update(&key, |record: &mut Option<Settings>| {

@@ -4,10 +4,10 @@ use std::{
     fmt,
     num::NonZeroU32,
     sync::{
-        Arc, Mutex, OnceLock,
+        Arc, OnceLock,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -17,10 +17,10 @@ use governor::{
 
 use super::{Middleware, Next, is_upkeep};
 use crate::{
-    Context, Reply, Runtime,
+    Context, Reply,
     jsonrpc::{Request, RpcError},
     observe::at_limit,
-    sync::lock,
+    runtime::Stopwatch,
 };
 
 /// With fewer callers than this, those who have used nothing are not looked for.
@@ -53,30 +53,18 @@ struct Counts {
     kept: AtomicUsize,
 }
 
-type Limiter =
-    RateLimiter<Option<String>, HashMapStateStore<Option<String>>, Time, NoOpMiddleware<Duration>>;
+type Limiter = RateLimiter<
+    Option<String>,
+    HashMapStateStore<Option<String>>,
+    Stopwatch,
+    NoOpMiddleware<Duration>,
+>;
 
-/// It never goes back, or a clock that is set back would lock callers out for that long.
-struct Time {
-    runtime: Arc<dyn Runtime>,
-    /// The runtime's time when it was last read, and our own then.
-    last: Mutex<(SystemTime, Duration)>,
-}
-
-impl Time {
-    fn new(runtime: Arc<dyn Runtime>) -> Self {
-        Self { last: Mutex::new((runtime.now(), Duration::ZERO)), runtime }
-    }
-}
-
-impl Clock for Time {
+impl Clock for Stopwatch {
     type Instant = Duration;
 
     fn now(&self) -> Duration {
-        let mut last = lock(&self.last);
-        let now = self.runtime.now();
-        *last = (now, last.1 + now.duration_since(last.0).unwrap_or_default());
-        last.1
+        self.elapsed()
     }
 }
 
@@ -118,7 +106,7 @@ impl RateLimit {
         let (quota, Counts { limiter, kept }) =
             (self.quota.ok_or(Duration::from_secs(60))?, &*self.counts);
         let limiter = limiter.get_or_init(|| {
-            RateLimiter::hashmap_with_clock(quota, Time::new(cx.runtime().clone()))
+            RateLimiter::hashmap_with_clock(quota, Stopwatch::start(cx.runtime().clone()))
         });
         if limiter.len() > FEW_CALLERS.max(2 * kept.load(Relaxed)) {
             limiter.retain_recent();
