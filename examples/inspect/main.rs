@@ -15,7 +15,7 @@ mod results;
 mod target;
 mod terminal;
 
-use std::{process, time::Duration};
+use std::{collections::HashSet, process, time::Duration};
 
 use clap::{ArgGroup, CommandFactory, Parser, ValueEnum, error::ErrorKind};
 use mcp_core::{
@@ -23,8 +23,7 @@ use mcp_core::{
     client::{Call, Client, ClientError},
     jsonrpc::RpcError,
     model::LogLevel,
-    serde::de::DeserializeOwned,
-    serde_json,
+    serde_json::{self, Value},
 };
 use mcp_transport::connect::{Entry, Http};
 
@@ -91,10 +90,15 @@ impl Action {
 
 /// The text goes to the server as it was typed, so that no number is rounded.
 fn arguments(json: &str) -> Result<RawJson, String> {
-    let read = serde_json::from_str::<Object>(json).and_then(|_| serde_json::from_str(json));
-    read.map_err(|error| {
-        format!(r#"the arguments are not a JSON object such as '{{"a": 1}}': {error}"#)
-    })
+    let fault = |cause: &dyn std::fmt::Display| {
+        format!(r#"the arguments are not a JSON object such as '{{"a": 1}}': {cause}"#)
+    };
+    let arguments: RawJson = serde_json::from_str(json).map_err(|error| fault(&error))?;
+    if arguments.as_str().starts_with('{') {
+        Ok(arguments)
+    } else {
+        Err(fault(&"they have no braces"))
+    }
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -145,49 +149,59 @@ async fn act(
 ) -> Result<()> {
     match action {
         Action::List(list) if as_json => {
-            terminal::print_json(&RawJson::new(&list.unwrap_or(List::Tools).whole(client).await?)?)
+            let list = list.unwrap_or(List::Tools);
+            terminal::print_json(&RawJson::new(&without_repeats(list, list.whole(client).await?))?)
         }
         Action::List(list) => terminal::print(&lists::tables(client, list).await?),
         Action::Call(tool, arguments) => {
-            let result =
-                show(client.call_tool(&tool, arguments), results::of_tool, terminal, as_json)
-                    .await?;
-            if result.is_error == Some(true) { Err(Error::new("the tool failed")) } else { Ok(()) }
+            show(client.call_tool(&tool, arguments), results::of_tool, terminal, as_json).await
         }
         Action::Read(uri) => {
-            show(client.read_resource(&uri), results::of_resource, terminal, as_json)
-                .await
-                .map(drop)
+            show(client.read_resource(&uri), results::of_resource, terminal, as_json).await
         }
         Action::Prompt(name, arguments) => {
-            show(client.get_prompt(&name, arguments), results::of_prompt, terminal, as_json)
-                .await
-                .map(drop)
+            show(client.get_prompt(&name, arguments), results::of_prompt, terminal, as_json).await
         }
         Action::Logout(server) => Ok(server.log_out().await?),
         Action::Doctor => doctor::examine(client, noise, as_json).await,
     }
 }
 
-/// Makes a call under a progress bar, and prints its result.
-async fn show<T: DeserializeOwned>(
+/// A server whose cursor does not advance sends a page twice.
+fn without_repeats(list: List, mut whole: Object) -> Object {
+    let [.., member] = list.names();
+    if let Some(Value::Array(items)) = whole.get_mut(member) {
+        let mut seen = HashSet::new();
+        items.retain(|item| seen.insert(item.to_string()));
+    }
+    whole
+}
+
+/// Makes a call under a progress bar, and prints its result, that of a failed tool too.
+async fn show<T: 'static>(
     call: Call<T>,
     as_text: fn(&T) -> String,
     terminal: &Terminal,
     as_json: bool,
-) -> Result<T> {
+) -> Result<()> {
     let bar = terminal.clone();
-    let json = call.on_progress(move |progress| bar.advance(progress)).raw().await?;
-    terminal.clear();
-    if as_json {
+    let call = call.on_progress(move |progress| bar.advance(progress));
+    let has_failed = if as_json {
+        let json = call.raw().await?;
+        terminal.clear();
         terminal::print_json(&json)?;
-    }
-    let result =
-        json.parse().map_err(|error| format!("the server's result cannot be read: {error}"))?;
-    if !as_json {
-        terminal::print(&as_text(&result))?;
-    }
-    Ok(result)
+        json.parse::<Value>().is_ok_and(|result| result["isError"] == true)
+    } else {
+        let (text, has_failed) = match call.await {
+            Ok(result) => (as_text(&result), false),
+            Err(ClientError::Tool(result)) => (results::of_tool(&result), true),
+            Err(error) => return Err(error.into()),
+        };
+        terminal.clear();
+        terminal::print(&text)?;
+        has_failed
+    };
+    if has_failed { Err(Error::new("the tool failed")) } else { Ok(()) }
 }
 
 /// The library's advice is for programmers. This is for the user of this program.

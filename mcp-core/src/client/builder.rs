@@ -98,13 +98,16 @@ impl ClientBuilder {
         Self { total_time: time, ..self }
     }
 
-    /// How long a silent child has to answer `server/discover` before it gets `initialize` too.
-    /// Default: 3 s.
+    /// How long a silent server has to answer `server/discover` before it gets `initialize` too.
+    /// Default: 3 s, and at most half of the [`idle_timeout`](Self::idle_timeout).
     pub fn probe_time(self, time: Duration) -> Self {
         Self { probe_time: time, ..self }
     }
 
     /// How often a request is tried again after a lost connection, with growing pauses. Default: 3.
+    ///
+    /// A pause is at least as long as the server's `Retry-After`. If that is more than the call's
+    /// time-out allows, the call fails at once, with [`retry_after`](super::ClientError::retry_after).
     ///
     /// One that may have run is repeated only if it is a list, is marked
     /// [`repeatable`](super::Call::repeatable), or is harmless on a [`trusted`](Self::trusted) server.

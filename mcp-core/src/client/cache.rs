@@ -8,35 +8,58 @@ use std::{
 
 use super::state::Inner;
 use crate::{
-    RawJson, backend::Topic, json::Members, jsonrpc::Request, model::ToolInfo, sync::lock,
+    RawJson,
+    backend::Topic,
+    json::Members,
+    jsonrpc::Request,
+    model::{ToolAnnotations, ToolInfo},
+    sync::lock,
     wire::Mirror,
 };
 
 /// Past either of these, the cache or the list of tools starts anew.
 const MOST_BYTES: usize = 32 << 20;
 const MOST_TOOLS: usize = 100_000;
+/// Annotations outlast a shorter `ttlMs` by this much, or each call would fetch the list again.
+const LEAST_ANNOTATION_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Cache {
     /// By what a change notice would name, and then by method and parameters.
-    results: HashMap<Topic, HashMap<String, (u64, RawJson)>>,
+    results: HashMap<Topic, HashMap<String, (Duration, RawJson)>>,
     bytes: usize,
     /// Counts the changes, so that a result which was on its way during one is not kept.
     epoch: u64,
     /// What the results were fetched with.
     credentials: u64,
     tools: HashMap<String, Arc<KnownTool>>,
+    /// Counts the events that end a list of tools: a change, a new connection and a new token.
+    tools_generation: u64,
 }
 
 impl Cache {
     fn clear(&mut self) {
         (self.results, self.bytes, self.epoch) = (HashMap::new(), 0, self.epoch + 1);
+        self.tools_generation += 1;
     }
 }
 
+/// A tool as it was last listed. A stale schema is better than none, but a stale annotation could
+/// allow what is no longer safe.
 pub(super) struct KnownTool {
-    pub info: ToolInfo,
+    pub output_schema: Option<serde_json::Value>,
     pub mirrors: Vec<Mirror>,
+    annotations: Option<ToolAnnotations>,
+    generation: u64,
+    expires: Duration,
+}
+
+/// How long what a page says about its tools holds.
+#[derive(Clone, Copy)]
+pub(super) struct ListAge {
+    /// The [`Inner::tools_generation`] from before the page was asked for.
+    pub generation: u64,
+    pub ttl: Option<Duration>,
 }
 
 /// Where a request's result would be kept.
@@ -48,8 +71,8 @@ pub(super) struct Place {
 
 /// How long a result stays fresh, if its server has said so.
 pub(super) fn time_to_live(result: &Members<'_>) -> Option<Duration> {
-    let millis: i64 = result.get("ttlMs")?.parse().ok()?;
-    Some(Duration::from_millis(millis.max(0).unsigned_abs()))
+    let millis: f64 = result.get("ttlMs")?.parse().ok()?;
+    Some(Duration::from_millis(millis as u64))
 }
 
 impl Inner {
@@ -76,7 +99,7 @@ impl Inner {
             self.own_cache(),
         );
         match cache.results.get(&topic).and_then(|results| results.get(&key)) {
-            Some((expires, result)) if self.runtime.millis() < *expires => Ok(result.clone()),
+            Some((expires, result)) if !self.clock.has_reached(*expires) => Ok(result.clone()),
             _ => Err(Some(Place { topic, key, epoch: cache.epoch })),
         }
     }
@@ -95,13 +118,38 @@ impl Inner {
             .results
             .entry(topic)
             .or_default()
-            .insert(key, (self.runtime.millis_in(ttl), result.clone()));
+            .insert(key, (self.clock.after(ttl), result.clone()));
     }
 
     pub fn invalidate(&self, topic: &Topic) {
         let cache = &mut *lock(&self.cache);
         cache.epoch += 1;
         cache.results.remove(topic);
+    }
+
+    /// Ends the annotations of all tools that have been listed so far.
+    pub fn end_annotations(&self) {
+        lock(&self.cache).tools_generation += 1;
+    }
+
+    pub fn tools_generation(&self) -> u64 {
+        self.own_cache().tools_generation
+    }
+
+    /// The annotations of a trusted server's tool, unless their list or connection has ended.
+    pub fn trusted_annotations(&self, name: &str) -> Option<ToolAnnotations> {
+        if !self.settings.is_trusted {
+            return None;
+        }
+        let tool = self.known_tool(name)?;
+        tool.annotations.clone().filter(|_| tool.generation == self.tools_generation())
+    }
+
+    /// Whether the list that had this tool has ended or gone stale.
+    pub fn is_tool_stale(&self, name: &str) -> bool {
+        self.known_tool(name).is_some_and(|tool| {
+            tool.generation != self.tools_generation() || self.clock.has_reached(tool.expires)
+        })
     }
 
     /// Drops all results, when anything may have changed.
@@ -115,7 +163,7 @@ impl Inner {
 
     /// Remembers a listed tool, and says whether it can be used. Over HTTP one whose header marks
     /// break the rules cannot.
-    pub fn learn(&self, tool: &ToolInfo, sends_headers: bool) -> bool {
+    pub fn learn(&self, tool: &ToolInfo, age: ListAge, sends_headers: bool) -> bool {
         let mirrors = match Mirror::all(&tool.input_schema) {
             Err(cause) if sends_headers => {
                 tracing::warn!(tool = tool.name, cause, "left a tool out of the list");
@@ -123,11 +171,19 @@ impl Inner {
             }
             mirrors => mirrors.unwrap_or_default(),
         };
+        let ttl = age.ttl.unwrap_or(Duration::MAX).max(LEAST_ANNOTATION_TIME);
+        let known = KnownTool {
+            output_schema: tool.output_schema.clone(),
+            mirrors,
+            annotations: tool.annotations.clone(),
+            generation: age.generation,
+            expires: self.clock.after(ttl),
+        };
         let tools = &mut lock(&self.cache).tools;
         if tools.len() >= MOST_TOOLS {
             tools.clear();
         }
-        tools.insert(tool.name.clone(), Arc::new(KnownTool { info: tool.clone(), mirrors }));
+        tools.insert(tool.name.clone(), Arc::new(known));
         true
     }
 }

@@ -5,12 +5,18 @@ use std::{fmt, sync::Arc, time::Duration};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{Client, ClientError, Host, RemoteTask, Result, error::decode, relay::Relay};
+use super::{
+    Client, ClientError, Host, RemoteTask, Result,
+    error::decode,
+    lenient::{self, Lenient, STAND_IN},
+    relay::Relay,
+};
 use crate::{
     BoxFuture, Object, RawJson,
     json::Members,
     jsonrpc::{Params, Request},
     model::{CallToolResult, ProgressParams},
+    runtime::Stopwatch,
     sync::unless,
 };
 
@@ -22,6 +28,8 @@ pub(super) struct Options {
     /// The proxied request that this call serves.
     pub relay: Option<Arc<Relay>>,
     pub timeout: Option<Duration>,
+    /// When `timeout` is over, on the clock of the client that takes the call.
+    pub deadline: Option<Duration>,
     pub is_repeatable: bool,
     /// Whether questions and tasks go to the caller as they come.
     pub is_one_request: bool,
@@ -60,7 +68,7 @@ impl Callee {
         match self {
             Self::Client(client) => Ok((client, "")),
             Self::Host(host) => {
-                host.route(request).await.map(|member| (&member.client, &*member.prefix))
+                host.route(request).await.map(|member| (&member.client, &*member.naming.prefix))
             }
         }
     }
@@ -145,7 +153,7 @@ impl<T> Call<T> {
     /// # Errors
     ///
     /// As when the call is awaited. The failure of the tool itself comes from [`RemoteTask::wait`].
-    pub async fn start(self) -> Result<RemoteTask<T>> {
+    pub async fn start(mut self) -> Result<RemoteTask<T>> {
         let mut request = self.request?;
         if !self.meta.is_empty() {
             let mut meta: Object = request.params.get("_meta").ok().flatten().unwrap_or_default();
@@ -153,16 +161,20 @@ impl<T> Call<T> {
             request.params.insert("_meta", RawJson::of(&meta));
         }
         let timer = self.callee.any_client();
-        let began = timer.map_or(0, |client| client.inner().runtime.millis());
+        let timeout = self.options.timeout;
+        let clock = timer.filter(|_| timeout.is_some());
+        let clock = clock.map(|client| Stopwatch::start(client.inner().runtime.clone()));
         let starting = async {
             let client = self.callee.route(&mut request).await?.0;
+            let left = clock.zip(timeout).map(|(clock, timeout)| clock.until(timeout));
+            self.options.deadline = left.map(|left| client.inner().clock.after(left));
             Ok((client.clone(), client.inner().start(request, &self.options).await?))
         };
         let (client, started) = match timer {
-            Some(timer) => in_time(timer, self.options.timeout, starting).await?,
+            Some(timer) => in_time(timer, timeout, starting).await?,
             None => starting.await?,
         };
-        Ok(RemoteTask { client, started, began, options: self.options, read: self.read })
+        Ok(RemoteTask { client, started, options: self.options, read: self.read })
     }
 }
 
@@ -174,14 +186,16 @@ pub(super) async fn in_time<T>(
     let Some(time) = time else { return work.await };
     unless(work, client.inner().runtime.sleep(time))
         .await
-        .unwrap_or(Err(ClientError::Timeout { after: time }))
+        .unwrap_or(Err(ClientError::timeout(time)))
 }
 
 impl Call<CallToolResult> {
     /// Decodes the structured result as a `T`. For a tool that has none, it decodes the text.
     pub fn decode<T: DeserializeOwned>(self) -> Call<T> {
         self.reading(|result| {
-            let result = read_tool_result(result)?;
+            let mut result = read_tool_result(result)?;
+            let is_stand_in = |text: &str| text.starts_with(STAND_IN);
+            result.content.retain(|block| !block.as_text().is_some_and(is_stand_in));
             let Some(value) = &result.structured_content else {
                 let text = result.text();
                 return decode(RawJson::of(&text).as_str(), "the tool's text")
@@ -198,7 +212,13 @@ impl Call<CallToolResult> {
     }
 }
 
-pub(super) fn read_result<T: DeserializeOwned>(result: &RawJson) -> Result<T> {
+/// Reads one of the protocol's results, without its flawed parts.
+pub(super) fn read_result<T: Lenient>(result: &RawJson) -> Result<T> {
+    lenient::read(result.as_str(), "the server's result")
+}
+
+/// Reads a result as a type of the caller's, which it has to fit as it is.
+pub(super) fn read_exactly<T: DeserializeOwned>(result: &RawJson) -> Result<T> {
     decode(result.as_str(), "the server's result")
 }
 

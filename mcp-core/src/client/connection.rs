@@ -3,7 +3,6 @@
 use std::{
     future::pending,
     sync::{Arc, Weak},
-    time::Duration,
 };
 
 use serde_json::json;
@@ -168,9 +167,7 @@ impl Pending {
         };
         let late =
             async { unless(idling, client.runtime.sleep(total)).await.map_or(total, |()| idle) };
-        unless(self.reply(), late)
-            .await
-            .unwrap_or_else(|after: Duration| Err(ClientError::Timeout { after }))
+        unless(self.reply(), late).await.unwrap_or_else(|after| Err(ClientError::timeout(after)))
     }
 }
 

@@ -2,7 +2,10 @@
 
 use std::{fmt, time::Duration};
 
-use crate::{jsonrpc::RpcError, model::CallToolResult};
+use crate::{Object, json::replace_lone_surrogates, jsonrpc::RpcError, model::CallToolResult};
+
+/// Where [`RpcError::rate_limited`] puts its wait.
+const RETRY_AFTER_MS: &str = "retryAfterMs";
 
 /// The result of a client's call.
 pub type Result<T, E = ClientError> = std::result::Result<T, E>;
@@ -17,7 +20,7 @@ pub enum ClientError {
     /// The server answered with a JSON-RPC error. The call may have run.
     #[error("the server answered with an error: {}{}", .0, advice(.0))]
     Protocol(RpcError),
-    /// No answer came within this time. The request has been cancelled, but may have run.
+    /// No answer came within this time. The request has been cancelled.
     #[error(
         "no answer within {after:?}; if the server needs longer, raise `idle_timeout` or `total_timeout` on the builder, or set `timeout` on the call"
     )]
@@ -25,6 +28,8 @@ pub enum ClientError {
     Timeout {
         /// The time that has passed.
         after: Duration,
+        /// Whether the request may have reached the server. It has not if connecting timed out.
+        may_have_run: bool,
     },
     /// The server could not be reached, or the connection was lost.
     #[error(transparent)]
@@ -97,6 +102,8 @@ pub struct ConnectionError {
     pub status: Option<u16>,
     /// Whether the request may have reached the server. If not, it is safe to repeat.
     pub may_have_run: bool,
+    /// How long the server has asked the client to wait, with `Retry-After`.
+    pub retry_after: Option<Duration>,
 }
 
 #[doc(hidden)]
@@ -107,13 +114,33 @@ impl ClientError {
             message: message.into(),
             status: None,
             may_have_run: true,
+            retry_after: None,
         })
     }
 
     /// The same error, for a request that is known not to have run.
     pub fn unsent(mut self) -> Self {
-        if let Self::Connection(error) = &mut self {
-            error.may_have_run = false;
+        if let Self::Connection(ConnectionError { may_have_run, .. })
+        | Self::Timeout { may_have_run, .. } = &mut self
+        {
+            *may_have_run = false;
+        }
+        self
+    }
+
+    /// The same error, with the time for which the server wants to be left alone.
+    pub fn with_retry_after(mut self, wait: Option<Duration>) -> Self {
+        let Some(wait) = wait else { return self };
+        match &mut self {
+            Self::Connection(error) => error.retry_after = Some(wait),
+            Self::Protocol(error) => {
+                let data = error.data.get_or_insert_with(|| Box::new(Object::new().into()));
+                if let Some(data) = data.as_object_mut() {
+                    let millis = u64::try_from(wait.as_millis()).unwrap_or(u64::MAX);
+                    data.insert(RETRY_AFTER_MS.to_owned(), millis.into());
+                }
+            }
+            _ => {}
         }
         self
     }
@@ -142,6 +169,32 @@ impl ClientError {
         Self::InvalidResponse { message: message.into() }
     }
 
+    /// How long the server has asked the client to wait before it tries again: with the header
+    /// `Retry-After`, or with `retryAfterMs` in the `data` of its error.
+    pub fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::Connection(error) => error.retry_after,
+            Self::Protocol(error) => {
+                error.data.as_ref()?.get(RETRY_AFTER_MS)?.as_u64().map(Duration::from_millis)
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn timeout(after: Duration) -> Self {
+        Self::Timeout { after, may_have_run: true }
+    }
+
+    /// Whether the request is known not to have reached a handler.
+    pub(super) fn is_unsent(&self) -> bool {
+        matches!(
+            self,
+            Self::Connection(ConnectionError { may_have_run: false, .. })
+                | Self::Timeout { may_have_run: false, .. }
+                | Self::InvalidInput { .. }
+        )
+    }
+
     pub(super) fn code(&self) -> Option<i64> {
         if let Self::Protocol(error) = self { Some(error.code) } else { None }
     }
@@ -168,7 +221,8 @@ impl ClientError {
 
 /// Decodes what a server sent. `what` names it in the error.
 pub(super) fn decode<T: serde::de::DeserializeOwned>(json: &str, what: &str) -> Result<T> {
-    serde_json::from_str(json).map_err(|error| {
+    // A tool's text can hold JSON, whose escapes were no part of the message.
+    serde_json::from_str(&replace_lone_surrogates(json)).map_err(|error| {
         ClientError::invalid_response(format!(
             "{what} cannot be read: {}",
             crate::json::reason(&error)

@@ -95,16 +95,29 @@ impl fmt::Debug for ActionKind {
 pub(super) type Decide = Arc<dyn Fn(Action) -> BoxFuture<'static, Verdict> + Send + Sync>;
 
 impl Inner {
-    pub async fn pass_gate(&self, request: &Request, relay: Option<&Arc<Relay>>) -> Result<()> {
+    pub async fn pass_gate(
+        self: &Arc<Self>,
+        request: &Request,
+        relay: Option<&Arc<Relay>>,
+    ) -> Result<()> {
         if self.settings.gate.is_none() || request.method != "tools/call" {
             return Ok(());
         }
         let call: CallToolParams = request.params.parse().map_err(ClientError::Protocol)?;
-        let annotations = self
-            .known_tool(&call.name)
-            .filter(|_| self.settings.is_trusted)
-            .and_then(|tool| tool.info.annotations.clone());
+        let annotations = self.current_annotations(&call.name).await;
         self.pass(ActionKind::CallTool { params: call.into(), annotations }, relay).await
+    }
+
+    /// What a trusted server says about a tool now. It is asked again if its list has ended.
+    async fn current_annotations(self: &Arc<Self>, name: &str) -> Option<ToolAnnotations> {
+        if !self.settings.is_trusted {
+            return None;
+        }
+        self.session().await.ok()?;
+        if self.is_tool_stale(name) {
+            return self.listed_annotations(name).await;
+        }
+        self.trusted_annotations(name)
     }
 
     pub async fn pass_sampling(

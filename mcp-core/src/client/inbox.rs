@@ -7,7 +7,11 @@ use std::{
 };
 
 use super::{
-    Callers, ClientError, Link, Outgoing, Result, call::Options, relay::Relay, state::Inner,
+    Callers, ClientError, Link, Outgoing, Result,
+    call::Options,
+    lenient::{self, Lenient},
+    relay::Relay,
+    state::Inner,
 };
 use crate::{
     Cancellation, Limits, RawJson, Revision,
@@ -221,11 +225,13 @@ impl Inbox {
                     self.waiter(id("progressToken").as_ref().and_then(RequestId::as_number))
                 {
                     waiter.news.update(|news| news.is_alive = true);
-                    params.parse().iter().for_each(|progress| waiter.options.report(progress));
+                    if let Some(progress) = read_params(params) {
+                        waiter.options.report(&progress);
+                    }
                 }
             }
             "message" => {
-                if let Ok(message) = params.parse::<crate::model::LogParams>() {
+                if let Some(message) = read_params::<crate::model::LogParams>(params) {
                     settings
                         .on_log
                         .iter()
@@ -307,6 +313,11 @@ impl Inbox {
             tracing::debug!(%error, "cannot send a message");
         }
     }
+}
+
+fn read_params<T: Lenient>(params: &Params) -> Option<T> {
+    let read = lenient::read(RawJson::of(params).as_str(), "a notification");
+    read.inspect_err(|error| tracing::debug!(%error, "ignored a notification")).ok()
 }
 
 impl fmt::Debug for Inbox {

@@ -1,10 +1,10 @@
 //! Finds out which revision a server speaks, and what it offers.
 
-use std::{future::pending, pin::pin, sync::Arc};
+use std::{pin::pin, sync::Arc};
 
 use serde_json::json;
 
-use super::{Callers, ClientError, Result, connection::Connection, error::decode, state::Inner};
+use super::{Callers, ClientError, Result, connection::Connection, lenient, state::Inner};
 use crate::{
     RawJson, Revision,
     jsonrpc::{Message, Notification, Params, RpcError},
@@ -36,8 +36,10 @@ pub(super) struct Session {
 
 /// What a server makes of `server/discover`.
 enum Probe {
-    Stateless(Box<ServerInfo>),
+    Ready(Box<ServerInfo>),
     Handshake(Revision),
+    /// It failed in a way that servers of either era can, so the handshake has to tell.
+    Inconclusive(ClientError),
 }
 
 impl Inner {
@@ -51,17 +53,22 @@ impl Inner {
             Revision::LAST_HANDSHAKE
         });
         let probe = if wanted.is_stateless() {
-            self.probe_or_shake_hands(&connection, wanted).await
+            self.probe_with_patience(&connection, wanted).await
         } else {
-            Ok(Err(wanted))
+            Ok(Probe::Handshake(wanted))
         };
-        let revision = match probe {
-            Ok(Ok(server)) => {
-                let may_ask = !server.revision.is_stateless();
-                connection.inbox.0.state.with(|state| state.takes_requests = may_ask);
-                return Ok(Session { connection, server });
+        let server = match probe {
+            Ok(Probe::Ready(server)) => *server,
+            Ok(Probe::Handshake(revision)) => self.shake_hands(&connection, revision).await?,
+            Ok(Probe::Inconclusive(first)) => {
+                let outcome = self.shake_hands(&connection, Revision::LAST_HANDSHAKE).await;
+                outcome.map_err(|second| match (&first, &second) {
+                    // The first error says why a login failed, which is not tried twice.
+                    (ClientError::Unauthorized { .. }, ClientError::Unauthorized { .. }) => first,
+                    _ if has_no_handshake(&second) => first,
+                    _ => second,
+                })?
             }
-            Ok(Err(revision)) => revision,
             // Some old servers die of a request before `initialize`.
             Err(error)
                 if self.settings.revision.is_none()
@@ -70,11 +77,12 @@ impl Inner {
             {
                 connection.link.close().await;
                 connection = Connection::dial(self).await.map_err(|_| error)?;
-                Revision::LAST_HANDSHAKE
+                self.shake_hands(&connection, Revision::LAST_HANDSHAKE).await?
             }
             Err(error) => return Err(error),
         };
-        let server = self.shake_hands(&connection, revision).await?;
+        let may_ask = !server.revision.is_stateless();
+        connection.inbox.0.state.with(|state| state.takes_requests = may_ask);
         Ok(Session { connection, server })
     }
 
@@ -98,96 +106,108 @@ impl Inner {
         is_outdated
     }
 
-    /// The server, or else the revision to ask it for in a handshake.
-    async fn probe_or_shake_hands(
+    async fn probe_with_patience(
         &self,
         connection: &Connection,
         wanted: Revision,
-    ) -> Result<Result<ServerInfo, Revision>> {
+    ) -> Result<Probe> {
         let mut probe = pin!(self.probe(connection, wanted));
-        let patience = async {
-            if !connection.link.is_duplex() || self.settings.revision.is_some() {
-                pending::<()>().await;
+        if self.settings.revision.is_some() {
+            return probe.await;
+        }
+        // The probe must not time out before the handshake has had its turn.
+        let patience = self.settings.probe_time.min(self.settings.idle_time / 2);
+        match unless(&mut probe, connection.inbox.unheld_for(patience)).await {
+            Ok(outcome) => outcome,
+            Err(()) => Ok(Probe::Ready(self.race_handshake(connection, probe).await?.into())),
+        }
+    }
+
+    /// For a server that ignores the probe, or is slow to start. Whichever of the two it takes
+    /// first counts.
+    async fn race_handshake(
+        &self,
+        connection: &Connection,
+        probe: impl Future<Output = Result<Probe>>,
+    ) -> Result<ServerInfo> {
+        let mut stateless = pin!(async {
+            match probe.await {
+                Ok(Probe::Ready(server)) if connection.inbox.handshake().is_none() => Some(*server),
+                _ => None,
             }
-            self.runtime.sleep(self.settings.probe_time).await;
-        };
-        match unless(&mut probe, patience).await {
-            Ok(probe) => Ok(match probe? {
-                Probe::Stateless(server) => Ok(*server),
-                Probe::Handshake(revision) => Err(revision),
-            }),
-            // It ignores the probe, or is slow to start. Whichever of the two it takes first counts.
-            Err(()) => {
-                let mut late = pin!(async {
-                    match probe.await {
-                        Ok(Probe::Stateless(server)) if connection.inbox.handshake().is_none() => {
-                            *server
-                        }
-                        _ => pending().await,
-                    }
-                });
-                match unless(&mut late, self.shake_hands(connection, Revision::LAST_HANDSHAKE))
-                    .await
-                {
-                    Ok(server) | Err(Ok(server)) => Ok(Ok(server)),
-                    // A stateless server's refusal can overtake its answer to the probe.
-                    Err(Err(error @ ClientError::Protocol(_))) => {
-                        let patience = self.runtime.sleep(self.settings.probe_time);
-                        unless(late, patience).await.map(Ok).map_err(|()| error)
-                    }
-                    Err(Err(error)) => Err(error),
-                }
+        });
+        let mut handshake = pin!(self.shake_hands(connection, Revision::LAST_HANDSHAKE));
+        match unless(&mut stateless, &mut handshake).await {
+            Ok(Some(server)) | Err(Ok(server)) => Ok(server),
+            Ok(None) => handshake.await,
+            // A stateless server's refusal can overtake its answer to the probe: over HTTP by any
+            // time, since the two requests do not wait for each other.
+            Err(Err(error)) if !connection.link.is_duplex() && has_no_handshake(&error) => {
+                stateless.await.ok_or(error)
             }
+            Err(Err(error @ ClientError::Protocol(_))) => {
+                let patience = self.runtime.sleep(self.settings.probe_time);
+                unless(stateless, patience).await.ok().flatten().ok_or(error)
+            }
+            Err(Err(error)) => Err(error),
         }
     }
 
     async fn probe(&self, connection: &Connection, mut revision: Revision) -> Result<Probe> {
         let (is_pinned, mut has_retried) = (self.settings.revision.is_some(), false);
         loop {
-            let supported =
-                match connection.request(revision, "server/discover", Params::default()).await {
-                    Ok(result) => match decode::<DiscoverResult>(
-                        result.as_str(),
-                        "the result of `server/discover`",
-                    ) {
-                        Ok(result)
-                            if is_pinned
-                                || result
-                                    .supported_versions
-                                    .iter()
-                                    .any(|name| name == revision.as_str()) =>
-                        {
-                            let identity = result.meta.and_then(|mut meta| {
-                                serde_json::from_value(meta.remove(keys::SERVER_INFO)?).ok()
-                            });
-                            return Ok(Probe::Stateless(Box::new(ServerInfo {
-                                revision,
-                                identity,
-                                capabilities: result.capabilities,
-                                instructions: result.instructions,
-                            })));
-                        }
-                        Ok(result) => result.supported_versions,
-                        Err(error) if is_pinned => return Err(error),
-                        Err(_) => return Ok(Probe::Handshake(Revision::LAST_HANDSHAKE)),
-                    },
-                    Err(ClientError::Protocol(error))
-                        if error.code == RpcError::UNSUPPORTED_VERSION && !has_retried =>
+            let supported = match connection
+                .request(revision, "server/discover", Params::default())
+                .await
+            {
+                Ok(result) => match lenient::read::<DiscoverResult>(
+                    result.as_str(),
+                    "the result of `server/discover`",
+                ) {
+                    Ok(result)
+                        if is_pinned
+                            || result
+                                .supported_versions
+                                .iter()
+                                .any(|name| name == revision.as_str()) =>
                     {
-                        let named = error.data.as_ref().and_then(|data| {
-                            serde_json::from_value::<Vec<String>>(data["supported"].clone()).ok()
+                        let identity = result.meta.and_then(|mut meta| {
+                            lenient::read_or_explain(&meta.remove(keys::SERVER_INFO)?.to_string())
+                                .ok()
                         });
-                        named
-                            .filter(|named| {
-                                !is_pinned || named.iter().any(|name| name == revision.as_str())
-                            })
-                            .ok_or(ClientError::Protocol(error))?
+                        return Ok(Probe::Ready(Box::new(ServerInfo {
+                            revision,
+                            identity,
+                            capabilities: result.capabilities,
+                            instructions: result.instructions,
+                        })));
                     }
-                    Err(error) if !is_pinned && is_old_refusal(&error) => {
-                        return Ok(Probe::Handshake(Revision::LAST_HANDSHAKE));
-                    }
-                    Err(error) => return Err(error),
-                };
+                    Ok(result) => result.supported_versions,
+                    Err(error) if is_pinned => return Err(error),
+                    Err(_) => return Ok(Probe::Handshake(Revision::LAST_HANDSHAKE)),
+                },
+                Err(ClientError::Protocol(error))
+                    if error.code == RpcError::UNSUPPORTED_VERSION && !has_retried =>
+                {
+                    let named = error.data.as_ref().and_then(|data| {
+                        serde_json::from_value::<Vec<String>>(data["supported"].clone()).ok()
+                    });
+                    named
+                        .filter(|named| {
+                            !is_pinned || named.iter().any(|name| name == revision.as_str())
+                        })
+                        .ok_or(ClientError::Protocol(error))?
+                }
+                Err(error) if !is_pinned && is_old_refusal(&error) => {
+                    return Ok(Probe::Handshake(Revision::LAST_HANDSHAKE));
+                }
+                Err(error)
+                    if !is_pinned && !connection.link.is_duplex() && is_inconclusive(&error) =>
+                {
+                    return Ok(Probe::Inconclusive(error));
+                }
+                Err(error) => return Err(error),
+            };
             let shared = supported
                 .iter()
                 .filter_map(|name| name.parse::<Revision>().ok())
@@ -213,7 +233,8 @@ impl Inner {
             }
             result => result?,
         };
-        let result: InitializeResult = decode(result.as_str(), "the result of `initialize`")?;
+        let result: InitializeResult =
+            lenient::read(result.as_str(), "the result of `initialize`")?;
         let spoken = self.settings.revision.as_ref().map_or(Revision::ALL, std::slice::from_ref);
         let revision =
             result.protocol_version.parse().ok().filter(|revision: &Revision| {
@@ -244,7 +265,7 @@ impl Inner {
         }
         Ok(ServerInfo {
             revision,
-            identity: Some(result.server_info),
+            identity: Some(result.server_info).filter(|server| !server.name.is_empty()),
             capabilities: result.capabilities,
             instructions: result.instructions,
         })
@@ -288,12 +309,38 @@ fn is_old_refusal(error: &ClientError) -> bool {
                 | RpcError::MISSING_CAPABILITY
                 | RpcError::UNSUPPORTED_VERSION
                 | RpcError::BUSY
+                | RpcError::RATE_LIMITED
         ),
         ClientError::Connection(error) => {
             error.status.is_some_and(|status| !matches!(status, 429 | 502..=504))
         }
         ClientError::InvalidResponse { .. } => true,
         _ => false,
+    }
+}
+
+/// Whether this failure over HTTP may come of a server that cannot cope with the probe, or of a gateway in front of
+/// it that lets only known methods through.
+fn is_inconclusive(error: &ClientError) -> bool {
+    match error {
+        ClientError::Connection(error) => {
+            error.may_have_run
+                && error.retry_after.is_none()
+                && matches!(error.status, None | Some(502 | 504))
+        }
+        ClientError::Unauthorized { .. } => true,
+        _ => false,
+    }
+}
+
+/// Whether this is how a server without the handshake may answer `initialize`.
+fn has_no_handshake(error: &ClientError) -> bool {
+    match error {
+        // Without `data`, the error is this client's own, about the revision of a handshake.
+        ClientError::Protocol(error) => {
+            error.code != RpcError::UNSUPPORTED_VERSION || error.data.is_some()
+        }
+        _ => matches!(error.status(), Some(400 | 404 | 405)),
     }
 }
 

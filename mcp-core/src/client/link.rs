@@ -25,6 +25,17 @@ pub trait Dial: Send + Sync + 'static {
 
     /// Opens a connection that gives `inbox` all that arrives.
     fn dial(&self, inbox: Inbox) -> BoxFuture<'_, Result<Arc<dyn Link>>>;
+
+    /// Which of the server's tools the client may list and call, if not all.
+    fn tool_filter(&self) -> Option<&dyn ToolFilter> {
+        None
+    }
+}
+
+/// A choice among a server's tools.
+pub trait ToolFilter: Send + Sync {
+    /// Whether the tool of this name may be listed and called.
+    fn allows(&self, tool: &str) -> bool;
 }
 
 /// One connection. Dropping it closes it in the background.

@@ -13,11 +13,15 @@ mod gate;
 mod host;
 mod inbox;
 mod introduce;
+mod lenient;
 mod link;
+mod listed;
 mod origin;
 mod pages;
 mod proxy;
 mod relay;
+mod restriction;
+mod retries;
 pub(crate) mod rounds;
 mod state;
 mod task;
@@ -41,7 +45,7 @@ pub use self::{
 #[doc(hidden)]
 pub use self::{
     inbox::{Hold, Inbox},
-    link::{Dial, Link, Outgoing},
+    link::{Dial, Link, Outgoing, ToolFilter},
 };
 
 use std::{fmt, sync::Arc};
@@ -49,9 +53,8 @@ use std::{fmt, sync::Arc};
 use serde::{Serialize, de::DeserializeOwned};
 
 use self::{
-    call::{Callee, Options, read_result, read_tool_result},
+    call::{Callee, Options, read_exactly, read_result, read_tool_result},
     error::Result,
-    pages::Paging,
     rounds::Started,
     state::Inner,
 };
@@ -153,7 +156,7 @@ impl Client {
     ///
     /// If connecting fails, or the client has been closed.
     pub async fn server_info(&self) -> Result<ServerInfo> {
-        Ok(self.inner().session().await?.server.clone())
+        Ok(self.inner().session_after_waits().await?.server.clone())
     }
 
     /// Whether it has a connection, and if not, why.
@@ -163,22 +166,22 @@ impl Client {
 
     /// The server's tools.
     pub fn tools(&self) -> Items<ToolInfo> {
-        Items::new(self, Paging::tools)
+        self.items()
     }
 
     /// The server's prompts.
     pub fn prompts(&self) -> Items<PromptInfo> {
-        Items::new(self, Paging::prompts)
+        self.items()
     }
 
     /// The server's resources.
     pub fn resources(&self) -> Items<ResourceInfo> {
-        Items::new(self, Paging::resources)
+        self.items()
     }
 
     /// The server's resource templates.
     pub fn resource_templates(&self) -> Items<ResourceTemplateInfo> {
-        Items::new(self, Paging::templates)
+        self.items()
     }
 
     calls!();
@@ -188,7 +191,6 @@ impl Client {
         RemoteTask {
             client: self.clone(),
             started: Started::Task(id.into()),
-            began: 0,
             options: Options::default(),
             read: read_tool_result,
         }
@@ -200,7 +202,7 @@ impl Client {
         method: impl Into<String>,
         params: impl Serialize,
     ) -> Call<T> {
-        Call::new(self.callee(), method, &params, read_result)
+        Call::new(self.callee(), method, &params, read_exactly)
     }
 
     /// Sends any notification.

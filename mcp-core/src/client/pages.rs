@@ -6,18 +6,21 @@ use std::{
     future::poll_fn,
     pin::Pin,
     sync::Arc,
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
+    time::Duration,
 };
-
-use serde::de::DeserializeOwned;
 
 use super::{
-    Client, ClientError, Result, cache::time_to_live, call::Options, error::decode,
-    rounds::Started, state::Inner,
+    Client, ClientError, Result,
+    cache::{ListAge, time_to_live},
+    call::Options,
+    listed::{Listed, next_cursor, read_page},
+    rounds::Started,
+    state::Inner,
 };
 use crate::{
-    BoxStream, RawJson,
-    json::{Members, unquote},
+    BoxStream,
+    json::Members,
     jsonrpc::{Params, Request, RpcError},
     model::*,
     sync::unfold,
@@ -28,32 +31,39 @@ const MOST_PAGES: usize = 10_000;
 
 /// The items of a list. It fetches pages as it goes, and is a `futures_core::Stream`.
 ///
-/// An item that cannot be read is an error, and the others follow. Any other error ends it.
+/// An item that the server lists twice comes once. An item that cannot be read is an error, and
+/// the others follow. Any other error ends it.
 #[must_use = "a list is fetched only when it is read"]
-pub struct Items<T>(BoxStream<'static, Result<T>>);
+pub struct Items<T> {
+    /// The outer error is that of a page, and the inner one that of an item.
+    stream: BoxStream<'static, Result<Result<T>>>,
+    client: Client,
+}
 
-impl<T: DeserializeOwned + Send + 'static> Items<T> {
-    pub(super) fn new(client: &Client, paging: fn(Arc<Inner>) -> Paging<T>) -> Self {
-        let state = (paging(client.inner().clone()), client.clone());
-        Self(unfold(state, |mut state: (Paging<T>, Client)| async {
-            Some((state.0.next().await?, state))
-        }))
+impl Client {
+    pub(super) fn items<T: Listed>(&self) -> Items<T> {
+        let stream = unfold(Paging::new(self.inner().clone()), |mut paging: Paging<T>| async {
+            Some((paging.next().await?, paging))
+        });
+        Items { stream, client: self.clone() }
     }
+}
 
+impl<T> Items<T> {
     /// The next item.
     pub async fn next(&mut self) -> Option<Result<T>> {
-        poll_fn(|cx| self.0.as_mut().poll_next(cx)).await
+        poll_fn(|cx| self.stream.as_mut().poll_next(cx)).await.map(Result::flatten)
     }
 
-    /// All items.
+    /// All items that can be read. The others are logged; [`next`](Self::next) gives their errors.
     ///
     /// # Errors
     ///
-    /// The first error of any page. To keep the items before it, use [`next`](Self::next).
+    /// If a page cannot be fetched. To keep the items before it, use [`next`](Self::next).
     pub async fn into_vec(mut self) -> Result<Vec<T>> {
         let mut items = Vec::new();
-        while let Some(item) = self.next().await {
-            items.push(item?);
+        while let Some(item) = poll_fn(|cx| self.stream.as_mut().poll_next(cx)).await {
+            items.extend(self.client.inner().readable(item?));
         }
         Ok(items)
     }
@@ -63,7 +73,7 @@ impl<T> futures_core::Stream for Items<T> {
     type Item = Result<T>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<T>>> {
-        self.0.as_mut().poll_next(cx)
+        Poll::Ready(ready!(self.stream.as_mut().poll_next(cx)).map(Result::flatten))
     }
 }
 
@@ -73,83 +83,70 @@ impl<T> fmt::Debug for Items<T> {
     }
 }
 
-pub(super) struct Paging<T> {
+impl Inner {
+    /// The item, or else a line in the log.
+    pub fn readable<T>(&self, item: Result<T>) -> Option<T> {
+        let server = self.settings.origin.server_name();
+        let log = |error: &ClientError| {
+            tracing::warn!(server, error = error.to_string(), "left an item out of a list")
+        };
+        item.inspect_err(log).ok()
+    }
+
+    /// All items that can be read, and when they go stale.
+    pub async fn whole_list<T: Listed>(self: &Arc<Self>) -> Result<(Vec<T>, Duration)> {
+        let (mut paging, mut items) = (Paging::new(self.clone()), Vec::new());
+        while let Some(item) = paging.next().await {
+            items.extend(self.readable(item?));
+        }
+        Ok((items, paging.expires))
+    }
+}
+
+struct Paging<T> {
     client: Arc<Inner>,
-    method: &'static str,
-    member: &'static str,
-    /// Sees each item, with whether requests have headers, and says whether to keep it.
-    admit: fn(&Inner, &T, bool) -> bool,
     ready: VecDeque<Result<T>>,
     next_page: Option<ListParams>,
     cursors: HashSet<String>,
+    /// The keys of the items so far.
+    keys: HashSet<String>,
     /// When the first of its pages goes stale.
-    expires: u64,
+    expires: Duration,
 }
 
-impl Paging<ToolInfo> {
-    pub fn tools(client: Arc<Inner>) -> Self {
-        Self { admit: Inner::learn, ..Self::new(client, "tools/list", "tools") }
-    }
-}
-
-impl Paging<PromptInfo> {
-    pub fn prompts(client: Arc<Inner>) -> Self {
-        Self::new(client, "prompts/list", "prompts")
-    }
-}
-
-impl Paging<ResourceInfo> {
-    pub fn resources(client: Arc<Inner>) -> Self {
-        Self::new(client, "resources/list", "resources")
-    }
-}
-
-impl Paging<ResourceTemplateInfo> {
-    pub fn templates(client: Arc<Inner>) -> Self {
-        Self::new(client, "resources/templates/list", "resourceTemplates")
-    }
-}
-
-impl<T: DeserializeOwned> Paging<T> {
-    fn new(client: Arc<Inner>, method: &'static str, member: &'static str) -> Self {
+impl<T: Listed> Paging<T> {
+    fn new(client: Arc<Inner>) -> Self {
         Self {
             client,
-            method,
-            member,
-            admit: |_, _, _| true,
             ready: VecDeque::new(),
             next_page: Some(ListParams::new()),
             cursors: HashSet::new(),
-            expires: u64::MAX,
+            keys: HashSet::new(),
+            expires: Duration::MAX,
         }
     }
 
-    async fn next(&mut self) -> Option<Result<T>> {
+    async fn next(&mut self) -> Option<Result<Result<T>>> {
         while self.ready.is_empty() {
             let page = self.next_page.take()?;
             if let Err(error) = self.fetch(page).await {
                 return Some(Err(error));
             }
         }
-        self.ready.pop_front()
-    }
-
-    /// All items that can be read, and when they go stale. The others are logged.
-    pub async fn readable(mut self) -> Result<(Vec<T>, u64)> {
-        while let Some(page) = self.next_page.take() {
-            self.fetch(page).await?;
-        }
-        let log = |error: &ClientError| {
-            tracing::warn!(error = error.to_string(), "left an item out of a list")
-        };
-        let items = self.ready.into_iter().filter_map(|item| item.inspect_err(log).ok());
-        Ok((items.collect(), self.expires))
+        self.ready.pop_front().map(Ok)
     }
 
     async fn fetch(&mut self, page: ListParams) -> Result<()> {
+        // Connecting begins a new generation, so it comes first. `start` retries it if it fails.
+        if let Err(error) = self.client.session().await
+            && !error.is_passing()
+        {
+            return Err(error);
+        }
+        let generation = self.client.tools_generation();
         let started = self
             .client
-            .start(Request::new(0, self.method, Params::of(&page)), &Options::default())
+            .start(Request::new(0, T::METHOD, Params::of(&page)), &Options::default())
             .await;
         let result = match started {
             Ok(Started::Ended(result)) => result,
@@ -161,26 +158,19 @@ impl<T: DeserializeOwned> Paging<T> {
             }
             _ => return Ok(()),
         };
-        let (session, members) =
-            (self.client.session().await?, Members::parse(result.as_str()).unwrap_or_default());
-        if let Some(time) = time_to_live(&members) {
-            self.expires = self.expires.min(self.client.runtime.millis_in(time));
-        }
-        let items: Vec<RawJson> = decode(
-            members.get(self.member).unwrap_or("null"),
-            &format!("the list `{}`", self.member),
-        )?;
-        let items = items
-            .iter()
-            .map(|item| decode(item.as_str(), &format!("an item of `{}`", self.member)));
-        let sends_headers = session.connection.sends_headers(session.server.revision);
-        self.ready.extend(items.filter(|item| {
-            item.as_ref().map_or(true, |item| (self.admit)(&self.client, item, sends_headers))
-        }));
-        let cursor = members
-            .get("nextCursor")
-            .and_then(unquote)
-            .filter(|cursor| self.cursors.insert(cursor.to_string()));
+        let members = Members::parse(result.as_str()).unwrap_or_default();
+        let ttl = time_to_live(&members);
+        self.expires =
+            self.expires.min(ttl.map_or(Duration::MAX, |ttl| self.client.clock.after(ttl)));
+        let (age, sends_headers) = (ListAge { generation, ttl }, self.client.sends_headers());
+        let mut items = read_page::<T>(&members)?;
+        items.retain_mut(|item| {
+            let Ok(item) = item else { return true };
+            self.keys.insert(item.key().to_owned())
+                && item.as_tool().is_none_or(|tool| self.client.learn(tool, age, sends_headers))
+        });
+        self.ready.extend(items);
+        let cursor = next_cursor(&members).filter(|cursor| self.cursors.insert(cursor.to_string()));
         if self.cursors.len() > MOST_PAGES {
             return Err(ClientError::invalid_response(format!(
                 "the list has more than {MOST_PAGES} pages"

@@ -1,23 +1,19 @@
-//! Takes a call through its retries and its rounds of questions.
+//! Takes a call through its rounds of questions.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use super::{
     ClientError, Origin, Result,
     call::{Options, read_result},
-    error::decode,
-    pages::Paging,
+    lenient,
     relay::Relay,
     state::Inner,
 };
 use crate::{
     RawJson,
-    backend::Topic,
     json::{Members, unquote},
     jsonrpc::{Request, RpcError},
     model::*,
-    sync::unless,
-    wire::mirrored_name,
 };
 
 /// Far more than any server asks for, so that only one that never stops is cut off.
@@ -46,6 +42,8 @@ impl Inner {
         mut request: Request,
         options: &Options,
     ) -> Result<Started> {
+        // Before the gate, so that nobody is asked about a call that cannot be made.
+        self.restrict_call(&mut request)?;
         self.pass_gate(&request, options.relay.as_ref()).await?;
         let mut place = match self.recall(&request) {
             Ok(result) if options.relay.is_none() => return Ok(Started::Ended(result)),
@@ -77,7 +75,8 @@ impl Inner {
                     )));
                 }
             }
-            let round: InputRequiredResult = decode(result.as_str(), "the server's question")?;
+            let round: InputRequiredResult =
+                lenient::read(result.as_str(), "the server's question")?;
             let answers =
                 self.answer_all(round.input_requests.unwrap_or_default(), options).await?;
             let _answered =
@@ -94,96 +93,6 @@ impl Inner {
         Err(ClientError::invalid_response(format!(
             "the server still had questions after {MOST_ROUNDS} rounds"
         )))
-    }
-
-    /// One request, sent again where that is safe.
-    pub async fn send(self: &Arc<Self>, request: &Request, options: &Options) -> Result<RawJson> {
-        let (mut pauses, mut has_listed, mut has_probed) = (None, false, false);
-        loop {
-            let (mut has_headers, mut outdated) = (false, None);
-            let attempt = async {
-                let session = self.session().await?;
-                let revision = session.server.revision;
-                has_headers = session.connection.sends_headers(revision);
-                session
-                    .connection
-                    .prepare(revision, request.clone(), options)?
-                    .in_time()
-                    .await
-                    .inspect_err(|error| {
-                        outdated = self.retire_if_outdated(&session, error).then_some(revision)
-                    })
-            };
-            // A call may still be under way on a connection that has been replaced.
-            let error =
-                match unless(attempt, self.closed()).await.map_err(|()| ClientError::Closed)? {
-                    Ok(result) => return Ok(result),
-                    Err(error) => error,
-                };
-            let is_unsent = matches!(&error, ClientError::Connection(lost) if !lost.may_have_run);
-            match &error {
-                // Only another revision shows that the request was turned away, and has not run.
-                _ if outdated.is_some() && !has_probed => {
-                    has_probed = true;
-                    match self.session().await {
-                        Ok(session) if Some(session.server.revision) != outdated => {}
-                        _ => return Err(error),
-                    }
-                }
-                _ if error.is_passing()
-                    && (is_unsent || options.is_repeatable || self.is_harmless(request)) =>
-                {
-                    let pause = pauses
-                        .get_or_insert_with(|| self.backoff().take(self.settings.retries))
-                        .next();
-                    self.runtime.sleep(pause.ok_or(error)?).await;
-                }
-                // The tool may have headers that we do not know of. Where none were sent, the
-                // code is the tool's own, and it has run.
-                ClientError::Protocol(refusal)
-                    if refusal.code == RpcError::HEADER_MISMATCH
-                        && request.method == "tools/call"
-                        && has_headers
-                        && !has_listed =>
-                {
-                    has_listed = true;
-                    self.learn_tools().await.map_err(|_| error)?;
-                }
-                _ => return Err(error),
-            }
-        }
-    }
-
-    /// Fetches the list of tools for what it says about each.
-    pub fn learn_tools(self: &Arc<Self>) -> crate::BoxFuture<'_, Result<()>> {
-        self.invalidate(&Topic::Tools);
-        Box::pin(async { Paging::tools(self.clone()).readable().await.map(drop) })
-    }
-
-    fn is_harmless(&self, request: &Request) -> bool {
-        match &*request.method {
-            "tools/call" => {
-                let tool = mirrored_name(request)
-                    .and_then(|name| self.known_tool(&name))
-                    .filter(|_| self.settings.is_trusted);
-                let hints = tool.as_ref().and_then(|tool| tool.info.annotations.as_ref());
-                hints.is_some_and(|hints| {
-                    hints.read_only_hint == Some(true) || hints.idempotent_hint == Some(true)
-                })
-            }
-            "resources/read" | "prompts/get" => self.settings.is_trusted,
-            "tools/list"
-            | "prompts/list"
-            | "resources/list"
-            | "resources/templates/list"
-            | "completion/complete"
-            | "ping"
-            | "server/discover"
-            | "tasks/get"
-            | "tasks/update"
-            | "tasks/cancel" => true,
-            _ => false,
-        }
     }
 
     /// One after the other, since one user answers them.

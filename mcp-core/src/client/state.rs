@@ -14,11 +14,15 @@ use super::{
 use crate::{
     Runtime,
     live::Hub,
+    runtime::Stopwatch,
     sync::{Watched, caught, unless},
 };
 
 /// How long closing waits for the cancellations of calls that were dropped just before.
 const TIME_TO_CANCEL: Duration = Duration::from_secs(1);
+
+/// A server that asks for a longer pause is tried again after this one, since it may have erred.
+pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(60 * 60);
 
 /// Whether a client has a connection.
 #[derive(Debug, Clone)]
@@ -38,6 +42,7 @@ pub(super) struct Inner {
     pub settings: ClientBuilder,
     pub target: Box<dyn Connect>,
     pub runtime: Arc<dyn Runtime>,
+    pub clock: Stopwatch,
     pub cache: Mutex<Cache>,
     pub hub: Arc<Hub>,
     pub watches: Watches,
@@ -56,15 +61,17 @@ struct Slot {
     is_closed: bool,
     attempts: u64,
     /// Until then a call gets the last failure, so that a dead server is not tried by each.
-    not_before: u64,
+    not_before: Duration,
     pauses: Option<ExponentialBackoff>,
 }
 
 impl Inner {
     pub fn new(settings: ClientBuilder, target: Box<dyn Connect>) -> Arc<Self> {
+        let runtime = target.runtime();
         Arc::new(Self {
             settings,
-            runtime: target.runtime(),
+            clock: Stopwatch::start(runtime.clone()),
+            runtime,
             target,
             cache: Mutex::default(),
             hub: Arc::default(),
@@ -109,8 +116,10 @@ impl Inner {
                     (Some(session), None) if has_ended || session.connection.loss().is_none() => {
                         return Some(Ok(session.clone()));
                     }
-                    (_, Some(error)) if has_ended || self.runtime.millis() < slot.not_before => {
-                        return Some(Err(error.clone().unsent()));
+                    (_, Some(error)) if has_ended || !self.clock.has_reached(slot.not_before) => {
+                        let wait = error.retry_after().filter(|_| !has_ended);
+                        let left = wait.map(|_| self.clock.until(slot.not_before));
+                        return Some(Err(error.clone().unsent().with_retry_after(left)));
                     }
                     _ => awaited = Some(slot.attempts),
                 }
@@ -145,8 +154,9 @@ impl Inner {
                 }
                 Err(error) => {
                     let pause = slot.pauses.get_or_insert_with(|| self.backoff()).next();
+                    let pause = pause.max(error.retry_after()).unwrap_or_default();
                     (slot.session, slot.failure, slot.not_before) =
-                        (None, Some(error), self.runtime.millis_in(pause.unwrap_or_default()));
+                        (None, Some(error), self.clock.after(pause.min(LONGEST_PAUSE)));
                 }
             }
             slot.link.clone()

@@ -6,6 +6,7 @@ use super::{
     Client, ClientError, Result,
     call::{Options, in_time, read_result},
     rounds::Started,
+    state::LONGEST_PAUSE,
 };
 use crate::{
     Caller, RawJson,
@@ -25,7 +26,6 @@ const DEFAULT_PAUSE: Duration = Duration::from_secs(1);
 pub struct RemoteTask<T> {
     pub(super) client: Client,
     pub(super) started: Started,
-    pub(super) began: u64,
     pub(super) options: Options,
     pub(super) read: fn(&RawJson) -> Result<T>,
 }
@@ -134,7 +134,8 @@ impl<T> RemoteTask<T> {
             match self.send(method, params.clone()).await {
                 Err(error) if error.is_rate_limit() => {
                     let pause = pauses.get_or_insert_with(|| client.backoff()).next();
-                    let pause = client.runtime.sleep(pause.unwrap_or_default().max(interval));
+                    let pause = pause.max(error.retry_after()).unwrap_or_default().max(interval);
+                    let pause = client.runtime.sleep(pause.min(LONGEST_PAUSE));
                     let _either = unless(pause, client.closed()).await;
                 }
                 outcome => return outcome,
@@ -151,18 +152,12 @@ impl<T> RemoteTask<T> {
 
     /// Waits for what is left of the call's time. If the wait ends before the task, so does that.
     pub(super) async fn wait_or_cancel(self) -> Result<T> {
-        let spent =
-            Duration::from_millis(self.client.inner().runtime.millis().saturating_sub(self.began));
+        let left = self.options.deadline.map(|deadline| self.client.inner().clock.until(deadline));
         let mut guard = CancelOnDrop(self.id().map(|id| (self.client.clone(), id.to_owned())));
-        let outcome = in_time(
-            &self.client,
-            self.options.timeout.map(|time| time.saturating_sub(spent)),
-            self.wait(),
-        )
-        .await;
+        let outcome = in_time(&self.client, left, self.wait()).await;
         match (&outcome, self.options.timeout) {
             (Err(ClientError::Timeout { .. }), Some(time)) => {
-                return Err(ClientError::Timeout { after: time });
+                return Err(ClientError::timeout(time));
             }
             (Ok(_) | Err(ClientError::Tool(_) | ClientError::Cancelled), _) => guard.0 = None,
             _ => {}

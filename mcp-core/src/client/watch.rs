@@ -12,7 +12,11 @@ use std::{
 };
 
 use super::{
-    Client, ClientError, Result, call::Options, inbox::State, introduce::Session, state::Inner,
+    Client, ClientError, Result,
+    call::Options,
+    inbox::State,
+    introduce::Session,
+    state::{Inner, LONGEST_PAUSE},
 };
 use crate::{
     BoxStream, Caller, List,
@@ -209,7 +213,7 @@ impl Inner {
     ) {
         let (mut pauses, mut has_gap) = (self.backoff(), false);
         loop {
-            let steady_from = self.runtime.millis_in(STEADY);
+            let steady_from = self.clock.after(STEADY);
             let subscribed = |taken: &SubscriptionFilter| {
                 let omitted =
                     topics.iter().filter(|topic| !has_topic(taken, topic)).cloned().collect();
@@ -226,14 +230,18 @@ impl Inner {
                 .await?
                 .inspect_err(|error| _ = self.retire_if_outdated(&session, error))
             };
+            let mut asked = None;
             if let Err(error) = attempt.await {
+                asked = error.retry_after();
                 status.update(|status| status.latest = Some(Err(error)));
             }
-            if self.runtime.millis() > steady_from {
+            if self.clock.has_reached(steady_from) {
                 pauses = self.backoff();
             }
             has_gap = true;
-            self.runtime.sleep(pauses.next().unwrap_or_default()).await;
+            self.runtime
+                .sleep(pauses.next().max(asked).unwrap_or_default().min(LONGEST_PAUSE))
+                .await;
         }
     }
 
@@ -296,7 +304,7 @@ impl Inner {
                 }
                 subscribed(taken);
             }
-            Ok(Err(())) => return Err(ClientError::Timeout { after: time }),
+            Ok(Err(())) => return Err(ClientError::timeout(time)),
             Err(ended) => {
                 return ended
                     .and(Err(ClientError::lost("the server ended the subscription at once")));
@@ -339,6 +347,9 @@ impl Inner {
     /// Takes a change notice.
     pub fn changed(&self, topic: Topic) {
         self.invalidate(&topic);
+        if topic == Topic::Tools {
+            self.end_annotations();
+        }
         let mut topics = vec![topic];
         if let [Topic::Resource(uri)] = &topics[..]
             && let table = lock(&self.watches.by_topic)

@@ -1,10 +1,11 @@
 //! Putting a host together.
 
-use std::{collections::HashSet, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use super::{
     Host, Members,
     member::{Filter, Member},
+    names::Naming,
 };
 use crate::{
     client::{Action, Client, ClientBuilder, Connect, Verdict, gate::Decide},
@@ -29,7 +30,7 @@ impl HostBuilder {
             servers: Vec::new(),
             trusted: Vec::new(),
             gate: None,
-            filter: Arc::new(|_| true),
+            filter: Arc::new(|_, _| true),
         }
     }
 
@@ -61,23 +62,33 @@ impl HostBuilder {
     }
 
     /// Keeps only the tools whose merged name passes. The host neither lists nor calls the others.
+    ///
+    /// If a tool's name had to be fitted, its full `server__name` has to pass too, so that a rule
+    /// which names the tool either way hides it. To keep such a tool by one of its names, use
+    /// [`tools_by_names`](Self::tools_by_names).
     pub fn tools_if(self, keep: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        self.tools_by_names(move |merged, full| keep(merged) && (merged == full || keep(full)))
+    }
+
+    /// As [`tools_if`](Self::tools_if), whose place it takes. `keep` gets the name under which a
+    /// tool is listed, and its full `server__name`. They differ only if the name had to be fitted.
+    pub fn tools_by_names(self, keep: impl Fn(&str, &str) -> bool + Send + Sync + 'static) -> Self {
         Self { filter: Arc::new(keep), ..self }
     }
 
     /// Starts all servers in the background.
     pub fn start(self) -> Host {
         let (hub, closed) = (Arc::<Hub>::default(), Arc::<Watched<bool>>::default());
-        let mut taken: HashSet<_> = self.servers.iter().map(|(name, _)| name.clone()).collect();
+        let names: Vec<_> = self.servers.iter().map(|(name, _)| name.clone()).collect();
         let member = |(name, target): (String, Box<dyn Connect>)| {
-            let prefix = stem(&name, &mut taken) + "__";
+            let naming = Naming::new(&name, &names);
             let mut settings = self.client.clone();
             settings.is_trusted |= self.trusted.contains(&name);
             settings.origin.server = Some(name.as_str().into());
             settings.gate = self.gate.clone();
             Member::start(
                 name,
-                prefix,
+                naming,
                 Client::new(settings, target),
                 self.filter.clone(),
                 hub.clone(),
@@ -93,19 +104,6 @@ impl HostBuilder {
             closed,
         }))
     }
-}
-
-/// `name` in the characters that a tool's name may have, and numbered if it is then another's.
-fn stem(name: &str, taken: &mut HashSet<String>) -> String {
-    let is_unfit =
-        |character: char| !character.is_ascii_alphanumeric() && !"_-.".contains(character);
-    let fitted = name.replace(is_unfit, "_");
-    let (mut stem, mut number) = (fitted.clone(), 1);
-    while fitted != name && !taken.insert(stem.clone()) {
-        number += 1;
-        stem = format!("{fitted}{number}");
-    }
-    stem
 }
 
 impl fmt::Debug for HostBuilder {

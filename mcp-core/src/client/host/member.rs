@@ -7,12 +7,11 @@ use std::{
     time::Duration,
 };
 
-use serde::de::DeserializeOwned;
-
+use super::{catalog::Merged, names::Naming};
 use crate::{
     Caller,
     backend::{Inbox, Signal, Topic},
-    client::{Client, ClientError, Result, pages::Paging, state::Inner},
+    client::{Client, ClientError, Result, listed::Listed, state::LONGEST_PAUSE},
     live::Hub,
     model::*,
     sync::{Watched, unless},
@@ -26,31 +25,31 @@ const TIME_TO_RENEW: Duration = Duration::from_secs(1);
 const MOST_FETCHES: usize = 3;
 const LISTS: [Topic; 3] = [Topic::Tools, Topic::Resources, Topic::Prompts];
 
-pub(super) type Filter = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+/// Says by a tool's merged name and its full name whether the host has it.
+pub(super) type Filter = Arc<dyn Fn(&str, &str) -> bool + Send + Sync>;
 
 pub(in crate::client) struct Member {
     pub name: String,
-    /// What stands before the names of its tools and prompts.
-    pub prefix: String,
+    pub naming: Naming,
     pub client: Client,
     pub(super) has_closed: Watched<bool>,
     /// Copies, so that a hung server holds up no list.
     lists: Watched<Lists>,
     filter: Filter,
-    waited_for_until: u64,
+    waited_for_until: Duration,
 }
 
 #[derive(Default)]
 pub(super) struct Lists {
-    pub tools: Vec<ToolInfo>,
-    pub prompts: Vec<PromptInfo>,
+    pub tools: Vec<Merged<ToolInfo>>,
+    pub prompts: Vec<Merged<PromptInfo>>,
     pub resources: Vec<ResourceInfo>,
     pub templates: Vec<ResourceTemplateInfo>,
     /// Whether the first try to fetch them has ended.
     has_started: bool,
     ages: BTreeMap<Topic, Age>,
     /// The lists that were found stale, and until when their successors are waited for.
-    awaited: BTreeMap<Topic, u64>,
+    awaited: BTreeMap<Topic, Duration>,
     /// What another token has fetched. It is kept only to tell whether its successor differs.
     withheld: BTreeMap<Topic, Listing>,
 }
@@ -58,14 +57,14 @@ pub(super) struct Lists {
 /// The items of one topic.
 #[derive(PartialEq)]
 enum Listing {
-    Tools(Vec<ToolInfo>),
-    Prompts(Vec<PromptInfo>),
+    Tools(Vec<Merged<ToolInfo>>),
+    Prompts(Vec<Merged<PromptInfo>>),
     Resources(Vec<ResourceInfo>, Vec<ResourceTemplateInfo>),
 }
 
 /// What a list is good for.
 struct Age {
-    expires: u64,
+    expires: Duration,
     credentials: u64,
 }
 
@@ -79,7 +78,7 @@ impl Lists {
     }
 
     /// Ends the wait for a list with `fetched`, and says whether anybody has read another.
-    fn store(&mut self, topic: &Topic, fetched: Listing, age: Age, now: u64) -> bool {
+    fn store(&mut self, topic: &Topic, fetched: Listing, age: Age, now: Duration) -> bool {
         let is_late = self.awaited.remove(topic).is_some_and(|deadline| deadline <= now);
         let differs = self.take(topic) != fetched;
         let has_changed = match self.withheld.remove(topic) {
@@ -108,22 +107,23 @@ impl Lists {
 impl Member {
     pub(super) fn start(
         name: String,
-        prefix: String,
+        naming: Naming,
         client: Client,
         filter: Filter,
         hub: Arc<Hub>,
         closed: Arc<Watched<bool>>,
     ) -> Arc<Self> {
         let runtime = client.inner().runtime.clone();
-        client.inner().watches.host.get_or_init(|| (hub.clone(), prefix.clone()));
+        client.inner().watches.host.get_or_init(|| (hub.clone(), naming.prefix.clone()));
+        let waited_for_until = client.inner().clock.after(TIME_TO_START);
         let member = Arc::new(Self {
             name,
-            prefix,
+            naming,
             client,
             has_closed: Watched::default(),
             lists: Watched::default(),
             filter,
-            waited_for_until: runtime.millis_in(TIME_TO_START),
+            waited_for_until,
         });
         let kept = member.clone();
         runtime.spawn(Box::pin(async move {
@@ -137,14 +137,22 @@ impl Member {
     /// Reads the lists, once the server has started or has had its time.
     pub(super) async fn started<R>(&self, read: impl FnOnce(&Lists) -> R) -> R {
         self.wait_until(self.waited_for_until, |lists| lists.has_started).await;
+        self.with_lists(read)
+    }
+
+    pub(super) fn with_lists<R>(&self, read: impl FnOnce(&Lists) -> R) -> R {
         self.lists.with(|lists| read(lists))
+    }
+
+    pub(super) fn keeps_tool(&self, merged_name: &str, own_name: &str) -> bool {
+        (self.filter)(merged_name, &self.naming.full(own_name))
     }
 
     /// Has a list fetched again if it is stale. The fetch runs whether or not the future is awaited,
     /// which ends with it or after a short time.
     pub(super) fn renew<'a>(&'a self, topic: &'a Topic) -> impl Future<Output = ()> + 'a {
         let client = self.client.inner();
-        let (now, credentials) = (client.runtime.millis(), client.credentials());
+        let (now, credentials) = (client.clock.elapsed(), client.credentials());
         let deadline = self.lists.update(|lists| {
             let age = lists.ages.get(topic)?;
             let time = if age.credentials != credentials {
@@ -157,15 +165,17 @@ impl Member {
             } else {
                 return lists.awaited.get(topic).copied();
             };
-            lists.ages.insert(topic.clone(), Age { expires: u64::MAX, credentials });
-            Some(*lists.awaited.entry(topic.clone()).or_insert(client.runtime.millis_in(time)))
+            lists.ages.insert(topic.clone(), Age { expires: Duration::MAX, credentials });
+            Some(*lists.awaited.entry(topic.clone()).or_insert(client.clock.after(time)))
         });
-        self.wait_until(deadline.unwrap_or(0), move |lists| !lists.awaited.contains_key(topic))
+        self.wait_until(deadline.unwrap_or_default(), move |lists| {
+            !lists.awaited.contains_key(topic)
+        })
     }
 
-    async fn wait_until(&self, deadline: u64, is_ready: impl Fn(&Lists) -> bool) {
+    async fn wait_until(&self, deadline: Duration, is_ready: impl Fn(&Lists) -> bool) {
         let runtime = &self.client.inner().runtime;
-        let left = Duration::from_millis(deadline.saturating_sub(runtime.millis()));
+        let left = self.client.inner().clock.until(deadline);
         if !left.is_zero() {
             let ready = self.lists.wait(|lists| is_ready(lists).then_some(()));
             let _in_time = unless(ready, runtime.sleep(left)).await;
@@ -182,6 +192,7 @@ impl Member {
         }
         let (mut stale, mut pauses) = (BTreeSet::from(LISTS), client.backoff());
         loop {
+            let mut asked = None;
             for topic in stale.clone() {
                 let has_changed = match self.refresh(&topic).await {
                     Ok(has_changed) => {
@@ -189,6 +200,7 @@ impl Member {
                         has_changed
                     }
                     Err(error) => {
+                        asked = asked.max(error.retry_after());
                         tracing::debug!(
                             server = self.name,
                             error = error.to_string(),
@@ -219,7 +231,8 @@ impl Member {
             if stale.is_empty() {
                 (stale, pauses) = (wanted.await, client.backoff());
             } else {
-                let pause = client.runtime.sleep(pauses.next().unwrap_or_default());
+                let pause = pauses.next().max(asked).unwrap_or_default().min(LONGEST_PAUSE);
+                let pause = client.runtime.sleep(pause);
                 stale.extend(unless(wanted, pause).await.unwrap_or_default());
             }
         }
@@ -230,12 +243,12 @@ impl Member {
         let client = self.client.inner();
         for _ in 0..MOST_FETCHES {
             let offers = client.session().await?.server.capabilities.clone();
-            let mut age = Age { expires: u64::MAX, credentials: client.credentials() };
+            let mut age = Age { expires: Duration::MAX, credentials: client.credentials() };
             let fetched = self.fetch(topic, &offers, &mut age).await;
             // Under one lock, so that no `renew` comes between the check, the age and the release.
             let outcome = self.lists.update(|lists| {
                 (client.credentials() == age.credentials)
-                    .then(|| Ok(lists.store(topic, fetched?, age, client.runtime.millis())))
+                    .then(|| Ok(lists.store(topic, fetched?, age, client.clock.elapsed())))
             });
             if let Some(outcome) = outcome {
                 return outcome;
@@ -254,36 +267,54 @@ impl Member {
         self.client.inner().invalidate(topic);
         Ok(match topic {
             Topic::Tools => {
-                let mut tools = self.list(offers.has(&["tools"]), Paging::tools, age).await?;
-                tools.retain_mut(|tool| {
-                    tool.name.insert_str(0, &self.prefix);
-                    (self.filter)(&tool.name)
-                });
+                let mut tools =
+                    self.merge(self.list::<ToolInfo>(offers.has(&["tools"]), age).await?);
+                tools.retain(|tool| self.keeps_tool(&tool.item.name, &tool.own_name));
                 Listing::Tools(tools)
             }
             Topic::Prompts => {
-                let mut prompts = self.list(offers.has(&["prompts"]), Paging::prompts, age).await?;
-                prompts.iter_mut().for_each(|prompt| prompt.name.insert_str(0, &self.prefix));
-                Listing::Prompts(prompts)
+                Listing::Prompts(self.merge(self.list(offers.has(&["prompts"]), age).await?))
             }
             _ => {
                 let is_offered = offers.has(&["resources"]);
-                let resources = self.list(is_offered, Paging::resources, age).await?;
-                Listing::Resources(resources, self.list(is_offered, Paging::templates, age).await?)
+                let resources = self.list(is_offered, age).await;
+                match (resources, self.list(is_offered, age).await) {
+                    (Err(error), Err(_)) => return Err(error),
+                    (resources, templates) => {
+                        Listing::Resources(self.or_empty(resources)?, self.or_empty(templates)?)
+                    }
+                }
             }
         })
     }
 
-    async fn list<T: DeserializeOwned>(
-        &self,
-        is_offered: bool,
-        paging: fn(Arc<Inner>) -> Paging<T>,
-        age: &mut Age,
-    ) -> Result<Vec<T>> {
+    /// Resources and templates share a topic, but a list that is broken must not cost the other.
+    fn or_empty<T: Listed>(&self, list: Result<Vec<T>>) -> Result<Vec<T>> {
+        match list {
+            Err(error @ (ClientError::Protocol(_) | ClientError::InvalidResponse { .. }))
+                if !error.is_rate_limit() =>
+            {
+                let (server, error) = (&self.name, error.to_string());
+                tracing::warn!(server, method = T::METHOD, error, "left out a list");
+                Ok(Vec::new())
+            }
+            list => list,
+        }
+    }
+
+    fn merge<T: Listed>(&self, items: Vec<T>) -> Vec<Merged<T>> {
+        let rename = |mut item: T| {
+            let name = self.naming.merged(item.key());
+            Merged { own_name: std::mem::replace(item.key_mut(), name), item }
+        };
+        items.into_iter().map(rename).collect()
+    }
+
+    async fn list<T: Listed>(&self, is_offered: bool, age: &mut Age) -> Result<Vec<T>> {
         if !is_offered {
             return Ok(Vec::new());
         }
-        let (items, expires) = paging(self.client.inner().clone()).readable().await?;
+        let (items, expires) = self.client.inner().whole_list().await?;
         age.expires = age.expires.min(expires);
         Ok(items)
     }

@@ -1,7 +1,9 @@
 //! Several servers as one catalog.
 
 mod builder;
+mod catalog;
 mod member;
+mod names;
 mod route;
 
 pub use self::builder::HostBuilder;
@@ -15,14 +17,17 @@ use self::member::Lists;
 use super::{
     Call, Change, Changes, Client, ClientBuilder, Result,
     call::{Callee, read_result, read_tool_result},
-    calls, named,
+    calls,
+    listed::Listed,
+    named,
     watch::Watch,
 };
 use crate::{Caller, backend::Topic, live::Hub, model::*, sync::Watched};
 
 /// One client for each of several servers, with one catalog and one gate. Clones share them.
 ///
-/// Tools and prompts are named `server__name`, with `_` for each character that a name may not have.
+/// Tools and prompts are named `server__name`. A name that would not match `[a-zA-Z0-9_-]{1,64}`,
+/// as the APIs of models demand, is fitted to that and ends in a hash of the two names.
 /// Resources keep their addresses; of two servers with the same one, the first has it.
 ///
 /// The servers start side by side, and one that fails is started
@@ -63,23 +68,22 @@ impl Host {
 
     /// The tools of all servers.
     pub async fn tools(&self) -> Vec<ToolInfo> {
-        self.merged(Topic::Tools, |lists| &lists.tools, |tool| &tool.name).await
+        self.named_items().await
     }
 
     /// The prompts of all servers.
     pub async fn prompts(&self) -> Vec<PromptInfo> {
-        self.merged(Topic::Prompts, |lists| &lists.prompts, |prompt| &prompt.name).await
+        self.named_items().await
     }
 
     /// The resources of all servers.
     pub async fn resources(&self) -> Vec<ResourceInfo> {
-        self.merged(Topic::Resources, |lists| &lists.resources, |resource| &resource.uri).await
+        self.items_by_uri(|lists| &lists.resources).await
     }
 
     /// The resource templates of all servers.
     pub async fn resource_templates(&self) -> Vec<ResourceTemplateInfo> {
-        self.merged(Topic::Resources, |lists| &lists.templates, |template| &template.uri_template)
-            .await
+        self.items_by_uri(|lists| &lists.templates).await
     }
 
     /// Fetches those copies of a list again that are stale, side by side.
@@ -90,18 +94,13 @@ impl Host {
         }
     }
 
-    async fn merged<T: Clone>(
-        &self,
-        topic: Topic,
-        list: fn(&Lists) -> &Vec<T>,
-        key: fn(&T) -> &String,
-    ) -> Vec<T> {
-        self.renew(&topic).await;
+    async fn items_by_uri<T: Listed>(&self, list: fn(&Lists) -> &Vec<T>) -> Vec<T> {
+        self.renew(&Topic::Resources).await;
         let (mut items, mut taken) = (Vec::new(), HashSet::new());
         for member in &self.0.members {
             items.extend(member.started(|lists| list(lists).clone()).await);
         }
-        items.retain(|item| taken.insert(key(item).clone()));
+        items.retain(|item| taken.insert(item.key().to_owned()));
         items
     }
 
@@ -132,7 +131,7 @@ impl Host {
                     self.owner_of(uri).await.ok().map(|member| (member, topic.clone()))
                 }
                 Topic::Task(id) => self.0.members.iter().find_map(|member| {
-                    Some((member, Topic::Task(id.strip_prefix(&member.prefix)?.to_owned())))
+                    Some((member, Topic::Task(id.strip_prefix(&member.naming.prefix)?.to_owned())))
                 }),
                 _ => None,
             };

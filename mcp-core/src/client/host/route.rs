@@ -6,28 +6,9 @@ use super::{Host, Member, member::Lists};
 use crate::{
     RawJson,
     backend::Topic,
-    client::{ClientError, ClientState, Result},
+    client::{ClientError, Result},
     jsonrpc::{Request, RpcError},
-    model::Reference,
-    text::{excerpt, suggest},
-};
-
-/// Things that are found by name.
-struct Kind {
-    word: &'static str,
-    topic: Topic,
-    names: fn(&Lists) -> Vec<&str>,
-}
-
-static TOOLS: Kind = Kind {
-    word: "tool",
-    topic: Topic::Tools,
-    names: |lists| lists.tools.iter().map(|tool| &*tool.name).collect(),
-};
-static PROMPTS: Kind = Kind {
-    word: "prompt",
-    topic: Topic::Prompts,
-    names: |lists| lists.prompts.iter().map(|prompt| &*prompt.name).collect(),
+    model::{PromptInfo, Reference, ToolInfo},
 };
 
 impl Host {
@@ -36,9 +17,12 @@ impl Host {
         let (params, refused) = (&mut request.params, ClientError::Protocol);
         match &*request.method {
             "tools/call" | "prompts/get" => {
-                let kind = if request.method == "tools/call" { &TOOLS } else { &PROMPTS };
-                let mut name: String = params.require("name").map_err(refused)?;
-                let member = self.owner_by_name(kind, &mut name).await?;
+                let name: String = params.require("name").map_err(refused)?;
+                let (member, name) = if request.method == "tools/call" {
+                    self.owner_by_name::<ToolInfo>(&name).await?
+                } else {
+                    self.owner_by_name::<PromptInfo>(&name).await?
+                };
                 params.insert("name", RawJson::of(&name));
                 Ok(member)
             }
@@ -48,41 +32,14 @@ impl Host {
             "completion/complete" => match params.require("ref").map_err(refused)? {
                 Reference::Resource(template) => self.owner_of(&template.uri).await,
                 Reference::Prompt(mut prompt) => {
-                    let member = self.owner_by_name(&PROMPTS, &mut prompt.name).await?;
+                    let (member, name) = self.owner_by_name::<PromptInfo>(&prompt.name).await?;
+                    prompt.name = name;
                     params.insert("ref", RawJson::of(&Reference::Prompt(prompt)));
                     Ok(member)
                 }
             },
             method => Err(refused(RpcError::method_not_found(method))),
         }
-    }
-
-    /// Takes the prefix off `name`.
-    async fn owner_by_name(&self, kind: &Kind, name: &mut String) -> Result<&Arc<Member>> {
-        let mut refusal = format!("Unknown {} `{}`.", kind.word, excerpt(name));
-        for member in self.0.members.iter().filter(|member| name.starts_with(&member.prefix)) {
-            let found = |lists: &Lists| match (kind.names)(lists) {
-                names if names.contains(&&**name) => Ok(()),
-                names => Err(suggest(name, &mut names.into_iter())),
-            };
-            let mut outcome = member.started(found).await;
-            if outcome.is_err() {
-                member.renew(&kind.topic).await;
-                outcome = member.started(found).await;
-            }
-            match (outcome, member.client.state()) {
-                (Ok(()), _) => {
-                    *name = name.split_off(member.prefix.len());
-                    return Ok(member);
-                }
-                (_, ClientState::Failed(error)) => return Err(error.unsent()),
-                (_, ClientState::Starting) => {
-                    refusal += &format!(" The server `{}` is still starting.", member.name)
-                }
-                (Err(nearest), _) => refusal += &nearest,
-            }
-        }
-        Err(ClientError::Protocol(RpcError::invalid_params(refusal)))
     }
 
     pub(super) async fn owner_of(&self, uri: &str) -> Result<&Arc<Member>> {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Inner,
+    lists::PageRequest,
     parked::Running,
     results::{internal, reply},
 };
@@ -103,6 +104,7 @@ impl Inner {
         let passes_through = cx.revision().is_stateless()
             && client.inner().settings.gate.is_none()
             && client.inner().session().await?.server.revision.is_stateless();
+        let page = PageRequest::of(&request, client);
         let running = match state {
             Some(State::Parked(id)) => self.parking.resume(
                 &id,
@@ -130,13 +132,13 @@ impl Inner {
                             .transpose()?;
                         Ok(super::results::unsigned(round))
                     }
-                    _ => reply(&method, result, client, tool.as_deref(), cx),
+                    _ => reply(&method, result, client, tool.as_deref(), page, cx).await,
                 };
             }
             _ => start(client.clone(), request, cx),
         };
         match self.parking.run(running, cx).await? {
-            Ok(result) => reply(&method, result, client, tool.as_deref(), cx),
+            Ok(result) => reply(&method, result, client, tool.as_deref(), page, cx).await,
             Err((id, questions)) => Ok(InputRequiredResult::new()
                 .with_input_requests(questions)
                 .with_request_state(seal(State::Parked(id))?)
@@ -160,7 +162,7 @@ fn start(client: Client, mut request: Request, cx: &Context) -> Running {
         let _end = end;
         let outcome = async {
             let started = client.inner().start(request, &options).await?;
-            RemoteTask { client, started, began: 0, options, read: |result| Ok(result.clone()) }
+            RemoteTask { client, started, options, read: |result| Ok(result.clone()) }
                 .wait_or_cancel()
                 .await
         }

@@ -1,6 +1,7 @@
 //! A client or a host as a server again.
 
 mod forward;
+mod lists;
 mod notices;
 mod parked;
 mod results;
@@ -205,7 +206,11 @@ impl Inner {
             ("tasks/get" | "tasks/update" | "tasks/cancel" | "tasks/list" | "tasks/result", _) => {
                 Err(RpcError::method_not_found(&request.method))?
             }
-            ("tools/list", Callee::Host(host)) => ListToolsResult::new(host.tools().await).into(),
+            ("tools/list", Callee::Host(host)) => {
+                let mut tools = host.tools().await;
+                tools.iter_mut().for_each(lists::complete_schema);
+                ListToolsResult::new(tools).into()
+            }
             ("prompts/list", Callee::Host(host)) => {
                 ListPromptsResult::new(host.prompts().await).into()
             }

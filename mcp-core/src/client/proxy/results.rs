@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 
+use super::lists::PageRequest;
 use crate::{
     Context, RawJson, Reply, ResultMessage,
-    client::{Client, ClientError, Result, call::read_result},
+    client::{Client, ClientError, Result, call::read_result, lenient::Lenient},
     jsonrpc::RpcError,
     model::*,
     revision::wrap_output,
@@ -24,14 +25,15 @@ pub(super) fn unsigned(mut result: impl ResultMessage) -> Reply {
 }
 
 /// Decodes a result by its method, so that it can be fitted to the caller's revision.
-pub(super) fn reply(
+pub(super) async fn reply(
     method: &str,
     outcome: Result<RawJson>,
     client: &Client,
     tool: Option<&str>,
+    page: Option<PageRequest>,
     cx: &Context,
 ) -> Result<Reply> {
-    fn typed<T: ResultMessage>(result: &RawJson) -> Result<Reply> {
+    fn typed<T: Lenient + ResultMessage>(result: &RawJson) -> Result<Reply> {
         read_result::<T>(result).map(unsigned)
     }
     let result = match outcome {
@@ -39,25 +41,20 @@ pub(super) fn reply(
         Err(ClientError::Protocol(error)) => return fit_error(method, error, cx),
         Err(error) => return Err(error),
     };
+    if let Some(page) = page {
+        return page.reply(method, &result, client, cx).await;
+    }
     match method {
         "tools/call" => {
             let (mut result, tool) =
                 (read_result(&result)?, tool.and_then(|tool| client.inner().known_tool(tool)));
-            if let Some(schema) = tool.as_ref().and_then(|tool| tool.info.output_schema.as_ref()) {
+            if let Some(schema) = tool.as_ref().and_then(|tool| tool.output_schema.as_ref()) {
                 wrap_output(&mut result, schema, cx.revision());
             }
             Ok(unsigned(result))
         }
-        "tools/list" => {
-            let mut result: ListToolsResult = read_result(&result)?;
-            let has_headers = cx.exchange.param_headers.is_some() || client.inner().sends_headers();
-            result.tools.retain(|tool| client.inner().learn(tool, has_headers));
-            Ok(unsigned(result))
-        }
-        "prompts/list" => typed::<ListPromptsResult>(&result),
         "prompts/get" => typed::<GetPromptResult>(&result),
-        "resources/list" => typed::<ListResourcesResult>(&result),
-        "resources/templates/list" => typed::<ListResourceTemplatesResult>(&result),
+        "completion/complete" => typed::<CompleteResult>(&result),
         "resources/read" => typed::<ReadResourceResult>(&result),
         _ => typed::<EmptyResult>(&result),
     }
@@ -99,7 +96,10 @@ pub(super) fn failure(error: ClientError, cx: &Context) -> Result<Reply, RpcErro
 pub(super) fn refusal(error: ClientError, cx: &Context) -> RpcError {
     const REFUSED: &str = "The server behind this proxy refused the proxy's credentials.";
     let refused = |cause: &dyn Display| cx.disclose(format!("{REFUSED} {cause}"), None, REFUSED);
-    RpcError::internal(match error {
+    let wait = error.retry_after();
+    let outcome =
+        if error.is_unsent() { "The call has not run." } else { "The call may have run." };
+    let refusal = RpcError::internal(match error {
         // The scopes are missing from the proxy's credentials. As its own challenge this would have
         // the caller sign in again and again, for scopes that another server has chosen.
         ClientError::Protocol(error) if error.code == RpcError::INSUFFICIENT_SCOPE => {
@@ -107,15 +107,32 @@ pub(super) fn refusal(error: ClientError, cx: &Context) -> RpcError {
         }
         ClientError::Unauthorized { .. } => refused(&error),
         ClientError::Protocol(error) => return error,
-        ClientError::Timeout { after: time } => format!(
-            "The server behind this proxy did not answer within {time:?}. The call may have run."
-        ),
+        ClientError::Timeout { after, .. } => {
+            format!("The server behind this proxy did not answer within {after:?}. {outcome}")
+        }
         ClientError::Denied { .. } | ClientError::Cancelled => error.to_string(),
         // These hold addresses, and the end of a child's stderr.
-        _ => cx.disclose(
-            error.to_string(),
-            None,
-            "The proxy got no result from its server. The call may have run.",
+        _ => cx.disclose(error.to_string(), None, &format!("{} {outcome}", summary(&error))),
+    });
+    match wait {
+        Some(wait) => RpcError { data: RpcError::rate_limited(wait).data, ..refusal },
+        None => refusal,
+    }
+}
+
+/// The kind of a failure, for a caller who may not see its details.
+fn summary(error: &ClientError) -> String {
+    match error {
+        _ if let Some(wait) = error.retry_after() => format!(
+            "The server behind this proxy asks for a pause of {} s.",
+            wait.as_millis().div_ceil(1000)
         ),
-    })
+        _ if let Some(status) = error.status() => {
+            format!("The server behind this proxy answered HTTP {status}.")
+        }
+        ClientError::InvalidInput { .. } => "The proxy's settings for its server are wrong.".into(),
+        ClientError::InvalidResponse { .. } => "The proxy cannot read its server's answer.".into(),
+        _ if error.is_unsent() => "The proxy cannot start or reach its server.".into(),
+        _ => "The proxy got no result from its server.".into(),
+    }
 }

@@ -48,7 +48,7 @@ impl Inner {
         let client = match &self.upstream {
             Callee::Client(client) => client,
             Callee::Host(host) => {
-                &host.0.members.iter().find(|member| member.prefix == origin.prefix)?.client
+                &host.0.members.iter().find(|member| member.naming.prefix == origin.prefix)?.client
             }
         };
         Some((client, origin))

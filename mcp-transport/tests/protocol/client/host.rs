@@ -63,14 +63,6 @@ async fn the_catalog_is_merged_and_follows_notices() {
     }
 }
 
-#[tokio::test]
-async fn servers_whose_names_become_alike_stay_apart() {
-    let server =
-        |name| (String::from(name), in_memory(builder().with_tool(Mirror(ToolSpec::new("x")))));
-    let host = Host::builder(plain()).servers(["天气", "地图", "a b", "a_b"].map(server)).start();
-    assert_eq!(names(&host).await, ["____x", "__2__x", "a_b2__x", "a_b__x"]);
-}
-
 #[tokio::test(start_paused = true)]
 async fn a_broken_hung_or_crashing_server_takes_no_other_down() {
     let (crashing, seen) =

@@ -1,14 +1,18 @@
 //! The client, the test kit, the host and the proxy, against real and scripted servers.
 
+mod annotations;
 mod calls;
 mod challenges;
+mod clock;
 mod config;
 mod connecting;
 mod demo;
+mod flaws;
 mod host;
 mod http;
 mod isolation;
 mod kit;
+mod names;
 #[cfg(feature = "oauth")]
 mod oauth;
 mod proxy;

@@ -1,0 +1,135 @@
+//! The tools and prompts of all servers, under their merged names.
+
+use std::sync::Arc;
+
+use super::{
+    Host, Member,
+    member::Lists,
+    names::{Claim, settle},
+};
+use crate::{
+    backend::Topic,
+    client::{ClientError, ClientState, Result, listed::Listed},
+    jsonrpc::RpcError,
+    model::{PromptInfo, ToolInfo},
+    text::{excerpt, suggest},
+};
+
+/// An item that has its merged name, with the name that its server knows.
+#[derive(Clone, PartialEq)]
+pub(super) struct Merged<T> {
+    pub own_name: String,
+    pub item: T,
+}
+
+/// What a host finds by name.
+pub(super) trait Named: Listed {
+    const TOPIC: Topic;
+
+    fn among(lists: &Lists) -> &[Merged<Self>];
+}
+
+impl Named for ToolInfo {
+    const TOPIC: Topic = Topic::Tools;
+
+    fn among(lists: &Lists) -> &[Merged<Self>] {
+        &lists.tools
+    }
+}
+
+impl Named for PromptInfo {
+    const TOPIC: Topic = Topic::Prompts;
+
+    fn among(lists: &Lists) -> &[Merged<Self>] {
+        &lists.prompts
+    }
+}
+
+impl Host {
+    /// The items of all servers, once each server has started or has had its time.
+    pub(super) async fn named_items<T: Named>(&self) -> Vec<T> {
+        self.renew(&T::TOPIC).await;
+        for member in &self.0.members {
+            member.started(|_| ()).await;
+        }
+        self.catalog().into_iter().map(|(_, merged)| merged.item).collect()
+    }
+
+    /// The items that the host has now, each under a name of its own.
+    fn catalog<T: Named>(&self) -> Vec<(&Arc<Member>, Merged<T>)> {
+        let mut all = Vec::new();
+        for member in &self.0.members {
+            let items = member.with_lists(|lists| T::among(lists).to_vec());
+            all.extend(items.into_iter().map(|merged| (member, merged)));
+        }
+        let claims: Vec<_> = all.iter().map(|(member, merged)| claim(member, merged)).collect();
+        let names = settle(&claims);
+        let mut catalog = Vec::new();
+        for ((member, mut merged), name) in all.into_iter().zip(names) {
+            let Some(name) = name else { continue };
+            // The filter has not yet seen the name of a tool that had to give way.
+            let is_new = name != merged.item.key() && T::TOPIC == Topic::Tools;
+            if !is_new || member.keeps_tool(&name, &merged.own_name) {
+                *merged.item.key_mut() = name;
+                catalog.push((member, merged));
+            }
+        }
+        catalog
+    }
+
+    /// The server that has the item with this merged name, and its own name for it.
+    pub(super) async fn owner_by_name<T: Named>(
+        &self,
+        name: &str,
+    ) -> Result<(&Arc<Member>, String)> {
+        let candidates: Vec<_> =
+            self.0.members.iter().filter(|member| member.naming.may_own(name)).collect();
+        if let Some(owner) = best_claimant::<T>(&candidates, name).await {
+            return Ok(owner);
+        }
+        for member in &candidates {
+            member.renew(&T::TOPIC).await;
+        }
+        let catalog = self.catalog::<T>();
+        if let Some((member, merged)) = catalog.iter().find(|(_, it)| it.item.key() == name) {
+            return Ok((member, merged.own_name.clone()));
+        }
+        let mut refusal = format!("Unknown {} `{}`.", T::NOUN, excerpt(name));
+        for member in candidates {
+            refusal += &match member.client.state() {
+                ClientState::Failed(error) => return Err(error.unsent()),
+                ClientState::Starting => {
+                    format!(" The server `{}` is still starting.", member.name)
+                }
+                _ => {
+                    let own = catalog.iter().filter(|(owner, _)| Arc::ptr_eq(owner, member));
+                    suggest(name, &mut own.map(|(_, merged)| merged.item.key()))
+                }
+            };
+        }
+        Err(ClientError::Protocol(RpcError::invalid_params(refusal)))
+    }
+}
+
+/// Finds the usual owner of a name, without the cost of putting the whole catalog together.
+async fn best_claimant<'a, T: Named>(
+    candidates: &[&'a Arc<Member>],
+    name: &str,
+) -> Option<(&'a Arc<Member>, String)> {
+    let mut claimants = Vec::new();
+    for member in candidates {
+        let collect = |lists: &Lists| {
+            for merged in T::among(lists).iter().filter(|merged| merged.item.key() == name) {
+                claimants.push((*member, merged.own_name.clone()));
+            }
+        };
+        member.started(collect).await;
+    }
+    claimants
+        .into_iter()
+        .min_by_key(|(member, own_name)| Claim { naming: &member.naming, own_name, name }.rank())
+}
+
+fn claim<'a, T: Named>(member: &'a Member, merged: &'a Merged<T>) -> Claim<'a> {
+    Claim { naming: &member.naming, own_name: &merged.own_name, name: merged.item.key() }
+}

@@ -1,0 +1,116 @@
+//! The items of the four lists, and how one page of them is read.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::{
+    ClientError, Result,
+    lenient::{self, Lenient},
+};
+use crate::{
+    json::{Members, items, unquote},
+    model::*,
+    text::excerpt,
+};
+
+/// An item of a list.
+pub(super) trait Listed: Lenient + Clone + Send + 'static {
+    const METHOD: &'static str;
+    /// The member of the result that holds the items.
+    const MEMBER: &'static str;
+    /// What a message calls one item.
+    const NOUN: &'static str;
+    /// The member that tells one item from another.
+    const KEY: &'static str;
+
+    fn key(&self) -> &str;
+
+    fn key_mut(&mut self) -> &mut String;
+
+    /// The item, if it is a tool.
+    fn as_tool(&mut self) -> Option<&mut ToolInfo> {
+        None
+    }
+}
+
+macro_rules! listed {
+    ($($name:ty: $method:literal, $member:literal, $noun:literal, $key:literal, $field:ident { $($more:item)? })*) => {$(
+        impl Listed for $name {
+            const METHOD: &'static str = $method;
+            const MEMBER: &'static str = $member;
+            const NOUN: &'static str = $noun;
+            const KEY: &'static str = $key;
+
+            fn key(&self) -> &str {
+                &self.$field
+            }
+
+            fn key_mut(&mut self) -> &mut String {
+                &mut self.$field
+            }
+
+            $($more)?
+        }
+    )*};
+}
+
+listed! {
+    ToolInfo: "tools/list", "tools", "tool", "name", name {
+        fn as_tool(&mut self) -> Option<&mut ToolInfo> {
+            Some(self)
+        }
+    }
+    PromptInfo: "prompts/list", "prompts", "prompt", "name", name {}
+    ResourceInfo: "resources/list", "resources", "resource", "uri", uri {}
+    ResourceTemplateInfo: "resources/templates/list", "resourceTemplates", "resource template",
+        "uriTemplate", uri_template {}
+}
+
+/// Each item of a page, or why it cannot be read.
+pub(super) fn read_page<T: Listed>(page: &Members<'_>) -> Result<Vec<Result<T>>> {
+    // Go writes an empty list as `null`.
+    let list = page.get(T::MEMBER).and_then(|list| match list {
+        "null" => Some(Vec::new()),
+        list => items(list),
+    });
+    let list = list.ok_or_else(|| {
+        let (method, member) = (T::METHOD, T::MEMBER);
+        ClientError::invalid_response(format!("the result of `{method}` has no list `{member}`"))
+    })?;
+    Ok(list.into_iter().map(read_item).collect())
+}
+
+fn read_item<T: Listed>(json: &str) -> Result<T> {
+    let read = lenient::read_or_explain(json).and_then(|mut item: T| {
+        item.as_tool().map_or(Ok(()), check_schemas)?;
+        Ok(item)
+    });
+    read.map_err(|cause| {
+        let item = match Members::parse(json).and_then(|members| unquote(members.get(T::KEY)?)) {
+            Some(key) => format!("the {} `{}`", T::NOUN, excerpt(&key)),
+            None => format!("a {}", T::NOUN),
+        };
+        ClientError::invalid_response(format!("{item} cannot be read: {cause}"))
+    })
+}
+
+/// The model takes any JSON as a schema, but a host or a model's API refuses all tools for one
+/// whose arguments are no object.
+fn check_schemas(tool: &mut ToolInfo) -> Result<(), String> {
+    tool.output_schema.take_if(|schema| !schema.is_object());
+    let kind = tool.input_schema.as_object().map(|schema| schema.get("type"));
+    match kind {
+        Some(Some(Value::String(kind))) if kind != "object" => {
+            Err(format!("its `inputSchema` has the type `{}`, not `object`", excerpt(kind)))
+        }
+        Some(_) => Ok(()),
+        None => Err("its `inputSchema` is not an object".to_owned()),
+    }
+}
+
+/// Where the next page starts. A number counts as its digits, or the rest of the list would be lost.
+pub(super) fn next_cursor<'a>(page: &Members<'a>) -> Option<Cow<'a, str>> {
+    let json = page.get("nextCursor")?;
+    unquote(json).or_else(|| json.parse::<u64>().is_ok().then_some(json.into()))
+}

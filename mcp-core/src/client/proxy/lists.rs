@@ -1,0 +1,108 @@
+//! One page of a single server's list, as its caller gets it.
+
+use std::collections::HashSet;
+
+use super::{forward::passing_through, results::unsigned};
+use crate::{
+    Context, RawJson, Reply, ResultMessage,
+    client::{
+        Client, Result,
+        cache::{ListAge, time_to_live},
+        lenient::{self, Lenient, object},
+        listed::{Listed, next_cursor, read_page},
+    },
+    json::Members,
+    jsonrpc::{Params, Request},
+    model::*,
+};
+
+/// What is known of a request for a page before it goes to the server.
+pub(super) struct PageRequest {
+    cursor: Option<String>,
+    tools_generation: u64,
+}
+
+impl PageRequest {
+    /// `None` if `request` is for something else.
+    pub fn of(request: &Request, client: &Client) -> Option<Self> {
+        let methods = [
+            ToolInfo::METHOD,
+            PromptInfo::METHOD,
+            ResourceInfo::METHOD,
+            ResourceTemplateInfo::METHOD,
+        ];
+        methods.contains(&&*request.method).then(|| Self {
+            cursor: request.params.get("cursor").ok().flatten(),
+            tools_generation: client.inner().tools_generation(),
+        })
+    }
+
+    pub async fn reply(
+        &self,
+        method: &str,
+        result: &RawJson,
+        client: &Client,
+        cx: &Context,
+    ) -> Result<Reply> {
+        match method {
+            ToolInfo::METHOD => self.page::<ToolInfo, ListToolsResult>(result, client, cx).await,
+            PromptInfo::METHOD => {
+                self.page::<PromptInfo, ListPromptsResult>(result, client, cx).await
+            }
+            ResourceInfo::METHOD => {
+                self.page::<ResourceInfo, ListResourcesResult>(result, client, cx).await
+            }
+            _ => {
+                self.page::<ResourceTemplateInfo, ListResourceTemplatesResult>(result, client, cx)
+                    .await
+            }
+        }
+    }
+
+    /// Leaves out what a strict caller would refuse the whole page for, and what it has seen.
+    async fn page<T: Listed + serde::Serialize, R: Lenient + ResultMessage>(
+        &self,
+        result: &RawJson,
+        client: &Client,
+        cx: &Context,
+    ) -> Result<Reply> {
+        let page = Members::parse(result.as_str()).unwrap_or_default();
+        let (mut cursor, mut keys) = (next_cursor(&page), HashSet::new());
+        // A caller would ask for this page for ever. A server that ignores cursors has sent the
+        // first page again.
+        if cursor.take_if(|next| Some(&**next) == self.cursor.as_deref()).is_some() {
+            keys = first_keys::<T>(client, cx).await.unwrap_or_default();
+        }
+        let client = client.inner();
+        let age = ListAge { generation: self.tools_generation, ttl: time_to_live(&page) };
+        let has_headers = cx.exchange.param_headers.is_some() || client.sends_headers();
+        let items = read_page::<T>(&page)?.into_iter().filter_map(|item| client.readable(item));
+        let mut items: Vec<T> = items.collect();
+        items.retain_mut(|item| {
+            keys.insert(item.key().to_owned())
+                && item.as_tool().is_none_or(|tool| client.learn(tool, age, has_headers))
+        });
+        items.iter_mut().filter_map(T::as_tool).for_each(complete_schema);
+
+        let (items, cursor) = (RawJson::of(&items), RawJson::of(&cursor));
+        let own = [(T::MEMBER, items.as_str()), ("nextCursor", cursor.as_str())];
+        let others = page.0.iter().map(|(key, value)| (&**key, *value));
+        let others = others.filter(|(key, _)| own.iter().all(|(replaced, _)| replaced != key));
+        lenient::read::<R>(&object(others.chain(own)), "the server's list").map(unsigned)
+    }
+}
+
+async fn first_keys<T: Listed>(client: &Client, cx: &Context) -> Option<HashSet<String>> {
+    let request = Request::new(0, T::METHOD, Params::default());
+    let result = client.inner().send(&request, &passing_through(&request, cx)).await.ok()?;
+    let items = read_page::<T>(&Members::parse(result.as_str())?).ok()?;
+    Some(items.iter().flatten().map(|item| item.key().to_owned()).collect())
+}
+
+/// The TypeScript SDK refuses all tools for one whose `inputSchema` does not say that it is an
+/// object.
+pub(super) fn complete_schema(tool: &mut ToolInfo) {
+    if let Some(schema) = tool.input_schema.as_object_mut() {
+        schema.entry("type").or_insert("object".into());
+    }
+}

@@ -1,0 +1,170 @@
+//! Sends one request, and sends it again where that is safe.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{ClientError, Result, call::Options, introduce::Session, state::Inner};
+use crate::{
+    BoxFuture, RawJson,
+    backend::Topic,
+    jsonrpc::{Request, RpcError},
+    model::{ToolAnnotations, ToolInfo},
+    sync::unless,
+    wire::mirrored_name,
+};
+
+/// What was true of an attempt when its request went out.
+#[derive(Default)]
+struct Attempt {
+    session: Option<Arc<Session>>,
+    /// The tool that was called, if a trusted server's annotations said that this does no harm.
+    harmless_tool: Option<String>,
+}
+
+/// The pauses between the attempts of one request.
+struct Pauses<'a> {
+    client: &'a Inner,
+    backoff: Box<dyn Iterator<Item = Duration> + Send>,
+    /// No wait that a server asks for may be longer than this, or end after `deadline`.
+    longest_wait: Duration,
+    deadline: Duration,
+}
+
+impl<'a> Pauses<'a> {
+    fn new(client: &'a Inner, options: &Options) -> Self {
+        let settings = &client.settings;
+        Self {
+            client,
+            backoff: Box::new(client.backoff().take(settings.retries)),
+            longest_wait: options.timeout.unwrap_or(settings.idle_time),
+            deadline: options.deadline.unwrap_or_else(|| client.clock.after(settings.total_time)),
+        }
+    }
+
+    /// Waits before the next attempt. Gives `error` back if no attempt is left, or if the server
+    /// asks for more time than the call has: the caller then learns the wait at once.
+    async fn wait(&mut self, error: &ClientError) -> Result<()> {
+        let (client, asked) = (self.client, error.retry_after());
+        let time_left = self.longest_wait.min(client.clock.until(self.deadline));
+        let pause = self.backoff.next().filter(|_| asked.is_none_or(|asked| asked < time_left));
+        let pause = pause.ok_or_else(|| error.clone())?.max(asked.unwrap_or_default());
+        unless(client.runtime.sleep(pause), client.closed()).await.map_err(|()| ClientError::Closed)
+    }
+}
+
+impl Inner {
+    pub async fn send(self: &Arc<Self>, request: &Request, options: &Options) -> Result<RawJson> {
+        let (mut pauses, mut has_listed, mut has_probed) = (None, false, false);
+        loop {
+            let mut attempt = Attempt::default();
+            // A call may still be under way on a connection that has been replaced.
+            let outcome = unless(self.attempt(request, options, &mut attempt), self.closed()).await;
+            let error = match outcome.map_err(|()| ClientError::Closed)? {
+                Ok(result) => return Ok(self.restrict_list(request, result)),
+                Err(error) => error,
+            };
+            let session = attempt.session.as_deref();
+            // Only another revision shows that the request was turned away, and has not run.
+            if let Some(outdated) = session.filter(|it| self.retire_if_outdated(it, &error))
+                && !std::mem::replace(&mut has_probed, true)
+            {
+                match self.session().await {
+                    Ok(session) if session.server.revision != outdated.server.revision => continue,
+                    _ => return Err(error),
+                }
+            }
+            // The tool may have headers that we do not know of. Where none were sent, the code is
+            // the tool's own, and it has run.
+            if error.code() == Some(RpcError::HEADER_MISMATCH)
+                && request.method == "tools/call"
+                && session.is_some_and(|it| it.connection.sends_headers(it.server.revision))
+                && !std::mem::replace(&mut has_listed, true)
+            {
+                self.learn_tools().await.map_err(|_| error)?;
+                continue;
+            }
+            // Over HTTP this code comes with 429. A proxy's caller does the waiting itself.
+            let is_throttled = error.code() == Some(RpcError::RATE_LIMITED)
+                && options.relay.is_none()
+                && session.is_some_and(|session| !session.connection.link.is_duplex());
+            let is_safe = is_throttled
+                || error.is_unsent()
+                || options.is_repeatable
+                || self.is_harmless(&request.method);
+            if !(is_throttled || error.is_passing())
+                || !(is_safe || attempt.harmless_tool.is_some())
+            {
+                return Err(error);
+            }
+            pauses.get_or_insert_with(|| Pauses::new(self, options)).wait(&error).await?;
+            // The server that gets the second try may be another version than the one that listed.
+            if let Some(tool) = attempt.harmless_tool.filter(|_| !is_safe)
+                && !self.listed_annotations(&tool).await.is_some_and(|it| allows_repeating(&it))
+            {
+                return Err(error);
+            }
+        }
+    }
+
+    async fn attempt(
+        self: &Arc<Self>,
+        request: &Request,
+        options: &Options,
+        attempt: &mut Attempt,
+    ) -> Result<RawJson> {
+        let mut request = request.clone();
+        self.restrict_call(&mut request)?;
+        let session = attempt.session.insert(self.session().await?);
+        if self.settings.is_trusted && request.method == "tools/call" {
+            attempt.harmless_tool = mirrored_name(&request).map(String::from).filter(|tool| {
+                self.trusted_annotations(tool).is_some_and(|it| allows_repeating(&it))
+            });
+        }
+        session.connection.prepare(session.server.revision, request, options)?.in_time().await
+    }
+
+    /// As [`session`](Self::session), and tries again if the server has said when to.
+    pub async fn session_after_waits(self: &Arc<Self>) -> Result<Arc<Session>> {
+        let mut pauses = None;
+        loop {
+            match self.session().await {
+                Err(error) if error.retry_after().is_some() => {
+                    let new = || Pauses::new(self, &Options::default());
+                    pauses.get_or_insert_with(new).wait(&error).await?;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Fetches the list of tools for what it says about each.
+    pub fn learn_tools(self: &Arc<Self>) -> BoxFuture<'_, Result<Vec<ToolInfo>>> {
+        self.invalidate(&Topic::Tools);
+        Box::pin(async { Ok(self.whole_list().await?.0) })
+    }
+
+    /// The annotations of a tool in a list that is fetched now.
+    pub async fn listed_annotations(self: &Arc<Self>, name: &str) -> Option<ToolAnnotations> {
+        self.learn_tools().await.ok()?.into_iter().find(|tool| tool.name == name)?.annotations
+    }
+
+    fn is_harmless(&self, method: &str) -> bool {
+        match method {
+            "resources/read" | "prompts/get" => self.settings.is_trusted,
+            "tools/list"
+            | "prompts/list"
+            | "resources/list"
+            | "resources/templates/list"
+            | "completion/complete"
+            | "ping"
+            | "server/discover"
+            | "tasks/get"
+            | "tasks/update"
+            | "tasks/cancel" => true,
+            _ => false,
+        }
+    }
+}
+
+fn allows_repeating(annotations: &ToolAnnotations) -> bool {
+    annotations.read_only_hint == Some(true) || annotations.idempotent_hint == Some(true)
+}
