@@ -40,8 +40,10 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub fn allow(&self, tool: &str) -> bool {
-        let is_in = |list: &[WildMatch]| list.iter().any(|pattern| pattern.matches(tool));
+    /// A pattern can match the name under which a tool is listed, or its full `server__name`.
+    pub fn allow(&self, names: [&str; 2]) -> bool {
+        let matches = |pattern: &WildMatch| names.iter().any(|name| pattern.matches(name));
+        let is_in = |list: &[WildMatch]| list.iter().any(matches);
         (self.allow.is_empty() || is_in(&self.allow)) && !is_in(&self.deny)
     }
 }

@@ -43,7 +43,9 @@ impl IntoService for Gateway {
                 let servers =
                     servers.into_iter().map(|(name, entry)| (name.clone(), logged(name, entry)));
                 let host = Host::builder(self.client).servers(servers);
-                Started::Host(host.tools_if(move |tool| rules.allow(tool)).start())
+                Started::Host(
+                    host.tools_by_names(move |merged, full| rules.allow([merged, full])).start(),
+                )
             }
             Upstream::Single(entry) => {
                 Started::Client(self.client.connect_lazily(logged("upstream".to_owned(), entry)))
@@ -58,10 +60,11 @@ impl IntoService for Gateway {
 
 /// Has a child's stderr show up with `--log-level debug`.
 fn logged(server: String, entry: Entry) -> Entry {
-    let Entry::Process(process) = entry else { return entry };
-    Entry::Process(process.on_stderr(move |bytes| {
-        tracing::debug!(server, stderr = String::from_utf8_lossy(bytes).trim_end());
-    }))
+    entry.map_process(|process| {
+        process.on_stderr(move |bytes| {
+            tracing::debug!(server, stderr = String::from_utf8_lossy(bytes).trim_end());
+        })
+    })
 }
 
 #[tokio::main]

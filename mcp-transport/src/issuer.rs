@@ -88,13 +88,23 @@ pub(crate) async fn document(client: &Client, url: &Url) -> Result<Object, Miss>
     serde_json::from_slice(&body).map_err(|_| absent("is not a JSON object"))
 }
 
+/// Whether two identifiers name one issuer. They are compared as text, except that an empty path
+/// equals `/` (RFC 3986, section 6.2.3): Google's servers name theirs with it, and its metadata
+/// without.
+pub(crate) fn is_same_issuer(one: &str, other: &str) -> bool {
+    fn without_root(issuer: &str) -> &str {
+        issuer.strip_suffix('/').filter(|rest| rest.matches('/').count() == 2).unwrap_or(issuer)
+    }
+    without_root(one) == without_root(other)
+}
+
 /// The first metadata of `issuer` that names this very issuer, and has the member `needed`.
 pub(crate) async fn discover(client: &Client, issuer: &str, needed: &str) -> Result<Object, Miss> {
     let mut misses = Vec::new();
     for url in metadata_urls(&secure_url(issuer).map_err(Miss::Absent)?) {
         misses.push(match document(client, &url).await {
             Ok(metadata) => match metadata.get("issuer").and_then(|named| named.as_str()) {
-                Some(named) if named != issuer => {
+                Some(named) if !is_same_issuer(named, issuer) => {
                     format!("{url} is that of the issuer {:?}", excerpt(named))
                 }
                 Some(_) if metadata.contains_key(needed) => return Ok(metadata),

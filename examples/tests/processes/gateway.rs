@@ -130,6 +130,101 @@ fn its_servers_end_in_good_order_before_it_does() {
     assert!(config.0.join("ended").exists());
 }
 
+#[test]
+fn a_rule_takes_a_fitted_name_or_the_full_one_and_the_files_own_rules_hold() {
+    let config = Config::new(json!({
+        "my.server": { "command": path("minimal") },
+        "calc": { "command": path("calculator"), "excludeTools": ["add"] },
+    }));
+    let mut gateway = Host::start(&mut config.gateway(&["--deny", "my.server__echo"]));
+    let mut listed = tools(&mut gateway);
+    listed.sort();
+    let [calculate, add] = &listed[..] else { panic!("{listed:?}") };
+    assert_eq!((&**calculate, &add[..15]), ("calc__calculate", "my_server__add_"));
+    assert_eq!(text(&gateway.call(add, json!({ "a": 1, "b": 2 }))), "3");
+    assert_eq!(gateway.call("calc__add", json!({ "a": 1, "b": 2 }))["error"]["code"], -32602);
+    gateway.finish();
+
+    let mut gateway = Host::start(&mut config.gateway(&["--allow", add]));
+    assert_eq!(tools(&mut gateway), [&**add]);
+    gateway.finish();
+}
+
+/// What the child of `entry` has been given: its folder, its arguments, and `A` and `B`. It is
+/// `~/server`, and `save` makes the bytes of `file`.
+fn given_to_child(
+    config: &Config,
+    file: &str,
+    entry: Value,
+    save: fn(String) -> Vec<u8>,
+) -> String {
+    let (home, file) = (&config.0, config.0.join(file));
+    let script = r#"printf '%s|' "$PWD" "$@" "$A" "$B" > "$HOME/given"; exec "$MINIMAL""#;
+    fs::write(home.join("server"), script).unwrap();
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    fs::write(&file, save(entry.to_string())).unwrap();
+    let mut command = example("gateway");
+    command.arg("--config").arg(file).current_dir("/").env("HOME", home);
+    command.envs([("SET", "set"), ("MCP_INPUT_API_KEY", "typed")]).env("MINIMAL", path("minimal"));
+    let mut gateway = Host::start(&mut command);
+    let listed = tools(&mut gateway);
+    let log = gateway.finish();
+    assert_eq!(listed, ["s__add", "s__echo"], "{log:?}");
+    fs::read_to_string(home.join("given")).unwrap().replace(home.to_str().unwrap(), "HOME")
+}
+
+#[test]
+fn a_child_starts_as_its_own_host_would_start_it() {
+    let config = Config::new(json!({}));
+    let variables =
+        "\u{feff}# Mine\r\nexport A = pa$s#1 C:\\new # why\r\n\r\nB=\"two\r\nlines\"\r\n";
+    fs::write(config.0.join(".env"), variables).unwrap();
+    fs::write(config.0.join("key"), "from a file\n").unwrap();
+    let sh = |args: Value, mut entry: Value| {
+        (entry["command"], entry["args"]) = ("sh".into(), args);
+        json!({ "s": entry })
+    };
+    let remote = json!({ "env": { "A": "Bearer k", "B": "$SET", "SET": "${SET}" } });
+    for (file, entry, expected) in [
+        (
+            ".vscode/mcp.json",
+            json!({ "servers": sh(json!(["server", "~/x", "a~", "${input:api-key}"]), json!({ "envFile": ".env" })) }),
+            "HOME|HOME/x|a~|typed|pa$s#1 C:\\new|two\nlines|",
+        ),
+        (
+            ".cursor/mcp.json",
+            json!({ "mcpServers": sh(json!(["~/server"]), json!({ "envFile": "~/.env", "env": { "A": 1, "B": null } })) }),
+            "/|1||",
+        ),
+        (
+            ".mcp.json",
+            sh(json!(["${CLAUDE_PLUGIN_ROOT}/server", "Authorization:${A}", "${SET}"]), remote),
+            "/|Authorization:${A}|set|Bearer k|set|",
+        ),
+        (
+            ".gemini/settings.json",
+            json!({ "mcpServers": sh(json!(["server", "$SET/x", "$unset", "-c", "$SET"]), json!({ "cwd": "." })) }),
+            "HOME|set/x|$unset|-c|$SET|||",
+        ),
+        (
+            "opencode.json",
+            json!({ "mcp": { "s": {
+                "type": "local",
+                "command": [" sh ", "~/server", "a b "],
+                "environment": { "A": "{env:SET}", "B": "{file:key}" },
+            } } }),
+            "/|a b |set|from a file|",
+        ),
+    ] {
+        let utf_16 = |text: String| {
+            format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+        };
+        for save in [String::into_bytes, utf_16] {
+            assert_eq!(given_to_child(&config, file, entry.clone(), save), expected, "{file}");
+        }
+    }
+}
+
 const ASKS: &str = "test_input_required_result_elicitation";
 
 #[test]

@@ -36,7 +36,7 @@ pub use self::duplex::{over, reconnecting};
 pub use self::http::oauth::{FileStore, OAuth, OAuthClient, Reach, TokenStore};
 #[cfg(feature = "connect")]
 pub use self::{
-    config::{Entry, Servers, ServersError},
+    config::{Entry, Input, Restricted, Servers, ServersError},
     http::Http,
     process::Process,
 };

@@ -1,27 +1,31 @@
-//! The `mcpServers` files of Claude Desktop, Claude Code, Cursor and VS Code.
+//! The `mcpServers` files of Claude Desktop, Claude Code and its plugins, Cursor, VS Code, Gemini CLI
+//! and opencode.
 
 mod entry;
+mod env_file;
+mod inputs;
+mod keys;
+mod layout;
+mod login;
+mod reader;
+mod source;
+mod tools;
 mod variables;
 
-use std::{
-    fmt,
-    path::{Path, PathBuf},
-    sync::Arc,
+use std::{collections::BTreeMap, fmt, path::Path, sync::Arc};
+
+#[cfg(feature = "oauth")]
+pub(super) use self::login::LoginSettings;
+use self::source::Source;
+pub use self::{
+    entry::{Entry, Restricted},
+    inputs::Input,
 };
 
-use jsonc_parser::{CollectOptions, ParseOptions, ast::Object, parse_to_ast};
-use mcp_core::{
-    BoxFuture, Runtime,
-    client::{ClientError, Connect, Dial, Inbox, Link},
-};
-
-use self::entry::{Reader, member};
-use super::{Http, Process};
-use crate::TokioRuntime;
-
-/// The servers of an `mcpServers` file, in its order and without those that are `disabled`.
+/// The servers of an `mcpServers` file, in its order and without those that it turns off.
 ///
-/// A fault in one server's entry fails only that server, when a client connects to it.
+/// A fault in one server's entry fails only that server, when a client connects to it. A key that
+/// restricts or authenticates is such a fault, unless it is honoured.
 ///
 /// ```no_run
 /// # async fn example() -> mcp_core::Result<()> {
@@ -35,19 +39,21 @@ use crate::TokioRuntime;
 /// }
 /// # Ok(()) }
 /// ```
-#[derive(Debug, Clone)]
-pub struct Servers(Vec<(String, Entry)>);
+#[derive(Clone)]
+pub struct Servers {
+    entries: Vec<(String, Entry)>,
+    /// The entries are read from it again when the program supplies more.
+    source: Arc<Source>,
+    supplied: Supplied,
+}
 
-/// One server of a file.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub enum Entry {
-    /// It has a `command`.
-    Process(Process),
-    /// It has a `url`.
-    Http(Http),
-    /// Its entry has a fault, which is what connecting to it gives.
-    Broken(ServersError),
+/// What the program adds to a file.
+#[derive(Clone, Default)]
+struct Supplied {
+    /// The values of inputs, by id.
+    inputs: BTreeMap<String, String>,
+    #[cfg(feature = "oauth")]
+    oauth: Option<super::OAuth>,
 }
 
 /// A fault in a file, with its line and server. It never repeats a value, which may be a key.
@@ -63,105 +69,80 @@ impl fmt::Debug for ServersError {
 }
 
 impl Servers {
-    /// Reads a file. `${workspaceFolder}` is the file's folder, or the one above `.vscode` or
-    /// `.cursor`, and a relative `cwd` starts there.
+    /// Reads a file. `${workspaceFolder}` is the file's folder, or the one above a host's own, such
+    /// as `.vscode`. A relative `cwd` or `envFile` starts there.
     ///
     /// # Errors
     ///
     /// If the file cannot be read, and otherwise as [`parse`](Self::parse).
     pub fn read(path: impl AsRef<Path>) -> Result<Self, ServersError> {
-        let path = path.as_ref();
-        let unreadable = |error| ServersError(format!("cannot read {}: {error}", path.display()));
-        let (text, mut workspace) = (
-            std::fs::read_to_string(path).map_err(unreadable)?,
-            std::path::absolute(path).map_err(unreadable)?,
-        );
-        workspace.pop();
-        if workspace.ends_with(".vscode") || workspace.ends_with(".cursor") {
-            workspace.pop();
-        }
-        Self::from_text(&text, format!("{}, ", path.display()), workspace)
+        Self::new(Source::read(path.as_ref())?)
     }
 
     /// Reads a file's text. `${workspaceFolder}` is the current folder.
     ///
     /// # Errors
     ///
-    /// If it is not JSON, or has no object `mcpServers` or `servers`. A fault in one server gives
-    /// an [`Entry::Broken`] instead.
+    /// If it is not JSON, or has no servers in any place where hosts keep them. A fault in one
+    /// server gives an [`Entry::Broken`] instead.
     pub fn parse(text: &str) -> Result<Self, ServersError> {
-        Self::from_text(text, String::new(), PathBuf::from("."))
+        Self::new(Source::from_text(text))
     }
 
-    fn from_text(text: &str, file: String, workspace: PathBuf) -> Result<Self, ServersError> {
-        let text = text.trim_start_matches('\u{feff}');
-        let parsed = parse_to_ast(text, &CollectOptions::default(), &ParseOptions::default());
-        let root = parsed
-            .map_err(|error| {
-                ServersError(format!(
-                    "{file}line {}, column {}: this is not JSON: {}",
-                    error.line_display(),
-                    error.column_display(),
-                    error.kind()
-                ))
-            })?
-            .value;
-        let reader = Reader { text, file, workspace };
-        // VS Code's `settings.json` has them one level down.
-        let root = root.as_ref().and_then(|root| root.as_object());
-        let places = [root, root.and_then(|root: &Object<'_>| member(root, &["mcp"])?.as_object())];
-        let lists: Vec<_> = places
-            .into_iter()
-            .flatten()
-            .flat_map(|place| ["mcpServers", "servers"].map(|key| member(place, &[key])))
-            .flatten()
-            .collect();
-        if lists.is_empty() {
-            return Err(ServersError(format!(
-                "{}line 1: there is no object `mcpServers` or `servers`",
-                reader.file
-            )));
-        }
-        let mut servers = Vec::new();
-        for list in lists {
-            let list = list.as_object().ok_or_else(|| {
-                reader.fault(
-                    None,
-                    (list, "the servers must be an object, with their names as keys".to_owned()),
-                )
-            })?;
-            for server in &list.properties {
-                let name = server.name.as_str();
-                let entry = reader
-                    .entry(&server.value)
-                    .unwrap_or_else(|fault| Some(Entry::Broken(reader.fault(Some(name), fault))));
-                servers.retain(|(earlier, _)| earlier != name);
-                servers.extend(entry.map(|entry| (name.to_owned(), entry)));
-            }
-        }
-        Ok(Self(servers))
+    fn new(source: Source) -> Result<Self, ServersError> {
+        let supplied = Supplied::default();
+        let entries = layout::entries(&source, &supplied, &mut |_| None)?;
+        Ok(Self { entries, source: Arc::new(source), supplied })
+    }
+
+    /// Has `ask` give the value of each `${input:…}` that a server needs, once for each id.
+    ///
+    /// Without this, or where it gives `None`, an input comes from its [variable](Input::variable),
+    /// or else from its `default` in the file.
+    ///
+    /// ```
+    /// use mcp_transport::connect::{Entry, Servers};
+    ///
+    /// let text = r#"{"servers": {"a": {"command": "a", "env": {"KEY": "${input:key}"}}}}"#;
+    /// let servers = Servers::parse(text)?.inputs(|input| (input.id == "key").then(|| "1".into()));
+    /// assert!(matches!(servers.iter().next(), Some(("a", Entry::Process(_)))));
+    /// # Ok::<(), mcp_core::Error>(())
+    /// ```
+    #[must_use]
+    pub fn inputs(mut self, mut ask: impl FnMut(&Input) -> Option<String>) -> Self {
+        let mut answers = BTreeMap::new();
+        self.read_again(&mut |input| {
+            answers.entry(input.id.clone()).or_insert_with(|| ask(input)).clone()
+        });
+        let given = answers.into_iter().filter_map(|(id, answer)| Some((id, answer?)));
+        self.supplied.inputs.extend(given);
+        self
     }
 
     /// Gets tokens as `oauth` says for each server at a URL, unless its entry has an
-    /// `Authorization` header. A registered client then needs its [`issuer`](super::OAuth::issuer),
-    /// or every server could have its credentials sent anywhere.
+    /// `Authorization` header or `"oauth": false`. An entry's own client, scopes and redirect URI
+    /// take the place of those in `oauth`.
+    ///
+    /// A client with a secret or a key needs its [`issuer`](super::OAuth::issuer), or every server
+    /// could have its credentials sent anywhere.
     #[cfg(feature = "oauth")]
     #[must_use]
-    pub fn oauth(self, oauth: super::OAuth) -> Self {
-        let with_login = |(name, entry)| match entry {
-            Entry::Http(_) if oauth.has_unbound_credentials() => {
-                let fault = "a client with credentials needs an `issuer` to serve a whole file";
-                (name, Entry::Broken(ServersError(fault.to_owned())))
-            }
-            Entry::Http(http) => (name, Entry::Http(http.oauth(oauth.clone()))),
-            other => (name, other),
-        };
-        Self(self.0.into_iter().map(with_login).collect())
+    pub fn oauth(mut self, oauth: super::OAuth) -> Self {
+        self.supplied.oauth = Some(oauth);
+        self.read_again(&mut |_| None);
+        self
+    }
+
+    fn read_again(&mut self, ask: inputs::Ask<'_>) {
+        // What fails a whole file does not depend on what is supplied, and `new` has ruled it out.
+        if let Ok(entries) = layout::entries(&self.source, &self.supplied, ask) {
+            self.entries = entries;
+        }
     }
 
     /// Each server's name and entry.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Entry)> {
-        self.0.iter().map(|(name, entry)| (&**name, entry))
+        self.entries.iter().map(|(name, entry)| (&**name, entry))
     }
 }
 
@@ -170,24 +151,13 @@ impl IntoIterator for Servers {
     type IntoIter = std::vec::IntoIter<Self::Item>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter()
+        self.entries.into_iter()
     }
 }
 
-impl Connect for Entry {}
-
-impl Dial for Entry {
-    fn runtime(&self) -> Arc<dyn Runtime> {
-        Arc::new(TokioRuntime::current())
-    }
-
-    fn dial(&self, inbox: Inbox) -> BoxFuture<'_, Result<Arc<dyn Link>, ClientError>> {
-        match self {
-            Self::Process(process) => process.dial(inbox),
-            Self::Http(http) => http.dial(inbox),
-            Self::Broken(fault) => {
-                Box::pin(async { Err(ClientError::invalid_input(fault.to_string())) })
-            }
-        }
+/// Shows neither the file's text nor its inputs, which hold keys.
+impl fmt::Debug for Servers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Servers").field(&self.entries).finish()
     }
 }

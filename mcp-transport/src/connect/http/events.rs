@@ -9,6 +9,8 @@ use std::{
     time::Duration,
 };
 
+use bytes::Bytes;
+use encoding_rs::mem::{decode_latin1, encode_latin1_lossy};
 use futures_util::StreamExt;
 use http::header::CONTENT_TYPE;
 use mcp_core::{
@@ -37,6 +39,8 @@ pub(super) fn is_stream(response: &Response) -> bool {
 pub(super) struct Bookmark {
     pub last_id: Option<String>,
     pub retry: Option<Duration>,
+    /// Whether an event was not UTF-8, so that a reply in it may be lost.
+    pub has_invalid_event: bool,
 }
 
 pub(super) struct Events {
@@ -49,20 +53,21 @@ impl Events {
     pub fn new(response: Response, inbox: &Inbox) -> Self {
         // The parser has no bound of its own.
         let room = Arc::new(AtomicUsize::new(0));
-        let left = room.clone();
+        let (left, mut is_first) = (room.clone(), true);
         let chunks = response.bytes_stream().map(move |chunk| {
             let chunk = chunk.map_err(|error| io::Error::other(causes(&error.without_url())))?;
             left.store(left.load(Relaxed).saturating_sub(chunk.len()), Relaxed);
             if left.load(Relaxed) == 0 {
                 Err(io::ErrorKind::OutOfMemory.into())
             } else {
-                io::Result::Ok(chunk)
+                io::Result::Ok(widened(chunk, std::mem::take(&mut is_first)))
             }
         });
         Self { events: Box::pin(SseByteStream::new(chunks)), inbox: inbox.clone(), room }
     }
 
-    pub async fn next(&mut self) -> Result<Option<Sse>, ClientError> {
+    /// The next event, whose fields are [`widened`].
+    async fn next(&mut self) -> Result<Option<Sse>, ClientError> {
         self.room.store(self.inbox.limits().message_bytes.saturating_add(FRAMING_BYTES), Relaxed);
         self.events.next().await.transpose().map_err(|error| match self.room.load(Relaxed) {
             0 => ClientError::invalid_response(format!(
@@ -73,6 +78,16 @@ impl Events {
         })
     }
 
+    /// The data of the `endpoint` event with which an HTTP+SSE stream begins, if one comes.
+    pub async fn endpoint(&mut self) -> Result<Option<String>, ClientError> {
+        while let Some(Sse { event, data, .. }) = self.next().await? {
+            if event.as_deref() == Some("endpoint") {
+                return Ok(Some(narrowed_text(&data.unwrap_or_default())));
+            }
+        }
+        Ok(None)
+    }
+
     /// Hands the inbox all messages up to the end. `origin` is the request whose stream it is.
     pub async fn deliver(
         &mut self,
@@ -81,15 +96,31 @@ impl Events {
     ) -> Result<(), ClientError> {
         while let Some(Sse { event, data, id, retry }) = self.next().await? {
             if let Some(id) = id {
-                bookmark.last_id = Some(id).filter(|id| !id.is_empty());
+                bookmark.last_id = Some(narrowed_text(&id)).filter(|id| !id.is_empty());
             }
             bookmark.retry = retry.map(Duration::from_millis).or(bookmark.retry);
             if let (None | Some("" | "message"), Some(data)) =
                 (event.as_deref(), data.filter(|data| !data.trim().is_empty()))
             {
-                self.inbox.receive(data.as_bytes(), origin);
+                let data = encode_latin1_lossy(&data);
+                bookmark.has_invalid_event |= str::from_utf8(&data).is_err();
+                self.inbox.receive(&data, origin);
             }
         }
         Ok(())
     }
+}
+
+/// Makes one character of each byte. The parser ends the whole stream at invalid UTF-8, which
+/// should cost only the event that has it, so it never gets to see any.
+fn widened(mut chunk: Bytes, is_first: bool) -> Bytes {
+    const BOM: &[u8] = "\u{feff}".as_bytes();
+    if is_first && chunk.starts_with(BOM) {
+        chunk = chunk.slice(BOM.len()..);
+    }
+    if chunk.is_ascii() { chunk } else { decode_latin1(&chunk).into_owned().into() }
+}
+
+fn narrowed_text(widened: &str) -> String {
+    String::from_utf8_lossy(&encode_latin1_lossy(widened)).into_owned()
 }

@@ -1,7 +1,10 @@
 //! The client's side of Streamable HTTP, and of the older HTTP+SSE transport.
 
 use std::{
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -21,6 +24,8 @@ use tokio::{
 use super::{
     Flavour,
     events::{Bookmark, Events, is_stream},
+    retry_after::retry_after,
+    session,
     site::{Renewal, Site, TIME_TO_CONNECT},
 };
 
@@ -31,6 +36,8 @@ const DEFAULT_RETRY: Duration = Duration::from_secs(1);
 const SHORT_WAIT: Duration = Duration::from_secs(1);
 /// A stream that has lasted this long is opened again without the pauses of earlier failures.
 const STEADY: Duration = Duration::from_secs(10);
+/// The stream is tried again after this long, whatever `Retry-After` says.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60 * 60);
 
 pub(super) struct HttpLink {
     shared: Arc<Shared>,
@@ -43,6 +50,8 @@ struct Shared {
     session: OnceLock<HeaderValue>,
     /// Where the older transport takes messages.
     legacy: OnceLock<Url>,
+    /// Whether a request has ended without credentials that the server takes.
+    was_unauthorized: AtomicBool,
     closed: OnceCell<()>,
 }
 
@@ -52,6 +61,7 @@ impl HttpLink {
             site,
             session: OnceLock::new(),
             legacy: OnceLock::new(),
+            was_unauthorized: AtomicBool::new(false),
             closed: OnceCell::new(),
         });
         if flavour == Some(Flavour::Sse) {
@@ -67,20 +77,20 @@ impl Link for HttpLink {
         &self,
         Outgoing { bytes, id, revision, headers }: Outgoing,
     ) -> Result<(), ClientError> {
-        let (shared, Site { inbox, url, .. }) = (&self.shared, &self.shared.site);
-        let request = shared.request(Method::POST, shared.legacy.get().unwrap_or(url), revision);
-        let request = request
-            .header(CONTENT_TYPE, "application/json")
-            .header(ACCEPT, "application/json, text/event-stream");
-        let response = shared
-            .succeed(
-                headers
-                    .into_iter()
-                    .fold(request, |request, (name, value)| request.header(name, value))
-                    .body(bytes),
-                id,
-            )
-            .await?;
+        let (shared, inbox) = (&self.shared, &self.shared.site.inbox);
+        let request = headers
+            .into_iter()
+            .fold(shared.post(revision), |request, (name, value)| request.header(name, value));
+        // After a refused probe, `initialize` shows whether only that is barred. It must not put
+        // the user through a second login.
+        let follows_refusal = revision.is_none() && shared.was_unauthorized.load(Relaxed);
+        let renewal = if follows_refusal { Renewal::None } else { Renewal::Any };
+        let response =
+            shared.succeed(request.body(bytes), id, renewal).await.inspect_err(|error| {
+                if matches!(error, ClientError::Unauthorized { .. }) {
+                    shared.was_unauthorized.store(true, Relaxed);
+                }
+            })?;
         if let (None, Some(session)) = (revision, response.headers().get(SESSION_ID)) {
             shared.session.get_or_init(|| session.clone());
         }
@@ -90,7 +100,14 @@ impl Link for HttpLink {
             return Ok(());
         };
         if is_stream(&response) {
-            return shared.follow(response, id, revision).await;
+            let mut bookmark = Bookmark::default();
+            let outcome = shared.follow(response, id, revision, &mut bookmark).await;
+            return outcome.map_err(|error| match bookmark.has_invalid_event {
+                true => ClientError::invalid_response(
+                    "an event in the server's stream is not UTF-8, and no reply followed it",
+                ),
+                false => error,
+            });
         }
         let (status, body) = (response.status(), shared.site.body(response).await?);
         inbox.receive(&body, Some(id));
@@ -149,9 +166,11 @@ impl Drop for HttpLink {
 
 impl Shared {
     fn request(&self, method: Method, url: &Url, revision: Option<Revision>) -> RequestBuilder {
+        // A handshake that has lost the race against the probe may have left a session.
         let request = self
             .session
             .get()
+            .filter(|_| !revision.is_some_and(Revision::is_stateless))
             .into_iter()
             .fold(self.site.request(method, url), |request, id| request.header(SESSION_ID, id));
         revision.into_iter().fold(request, |request, revision| {
@@ -159,21 +178,32 @@ impl Shared {
         })
     }
 
+    fn post(&self, revision: Option<Revision>) -> RequestBuilder {
+        self.request(Method::POST, self.legacy.get().unwrap_or(&self.site.url), revision)
+            .header(CONTENT_TYPE, "application/json")
+            .header(ACCEPT, "application/json, text/event-stream")
+    }
+
     async fn succeed(
         &self,
         request: RequestBuilder,
         id: Option<i64>,
+        renewal: Renewal,
     ) -> Result<Response, ClientError> {
         let has_session = self.session.get().is_some() || self.legacy.get().is_some();
-        match self.site.send(request, Renewal::Any).await? {
-            response if response.status().is_success() => Ok(response),
-            response if response.status() == StatusCode::NOT_FOUND && has_session => {
-                let gone = ClientError::lost("the server no longer has this session (HTTP 404)");
-                self.site.inbox.retire(gone.clone());
-                Err(gone.unsent())
-            }
-            response => Err(self.site.refusal(response, id).await),
+        let response = self.site.send(request, renewal).await?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
         }
+        let refusal = self.site.refusal(response, id).await;
+        let post = self.post(self.site.inbox.handshake());
+        if !has_session || !session::has_ended(&self.site, post, id, status, &refusal).await {
+            return Err(refusal);
+        }
+        let ended = ClientError::lost(format!("the server no longer has this session: {refusal}"));
+        self.site.inbox.retire(ended.clone());
+        Err(ended.unsent())
     }
 
     fn get(&self, bookmark: &Bookmark) -> RequestBuilder {
@@ -189,11 +219,12 @@ impl Shared {
         mut response: Response,
         id: i64,
         revision: Option<Revision>,
+        bookmark: &mut Bookmark,
     ) -> Result<(), ClientError> {
-        let (inbox, mut bookmark) = (&self.site.inbox, Bookmark::default());
+        let inbox = &self.site.inbox;
         loop {
             let status = response.status();
-            let ended = Events::new(response, inbox).deliver(Some(id), &mut bookmark).await;
+            let ended = Events::new(response, inbox).deliver(Some(id), bookmark).await;
             if !inbox.awaits(id) {
                 return Ok(());
             }
@@ -207,9 +238,10 @@ impl Shared {
             }
             sleep(bookmark.retry.unwrap_or(DEFAULT_RETRY)).await;
             // Whatever goes wrong from here on, the call has reached the server.
-            response = self.succeed(self.get(&bookmark), None).await.map_err(|error| {
-                ClientError::lost(format!("the server's stream cannot be resumed: {error}"))
-            })?;
+            response =
+                self.succeed(self.get(bookmark), None, Renewal::Any).await.map_err(|error| {
+                    ClientError::lost(format!("the server's stream cannot be resumed: {error}"))
+                })?;
             if !is_stream(&response) {
                 return Err(ClientError::lost("the server did not resume its stream"));
             }
@@ -224,7 +256,7 @@ impl Shared {
             let began = Instant::now();
             let response = self.site.send(self.get(&bookmark), Renewal::Silent).await;
             tried.raise();
-            let mut has_opened = false;
+            let (asked, mut has_opened) = (response.as_ref().ok().and_then(retry_after), false);
             match response {
                 Ok(response) if response.status().is_success() && is_stream(&response) => {
                     if has_gap && bookmark.last_id.is_none() {
@@ -257,7 +289,7 @@ impl Shared {
             if began.elapsed() > STEADY {
                 pauses = inbox.backoff();
             }
-            let pause = pauses.next().unwrap_or(DEFAULT_RETRY);
+            let pause = pauses.next().max(asked).unwrap_or(DEFAULT_RETRY).min(LONGEST_PAUSE);
             let retry = bookmark.retry.filter(|retry| !retry.is_zero()).unwrap_or(pause);
             sleep(if has_opened { retry } else { retry.max(pause) }).await;
         }
@@ -268,19 +300,13 @@ impl Shared {
             ClientError::lost("the server opened no HTTP+SSE stream with an `endpoint` event")
         });
         let opening = async {
-            let response = Some(self.succeed(self.get(&Bookmark::default()), None).await?)
-                .filter(is_stream)
-                .ok_or_else(not_one)?;
+            let response =
+                Some(self.succeed(self.get(&Bookmark::default()), None, Renewal::Any).await?)
+                    .filter(is_stream)
+                    .ok_or_else(not_one)?;
             let (base, mut events) = (response.url().clone(), Events::new(response, &site.inbox));
-            loop {
-                let event = events.next().await?.ok_or_else(not_one)?;
-                if event.event.as_deref() == Some("endpoint") {
-                    return Ok::<_, ClientError>((
-                        base.join(event.data.unwrap_or_default().trim()).ok(),
-                        events,
-                    ));
-                }
-            }
+            let endpoint = events.endpoint().await?.ok_or_else(not_one)?;
+            Ok::<_, ClientError>((base.join(endpoint.trim()).ok(), events))
         };
         let (endpoint, mut events) = unless(opening, site.inbox.unheld_for(TIME_TO_CONNECT))
             .await

@@ -1,9 +1,12 @@
 //! A server at a URL.
 
+mod cookies;
 mod events;
 mod link;
 #[cfg(feature = "oauth")]
 pub(super) mod oauth;
+mod retry_after;
+mod session;
 mod site;
 
 use std::{fmt, sync::Arc};
@@ -22,7 +25,8 @@ use crate::TokioRuntime;
 /// A server at an `http:` or `https:` URL, on Streamable HTTP or the older HTTP+SSE transport.
 ///
 /// The client finds out which. It follows a redirect only within the URL's origin, so headers never
-/// leave that. A wrong URL or header is reported when it connects.
+/// leave that. Cookies are kept for as long as the connection, in memory. A wrong URL or
+/// header is reported when it connects.
 ///
 /// ```
 /// let server = mcp_transport::connect::Http::new("https://mcp.example.com/mcp")

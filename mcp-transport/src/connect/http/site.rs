@@ -1,6 +1,6 @@
 //! Requests to one origin, and what their failures mean.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use http::{Method, StatusCode, header::*};
 use mcp_core::{
@@ -10,7 +10,7 @@ use mcp_core::{
 };
 use reqwest::{RequestBuilder, Response, Url, redirect::Policy};
 
-use super::Http;
+use super::{Http, cookies::Cookies, retry_after::retry_after};
 use crate::outbound::{causes, client_for, read};
 
 pub(super) const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
@@ -23,7 +23,7 @@ pub(super) struct Site {
     pub inbox: Inbox,
     client: reqwest::Client,
     #[cfg(feature = "oauth")]
-    pub login: Option<std::sync::Arc<super::oauth::Login>>,
+    pub login: Option<Arc<super::oauth::Login>>,
 }
 
 /// What may be done to get a request a token.
@@ -38,7 +38,8 @@ pub(super) enum Renewal {
 impl Site {
     pub fn new(server: &Http, inbox: Inbox) -> Result<Self, ClientError> {
         let url = server.url()?;
-        let headers = server.header_map().map_err(ClientError::invalid_input)?;
+        let mut headers = server.header_map().map_err(ClientError::invalid_input)?;
+        let cookies = Cookies::new(headers.remove(COOKIE));
         #[cfg(feature = "oauth")]
         let login = server.login.clone().filter(|_| !headers.contains_key(AUTHORIZATION));
         let origin = url.origin();
@@ -59,6 +60,7 @@ impl Site {
         });
         let client = client_for(&url)
             .default_headers(headers)
+            .cookie_provider(Arc::new(cookies))
             .redirect(redirects)
             .connect_timeout(TIME_TO_CONNECT);
         Ok(Self {
@@ -129,6 +131,9 @@ impl Site {
             Some(String::from_utf8_lossy(response.headers().get(name)?.as_bytes()).into_owned())
         };
         let (challenge, location) = (header(WWW_AUTHENTICATE), header(LOCATION));
+        let is_overload =
+            matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
+        let wait = retry_after(&response).filter(|_| is_overload);
         let body = read(response, MOST_REFUSAL_BYTES).await.unwrap_or_default();
         let (named, error) = match Message::parse(&body, self.inbox.limits()) {
             Ok(Message::Response(response)) => (response.id, response.outcome.err()),
@@ -148,8 +153,16 @@ impl Site {
         let wants_credentials = status == StatusCode::UNAUTHORIZED
             || (status == StatusCode::FORBIDDEN && challenge.is_some());
         let words = match (error, location) {
-            (Some(error), _) if is_about_it(&error) && !wants_credentials => {
-                return ClientError::Protocol(error);
+            // The client knows only its own codes as a call to wait. With others the status says so.
+            (Some(error), _)
+                if is_about_it(&error)
+                    && !wants_credentials
+                    && (wait.is_none()
+                        || matches!(error.code, RpcError::RATE_LIMITED | RpcError::BUSY)) =>
+            {
+                let error = ClientError::Protocol(error);
+                let wait = error.retry_after().or(wait);
+                return error.with_retry_after(wait);
             }
             (Some(error), _) => error.message,
             (None, Some(to)) if status.is_redirection() => format!(
@@ -159,7 +172,7 @@ impl Site {
             (None, _) => String::from_utf8_lossy(&body).into_owned(),
         };
         let words: String = words.trim().chars().take(300).collect();
-        let message = format!(
+        let mut message = format!(
             "{} answered HTTP {status}{}",
             self.url.origin().ascii_serialization(),
             if words.is_empty() { words } else { format!(": {words:?}") }
@@ -167,7 +180,10 @@ impl Site {
         if wants_credentials {
             return ClientError::unauthorized(message);
         }
-        let error = ClientError::lost(message).with_status(status.as_u16());
+        if let Some(wait) = wait {
+            message += &format!("; it asks for a pause of {wait:?}");
+        }
+        let error = ClientError::lost(message).with_status(status.as_u16()).with_retry_after(wait);
         // Some servers give a handler's own failure the status 400.
         let may_have_run = status.is_server_error() || status == StatusCode::BAD_REQUEST;
         if may_have_run { error } else { error.unsent() }

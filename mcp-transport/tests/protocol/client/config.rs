@@ -24,6 +24,10 @@ fn files_are_read_as_people_save_them() {
         r#"{"inputs":[],"servers":{"a":{"type":"stdio","command":"x","env":null},"b":{"type":"http","url":"http://localhost"}}}"#,
         r#"{"mcp":{"servers":{"a":{"command":"x","autoApprove":[]},"b":{"transport":"streamable-http","url":"http://localhost"}}}}"#,
         r#"{"mcpServers":{"off":{"disabled":true},"a":{"command":"x","disabled":false},"b":{"type":"SSE","serverUrl":"http://localhost"}}}"#,
+        r#"{"$schema":"x","a":{"command":"${CLAUDE_PLUGIN_ROOT}/x"},"b":{"type":"http","url":"http://localhost"}}"#,
+        r#"{"mcp":{"a":{"type":"local","command":["x","y"],"environment":{}},"b":{"type":"remote","url":"http://localhost","oauth":false},"c":{"enabled":false}},"tools":{"write":false}}"#,
+        r#"{"mcp":{"allowed":["a","b","c"],"excluded":["c"]},"mcpServers":{"a":{"command":"x","trust":true,"timeout":1},"b":{"httpUrl":"http://localhost"},"c":{"command":"x"},"d":{"command":"x"}}}"#,
+        r#"{"mcpServers":{"//":"Mine","a":{"type":"local","command":"x","tools":["*"],"disabledTools":[],"sandboxEnabled":false,"alwaysAllow":["t"],"author":"me","_token":"old"},"b":{"url":"http://localhost","env":{"A":"${TENON_UNSET}"}}}}"#,
     ] {
         assert_eq!(kinds(text), ["a process", "b http"], "{text}");
     }
@@ -47,7 +51,34 @@ fn a_fault_names_its_server_and_line_and_no_value() {
         ),
         (
             r#"{"command": "${input:key}"}"#,
-            "in `command`, only an editor can fill in `${input:key}`",
+            "in `command`, the input `key` has no value: set the variable `MCP_INPUT_KEY`",
+        ),
+        (r#"{"command": "${command:pick}"}"#, "in `command`, only an editor can fill in"),
+        (
+            r#"{"command": "${TENON_UNSET:-${TENON_NEITHER}}"}"#,
+            "in `command`, the variable `TENON_NEITHER`",
+        ),
+        (
+            r#"{"command": "x", "env": {"A": "$TENON_UNSET"}}"#,
+            "in `env`, the variable `TENON_UNSET`",
+        ),
+        (r#"{"command": "x", "envFile": "absent.env"}"#, "in `envFile`, cannot read"),
+        (r#"{"command": []}"#, "`command` is empty"),
+        (r#"{"command": "x", "excludeTools": "hunter2"}"#, "`excludeTools` must be an array"),
+        (r#"{"command": "x", "sandboxEnabled": true}"#, "`sandboxEnabled` restricts the server"),
+        (r#"{"command": "x", "disabledResources": ["a"]}"#, "`disabledResources` restricts"),
+        (r#"{"command": "x", "oauth": {"clientId": "hunter2"}}"#, "`oauth` restricts"),
+        (r#"{"url": "http://a", "headersHelper": "hunter2"}"#, "`headersHelper` restricts"),
+        (r#"{"url": "http://a", "bearer_token_env_var": "A"}"#, "`bearer_token_env_var` restricts"),
+        (r#"{"url": "http://a", "apiKey": "hunter2"}"#, "`apiKey` restricts"),
+        (
+            r#"{"url": "http://a", "authProviderType": "google_credentials"}"#,
+            "`authProviderType` is",
+        ),
+        (r#"{"url": "http://a", "oauth": {"clientId": "hunter2"}}"#, "`oauth` asks for a login"),
+        (
+            r#"{"url": "http://a", "oauth": {"tokenUrl": "hunter2"}}"#,
+            "`tokenUrl` in `oauth` is not",
         ),
     ] {
         let read = kinds(&format!(
@@ -84,4 +115,62 @@ async fn a_url_gets_its_headers_with_their_variables_filled_in() {
             format!(r#"[null,"{package} {package}","none"]"#)
         );
     }
+}
+
+#[tokio::test]
+async fn a_header_gets_each_hosts_variables_and_inputs() {
+    let (origin, package) = (serve(demo().0).await, env!("CARGO_PKG_NAME"));
+    for (written, expected) in [
+        ("Bearer $CARGO_PKG_NAME", &*format!("Bearer {package}")),
+        ("{env:CARGO_PKG_NAME}", package),
+        ("${TENON_UNSET:-${TENON_NEITHER:-${CARGO_PKG_NAME}}}!", &format!("{package}!")),
+        ("${CARGO_PKG_NAME:-${TENON_UNSET}}", package),
+        ("pa$word$5${OWN}{", "pa$word$5own{"),
+        ("${input:key} ${input:key} ${input:region}", "${typed} ${typed} north"),
+    ] {
+        let text = serde_json::json!({
+            "inputs": [
+                { "id": "key", "description": "Your key", "password": true },
+                { "id": "region", "default": "north" },
+            ],
+            "servers": {
+                "s": {
+                    "url": format!("{origin}/mcp"),
+                    "headers": { "Authorization": written },
+                    "env": { "OWN": "own" },
+                },
+                "off": { "command": "${input:unused}", "disabled": true },
+            },
+        });
+        let mut asked = Vec::new();
+        let servers = Servers::parse(&text.to_string()).unwrap().inputs(|input| {
+            asked.push(format!("{} {:?} {}", input.id, input.description, input.is_password));
+            (input.id == "key").then(|| "${typed}".to_owned())
+        });
+        assert!(!format!("{servers:?}").contains("typed"));
+        if written.contains("input") {
+            assert_eq!(asked, [r#"key Some("Your key") true"#, "region None false"]);
+        }
+        let host = Host::builder(plain()).servers(servers).start();
+        assert_eq!(
+            said(host.call_tool("s__who", ())).await,
+            format!(r#"[null,"{expected}",null]"#)
+        );
+    }
+}
+
+#[test]
+fn bytes_or_an_env_file_that_cannot_be_read_fail_only_their_entry() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name, bytes: &[u8]| std::fs::write(folder.path().join(name), bytes).unwrap();
+    write(".env", b"A=1\nB=\"hunter2\nC=\"3\"\n");
+    write(
+        "mcp.json",
+        b"{ // caf\xe9\n\"good\": {\"command\": \"x\"},\n\"latin\": {\"command\": \"caf\xe9\"},\n\"open\": {\"command\": \"x\", \"envFile\": \".env\"}}",
+    );
+    let servers = format!("{:?}", Servers::read(folder.path().join("mcp.json")).unwrap());
+    assert_has(&servers, r#"("good", Process("#);
+    assert_has(&servers, "line 3, server `latin`: in `command`, some bytes are not UTF-8");
+    assert_has(&servers, "line 4, server `open`: in `envFile`, line 2 of");
+    assert!(!servers.contains("hunter2"), "{servers}");
 }

@@ -16,15 +16,15 @@ use serde_json::{Value, json};
 
 use super::{demo::*, reach::*, scripted::*};
 
-const STREAM: (&str, &str) = ("content-type", "text/event-stream");
+pub const STREAM: (&str, &str) = ("content-type", "text/event-stream");
 
-fn response(status: u16, header: (&str, &str), body: impl Into<Body>) -> Option<Response> {
+pub fn response(status: u16, header: (&str, &str), body: impl Into<Body>) -> Option<Response> {
     Response::builder().status(status).header(header.0, header.1).body(body.into()).ok()
 }
 
 /// As [`scripted`], with sessions. A message also has its `path` and `headers`, and the `method`
 /// of a request without a body is that of HTTP.
-async fn site(
+pub async fn site(
     script: impl Fn(&str, &Value, &Seen) -> Option<Response> + Send + Sync + 'static,
 ) -> (String, Seen) {
     let ((listener, origin), seen, script) = (listener().await, Seen::default(), Arc::new(script));

@@ -18,6 +18,7 @@ use super::{
     reach::Guard,
     record::{Record, Scopes},
 };
+use crate::issuer::is_same_issuer;
 
 /// Whoever has the lock may be waiting for the user.
 const TIME_TO_LOCK: Duration = TIME_TO_LOG_IN.saturating_add(Duration::from_secs(60));
@@ -124,8 +125,9 @@ impl Account {
             store_failed(format!("the record {} {fault}; log out to discard it", self.key))
         })?;
         // It may be from a run with other settings.
-        let is_of_issuer =
-            |record: &Record| self.settings.issuer.as_ref().is_none_or(|it| *it == record.issuer);
+        let is_of_issuer = |record: &Record| {
+            self.settings.issuer.as_ref().is_none_or(|it| is_same_issuer(it, &record.issuer))
+        };
         let mut record = record.filter(is_of_issuer).unwrap_or_default();
         record
             .tokens

@@ -1,7 +1,6 @@
 //! What a server's refusal asks for.
 
 use http::{StatusCode, header::WWW_AUTHENTICATE};
-use http_auth::ChallengeParser;
 use reqwest::Response;
 
 use super::record::Scopes;
@@ -23,19 +22,86 @@ impl Challenge {
             _ => return None,
         };
         let headers = response.headers().get_all(WWW_AUTHENTICATE).iter();
-        let bearer = headers
-            .filter_map(|header| header.to_str().ok())
-            .flat_map(|header| ChallengeParser::new(header).map_while(Result::ok))
-            .find(|challenge| challenge.scheme.eq_ignore_ascii_case("Bearer"));
+        let parameters: Vec<_> = headers
+            .flat_map(|header| parameters(&String::from_utf8_lossy(header.as_bytes())))
+            .collect();
         let parameter = |wanted: &str| {
-            let mut parameters = bearer.as_ref()?.params.iter();
-            Some(parameters.find(|(name, _)| name.eq_ignore_ascii_case(wanted))?.1.to_unescaped())
+            let is_wanted =
+                |it: &&Parameter| it.is_of_bearer && it.name.eq_ignore_ascii_case(wanted);
+            parameters.iter().find(is_wanted).map(|parameter| parameter.value.clone())
         };
         if is_step_up && parameter("error")? != "insufficient_scope" {
             return None;
         }
         let scopes = parameter("scope").unwrap_or_default();
         let scopes = scopes.split_whitespace().map(String::from).collect();
-        Some(Self { is_step_up, scopes, metadata_url: parameter("resource_metadata") })
+        // The metadata is the same for every scheme (RFC 9728, section 5.1).
+        let metadata_url = parameter("resource_metadata").or_else(|| {
+            let is_wanted = |it: &&Parameter| it.name.eq_ignore_ascii_case("resource_metadata");
+            parameters.iter().find(is_wanted).map(|parameter| parameter.value.clone())
+        });
+        let metadata_url =
+            metadata_url.and_then(|url| url.split_whitespace().next().map(String::from));
+        Some(Self { is_step_up, scopes, metadata_url })
     }
+}
+
+struct Parameter {
+    is_of_bearer: bool,
+    name: String,
+    value: String,
+    is_quoted: bool,
+}
+
+/// The parameters of all challenges in a `WWW-Authenticate` header (RFC 9110, section 11.6.1).
+///
+/// Many servers put the header together by hand, with no commas, no quotes around a URL, or text
+/// that is not ASCII. A parser that keeps to the grammar loses all that follows such a flaw.
+fn parameters(header: &str) -> Vec<Parameter> {
+    let is_gap = |character: char| character.is_whitespace() || matches!(character, ',' | ';');
+    let (mut all, mut rest, mut is_of_bearer) = (Vec::<Parameter>::new(), header, true);
+    loop {
+        let start = rest.trim_start_matches(is_gap);
+        if start.is_empty() {
+            return all;
+        }
+        let follows_comma = rest[..rest.len() - start.len()].contains(',');
+        let end = start.find(|character| is_gap(character) || character == '=');
+        let (word, after) = start.split_at(end.unwrap_or(start.len()));
+        if let Some(after) = after.trim_start().strip_prefix('=') {
+            let (value, is_quoted, after) = value(after.trim_start());
+            all.push(Parameter { is_of_bearer, name: word.to_owned(), value, is_quoted });
+            rest = after;
+            continue;
+        }
+        let is_bearer = word.trim_end_matches(':').eq_ignore_ascii_case("Bearer");
+        let has_parameters =
+            after.trim_start().split(is_gap).next().is_some_and(|it| it.contains('='));
+        match all.last_mut() {
+            _ if is_bearer => is_of_bearer = true,
+            // The name of another scheme.
+            _ if rest.len() == header.len() || (follows_comma && has_parameters) => {
+                is_of_bearer = false;
+            }
+            // A further word of a value such as `scope=read write`.
+            Some(last) if !last.is_quoted && !follows_comma => last.value += &format!(" {word}"),
+            _ => {}
+        }
+        rest = after;
+    }
+}
+
+/// The value at the start of `text`, whether it has quotes, and what follows it.
+fn value(text: &str) -> (String, bool, &str) {
+    let mut characters = text.chars();
+    let Some(quote @ ('"' | '\'')) = characters.next() else {
+        let end = text.find(|character: char| character.is_whitespace() || character == ',');
+        let (value, rest) = text.split_at(end.unwrap_or(text.len()));
+        return (value.trim_end_matches(';').to_owned(), false, rest);
+    };
+    let mut value = String::new();
+    while let Some(character) = characters.next().filter(|character| *character != quote) {
+        value.extend(if character == '\\' { characters.next() } else { Some(character) });
+    }
+    (value, true, characters.as_str())
 }

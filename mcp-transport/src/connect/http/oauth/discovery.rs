@@ -3,7 +3,12 @@
 use mcp_core::{client::ClientError, serde_json::Value, wire::excerpt};
 use reqwest::Url;
 
-use super::{Result, failed, reach::Guard, record::Scopes, unavailable};
+use super::{
+    Result, failed,
+    reach::Guard,
+    record::{Record, Scopes},
+    unavailable,
+};
 use crate::issuer::{Miss, discover, document, origin, secure_url};
 
 const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
@@ -45,6 +50,12 @@ impl Resource {
         }
     }
 
+    /// What a login was made for.
+    pub fn recorded(record: &Record) -> Self {
+        let issuers = vec![record.issuer.clone()];
+        Self { name: record.resource.clone(), issuers, scopes: Scopes::new() }
+    }
+
     fn read(metadata: &Value, server: &Url) -> Result<Self> {
         let name = metadata["resource"].as_str().unwrap_or_default();
         // Else a server could have us fetch it a token for another one.
@@ -71,6 +82,7 @@ fn covers(resource: &Url, server: &Url) -> bool {
 
 /// What an authorization server says about itself.
 pub(super) struct Issuer {
+    /// As its metadata has it, which is what a login's `iss` must be.
     pub name: String,
     metadata: Value,
 }
@@ -79,7 +91,8 @@ impl Issuer {
     pub async fn find(guard: &Guard, name: &str) -> Result<Self> {
         let (_, client) = guard.client(name).await?;
         let metadata = discover(&client, name, "token_endpoint").await.map_err(missed)?;
-        Ok(Self { name: name.to_owned(), metadata: metadata.into() })
+        let metadata = Value::from(metadata);
+        Ok(Self { name: metadata["issuer"].as_str().unwrap_or(name).to_owned(), metadata })
     }
 
     pub fn endpoint(&self, member: &str) -> Result<&str> {
@@ -98,8 +111,10 @@ impl Issuer {
     }
 }
 
-fn texts(list: &Value) -> impl Iterator<Item = &str> {
-    list.as_array().into_iter().flatten().filter_map(Value::as_str)
+/// The strings of a list. Some servers write the list as one string, with spaces.
+pub(super) fn texts(list: &Value) -> impl Iterator<Item = &str> {
+    let words = list.as_str().into_iter().flat_map(str::split_whitespace);
+    list.as_array().into_iter().flatten().filter_map(Value::as_str).chain(words)
 }
 
 fn missed(miss: Miss) -> ClientError {

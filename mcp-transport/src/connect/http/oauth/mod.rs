@@ -4,6 +4,7 @@ mod account;
 mod challenge;
 mod consent;
 mod discovery;
+mod entry;
 mod file;
 mod identity;
 mod login;
@@ -14,6 +15,7 @@ mod registration;
 mod renew;
 mod store;
 mod token;
+mod token_response;
 
 use std::{fmt, sync::Arc};
 
@@ -96,7 +98,7 @@ impl OAuth {
         Self { metadata_document: Some(url.into()), ..self }
     }
 
-    /// Deals only with this authorization server, written exactly as its metadata has it.
+    /// Deals only with this authorization server, written as its metadata has it.
     ///
     /// Without this, a registered client's credentials go to the first one that the server names.
     pub fn issuer(self, issuer: impl Into<String>) -> Self {
@@ -149,7 +151,7 @@ impl OAuth {
         Self { page, ..self.redirect_uri(uri) }
     }
 
-    pub(in crate::connect) fn has_unbound_credentials(&self) -> bool {
+    fn has_unbound_credentials(&self) -> bool {
         let is_confidential = |client: &OAuthClient| !matches!(client.proof, identity::Proof::None);
         self.issuer.is_none() && self.client.as_ref().is_some_and(is_confidential)
     }

@@ -6,12 +6,13 @@ use oauth2::AsyncHttpClient;
 
 use super::{
     OAuth, OAuthClient, Result,
-    discovery::Issuer,
+    discovery::{Issuer, texts},
     failed,
     identity::{BASIC, METHODS, POST},
     reach::Guard,
     record::{Registration, Scopes, now},
     token::{Poster, quoted},
+    token_response::seconds,
 };
 use crate::{issuer::secure_url, outbound::is_loopback};
 
@@ -106,8 +107,9 @@ impl Registration {
             secret: text("client_secret").filter(|_| method != PUBLIC),
             method: Some(method),
             redirect_uri: redirect_uri.to_owned(),
-            scopes: text("scope").map(|all| all.split_whitespace().map(String::from).collect()),
-            expires_at: answer["client_secret_expires_at"].as_u64().filter(|time| *time > 0),
+            scopes: Some(texts(&answer["scope"]).map(String::from).collect())
+                .filter(|_| !answer["scope"].is_null()),
+            expires_at: seconds(&answer["client_secret_expires_at"]),
         })
     }
 

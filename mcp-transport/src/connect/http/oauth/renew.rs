@@ -15,8 +15,10 @@ use super::{
     identity::Proof,
     record::{Record, Registration, Scopes},
     token::{self, Grant},
+    token_response::{Refusal, Refused},
+    unavailable,
 };
-use crate::issuer::{origin, secure_url};
+use crate::issuer::{is_same_issuer, origin, secure_url};
 
 const MOST_SCOPES: usize = 256;
 /// After a login that came to nothing. It doubles, since a host tries its servers for ever.
@@ -56,7 +58,7 @@ impl Account {
         let Some(challenge) = &need.challenge else { return self.renew_early(record).await };
 
         let (resource, issuer) = self.discover(challenge, &record).await?;
-        if (&record.issuer, &record.resource) != (&issuer.name, &resource.name) {
+        if !is_same_issuer(&record.issuer, &issuer.name) || record.resource != resource.name {
             record = Record {
                 issuer: issuer.name.clone(),
                 resource: resource.name,
@@ -137,13 +139,17 @@ impl Account {
             .map_err(|cause| failed(format!("the server wants a token, but {cause}")))?;
         let found = Resource::find(&self.guard, server, challenge.metadata_url.as_deref()).await?;
         let has_metadata = found.is_some();
-        let resource = found.unwrap_or_else(|| Resource::assumed(server, chosen));
+        // Metadata that is away for a moment, as behind a firewall's error page, ends no login.
+        let resource = found.unwrap_or_else(|| match record.tokens {
+            Some(_) => Resource::recorded(record),
+            None => Resource::assumed(server, chosen),
+        });
         let earlier = Some(&record.issuer).filter(|issuer| !issuer.is_empty());
         let first = resource.issuers.first();
         let first = first.ok_or_else(|| failed("the server's metadata names no issuer"))?;
         // A registered client's credentials are for one issuer, and must reach no other.
         let name = match chosen.or(earlier) {
-            Some(known) if resource.issuers.contains(known) => known,
+            Some(known) if resource.issuers.iter().any(|it| is_same_issuer(it, known)) => known,
             Some(known) if chosen.is_some() || self.settings.client.is_some() => {
                 return Err(failed(format!(
                     "the server names the issuer {:?}, but this client belongs to {known:?}",
@@ -172,7 +178,8 @@ impl Account {
         Ok(scopes)
     }
 
-    /// Whether there are new tokens. Those that the issuer refuses are dropped.
+    /// Whether there are new tokens. The login is dropped only if the issuer refuses its grant
+    /// or its client.
     async fn refresh(&self, issuer: &Issuer, record: &mut Record) -> Result<bool> {
         let client =
             self.settings.client.clone().or(record.client.as_ref().map(Registration::client));
@@ -181,10 +188,16 @@ impl Account {
         let grant = Grant::Refresh(&refresh);
         match token::request(&self.guard, issuer, &client, &record.resource, grant).await? {
             Ok(tokens) => _ = record.tokens.insert(tokens).refresh.get_or_insert(refresh),
-            Err(refusal) => {
-                tracing::debug!(error = %refusal.error, "the login has ended");
+            Err(Refusal { message, refused: refused @ (Refused::Grant | Refused::Client) }) => {
+                tracing::debug!(error = message, "the login has ended");
                 record.tokens = None;
-                record.client.take_if(|_| refusal.is_of_client);
+                record.client.take_if(|_| refused == Refused::Client);
+            }
+            Err(Refusal { message, refused: Refused::Request }) => {
+                return Err(failed(message + "; the login is kept, so log out if this goes on"));
+            }
+            Err(Refusal { message, refused: Refused::Unknown }) => {
+                return Err(unavailable(message));
             }
         }
         Ok(record.tokens.is_some())
@@ -205,7 +218,7 @@ impl Account {
         }
         let grant = Grant::ClientCredentials(&record.scopes);
         let tokens = token::request(&self.guard, issuer, client, &record.resource, grant).await?;
-        record.tokens = Some(tokens.map_err(|refusal| refusal.error)?);
+        record.tokens = Some(tokens.map_err(|refusal| failed(refusal.message))?);
         Ok(())
     }
 
@@ -251,7 +264,7 @@ impl Account {
         let (code, verifier) = answer??;
         let grant = Grant::Code { code: &code, verifier: &verifier, redirect_uri };
         let tokens = match token::request(guard, issuer, &client, &record.resource, grant).await {
-            Ok(tokens) => tokens.map_err(|refusal| refusal.error)?,
+            Ok(tokens) => tokens.map_err(|refusal| failed(refusal.message))?,
             // A retry of the call would meet the pause, and hide this cause.
             Err(ClientError::Connection(error)) => return Err(failed(error.message)),
             Err(error) => return Err(error),

@@ -1,14 +1,12 @@
 //! Requests to an issuer's token endpoint.
 
-use std::time::Duration;
+use std::{sync::OnceLock, time::Duration};
 
-use http::HeaderValue;
 use mcp_core::{BoxFuture, client::ClientError};
 use oauth2::{
     AsyncHttpClient, AuthType, AuthorizationCode, ClientId, ClientSecret, HttpRequest,
-    HttpResponse, PkceCodeVerifier, RefreshToken, RequestTokenError, Scope, TokenResponse,
-    TokenUrl,
-    basic::{BasicClient, BasicErrorResponseType, BasicTokenResponse, BasicTokenType},
+    HttpResponse, PkceCodeVerifier, RefreshToken, RequestTokenError, Scope, TokenUrl,
+    basic::BasicClient,
 };
 
 use super::{
@@ -17,30 +15,24 @@ use super::{
     failed,
     identity::Proof,
     reach::Guard,
-    record::{Scopes, Tokens, now},
+    record::{Scopes, Tokens},
+    token_response::{self, Refusal},
     unavailable,
 };
 use crate::{
+    connect::http::retry_after::retry_after,
     issuer::{is_outage, origin},
     outbound::{causes, read},
 };
 
 const MOST_BYTES: usize = 256 << 10;
 const TIME_TO_ANSWER: Duration = Duration::from_secs(30);
-/// A token is renewed this long before its end, or a tenth of its life if that is less.
-const MOST_SECONDS_EARLY: u64 = 30;
 const ASSERTION_TYPE: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 
 pub(super) enum Grant<'a> {
     Code { code: &'a str, verifier: &'a str, redirect_uri: &'a str },
     Refresh(&'a str),
     ClientCredentials(&'a Scopes),
-}
-
-/// An issuer's no, which it would say again.
-pub(super) struct Refusal {
-    pub error: ClientError,
-    pub is_of_client: bool,
 }
 
 /// Sends requests to an issuer, within bounds of size and time.
@@ -64,7 +56,7 @@ impl<'c> AsyncHttpClient<'c> for Poster {
             let status = response.status();
             let fault = format!("the authorization server at {origin} answered HTTP {status}");
             if is_outage(status) {
-                return Err(unavailable(fault));
+                return Err(unavailable(fault).with_retry_after(retry_after(&response)));
             }
             if status.is_redirection() {
                 return Err(failed(fault + "; redirects are followed only within the origin"));
@@ -79,6 +71,26 @@ impl<'c> AsyncHttpClient<'c> for Poster {
     }
 }
 
+/// Keeps the response from `oauth2`, which writes the requests well but refuses an answer for any
+/// member that is not as the RFC has it.
+struct Interceptor {
+    poster: Poster,
+    response: OnceLock<HttpResponse>,
+}
+
+impl<'c> AsyncHttpClient<'c> for Interceptor {
+    type Error = ClientError;
+    type Future = BoxFuture<'c, Result<HttpResponse>>;
+
+    fn call(&'c self, request: HttpRequest) -> Self::Future {
+        Box::pin(async move {
+            let response = self.poster.call(request).await?;
+            self.response.get_or_init(|| response);
+            Ok(HttpResponse::default())
+        })
+    }
+}
+
 pub(super) async fn request(
     guard: &Guard,
     issuer: &Issuer,
@@ -87,7 +99,8 @@ pub(super) async fn request(
     grant: Grant<'_>,
 ) -> Result<Result<Tokens, Refusal>> {
     let (url, http) = guard.client(issuer.endpoint("token_endpoint")?).await?;
-    let (http, assertion) = (Poster(http), client.assertion(issuer)?);
+    let http = Interceptor { poster: Poster(http), response: OnceLock::new() };
+    let assertion = client.assertion(issuer)?;
     let mut endpoint =
         BasicClient::new(ClientId::new(client.id.clone())).set_token_uri(TokenUrl::from_url(url));
     let (mut extras, mut secrets) = (vec![("resource", resource)], Vec::<&str>::new());
@@ -129,38 +142,11 @@ pub(super) async fn request(
             send!(endpoint.exchange_client_credentials().add_scopes(scopes))
         }
     };
-    let (cause, is_of_client) = match outcome {
-        Ok(response) => return usable(&response).map(Ok),
-        Err(RequestTokenError::Request(error)) => return Err(error),
-        Err(RequestTokenError::ServerResponse(refusal)) => {
-            // Some issuers repeat what they refuse.
-            secrets.retain(|secret| !secret.is_empty());
-            let words = secrets.iter().fold(refusal.to_string(), |all, it| all.replace(it, "…"));
-            (quoted(&words), *refusal.error() == BasicErrorResponseType::InvalidClient)
-        }
-        Err(RequestTokenError::Parse(error, _)) => {
-            (format!("its answer is not that of OAuth, at `{}`", error.path()), false)
-        }
-        Err(RequestTokenError::Other(cause)) => (cause, false),
-    };
-    let error = failed(format!("the issuer {:?} gave no token: {cause}", issuer.name));
-    Ok(Err(Refusal { error, is_of_client }))
-}
-
-fn usable(response: &BasicTokenResponse) -> Result<Tokens> {
-    let access = response.access_token().secret().clone();
-    if *response.token_type() != BasicTokenType::Bearer
-        || access.is_empty()
-        || HeaderValue::from_str(&access).is_err()
-    {
-        return Err(failed("the issuer's token is not one that can be sent as `Bearer`"));
+    match (http.response.get(), outcome) {
+        (Some(response), _) => token_response::read(response, &issuer.name, &secrets),
+        (None, Err(RequestTokenError::Request(error))) => Err(error),
+        (None, _) => Err(failed("the request for a token cannot be put together")),
     }
-    let life = response.expires_in().map(|life| life.as_secs());
-    Ok(Tokens {
-        access,
-        refresh: response.refresh_token().map(|token| token.secret().clone()),
-        renew_at: life.map(|life| now().saturating_add(life - MOST_SECONDS_EARLY.min(life / 10))),
-    })
 }
 
 /// The start of an issuer's own words.

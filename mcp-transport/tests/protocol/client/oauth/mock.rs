@@ -215,7 +215,11 @@ impl Verifier for Mock {
 const JSON: (&str, &str) = ("content-type", "application/json");
 
 fn response(status: u16, header: (&str, &str), body: impl Into<Body>) -> Response {
-    Response::builder().status(status).header(header.0, header.1).body(body.into()).unwrap()
+    Response::builder()
+        .status(status)
+        .header(header.0, header.1.as_bytes())
+        .body(body.into())
+        .unwrap()
 }
 
 /// A GET that follows no redirect.

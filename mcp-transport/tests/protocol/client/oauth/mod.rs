@@ -1,8 +1,10 @@
 //! Logins and client credentials. Every URL here that could be fetched is on loopback.
 
+mod entries;
 mod guards;
 mod logging_in;
 mod machines;
 mod mock;
+mod quirks;
 mod refreshing;
 mod stores;

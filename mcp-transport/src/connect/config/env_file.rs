@@ -1,0 +1,73 @@
+//! The variables in an entry's `envFile`.
+//!
+//! Values are text, as they are to VS Code. The `dotenv` crates read them as a shell would, which
+//! changes a password with `$` and refuses a Windows path or a value with spaces.
+
+use std::path::Path;
+
+use super::source::{check_decoded, read_text};
+
+/// The names and values, in the file's order. The error repeats no value.
+pub(super) fn read(path: &Path) -> Result<Vec<(String, String)>, String> {
+    let file = path.display();
+    let text = read_text(path).map_err(|error| format!("cannot read {file}: {error}"))?;
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let (mut variables, mut lines) = (Vec::new(), text.split('\n').zip(1..));
+    while let Some((line, number)) = lines.next() {
+        let fault = |cause: &str| format!("line {number} of {file}: {cause}");
+        let line = line.trim_start_matches(|it: char| it.is_whitespace() || it == '\u{feff}');
+        let line = line.strip_prefix("export ").unwrap_or(line);
+        // Hosts pass over a line that assigns nothing, such as a title or `set -a`.
+        let assignment = line.split_once(['=', ':']).filter(|_| !line.starts_with('#'));
+        let Some((name, value)) = assignment else { continue };
+        let name = name.trim();
+        if name.is_empty() || name.contains(char::is_whitespace) {
+            if line.contains('=') && !name.is_empty() {
+                return Err(fault("a variable's name has no spaces"));
+            }
+            continue;
+        }
+        let value = match value.trim_start().chars().next() {
+            Some(quote @ ('"' | '\'' | '`')) => {
+                let more = lines.by_ref().map(|(line, _)| line);
+                quoted(&value.trim_start()[1..], quote, more)
+                    .ok_or_else(|| fault("the value does not end with its closing quote"))?
+            }
+            _ => without_comment(value).trim().to_owned(),
+        };
+        check_decoded(name).and(check_decoded(&value)).map_err(fault)?;
+        variables.push((name.to_owned(), value));
+    }
+    Ok(variables)
+}
+
+/// A value up to its closing `quote`, which may be on one of `more` lines, as a key's is.
+fn quoted<'a>(first: &'a str, quote: char, more: impl Iterator<Item = &'a str>) -> Option<String> {
+    let mut value = String::new();
+    for (index, line) in [first].into_iter().chain(more).enumerate() {
+        let mut quotes = line.match_indices(quote).map(|(place, _)| place).peekable();
+        if quotes.peek().is_none() {
+            value = value + line + "\n";
+            continue;
+        }
+        let ends_value = |place: &usize| {
+            matches!(line[place + 1..].trim_start().chars().next(), None | Some('#'))
+        };
+        // On a later line, a quote that ends nothing opens the value of another variable.
+        let end =
+            if index == 0 { quotes.find(ends_value) } else { quotes.next().filter(ends_value) };
+        value += &line[..end?];
+        return Some(match quote {
+            '"' => value.replace("\\n", "\n").replace("\\r", "\r"),
+            _ => value,
+        });
+    }
+    None
+}
+
+/// A `#` within a word is part of it, as in a URL or a password.
+fn without_comment(text: &str) -> &str {
+    let mut starts = text.match_indices('#').map(|(start, _)| start);
+    &text
+        [..starts.find(|start| text[..*start].ends_with(char::is_whitespace)).unwrap_or(text.len())]
+}

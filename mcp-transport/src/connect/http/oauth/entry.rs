@@ -1,0 +1,38 @@
+//! A program's login, with what one entry of an `mcpServers` file says about its own.
+
+use super::{OAuth, OAuthClient, Page};
+use crate::{connect::config::LoginSettings, issuer::is_same_issuer};
+
+impl OAuth {
+    /// The error says why the two do not go together.
+    pub(in crate::connect) fn for_entry(mut self, entry: &LoginSettings) -> Result<Self, String> {
+        let LoginSettings { key, client_id, secret, issuer, scopes, redirect_uri } = entry;
+        if let Some(id) = client_id {
+            self.client = Some(secret.iter().fold(OAuthClient::new(id), OAuthClient::secret));
+        } else if self.has_unbound_credentials() {
+            return Err("a client with credentials needs an `issuer` to serve a whole file".into());
+        }
+        match (&self.issuer, issuer) {
+            (Some(ours), Some(theirs)) if !is_same_issuer(ours, theirs) => {
+                return Err(format!("`{key}` names another issuer than this program deals with"));
+            }
+            (None, Some(_)) => self.issuer.clone_from(issuer),
+            _ => {}
+        }
+        if self.has_unbound_credentials() {
+            return Err(format!(
+                "`{key}` has a client's secret, so it needs an `issuer` too: otherwise the server could have the secret sent anywhere"
+            ));
+        }
+        if redirect_uri.is_some() {
+            if matches!(self.page, Page::Visited(_)) && *redirect_uri != self.redirect_uri {
+                return Err(format!("`{key}` names a redirect URI, but this program has its own"));
+            }
+            self.redirect_uri.clone_from(redirect_uri);
+        }
+        if !scopes.is_empty() {
+            self.scopes.clone_from(scopes);
+        }
+        Ok(self)
+    }
+}

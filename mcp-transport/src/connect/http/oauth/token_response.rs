@@ -1,0 +1,97 @@
+//! What a token endpoint has answered (RFC 6749, sections 5.1 and 5.2), as issuers really write it.
+
+use http::HeaderValue;
+use mcp_core::serde_json::{self, Value};
+use oauth2::HttpResponse;
+
+use super::{
+    Result, failed,
+    record::{Tokens, now},
+    token::quoted,
+    unavailable,
+};
+
+/// A token is renewed this long before its end, or a tenth of its life if that is less.
+const MOST_SECONDS_EARLY: u64 = 30;
+
+/// An answer without a token.
+pub(super) struct Refusal {
+    pub message: String,
+    pub refused: Refused,
+}
+
+/// What an issuer has said no to.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Refused {
+    Grant,
+    Client,
+    /// Something else about this request.
+    Request,
+    /// The answer is not that of OAuth, so it may come from a firewall or a proxy.
+    Unknown,
+}
+
+/// `secrets` are those of the request, which some issuers repeat when they refuse it.
+pub(super) fn read(
+    response: &HttpResponse,
+    issuer: &str,
+    secrets: &[&str],
+) -> Result<Result<Tokens, Refusal>> {
+    let body: Value = serde_json::from_slice(response.body()).unwrap_or_default();
+    let status = response.status();
+    if status.is_success() && body["access_token"].is_string() {
+        return tokens(&body).map(Ok);
+    }
+    let explain = |cause: &str| format!("the issuer {issuer:?} gave no token: {cause}");
+    // GitHub and Slack send their errors with the status 200.
+    let Some(code) = body["error"].as_str() else {
+        let cause = format!(
+            "its answer (HTTP {status}) is not that of OAuth: it has no `access_token` and no `error`"
+        );
+        return Ok(Err(Refusal { message: explain(&cause), refused: Refused::Unknown }));
+    };
+    let words = [code].into_iter().chain(body["error_description"].as_str());
+    let words = words.collect::<Vec<_>>().join(": ");
+    let secrets = secrets.iter().filter(|secret| !secret.is_empty());
+    let message =
+        explain(&quoted(&secrets.fold(words, |words, secret| words.replace(secret, "…"))));
+    let refused = match code {
+        "temporarily_unavailable" | "server_error" | "slow_down" => {
+            return Err(unavailable(message));
+        }
+        "invalid_client" => Refused::Client,
+        "invalid_grant" | "invalid_scope" | "unauthorized_client" | "unsupported_grant_type" => {
+            Refused::Grant
+        }
+        // What some issuers say in place of `invalid_grant`.
+        "access_denied"
+        | "invalid_token"
+        | "expired_token"
+        | "bad_refresh_token"
+        | "invalid_refresh_token" => Refused::Grant,
+        _ => Refused::Request,
+    };
+    Ok(Err(Refusal { message, refused }))
+}
+
+/// Only the access token has to be right. The user has consented by now, and would do so in vain.
+fn tokens(body: &Value) -> Result<Tokens> {
+    let text = |member: &str| body[member].as_str().filter(|text| !text.is_empty());
+    let is_bearer =
+        text("token_type").is_none_or(|kind| kind.trim().eq_ignore_ascii_case("Bearer"));
+    let access = text("access_token").filter(|it| is_bearer && HeaderValue::from_str(it).is_ok());
+    let access = access
+        .ok_or_else(|| failed("the issuer's token is not one that can be sent as `Bearer`"))?;
+    let renew_at = |life: u64| now().saturating_add(life - MOST_SECONDS_EARLY.min(life / 10));
+    Ok(Tokens {
+        access: access.to_owned(),
+        refresh: text("refresh_token").map(String::from),
+        renew_at: seconds(&body["expires_in"]).map(renew_at),
+    })
+}
+
+/// A positive number of seconds, also with a fraction or in a string.
+pub(super) fn seconds(value: &Value) -> Option<u64> {
+    let seconds = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())?;
+    Some(seconds as u64).filter(|seconds| *seconds > 0)
+}
