@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use clap::ValueEnum;
 use mcp_core::{
     Object,
-    client::{Client, ClientError},
+    client::{Client, ClientError, Items},
     model::{ListParams, PromptInfo, ToolInfo},
     serde_json::Value,
 };
 
-use crate::terminal::table;
+use crate::terminal::{Terminal, line, print, table};
 
 const MOST_PAGES: usize = 10_000;
 
@@ -59,25 +59,29 @@ impl List {
     }
 
     /// `None` if it is empty.
-    async fn table(self, client: &Client) -> Result<Option<String>, ClientError> {
+    async fn table(
+        self,
+        client: &Client,
+        terminal: &Terminal,
+    ) -> Result<Option<String>, ClientError> {
         let (heads, rows): (_, Vec<_>) = match self {
             Self::Tools => (
                 ["TOOL", "ARGUMENTS"],
-                client.tools().into_vec().await?.into_iter().map(tool_row).collect(),
+                readable(client.tools(), terminal).await?.into_iter().map(tool_row).collect(),
             ),
             Self::Prompts => (
                 ["PROMPT", "ARGUMENTS"],
-                client.prompts().into_vec().await?.into_iter().map(prompt_row).collect(),
+                readable(client.prompts(), terminal).await?.into_iter().map(prompt_row).collect(),
             ),
             Self::Resources => {
-                let all = client.resources().into_vec().await?.into_iter();
+                let all = readable(client.resources(), terminal).await?.into_iter();
                 let rows = all.map(|item| {
                     [item.uri, item.mime_type.unwrap_or_default(), summary(item.description)]
                 });
                 (["RESOURCE", "TYPE"], rows.collect())
             }
             Self::Templates => {
-                let all = client.resource_templates().into_vec().await?.into_iter();
+                let all = readable(client.resource_templates(), terminal).await?.into_iter();
                 let rows = all.map(|item| {
                     [
                         item.uri_template,
@@ -92,15 +96,47 @@ impl List {
     }
 }
 
-/// The table of one list, or those of all that the server has.
-pub async fn tables(client: &Client, only: Option<List>) -> Result<String, ClientError> {
-    let (offers, mut tables) = (client.server_info().await?.capabilities, Vec::new());
-    for list in only.as_ref().map_or(List::value_variants(), std::slice::from_ref) {
-        if offers.has(&list.names()[..1]) {
-            tables.extend(list.table(client).await?);
+/// The items that can be read. Each of the others gets a line on stderr.
+async fn readable<T>(mut items: Items<T>, terminal: &Terminal) -> Result<Vec<T>, ClientError> {
+    let (mut read, mut flaws) = (Vec::new(), Vec::new());
+    while let Some(item) = items.next().await {
+        match item {
+            Ok(item) => read.push(item),
+            Err(flaw @ ClientError::InvalidResponse { .. }) => flaws.push(flaw),
+            Err(error) => return Err(error),
         }
     }
-    Ok(if tables.is_empty() { "Nothing is listed.".to_owned() } else { tables.join("\n") })
+    // An empty table would hide that nothing could be read.
+    let failure = if read.is_empty() { flaws.pop() } else { None };
+    for flaw in flaws {
+        terminal.note(&line(&format!("Left out: {flaw}")));
+    }
+    failure.map_or(Ok(read), Err)
+}
+
+/// Prints the table of one list, or those of all that the server has. A list that fails does not
+/// keep the others back.
+pub async fn print_tables(
+    client: &Client,
+    only: Option<List>,
+    terminal: &Terminal,
+) -> mcp_core::Result<()> {
+    let offers = client.server_info().await?.capabilities;
+    let (mut tables, mut failure) = (Vec::new(), None);
+    for list in only.as_ref().map_or(List::value_variants(), std::slice::from_ref) {
+        if offers.has(&list.names()[..1]) {
+            match list.table(client, terminal).await {
+                Ok(table) => tables.extend(table),
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+    }
+    if !tables.is_empty() {
+        print(&tables.join("\n"))?;
+    } else if failure.is_none() {
+        print("Nothing is listed.")?;
+    }
+    failure.map_or(Ok(()), |error| Err(error.into()))
 }
 
 fn tool_row(tool: ToolInfo) -> [String; 3] {
@@ -121,11 +157,8 @@ fn prompt_row(prompt: PromptInfo) -> [String; 3] {
 
 /// `a, b, c?`, where `c` is optional.
 fn signature<'a>(arguments: impl Iterator<Item = (&'a String, bool)>) -> String {
-    let mut arguments: Vec<_> = arguments.collect();
-    arguments.sort_by_key(|(_, is_required)| !is_required);
     let names = arguments
-        .iter()
-        .map(|(name, is_required)| format!("{name}{}", if *is_required { "" } else { "?" }));
+        .map(|(name, is_required)| format!("{name}{}", if is_required { "" } else { "?" }));
     names.collect::<Vec<_>>().join(", ")
 }
 

@@ -152,7 +152,7 @@ async fn act(
             let list = list.unwrap_or(List::Tools);
             terminal::print_json(&RawJson::new(&without_repeats(list, list.whole(client).await?))?)
         }
-        Action::List(list) => terminal::print(&lists::tables(client, list).await?),
+        Action::List(list) => lists::print_tables(client, list, terminal).await,
         Action::Call(tool, arguments) => {
             show(client.call_tool(&tool, arguments), results::of_tool, terminal, as_json).await
         }

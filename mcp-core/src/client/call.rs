@@ -201,15 +201,24 @@ impl Call<CallToolResult> {
                 return decode(RawJson::of(&text).as_str(), "the tool's text")
                     .or_else(|_| decode(&text, "the tool's text"));
             };
-            // For a handshake client, a value that is no object comes as the only member of one.
+            // A value that is not always an object may come as the only member of one.
             let wrapped = || {
-                Members::parse(value.as_str()).filter(|members| members.0.len() == 1)?.get("result")
+                let members = Members::parse(value.as_str()).filter(|members| members.0.len() == 1);
+                serde_json::from_str(members?.get("result")?).ok()
             };
-            decode(value.as_str(), "the tool's structured result").or_else(|error| {
-                wrapped().and_then(|inner| serde_json::from_str(inner).ok()).ok_or(error)
-            })
+            match decode(value.as_str(), "the tool's structured result") {
+                Ok(whole) if ignores_wrapper::<T>() => Ok(wrapped().unwrap_or(whole)),
+                Ok(whole) => Ok(whole),
+                Err(error) => wrapped().ok_or(error),
+            }
         })
     }
+}
+
+/// Whether `T` would skip the member `result`, as a struct of optional fields does. It would then
+/// decode from a wrapper, and lose all that is inside. No type can read this value, only skip it.
+fn ignores_wrapper<T: DeserializeOwned>() -> bool {
+    serde_json::from_str::<T>(r#"{"result":"\ud800"}"#).is_ok()
 }
 
 /// Reads one of the protocol's results, without its flawed parts.

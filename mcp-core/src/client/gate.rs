@@ -2,11 +2,10 @@
 
 use std::{fmt, sync::Arc};
 
-use serde_json::json;
-
 use super::{ClientError, Origin, Result, relay::Relay, state::Inner};
 use crate::{
     BoxFuture, Caller, RawJson,
+    ask::confirmation,
     jsonrpc::Request,
     model::*,
     text::{excerpt, shorten},
@@ -136,15 +135,15 @@ impl Inner {
             kind,
             caller: relay.map(|relay| relay.cx().caller().clone()),
         };
-        let form = ElicitParams::new(action.question())
-            .with_requested_schema(json!({ "type": "object", "properties": {} }));
+        let mut form = confirmation::form(action.question());
+        confirmation::add_box(&mut form);
         let message = match decide(action).await {
             Verdict::Allow => return Ok(()),
             Verdict::Deny(reason) => reason,
             Verdict::Ask => match self
-                .ask(InputRequest::Elicit(form.into()), origin, relay)
+                .ask(form, origin, relay)
                 .await
-                .map(|answer| answer.parse::<ElicitResult>())
+                .map(|answer| confirmation::remove_box(answer).parse::<ElicitResult>())
             {
                 Ok(Ok(answer)) if answer.action == ElicitAction::Accept => return Ok(()),
                 Ok(_) => "the user did not agree".to_owned(),

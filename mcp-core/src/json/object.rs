@@ -44,7 +44,7 @@ impl ObjectExt for Object {
 
     #[inline(never)]
     fn unset(&mut self, key: &str) -> Option<Value> {
-        self.remove(key)
+        self.shift_remove(key)
     }
 }
 

@@ -1,14 +1,13 @@
 //! One request's span and measurements, from its arrival to its end.
 
-use std::{
-    sync::{Arc, OnceLock},
-    time::SystemTime,
-};
+use std::sync::{Arc, OnceLock};
 
 use tracing::{Level, Span, field::Empty};
 
 use super::{Outcome, REQUESTS, carrier::Carrier, clip};
-use crate::{Context, Revision, Runtime, jsonrpc::Request, server::built_in, wire::mirrored_name};
+use crate::{
+    Context, Revision, jsonrpc::Request, runtime::Stopwatch, server::built_in, wire::mirrored_name,
+};
 
 /// What the service has found for a request. Unlike the request's own text, it is fit for a label.
 #[derive(Debug)]
@@ -39,8 +38,7 @@ pub(crate) struct Observation {
     built_in: Option<&'static str>,
     #[cfg_attr(not(any(feature = "metrics", feature = "traces")), expect(dead_code))]
     found: Slot,
-    runtime: Arc<dyn Runtime>,
-    began: SystemTime,
+    clock: Stopwatch,
     #[cfg(feature = "metrics")]
     active: Option<super::metrics::Counted>,
 }
@@ -59,12 +57,11 @@ impl Observation {
         let (found, built_in) = (Slot::default(), built_in(&request.method));
         cx.insert(found.clone());
         Box::new(Self {
-            began: cx.runtime().now(),
+            clock: Stopwatch::start(cx.runtime().clone()),
             span: span(request, revision, cx),
             outcome: Outcome::Cancelled,
             built_in,
             found,
-            runtime: cx.runtime().clone(),
             #[cfg(feature = "metrics")]
             active: super::metrics::operation(built_in.unwrap_or(super::OTHER)),
         })
@@ -111,7 +108,7 @@ fn span(request: &Request, revision: Option<Revision>, cx: &Context) -> Span {
 
 impl Drop for Observation {
     fn drop(&mut self) {
-        let duration = self.runtime.now().duration_since(self.began).unwrap_or_default();
+        let duration = self.clock.elapsed();
         // A listener has no other way to leave.
         if (self.outcome, self.built_in) == (Outcome::Cancelled, Some("subscriptions/listen")) {
             self.outcome = Outcome::Ok;

@@ -23,6 +23,19 @@ solve   problem    Works through a word problem with the calculator.";
 }
 
 #[test]
+fn a_tool_that_cannot_be_read_is_named_and_the_others_are_listed() {
+    let (good, bad) = (json!({ "name": "a", "inputSchema": {} }), json!({ "name": "b" }));
+    let some = run(&mut on_canned(&[json!({ "tools": [bad, good] })], &["list"]));
+    assert_eq!((some.code, some.stdout.lines().last().map(str::trim)), (0, Some("a")));
+    let none = run(&mut on_canned(&[json!({ "tools": [bad] })], &["list"]));
+    assert_eq!((none.code, &*none.stdout), (1, ""));
+    for outcome in [some, none] {
+        let cause = "the tool `b` cannot be read: missing field `inputSchema`";
+        assert!(outcome.stderr.contains(cause), "{outcome:?}");
+    }
+}
+
+#[test]
 fn a_list_as_json_has_all_pages_and_unknown_members() {
     let tool = |name| json!({ "name": name, "inputSchema": { "type": "object" }, "x": 1 });
     let pages = [

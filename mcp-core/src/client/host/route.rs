@@ -9,6 +9,7 @@ use crate::{
     client::{ClientError, Result},
     jsonrpc::{Request, RpcError},
     model::{PromptInfo, Reference, ToolInfo},
+    uri::normalize,
 };
 
 impl Host {
@@ -50,22 +51,29 @@ impl Host {
         self.best_fit(uri).await.ok_or_else(|| RpcError::resource_not_found(uri).into())
     }
 
-    /// The first server that lists the address; or else the one with the longest start of a
-    /// template that it has; or else the first with its scheme, as for a link in a result.
+    /// The first server that lists the URI, or else an equivalent one; or else the one with the
+    /// longest start of a template that it has; or else the first with its scheme, as for a link
+    /// in a result.
     async fn best_fit(&self, uri: &str) -> Option<&Arc<Member>> {
-        let scheme = uri.split_inclusive(':').next().unwrap_or_default();
+        let normal = normalize(uri);
+        let scheme = normal.split_inclusive(':').next().unwrap_or_default();
+        let has_scheme = |known: &&String| {
+            known.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme))
+        };
         let fit = |lists: &Lists| {
             let templates = lists.templates.iter().map(|template| &template.uri_template);
-            let mut all =
-                lists.resources.iter().map(|resource| &resource.uri).chain(templates.clone());
+            let resources = lists.resources.iter().map(|resource| &resource.uri);
+            let mut listed = resources.chain(templates.clone()).filter(has_scheme);
+            if listed.clone().any(|known| known == uri) {
+                return Some(usize::MAX);
+            }
+            if listed.clone().any(|known| normalize(known) == normal) {
+                return Some(usize::MAX - 1);
+            }
             let starts = templates
                 .filter_map(|template| template.split('{').next())
-                .filter(|start| uri.starts_with(start));
-            all.clone()
-                .any(|known| known == uri)
-                .then_some(usize::MAX)
-                .or(starts.map(str::len).max())
-                .or(all.any(|known| known.starts_with(scheme)).then_some(0))
+                .filter(|start| uri.starts_with(start) || normal.starts_with(&normalize(start)));
+            starts.map(str::len).max().or(listed.next().map(|_| 0))
         };
         let mut best = None;
         for member in &self.0.members {

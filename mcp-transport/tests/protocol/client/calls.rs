@@ -59,6 +59,31 @@ async fn results_decode_into_the_callers_type() {
 }
 
 #[tokio::test]
+async fn a_wrapped_result_is_not_taken_for_a_struct_of_optional_fields() {
+    #[mcp_core::data]
+    #[derive(Debug, PartialEq)]
+    struct Hit {
+        title: Option<String>,
+    }
+    #[mcp_core::tool]
+    async fn find(title: Option<String>) -> mcp_core::Json<Option<Hit>> {
+        mcp_core::Json(title.is_some().then_some(Hit { title }))
+    }
+    for revision in crate::support::revisions() {
+        let server = crate::fixtures::builder().tool::<find>();
+        let client = mcp_transport::testing::client(server).revision(revision).await.unwrap();
+        for title in [Some("Bread".to_owned()), None] {
+            let found = client.call_tool("find", json!({ "title": title })).decode::<Option<Hit>>();
+            assert_eq!(
+                found.await.unwrap(),
+                title.is_some().then_some(Hit { title }),
+                "{revision}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_tools_failure_is_told_from_a_refusal_and_neither_is_repeated() {
     for way in WAYS {
         let (server, events) = demo();

@@ -127,6 +127,38 @@ async fn the_gate_allows_denies_or_asks_before_a_call_goes() {
 }
 
 #[tokio::test]
+async fn the_gates_form_has_a_box_so_that_no_host_accepts_it_by_itself() {
+    for (is_ticked, words) in [(true, "done"), (false, "the user did not agree")] {
+        let client = plain().on_form(move |form, _| {
+            assert_eq!(form.requested_schema.unwrap()["properties"]["confirm"]["type"], "boolean");
+            ready(Ok(ElicitResult::accept(json!({ "confirm": is_ticked }))))
+        });
+        let host = Host::builder(client).server("s", scripted(|_, _, _| None).0);
+        let host = host.gate(async |_| Verdict::Ask).start();
+        assert_has(said(host.call_tool("s__write", ())).await, words);
+    }
+}
+
+#[tokio::test]
+async fn an_equivalent_uri_reaches_the_server_that_has_it() {
+    let server = |name: &'static str, uris: [&str; 2]| {
+        let resource =
+            |uri| mcp_core::ResourceSpec::new(uri, "r").handle(move |_, _| ready(Ok(name)));
+        let server = builder().with_resource(resource(uris[0])).with_resource(resource(uris[1]));
+        (name.to_owned(), in_memory(server.build().unwrap()))
+    };
+    let servers = [
+        server("first", ["file:///other", "notes://{id}"]),
+        server("second", ["file:///read me.txt", "notes://café/{id}"]),
+    ];
+    let host = Host::builder(plain()).servers(servers).start();
+    for uri in ["file:///read%20me.txt", "NOTES://caf%C3%A9/1"] {
+        let read = host.read_resource(uri).await.unwrap();
+        assert_eq!(read.contents[0].text.as_deref(), Some("second"), "{uri}");
+    }
+}
+
+#[tokio::test]
 async fn annotations_count_only_for_a_trusted_server() {
     let host = Host::builder(plain())
         .servers(["mine", "theirs"].map(|name| (name.to_owned(), scripted(|_, _, _| None).0)))
