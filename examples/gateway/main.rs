@@ -27,7 +27,7 @@ struct Gateway {
 }
 
 enum Upstream {
-    Merged(Servers, Rules),
+    Merged(Box<Servers>, Rules),
     Single(Entry),
 }
 
@@ -75,7 +75,7 @@ async fn main() -> Result<()> {
         Some(file) => {
             let oauth = flags.target.login.oauth("Tenon gateway")?;
             Upstream::Merged(
-                oauth.into_iter().fold(Servers::read(file)?, Servers::oauth),
+                Box::new(oauth.into_iter().fold(Servers::read(file)?, Servers::oauth)),
                 flags.rules,
             )
         }

@@ -10,6 +10,7 @@ use crate::{Object, RawJson};
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(untagged)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "one block is the usual case")]
 pub enum Blocks {
     /// One block.
     One(Content),
