@@ -30,7 +30,7 @@ async fn main() -> Result<()> {
         })
         .on_sample(|_, _| async { Ok(CreateMessageResult::new(Role::Assistant, "Hello.", "none")) })
         .on_roots(|_| async { Ok(Vec::new()) })
-        .connect(Http::new(url).oauth(oauth(&scenario, &context)))
+        .connect(Http::new(&url).oauth(oauth(&scenario, &context, &url).await?))
         .await?;
     let outcome = use_all(&client, &scenario, &context).await;
     client.close().await;
@@ -38,7 +38,7 @@ async fn main() -> Result<()> {
 }
 
 /// With the credentials that the scenario hands out, if any.
-fn oauth(scenario: &str, context: &Value) -> OAuth {
+async fn oauth(scenario: &str, context: &Value, url: &str) -> Result<OAuth> {
     let text = |name: &str| context[name].as_str();
     let client = text("client_id").map(|id| {
         let client =
@@ -46,6 +46,11 @@ fn oauth(scenario: &str, context: &Value) -> OAuth {
         text("private_key_pem").into_iter().fold(client, OAuthClient::private_key)
     });
     let user = OAuth::user("everything-client").on_login(visit);
+    let issuer = match text("issuer") {
+        Some(issuer) => Some(issuer.to_owned()),
+        None if client.is_some() => Some(issuer_named_by(url).await?),
+        None => None,
+    };
     let oauth = match client {
         Some(client) if scenario.starts_with("auth/client-credentials") => OAuth::machine(client),
         Some(client) => user.client(client),
@@ -55,13 +60,28 @@ fn oauth(scenario: &str, context: &Value) -> OAuth {
         }
         None => user,
     };
-    text("issuer").into_iter().fold(oauth, OAuth::issuer)
+    Ok(issuer.into_iter().fold(oauth, OAuth::issuer))
+}
+
+/// Some scenarios hand out credentials, and do not say whose they are. A real program knows that,
+/// and must not take a server's word for it.
+async fn issuer_named_by(server: &str) -> Result<String> {
+    let mut url = reqwest::Url::parse(server)?;
+    url.set_path(&format!("/.well-known/oauth-protected-resource{}", url.path()));
+    let metadata: Value = serde_json::from_str(&http()?.get(url).send().await?.text().await?)?;
+    Ok(metadata["authorization_servers"][0]
+        .as_str()
+        .ok_or("the server names no issuer")?
+        .to_owned())
+}
+
+fn http() -> reqwest::Result<reqwest::Client> {
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).build()
 }
 
 /// Stands in for the browser. The suite's login page redirects at once.
 async fn visit(page: String) -> Result<()> {
-    let browser = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
-    browser.get(page).send().await?.error_for_status()?;
+    http()?.get(page).send().await?.error_for_status()?;
     Ok(())
 }
 

@@ -76,9 +76,16 @@ impl Context {
 
     /// Whether the caller has `scope`. On stdio the anonymous caller is the user who started the
     /// process, and has them all.
+    ///
+    /// If the call becomes a [`Task`](crate::Task), only credentials that also have each scope which
+    /// was found here can reach that task.
     pub fn has_scope(&self, scope: &str) -> bool {
-        self.caller.was_granted(scope)
-            || (self.exchange.endpoint.is_local && self.caller.key().is_none())
+        let has_it = self.caller.was_granted(scope)
+            || (self.exchange.endpoint.is_local && self.caller.key().is_none());
+        if has_it {
+            self.exchange.use_scope(scope);
+        }
+        has_it
     }
 
     /// Refuses a caller who lacks one of `scopes`, which over HTTP asks the client to get them.

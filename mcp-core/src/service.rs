@@ -71,6 +71,12 @@ pub trait Service: Send + Sync + 'static {
         self.inner().ok_or_else(|| BuildError::new("the service", cause))?.attach(backend)
     }
 
+    /// The name that its replicas have in common. On one backend, servers of different names share
+    /// nothing. Without an [`inner`](Self::inner) service it has none by default.
+    fn server_name(&self) -> Option<&str> {
+        self.inner()?.server_name()
+    }
+
     /// The scopes that some of its requests need. HTTP refuses to serve it without authorization
     /// if there are any.
     fn scopes(&self) -> Vec<String> {

@@ -80,8 +80,8 @@ impl Redis {
         Ok(Self { client, commands, prefix: "mcp:".into() })
     }
 
-    /// Sets what its keys and its channel start with. Default: `mcp:`. Two different MCP servers
-    /// on one Redis need two prefixes.
+    /// Sets what its keys and its channel start with. Default: `mcp:`. Two deployments of one
+    /// server on one Redis need two prefixes. Servers of different names do not.
     #[must_use]
     pub fn prefix(self, prefix: impl AsRef<str>) -> Self {
         Self { prefix: prefix.as_ref().into(), ..self }

@@ -189,7 +189,7 @@ async fn a_child_inherits_all_variables_but_those_that_run_reads() {
     const NAME: &str = "children::a_child_inherits_all_variables_but_those_that_run_reads";
     // Setting a variable of this process is unsafe, so the test runs again in one that has them.
     if env::var_os("MCP_OTHER").is_none() {
-        let names = "OTHER TRANSPORT ADDR STATE_KEY ALLOWED_ORIGINS ALLOWED_HOSTS LOG_LEVEL";
+        let names = "OTHER TRANSPORT ADDR STATE_KEY ALLOWED_ORIGINS ALLOWED_HOSTS LOG_LEVEL API_KEY ALLOW_ANONYMOUS";
         let variables = names.split(' ').map(|name| (format!("MCP_{name}"), "http"));
         let mut again = Command::new(env::current_exe().unwrap());
         let output = again.args(["--exact", NAME]).env_clear().envs(variables);
@@ -220,4 +220,19 @@ async fn a_child_gets_the_arguments_variables_and_folder_of_its_entry() {
     let told = soon(host.call_tool("s__shell", json!({ "script": script }))).await.unwrap();
     assert_eq!(told.text(), "a b; $c|80|tenon-examples children-entry||mcp.json\n");
     soon(host.close()).await;
+}
+
+#[tokio::test]
+async fn a_key_that_is_typed_into_the_command_is_not_repeated() {
+    for (command, shown) in [
+        ("no-such-npx server --key hunter2", "no-such-npx…"),
+        ("API_KEY=hunter2 server", "API_KEY…"),
+        ("https://user:hunter2@example.com/mcp", "https…"),
+    ] {
+        let child = Process::new(command);
+        let told =
+            format!("{child:?} {}", soon(builder().connect(child.clone())).await.unwrap_err());
+        assert!(told.contains(&format!("cannot start `{shown}`")), "{told}");
+        assert!(!told.contains("hunter2"), "{told}");
+    }
 }

@@ -12,6 +12,7 @@ mod calculator;
 mod children;
 mod ending;
 mod everything;
+mod exposure;
 #[cfg(feature = "client")]
 mod gateway;
 mod host;

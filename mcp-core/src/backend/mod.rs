@@ -77,6 +77,8 @@ pub struct Backend {
     runtime: Arc<dyn Runtime>,
     store: Arc<dyn Store>,
     relay: Option<Arc<Relay>>,
+    /// The name of the server that uses this handle, which keeps it apart from other servers.
+    server: Option<Arc<str>>,
     clock: Arc<Stopwatch>,
     reads_paused_until: Arc<Watched<Duration>>,
 }
@@ -86,22 +88,28 @@ pub struct Backend {
 struct Versioned<T> {
     v: u32,
     data: T,
+    /// Whose replicas a message on the bus is for. Those of release 0.1 are for all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    server: Option<String>,
 }
 
 const VERSION: u32 = 1;
 
-fn encode(data: &impl Serialize) -> Vec<u8> {
-    RawJson::of(&Versioned { v: VERSION, data }).as_str().into()
+fn encode(data: &impl Serialize, server: Option<&str>) -> Vec<u8> {
+    RawJson::of(&Versioned { v: VERSION, data, server: server.map(String::from) }).as_str().into()
 }
 
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
-    match serde_json::from_slice::<Versioned<RawJson>>(bytes)? {
-        Versioned { v: VERSION, data } => Ok(data.parse()?),
-        Versioned { v, .. } => Err(io::Error::new(
-            InvalidData,
-            format!("format version {v} is newer than this server"),
-        )),
+    open(bytes).map(|opened| opened.data)
+}
+
+fn open<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<Versioned<T>> {
+    let Versioned { v, data, server } = serde_json::from_slice::<Versioned<RawJson>>(bytes)?;
+    if v != VERSION {
+        let cause = format!("format version {v} is newer than this server");
+        return Err(io::Error::new(InvalidData, cause));
     }
+    Ok(Versioned { v, data: data.parse()?, server })
 }
 
 async fn in_time<T>(
@@ -154,7 +162,14 @@ impl Backend {
     ) -> io::Result<Self> {
         let relay = Some(Arc::new(Relay::start(runtime.clone(), bus, messages)?));
         let clock = Arc::new(Stopwatch::start(runtime.clone()));
-        Ok(Self { runtime, store, relay, clock, reads_paused_until: Arc::default() })
+        Ok(Self { runtime, store, relay, server: None, clock, reads_paused_until: Arc::default() })
+    }
+
+    /// A handle whose sessions and messages are only for the replicas of the server `name`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn for_server(&self, name: Option<&str>) -> Self {
+        Self { server: name.map(Into::into), ..self.clone() }
     }
 
     /// Waits until what was sent in the background has gone out.
@@ -177,6 +192,7 @@ impl Backend {
             clock: Arc::new(Stopwatch::start(runtime.clone())),
             runtime,
             relay: None,
+            server: None,
             reads_paused_until: Arc::default(),
         }
     }
@@ -200,7 +216,7 @@ impl Backend {
                 let old = self.store.get(key).await?;
                 let mut record = old.as_deref().map(decode).transpose()?;
                 let (life, new) = match (change(&mut record), &record) {
-                    (Ok(Some(life)), Some(new)) => (life, encode(new)),
+                    (Ok(Some(life)), Some(new)) => (life, encode(new, None)),
                     (outcome, _) => return Ok(outcome.map(|_| record)),
                 };
                 if self.store.compare_and_set(key, old.as_deref(), &new, life).await? {
@@ -225,19 +241,19 @@ impl Backend {
     /// Has `inbox` hear what other processes send, for as long as it lives.
     #[doc(hidden)]
     pub fn listen(&self, inbox: std::sync::Weak<dyn Inbox>) {
-        self.relay.as_ref().inspect(|relay| relay.listen(inbox));
+        self.relay.as_ref().inspect(|relay| relay.listen(inbox, self.server.clone()));
     }
 
     /// Sends `signal` to the other processes in the background, now or when the bus is back.
     pub(crate) fn announce(&self, signal: &Signal) {
-        self.relay.as_ref().inspect(|relay| relay.queue(signal));
+        self.relay.as_ref().inspect(|relay| relay.queue(signal, self.server.as_deref()));
     }
 
     /// Sends `signal` to the other processes now.
     #[doc(hidden)]
     pub async fn send(&self, signal: &Signal) -> Result<(), RpcError> {
         let Some(relay) = &self.relay else { return Ok(()) };
-        relay.send(signal).await.map_err(unavailable)
+        relay.send(signal, self.server.as_deref()).await.map_err(unavailable)
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bus, SessionEvent, SessionName, decode, encode, in_time};
+use super::{Bus, SessionEvent, SessionName, Versioned, encode, in_time, open};
 use crate::{
     BoxStream, Runtime,
     runtime::Stopwatch,
@@ -60,6 +60,12 @@ pub trait Inbox: Send + Sync {
     fn receive(&self, signal: &Signal);
 }
 
+struct Recipient {
+    inbox: Weak<dyn Inbox>,
+    /// The name of the server that it belongs to.
+    server: Option<Arc<str>>,
+}
+
 /// Stops its background work when it is dropped.
 pub(super) struct Relay(Arc<Shared>);
 
@@ -70,7 +76,7 @@ struct Shared {
     /// Tells this process's own messages apart, which it has already acted on.
     origin: String,
     queue: Watched<VecDeque<Vec<u8>>>,
-    inboxes: Mutex<Vec<Weak<dyn Inbox>>>,
+    inboxes: Mutex<Vec<Recipient>>,
     /// The end of `TIME_TO_RESTORE` after the latest outage.
     unsettled_until: Watched<Duration>,
     stopped: Watched<bool>,
@@ -101,15 +107,15 @@ impl Relay {
         Ok(relay)
     }
 
-    pub fn listen(&self, inbox: Weak<dyn Inbox>) {
-        lock(&self.0.inboxes).push(inbox);
+    pub fn listen(&self, inbox: Weak<dyn Inbox>, server: Option<Arc<str>>) {
+        lock(&self.0.inboxes).push(Recipient { inbox, server });
     }
 
-    pub fn queue(&self, signal: &Signal) {
-        let message = self.0.encode(signal);
+    pub fn queue(&self, signal: &Signal, server: Option<&str>) {
+        let message = self.0.encode(signal, server);
         self.0.queue.update(|queue| {
             if queue.len() >= MOST_QUEUED {
-                *queue = [self.0.encode(&Signal::Refresh)].into();
+                *queue = [self.0.encode(&Signal::Refresh, None)].into();
             }
             queue.push_back(message);
         });
@@ -123,8 +129,8 @@ impl Relay {
         self.0.queue.wait(|queue| queue.is_empty().then_some(())).await;
     }
 
-    pub async fn send(&self, signal: &Signal) -> io::Result<()> {
-        self.0.publish(&self.0.encode(signal)).await
+    pub async fn send(&self, signal: &Signal, server: Option<&str>) -> io::Result<()> {
+        self.0.publish(&self.0.encode(signal, server)).await
     }
 }
 
@@ -135,8 +141,8 @@ impl Drop for Relay {
 }
 
 impl Shared {
-    fn encode(&self, signal: &Signal) -> Vec<u8> {
-        encode(&(&self.origin, signal))
+    fn encode(&self, signal: &Signal, server: Option<&str>) -> Vec<u8> {
+        encode(&(&self.origin, signal), server)
     }
 
     async fn publish(&self, message: &[u8]) -> io::Result<()> {
@@ -166,9 +172,11 @@ impl Shared {
                 None => self.resubscribe().await,
             };
             while let Some(message) = poll_fn(|cx| messages.as_mut().poll_next(cx)).await {
-                match decode::<(String, Signal)>(&message) {
-                    Ok((origin, _)) if origin == self.origin => {}
-                    Ok((_, signal)) => self.deliver(&signal),
+                match open::<(String, Signal)>(&message) {
+                    Ok(Versioned { data: (origin, _), .. }) if origin == self.origin => {}
+                    Ok(Versioned { data: (_, signal), server, .. }) => {
+                        self.deliver(&signal, server.as_deref())
+                    }
                     Err(error) => tracing::warn!(%error, "ignored a message on the bus"),
                 }
             }
@@ -184,7 +192,7 @@ impl Shared {
                 Ok(messages) => {
                     tracing::info!("the shared bus is back");
                     self.unsettled_until.with(|until| *until = self.clock.after(TIME_TO_RESTORE));
-                    self.deliver(&Signal::Refresh);
+                    self.deliver(&Signal::Refresh, None);
                     return messages;
                 }
                 Err(error) => tracing::debug!(%error, "the shared bus is still away"),
@@ -192,8 +200,13 @@ impl Shared {
         }
     }
 
-    fn deliver(&self, signal: &Signal) {
-        let inboxes: Vec<_> = lock(&self.inboxes).iter().filter_map(Weak::upgrade).collect();
+    /// Hands `signal` to the inboxes of `server`, or without one to all.
+    fn deliver(&self, signal: &Signal, server: Option<&str>) {
+        let inboxes: Vec<_> = lock(&self.inboxes)
+            .iter()
+            .filter(|recipient| server.is_none() || recipient.server.as_deref() == server)
+            .filter_map(|recipient| recipient.inbox.upgrade())
+            .collect();
         inboxes.iter().for_each(|inbox| inbox.receive(signal));
     }
 }

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use super::{Backend, Signal};
@@ -60,9 +61,19 @@ pub struct SharedSession {
 }
 
 impl SharedSession {
-    fn key(&self) -> String {
+    fn key(&self, session: &Session) -> String {
         let SessionName { caller, random } = &self.name;
-        caller.iter().fold(format!("session:{random}"), |key, caller| format!("{key}:{caller}"))
+        let key = caller
+            .iter()
+            .fold(format!("session:{random}"), |key, caller| format!("{key}:{caller}"));
+        // Release 0.1 has stored the sessions of its ids without the server's name.
+        let is_version_1 = session.id().is_some_and(|id| id.starts_with("1."));
+        match self.backend.server.as_deref().filter(|_| !is_version_1) {
+            Some(server) => {
+                format!("server:{}:{key}", utf8_percent_encode(server, NON_ALPHANUMERIC))
+            }
+            None => key,
+        }
     }
 
     /// How often a session that is in use has to be [synced](Self::sync).
@@ -73,7 +84,7 @@ impl SharedSession {
     /// Brings `session` and its record to the newer of the two, and keeps the record from expiring.
     /// A session works without it, so this only says whether it could.
     pub async fn sync(&self, session: &Session) -> bool {
-        let (backend, key) = (&self.backend, self.key());
+        let (backend, key) = (&self.backend, self.key(session));
         if !backend.clock.has_reached(backend.reads_paused_until.with(|until| *until)) {
             return false;
         }
@@ -113,7 +124,7 @@ impl SharedSession {
     }
 
     async fn write(&self, session: &Session, change: Change<'_>) -> Result<(), RpcError> {
-        let key = self.key();
+        let key = self.key(session);
         let changed = self.backend.update(&key, |slot: &mut Option<Settings>| {
             let own = session.with_settings(|own| own.clone());
             let record = slot

@@ -79,7 +79,7 @@ pub(crate) async fn listen_in_vain(params: &Params, cx: &Context) -> Result<Repl
     acknowledge(RawJson("{}".into()), pending(), cx).await
 }
 
-fn asked_for(params: &Params, cx: &Context) -> Result<SubscriptionFilter, RpcError> {
+pub(crate) fn asked_for(params: &Params, cx: &Context) -> Result<SubscriptionFilter, RpcError> {
     // By member, since every server has this code and a derived parser is ten times its size.
     let members = params.raw("notifications").and_then(|json| Params::split(json.as_str()));
     let members = members

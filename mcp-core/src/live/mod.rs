@@ -3,6 +3,8 @@
 mod hub;
 mod listen;
 
+#[cfg(feature = "client")]
+pub(crate) use self::listen::asked_for;
 pub(crate) use self::{
     hub::{Hub, Subscription},
     listen::{listen, listen_in_vain},

@@ -182,7 +182,12 @@ impl Service for Server {
         if self.0.hub.get().is_some() {
             return Err(refuse("the server already has a listener or a task, which it would miss"));
         }
-        self.0.backend.set(backend.clone()).map_err(|_| refuse("the server already has one"))
+        let backend = backend.for_server(self.server_name());
+        self.0.backend.set(backend).map_err(|_| refuse("the server already has one"))
+    }
+
+    fn server_name(&self) -> Option<&str> {
+        Some(&self.0.settings.info.name)
     }
 }
 

@@ -1,6 +1,7 @@
 //! One request, from its admission to its only reply.
 
 use std::{
+    collections::BTreeSet,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
@@ -34,6 +35,7 @@ pub(super) struct State {
     abandoned: bool,
     /// Made when somebody asks, which most calls never do.
     cancellation: Option<Cancellation>,
+    scopes_used: BTreeSet<String>,
 }
 
 impl Exchange {
@@ -71,6 +73,16 @@ impl Exchange {
 
     pub(super) fn outbox(&self) -> Option<Arc<Outbox>> {
         self.state.with(|state| state.outbox.clone())
+    }
+
+    /// Notes that the caller was asked for `scope`, and had it.
+    pub fn use_scope(&self, scope: &str) {
+        self.state.with(|state| state.scopes_used.insert(scope.to_owned()));
+    }
+
+    /// The scopes that the result may depend on, which whoever reads it later must have too.
+    pub fn scopes_used(&self) -> Vec<String> {
+        self.state.with(|state| state.scopes_used.iter().cloned().collect())
     }
 
     /// Gives the next run of a handler a signal that nothing in the last run has raised.

@@ -87,7 +87,7 @@ impl Endpoint {
     /// # Panics
     ///
     /// Outside of a tokio runtime, as `tokio::spawn` does.
-    pub fn new(server: impl IntoService, config: Config) -> Result<Self, ServeError> {
+    pub fn new(server: impl IntoService, mut config: Config) -> Result<Self, ServeError> {
         config.check_paths().map_err(ServeError::config)?;
         let access = Access::new(&config, config.address.map_or(Bind::Unknown, Bind::Tcp));
         let limits = config.limits;
@@ -109,7 +109,8 @@ impl Endpoint {
             (None, None) => {}
         }
         let sessions = Sessions::new(&limits);
-        config.replicas.iter().try_for_each(|replicas| replicas.join(&*service, &sessions))?;
+        config.replicas =
+            config.replicas.map(|replicas| replicas.join(&*service, &sessions)).transpose()?;
         #[cfg(feature = "metrics")]
         config.metrics.iter().try_for_each(super::Metrics::start).map_err(ServeError::config)?;
         let shared = Shared {
@@ -207,6 +208,10 @@ impl Endpoint {
             || self.is_at(&head, config.metrics.as_ref().map(|metrics| &metrics.path))
         {
             discard(&head.headers, body, config.limits.header_time);
+            // The page names tools that are hidden from callers.
+            if config.auth.is_some() && !caller(&head).was_granted(super::Metrics::SCOPE) {
+                return Err(Challenger::new(config, &head).lacking(super::Metrics::SCOPE));
+            }
             return Ok(super::Metrics::page(config.metrics.as_ref(), &head.method));
         }
         let sse_path = match self.route {

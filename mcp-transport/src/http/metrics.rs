@@ -16,7 +16,8 @@ use crate::runtime::spawn_thread;
 /// Samples pile up until they are sorted into their buckets, whether or not anybody reads the page.
 const UPKEEP: Duration = Duration::from_secs(2);
 
-/// Prometheus metrics at `/metrics`, behind the same [`Auth`](super::Auth) as the calls.
+/// Prometheus metrics at `/metrics`. With an [`Auth`](super::Auth), a reader needs the scope
+/// `metrics`.
 ///
 /// ```no_run
 /// # async fn example(server: mcp_core::Server) -> mcp_core::Result<()> {
@@ -35,6 +36,8 @@ pub struct Metrics {
 }
 
 impl Metrics {
+    pub(super) const SCOPE: &str = "metrics";
+
     /// The bounds of the buckets in seconds: those that OpenTelemetry advises, and four for faster calls.
     pub const BUCKETS: &[f64] = &[
         0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0,

@@ -45,6 +45,12 @@ const HOSTS: Setting = Setting {
     variable: "MCP_ALLOWED_HOSTS",
     meaning: "the names under which the server may be reached, such as mcp.example.com, or *",
 };
+const ANONYMOUS: Setting = Setting {
+    flag: "allow-anonymous",
+    value: "[on|off]",
+    variable: "MCP_ALLOW_ANONYMOUS",
+    meaning: "on (serve beyond loopback without authorization, to whoever reaches the port) or off",
+};
 const LOG_LEVEL: Setting = Setting {
     flag: "log-level",
     value: "LEVEL",
@@ -65,7 +71,10 @@ const LOG_REQUESTS: Setting = Setting {
 };
 /// It takes no value, and many hosts' configurations pass it.
 const STDIO: &str = "stdio";
-const SETTINGS: &[Setting] = &[HTTP, ORIGINS, HOSTS, LOG_LEVEL, LOG_FORMAT, LOG_REQUESTS];
+/// It is no flag, because any user can read a command line.
+const API_KEY: &str = "MCP_API_KEY";
+const SETTINGS: &[Setting] =
+    &[HTTP, ORIGINS, HOSTS, ANONYMOUS, LOG_LEVEL, LOG_FORMAT, LOG_REQUESTS];
 
 /// Every variable that configures a server. A child process must not take them for its own.
 #[cfg(feature = "connect")]
@@ -77,6 +86,8 @@ pub(crate) const VARIABLES: &[&str] = &[
     replicas::PREFIX,
     ORIGINS.variable,
     HOSTS.variable,
+    ANONYMOUS.variable,
+    API_KEY,
     LOG_LEVEL.variable,
     LOG_FORMAT.variable,
     LOG_REQUESTS.variable,
@@ -93,6 +104,8 @@ pub(super) struct HttpFlags {
     pub address: String,
     pub origins: Option<Vec<String>>,
     pub hosts: Option<Vec<String>>,
+    pub allows_anonymous: bool,
+    pub api_key: Option<String>,
 }
 
 /// The flags that were given, in order, each with its value.
@@ -105,11 +118,7 @@ impl Flags {
             Given::parse(args).map_err(|error| format!("{error}; `--help` lists the flags"))?;
         let Some(given) = given else { return Ok(None) };
         let logs = given.logs()?;
-        let http = given.address()?.map(|address| HttpFlags {
-            address,
-            origins: given.list(&ORIGINS),
-            hosts: given.list(&HOSTS),
-        });
+        let http = given.address()?.map(|address| given.http(address)).transpose()?;
         Ok(Some(Self { logs, http }))
     }
 }
@@ -179,13 +188,25 @@ impl Given {
             matches!(format, "text" | "json").then(|| format == "json")
         })?;
         let requests = self.choice(&LOG_REQUESTS, |mode| match mode {
-            "off" | "false" | "0" => Some(Requests::Off),
-            "on" | "true" | "1" => Some(Requests::On),
             "full" => Some(Requests::Full),
-            _ => None,
+            mode => switch(mode).map(|is_on| if is_on { Requests::On } else { Requests::Off }),
         })?;
         let by_level = if level >= LevelFilter::DEBUG { Requests::On } else { Requests::Off };
         Ok(Logs { level, is_json: is_json == Some(true), requests: requests.unwrap_or(by_level) })
+    }
+
+    fn http(&self, address: String) -> Result<HttpFlags, String> {
+        // That is most often a secret which failed to load, and must not leave the server open.
+        if env::var_os(API_KEY).is_some() && variable(API_KEY).is_none() {
+            return Err(format!("{API_KEY} is set, but empty"));
+        }
+        Ok(HttpFlags {
+            address,
+            origins: self.list(&ORIGINS),
+            hosts: self.list(&HOSTS),
+            allows_anonymous: self.choice(&ANONYMOUS, switch)? == Some(true),
+            api_key: variable(API_KEY),
+        })
     }
 
     /// Where to listen, or `None` for stdio.
@@ -209,6 +230,14 @@ impl Given {
     }
 }
 
+fn switch(value: &str) -> Option<bool> {
+    match value {
+        "on" | "true" | "yes" | "1" => Some(true),
+        "off" | "false" | "no" | "0" => Some(false),
+        _ => None,
+    }
+}
+
 /// An empty variable counts as unset, as container files often leave them so.
 pub(super) fn variable(name: &str) -> Option<String> {
     Some(env::var_os(name)?.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
@@ -221,7 +250,8 @@ pub(super) fn help() -> String {
     }
     let (url, prefix) = (replicas::URL, replicas::PREFIX);
     text + &format!(
-        "  -h, --help\n      this text\n\nVariables for replicas:\n  \
+        "  -h, --help\n      this text\n\nVariable for HTTP:\n  \
+ {API_KEY}\n      a key that callers must send, as `Authorization: Bearer KEY`\n\nVariables for replicas:\n  \
  {url}\n      the Redis or Valkey server that they share, with the `redis` feature\n  \
  {prefix}\n      what their keys start with (by default mcp:)\n  \
  MCP_STATE_KEY\n      the key that they all seal states with: 64 hex digits\n"

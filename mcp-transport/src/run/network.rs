@@ -28,10 +28,14 @@ pub(super) async fn serve(
 fn listen(
     server: Arc<dyn Service>,
     mut config: Config,
-    HttpFlags { address, origins, hosts }: HttpFlags,
+    HttpFlags { address, origins, hosts, allows_anonymous, api_key }: HttpFlags,
 ) -> Result<(Endpoint, TcpListener), ServeError> {
     config.origins = origins.or(config.origins);
     config.hosts = hosts.or(config.hosts);
+    if let Some(key) = api_key {
+        let own = config.auth.as_ref().map(|auth| auth.settings().clone());
+        config = config.auth(own.unwrap_or_default().api_key(key));
+    }
     let path = config.paths.first().or(config.sse_path.as_ref()).cloned().unwrap_or_default();
     let is_open = config.auth.is_none();
     let endpoint = Endpoint::new(server, config)?;
@@ -41,12 +45,13 @@ fn listen(
         let advice = if is_malformed { "; write HOST:PORT, such as 127.0.0.1:8080" } else { "" };
         ServeError::config(format!("cannot listen on {address:?}: {error}{advice}"))
     })?;
-    tracing::info!("listening on http://{}{path}", listener.local_addr()?);
-    if is_open && !listener.local_addr()?.ip().to_canonical().is_loopback() {
-        tracing::warn!(
-            "this address is not loopback and the server has no authorization: whoever reaches it can use every tool"
-        );
+    let is_exposed = is_open && !listener.local_addr()?.ip().to_canonical().is_loopback();
+    if is_exposed && !allows_anonymous {
+        return Err(ServeError::config(format!(
+            "{address:?} is not loopback and the server has no authorization, so whoever reaches it could use every tool: set MCP_API_KEY, or pass `--allow-anonymous`"
+        )));
     }
+    tracing::info!("listening on http://{}{path}", listener.local_addr()?);
     Ok((endpoint, listener))
 }
 

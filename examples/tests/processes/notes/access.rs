@@ -108,15 +108,10 @@ fn half_a_setting_does_not_leave_it_open() {
 }
 
 #[test]
-fn it_warns_beyond_loopback_unless_it_has_authorization() {
-    for (address, key, warns) in
-        [("0.0.0.0:0", None, true), ("0.0.0.0:0", Some(KEY), false), ("127.0.0.1:0", None, false)]
-    {
-        let mut command = notes_in(&folder());
-        let (notes, _) =
-            listen(command.args(["--http", address]).envs(key.map(|key| ("API_KEY", key))));
-        assert_eq!(log_of(notes).contains("has no authorization"), warns, "{address} {key:?}");
-    }
+fn mcp_api_key_is_taken_beside_the_programs_own() {
+    let (_notes, address) = listen(&mut over_http(&[("API_KEY", KEY), ("MCP_API_KEY", "second")]));
+    let statuses = [KEY, "second", "third"].map(|key| post(address, key, &search()).status);
+    assert_eq!(statuses, [200, 200, 401]);
 }
 
 #[test]

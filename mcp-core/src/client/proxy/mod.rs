@@ -102,6 +102,7 @@ impl Service for Proxy {
             }
             _ => {}
         }
+        proxy.require_task_scopes(&request, &cx)?;
         let is_call = request.method == "tools/call";
         let served = async {
             let (identity, face) = proxy.face(cx.revision()).await?;

@@ -15,6 +15,7 @@ use crate::{
         call::{Callee, read_result},
     },
     jsonrpc::{Request, RpcError},
+    live::asked_for,
     middleware::ResultChanges,
     model::*,
     revision::Abilities,
@@ -27,6 +28,9 @@ pub(super) struct Origin {
     /// What stands before the names of its server.
     pub prefix: String,
     pub id: String,
+    /// What the proxy's layers have needed of the call. Release 0.1 sealed none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    scopes: Vec<String>,
 }
 
 fn binding(cx: &Context) -> Binding {
@@ -36,7 +40,8 @@ fn binding(cx: &Context) -> Binding {
 impl Inner {
     pub(super) fn own_task(&self, task: TaskInfo, prefix: &str, cx: &Context) -> Result<Reply> {
         let task = ResultChanges::apply_to_task(task, cx)?;
-        let origin = Origin { prefix: prefix.to_owned(), id: task.task_id };
+        let scopes = cx.exchange.scopes_used();
+        let origin = Origin { prefix: prefix.to_owned(), id: task.task_id, scopes };
         Ok(unsigned(TaskInfo {
             task_id: self.keys.seal(&origin, &binding(cx), cx).map_err(internal)?,
             ..task
@@ -52,6 +57,26 @@ impl Inner {
             }
         };
         Some((client, origin))
+    }
+
+    /// Refuses a request about a task whose call has needed a scope that the caller now lacks.
+    pub(super) fn require_task_scopes(
+        &self,
+        request: &Request,
+        cx: &Context,
+    ) -> Result<(), RpcError> {
+        // What is wrong with the request in other ways is reported where it is served.
+        let ids = match &*request.method {
+            "tasks/get" | "tasks/update" | "tasks/cancel" => {
+                request.params.require("taskId").ok().map(|id: String| vec![id])
+            }
+            "subscriptions/listen" => {
+                asked_for(&request.params, cx).ok().and_then(|filter| filter.task_ids)
+            }
+            _ => None,
+        };
+        let mut origins = ids.iter().flatten().filter_map(|id| self.origin(id, cx));
+        origins.try_for_each(|(_, origin)| cx.require_scopes(&origin.scopes))
     }
 
     pub(super) async fn forward_task(&self, request: Request, cx: &Context) -> Result<Reply> {

@@ -42,7 +42,8 @@ use crate::{
 ///
 /// Questions before that are rounds, after which the handler runs again. Later ones really wait.
 /// For a client without the extension the call stays an ordinary one, unless the tool has
-/// `task(required)`. Only the caller who started a task can see it.
+/// `task(required)`. Only the caller who started a task can see it, and only with the scopes that
+/// the call has needed.
 #[derive(Debug, Clone, Default)]
 pub struct Task(pub(crate) Option<Ask>);
 
@@ -146,7 +147,8 @@ impl Inner {
         let record = self.backend(cx).update(&key, |slot: &mut Option<Record>| {
             let now = cx.runtime().millis();
             is_missing = slot.is_none();
-            slot.take_if(|record| record.owner.as_deref() != cx.caller().key());
+            slot.take_if(|record| !record.belongs_to(&self.settings.info.name, cx.caller()));
+            slot.iter().try_for_each(|record| cx.require_scopes(&record.scopes))?;
             let Some(record) = slot.as_mut().filter(|record| record.ending.is_none()) else { return Ok(None) };
             if record.lease <= now && !self.tasks.is_running(id) {
                 record.fail(RpcError::internal("The server process that ran this task has stopped. The task may have done a part of its work."));

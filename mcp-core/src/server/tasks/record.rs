@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    RawJson,
+    Caller, RawJson,
     jsonrpc::RpcError,
     model::{InputRequest, TaskInfo, TaskStatus},
 };
@@ -21,6 +21,12 @@ const POLL_INTERVAL_MS: i64 = 1000;
 #[serde(default)]
 pub(super) struct Record {
     pub owner: Option<String>,
+    /// The name of the server that runs it. Release 0.1 wrote neither this nor `scopes`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
+    /// What its call has needed so far, and so does every request about it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub scopes: Vec<String>,
     pub created: u64,
     pub updated: u64,
     pub expires: u64,
@@ -37,6 +43,11 @@ pub(super) struct Record {
 }
 
 impl Record {
+    pub fn belongs_to(&self, server: &str, caller: &Caller) -> bool {
+        self.owner.as_deref() == caller.key()
+            && self.server.as_ref().is_none_or(|own| own == server)
+    }
+
     pub fn end(&mut self, status: TaskStatus, message: Option<String>) {
         (self.ending, self.message) = (Some(status), message);
         self.questions.clear();

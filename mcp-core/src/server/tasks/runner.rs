@@ -258,6 +258,8 @@ impl Runner {
             let record = slot.get_or_insert_with(|| self.record.clone());
             let before = record.clone();
             if record.ending.is_none() {
+                record.server = Some(self.server.settings.info.name.clone());
+                record.scopes = self.cx.exchange.scopes_used();
                 change(record);
             }
             // An earlier attempt may have been written, though the store did not say so.

@@ -108,6 +108,17 @@ impl Process {
         Self { on_stderr: Some(Arc::new(see)), ..self }
     }
 
+    /// As much of `program` as a message may show while no file is known to have that name. People
+    /// type whole command lines and URLs there, with their keys.
+    fn first_word(&self) -> String {
+        let program = self.program.to_string_lossy();
+        let ends_word = |character: char| character.is_whitespace() || "=?".contains(character);
+        match program.find(ends_word).into_iter().chain(program.find("://")).min() {
+            Some(end) => format!("{}…", &program[..end]),
+            None => program.into_owned(),
+        }
+    }
+
     fn spawn(&self) -> io::Result<Group> {
         let folder = std::path::absolute(self.folder.as_deref().unwrap_or(".".as_ref()))?;
         if !folder.is_dir() {
@@ -143,8 +154,7 @@ impl Dial for Process {
     fn dial(&self, inbox: Inbox) -> BoxFuture<'_, Result<Arc<dyn Link>, ClientError>> {
         Box::pin(async move {
             let group = self.spawn().map_err(|error| {
-                ClientError::lost(format!("cannot start `{}`: {error}", self.program.display()))
-                    .unsent()
+                ClientError::lost(format!("cannot start `{}`: {error}", self.first_word())).unsent()
             })?;
             Ok(Duplex::start(inbox, |ends| supervise(self.clone(), group, ends)))
         })
@@ -264,6 +274,6 @@ async fn drain(mut stderr: ChildStderr, tail: &Watched<Tail>, observer: Option<&
 /// Shows only the program: arguments and variables often hold keys.
 impl fmt::Debug for Process {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Process").field("program", &self.program).finish_non_exhaustive()
+        f.debug_struct("Process").field("program", &self.first_word()).finish_non_exhaustive()
     }
 }

@@ -65,6 +65,14 @@ impl<'a> Challenger<'a> {
         (challenge + "realm=\"mcp\"").try_into().unwrap_or(HeaderValue::from_static("Bearer"))
     }
 
+    /// Refuses a caller who lacks `scope`.
+    #[cfg(feature = "metrics")]
+    pub(in crate::http) fn lacking(&self, scope: &str) -> respond::Refusal {
+        let error = mcp_core::jsonrpc::RpcError::insufficient_scope(&[scope]);
+        respond::Refusal::with(StatusCode::FORBIDDEN, error)
+            .with_challenge(self.challenge(Some("insufficient_scope"), &[scope]))
+    }
+
     pub fn metadata(&self) -> Response {
         match self.config.auth.as_ref().and_then(|auth| auth.metadata(self)) {
             Some(metadata) => respond::json(StatusCode::OK, metadata.into()),

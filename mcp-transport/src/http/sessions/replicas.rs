@@ -21,7 +21,12 @@ const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// A [`Backend`] as a server holds it, so that a program which sets none is built without its code.
 #[async_trait]
 pub(in crate::http) trait Replicas: Debug + Send + Sync {
-    fn join(&self, service: &dyn Service, sessions: &Arc<Sessions>) -> Result<(), BuildError>;
+    /// Gives the handle through which this server's sessions are shared from now on.
+    fn join(
+        &self,
+        service: &dyn Service,
+        sessions: &Arc<Sessions>,
+    ) -> Result<Arc<dyn Replicas>, BuildError>;
 
     /// Learns what other replicas have done to the session, and says whether it could.
     async fn sync(&self, lease: &Lease) -> Result<bool, Refusal>;
@@ -57,11 +62,16 @@ impl Lease {
 
 #[async_trait]
 impl Replicas for Backend {
-    fn join(&self, service: &dyn Service, sessions: &Arc<Sessions>) -> Result<(), BuildError> {
+    fn join(
+        &self,
+        service: &dyn Service,
+        sessions: &Arc<Sessions>,
+    ) -> Result<Arc<dyn Replicas>, BuildError> {
         service.attach(self)?;
-        let news = || Arc::new(News(Arc::downgrade(sessions), self.clone())) as _;
-        self.listen(Arc::downgrade(sessions.inbox.get_or_init(news)));
-        Ok(())
+        let own = self.for_server(service.server_name());
+        let news = || Arc::new(News(Arc::downgrade(sessions), own.clone())) as _;
+        own.listen(Arc::downgrade(sessions.inbox.get_or_init(news)));
+        Ok(Arc::new(own))
     }
 
     async fn sync(&self, lease: &Lease) -> Result<bool, Refusal> {

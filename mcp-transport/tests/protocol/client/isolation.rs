@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use mcp_core::{
-    Caller,
+    Caller, Context, IntoService, Service,
     client::{Callers, Client, Proxy},
+    jsonrpc::{Request, RpcError},
+    middleware::Next,
     model::*,
 };
 use mcp_transport::{Driver, connect::Http, testing};
@@ -15,7 +17,11 @@ use super::{demo::*, reach::*, scripted::*};
 use crate::support::{Peer, outcome};
 
 fn peer(proxy: &Proxy, caller: &str) -> Peer {
-    let driver = Driver::new(proxy.clone()).unwrap().caller(Caller::new(caller));
+    peer_of(proxy.clone(), Caller::new(caller))
+}
+
+fn peer_of(service: impl IntoService, caller: Caller) -> Peer {
+    let driver = Driver::new(service).unwrap().caller(caller);
     let mut peer = Peer::connect(&driver, NEW);
     peer.capabilities =
         json!({ "elicitation": {}, "extensions": { "io.modelcontextprotocol/tasks": {} } });
@@ -120,6 +126,31 @@ async fn a_state_or_a_task_works_only_for_its_caller() {
         }
         assert_eq!(ada.result("tasks/get", task).await["status"], "working");
     }
+}
+
+#[tokio::test]
+async fn a_task_needs_the_scopes_that_a_layer_asked_of_its_call() {
+    let upstream = open(plain().for_proxy(Callers::Many), demo().0, (Way::Memory, NEW)).await;
+    let proxy = Proxy::for_client(upstream).build().unwrap();
+    let guard = |request: Request, cx: Context, next: Next| async move {
+        if request.method == "tools/call" {
+            cx.require_scopes(&["jobs"])?;
+        }
+        next.run(request, cx).await
+    };
+    let ada = |scope| peer_of(proxy.clone().layer(guard), Caller::new("ada").with_scopes([scope]));
+    let id = ada("jobs").call("endless_job", json!({})).await["result"]["taskId"].take();
+    let task = json!({ "taskId": id, "inputResponses": {} });
+    for (method, params) in [
+        ("tasks/get", &task),
+        ("tasks/update", &task),
+        ("tasks/cancel", &task),
+        ("subscriptions/listen", &json!({ "notifications": { "taskIds": [id] } })),
+    ] {
+        let refused = ada("other").request(method, params.clone()).await;
+        assert_eq!(refused["error"]["code"], RpcError::INSUFFICIENT_SCOPE, "{refused}");
+    }
+    assert_eq!(ada("jobs").result("tasks/get", task).await["status"], "working");
 }
 
 #[tokio::test]

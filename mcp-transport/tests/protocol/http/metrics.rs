@@ -186,6 +186,20 @@ async fn the_page_needs_the_same_credentials_as_a_call_also_where_it_is_mounted(
 }
 
 #[tokio::test]
+async fn the_page_needs_the_scope_metrics() {
+    let (metrics, _recording) = recorder();
+    let with = |scope| mcp_core::Caller::new(scope).with_scopes([scope]);
+    let auth =
+        Auth::new().api_key_for("user", with("read")).api_key_for("scraper", with("metrics"));
+    let site = Site::start(server(), Config::new().metrics(metrics).auth(auth)).await;
+    let get = |key| site.request("GET", "/metrics").header("authorization", key);
+    assert_eq!(get("Bearer scraper").await.status, 200);
+    let refused = get("Bearer user").await;
+    let challenge = r#"Bearer error="insufficient_scope", scope="metrics", realm="mcp""#;
+    assert_eq!((refused.status, refused.header("www-authenticate")), (403, Some(challenge)));
+}
+
+#[tokio::test]
 async fn the_page_has_a_path_of_its_own_and_none_by_default() {
     let (metrics, _recording) = recorder();
     assert_eq!(site().await.request("GET", "/metrics").await.status, 404);

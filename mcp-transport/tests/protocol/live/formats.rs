@@ -104,6 +104,18 @@ async fn a_task_record() {
         ),
         (r#"{"v":1,"data":{"owner":"ada","ending":"cancelled","added_later":true}}"#, "cancelled"),
         (
+            r#"{"v":1,"data":{"owner":"ada","server":"tenon-mcp-transport","ending":"cancelled"}}"#,
+            "cancelled",
+        ),
+        (
+            r#"{"v":1,"data":{"owner":"ada","server":"another","ending":"cancelled"}}"#,
+            "-32602: There is no task `0123456789abcdef0123456789abcdef`. It may have expired.",
+        ),
+        (
+            r#"{"v":1,"data":{"owner":"ada","scopes":["write"],"ending":"cancelled"}}"#,
+            "-31002: This needs credentials with the scopes `write`.",
+        ),
+        (
             r#"{"v":2,"data":{"owner":"ada"}}"#,
             "-31000: The server's shared store is unavailable. Try again later.",
         ),
@@ -125,6 +137,11 @@ async fn a_bus_message() {
         (r#"{"v":2,"data":["other",{"changed":"tools"}]}"#, &NOTHING),
         ("not JSON", &NOTHING),
         (
+            r#"{"v":1,"data":["other",{"changed":"tools"}],"server":"tenon-mcp-transport"}"#,
+            &["tools"],
+        ),
+        (r#"{"v":1,"data":["other",{"changed":"tools"}],"server":"another"}"#, &NOTHING),
+        (
             r#"{"v":1,"data":["other",{"changed_for":[{"resource":"note://1"},"ada"]}]}"#,
             &["note://1"],
         ),
@@ -143,6 +160,7 @@ async fn a_bus_message() {
     {
         let sent = poll_fn(|cx| messages.as_mut().poll_next(cx)).await.unwrap();
         let sent: Value = serde_json::from_slice(&sent).unwrap();
-        assert_eq!(sent, json!({ "v": 1, "data": [text(&sent["data"][0]), signal] }));
+        let data = json!([text(&sent["data"][0]), signal]);
+        assert_eq!(sent, json!({ "v": 1, "data": data, "server": "tenon-mcp-transport" }));
     }
 }

@@ -5,6 +5,7 @@ pub mod changes;
 pub mod extensions;
 mod formats;
 pub mod forms;
+mod neighbours;
 pub mod questions;
 #[cfg(feature = "redis")]
 mod redis;

@@ -68,7 +68,8 @@ impl OAuth {
         Self::new(Some(name.into()), None)
     }
 
-    /// Acts for itself, with client credentials: `client` needs a secret or a private key.
+    /// Acts for itself, with client credentials: `client` needs a secret or a private key. Name
+    /// its [`issuer`](Self::issuer) too.
     pub fn machine(client: OAuthClient) -> Self {
         Self::new(None, Some(client))
     }
@@ -100,7 +101,8 @@ impl OAuth {
 
     /// Deals only with this authorization server, written as its metadata has it.
     ///
-    /// Without this, a registered client's credentials go to the first one that the server names.
+    /// A client with a secret or a key needs this. Any other goes to the first one that the server
+    /// names.
     pub fn issuer(self, issuer: impl Into<String>) -> Self {
         Self { issuer: Some(issuer.into()), ..self }
     }

@@ -55,6 +55,11 @@ impl Account {
         if let Some(done) = self.without_issuer(record.clone(), need) {
             return Ok(done);
         }
+        if self.settings.has_unbound_credentials() {
+            return Err(failed(
+                "a client with a secret or a key needs its `issuer`: otherwise the server could have them sent anywhere",
+            ));
+        }
         let Some(challenge) = &need.challenge else { return self.renew_early(record).await };
 
         let (resource, issuer) = self.discover(challenge, &record).await?;

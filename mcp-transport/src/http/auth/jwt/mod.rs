@@ -1,6 +1,7 @@
 //! Checks JSON Web Tokens.
 
 mod keys;
+mod kind;
 mod rotation;
 mod token;
 
@@ -26,7 +27,7 @@ use crate::{TokioRuntime, issuer::secure_url};
 ///
 /// A token needs the issuer in `iss`, the audience in `aud`, an `exp`, and a signature by one of
 /// the issuer's RSA, ECDSA or Ed25519 keys. Its `scope` or `scp` gives the caller's scopes, and
-/// handlers read the rest as [`Claims`](mcp_core::Claims).
+/// handlers read the rest as [`Claims`](mcp_core::Claims). An ID, refresh or logout token is refused.
 ///
 /// The keys are found through the issuer's metadata when the first token comes. They are fetched
 /// again after five minutes, and for a key that is not among them, at most every ten seconds.

@@ -10,7 +10,7 @@ use mcp_core::{
 };
 use reqwest::Url;
 
-use super::keys::algorithm;
+use super::{keys::algorithm, kind::sign_of_other_kind};
 use crate::http::Rejection;
 
 /// Where well-known issuers name a tenant.
@@ -51,6 +51,9 @@ impl<'a> Token<'a> {
         }
         if !claims["cnf"].is_null() {
             return Err(invalid("The token is bound to a key (`cnf`), so it is no bearer token."));
+        }
+        if let Some(sign) = sign_of_other_kind(&header, &claims) {
+            return Err(invalid(format!("The token is not an access token (`{sign}`).")));
         }
         let key_id = header["kid"].as_str().map(String::from);
         Ok(Self { algorithm, key_id, signed, signature, claims })

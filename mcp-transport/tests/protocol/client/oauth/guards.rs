@@ -122,10 +122,14 @@ async fn an_answer_from_another_issuer_is_neither_redeemed_nor_shown() {
 #[tokio::test]
 async fn nothing_of_one_issuer_goes_to_the_next() {
     let known = || OAuthClient::new("known").secret("s");
-    for (oauth, moves) in
-        [(user(), true), (user().client(known()), false), (OAuth::machine(known()), false)]
-    {
+    for (oauth, has_secret, moves) in [
+        (user(), false, true),
+        (user().client(OAuthClient::new("public")), false, false),
+        (user().client(known()), true, false),
+        (OAuth::machine(known()), true, false),
+    ] {
         let (mock, next) = (Mock::start().await, Mock::start().await);
+        let oauth = if has_secret { oauth.issuer(&mock.origin) } else { oauth };
         let client = mock.connect(oauth.clone()).await;
         mock.script().resource["authorization_servers"] = json!([next.origin]);
         mock.script().access = [("next".into(), String::new())].into();

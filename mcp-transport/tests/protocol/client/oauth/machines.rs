@@ -16,7 +16,8 @@ fn with_secret(secret: &str) -> OAuth {
 async fn a_machine_gets_a_token_again_and_further_scopes() {
     let mock = Mock::start().await;
     mock.change("/token", json!({ "refresh_token": null }));
-    let server = Http::new(mock.guard().await + "/mcp").oauth(with_secret("s"));
+    let server =
+        Http::new(mock.guard().await + "/mcp").oauth(with_secret("s").issuer(&mock.origin));
     let client = soon(plain().connect(server)).await.unwrap();
     mock.script().access.clear();
     let both = tokio::join!(call(&client, "read"), call(&client, "read"));
@@ -38,7 +39,7 @@ async fn a_secret_is_sent_as_the_issuer_takes_it() {
     ] {
         let mock = Mock::start().await;
         mock.script().issuer["token_endpoint_auth_methods_supported"] = methods;
-        mock.connect(with_secret("a:b &é\n")).await;
+        mock.connect(with_secret("a:b &é\n").issuer(&mock.origin)).await;
         assert_eq!(mock.sent("/token", "authorization"), [header]);
         assert_eq!(mock.sent("/token", "client_secret"), [in_form]);
     }
@@ -65,6 +66,7 @@ async fn a_key_signs_a_fresh_assertion_for_the_issuer() {
         (Algorithm::EdDSA, (with_key(pair.to_pkcs8v1().unwrap().as_ref()), public)),
     ] {
         let mock = Mock::start().await;
+        let oauth = oauth.issuer(&mock.origin);
         let mut checks = Validation::new(algorithm);
         checks.set_audience(&[&mock.origin]);
         checks.set_issuer(&["job"]);
@@ -99,9 +101,22 @@ async fn failures_name_their_cause_and_no_secret() {
         (OAuth::machine(OAuthClient::new("job")), "need a secret or a private key"),
         (OAuth::machine(OAuthClient::new("job").private_key("hunter2")), "PKCS #8"),
     ] {
-        let all = format!("{oauth:?} {}", mock.refusal(oauth.clone()).await);
+        let all = format!("{oauth:?} {}", mock.refusal(oauth.clone().issuer(&mock.origin)).await);
         assert_has(&all, words);
         assert!(!all.contains("hunter2"), "{all}");
     }
     assert_eq!(mock.seen.count("/token"), 1);
+}
+
+#[tokio::test]
+async fn credentials_go_to_no_issuer_that_the_program_has_not_named() {
+    let mock = Mock::start().await;
+    let (by_secret, by_key) =
+        (OAuthClient::new("a").secret("s"), OAuthClient::new("a").private_key("k"));
+    for oauth in
+        [OAuth::machine(by_key), OAuth::machine(by_secret.clone()), user().client(by_secret)]
+    {
+        assert_has(mock.refusal(oauth).await, "a client with a secret or a key needs its `issuer`");
+    }
+    assert_eq!(mock.seen.all().len(), mock.seen.count("/mcp"));
 }

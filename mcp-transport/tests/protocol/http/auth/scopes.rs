@@ -265,3 +265,33 @@ fn a_scope_with_a_space_grants_none_of_its_words() {
     let asked = ["former admin", "former", "admin"];
     assert_eq!(asked.map(|scope| ada.was_granted(scope)), [true, false, false]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_task_is_reached_only_with_the_scopes_that_its_call_has_needed() {
+    #[tool(task, scope = "write")]
+    async fn export(cx: &Context, folder: String) -> Result<String> {
+        cx.require_scopes(&[format!("folder:{folder}")])?;
+        Ok(format!("{folder} {}", cx.has_scope("audit")))
+    }
+    let site = site(builder().tool::<export>(), Auth::new());
+    let peer = |token| {
+        let mut peer = site.bearer(token).peer(Revision::V2026_07_28);
+        peer.capabilities = json!({ "extensions": { "io.modelcontextprotocol/tasks": {} } });
+        peer
+    };
+    let id = peer("write,folder:a,audit,other").task("export", json!({ "folder": "a" })).await;
+    assert_eq!(peer("audit,folder:a,write").status(&id).await, "completed a true");
+    for token in ["folder:a,audit", "write,audit", "write,folder:a"] {
+        let mut narrow = peer(token);
+        let listen = json!({ "notifications": { "taskIds": [id] } });
+        for response in [
+            narrow.look(&id).await,
+            narrow.update(&id, json!({})).await,
+            narrow.cancel(&id).await,
+            narrow.request("subscriptions/listen", listen).await,
+        ] {
+            assert_eq!(response["error"]["code"], RpcError::INSUFFICIENT_SCOPE, "{response}");
+            assert_eq!(response["error"]["data"]["scopes"], json!(["audit", "folder:a", "write"]));
+        }
+    }
+}

@@ -203,3 +203,35 @@ async fn a_wrong_setting_is_refused_at_start_up() {
         assert!(error.contains(cause) && !error.contains("s3cret"), "{error}");
     }
 }
+
+#[tokio::test]
+async fn only_an_access_token_passes() {
+    let site = guarded(Auth::new().jwt(jwt()));
+    let logout = json!({ "http://schemas.openid.net/event/backchannel-logout": {} });
+    for (typ, changes, sign) in [
+        ("JWT", json!({}), None),
+        ("at+jwt", json!({ "nonce": "n" }), None),
+        ("application/AT+JWT", json!({}), None),
+        ("Bearer", json!({}), None),
+        ("JWT", json!({ "typ": "Bearer", "nonce": "n" }), None),
+        ("JWT", json!({ "token_use": "access", "type": "employee" }), None),
+        ("JWT", json!({ "scp": "read", "nonce": "n" }), None),
+        ("logout+jwt", json!({}), Some("typ")),
+        ("secevent+jwt", json!({ "token_use": "access" }), Some("typ")),
+        ("ID", json!({}), Some("typ")),
+        ("JWT", json!({ "typ": "ID" }), Some("typ")),
+        ("JWT", json!({ "typ": "Refresh", "scope": "read" }), Some("typ")),
+        ("JWT", json!({ "typ": "Offline" }), Some("typ")),
+        ("JWT", json!({ "token_use": "id" }), Some("token_use")),
+        ("JWT", json!({ "token_type": "refresh" }), Some("token_type")),
+        ("at+jwt", json!({ "at_hash": "h" }), Some("at_hash")),
+        ("JWT", json!({ "c_hash": "h" }), Some("c_hash")),
+        ("JWT", json!({ "events": logout }), Some("events")),
+        ("JWT", json!({ "nonce": "n" }), Some("nonce")),
+    ] {
+        let token = RSA.sign(json!({ "alg": "RS256", "typ": typ }), &claims(changes.clone()));
+        let refusal = |sign| format!("401 -32600: The token is not an access token (`{sign}`).");
+        let expected = sign.map_or(ADA.to_owned(), refusal);
+        assert_eq!(site.bearer(&token).who().await, expected, "{typ} {changes}");
+    }
+}

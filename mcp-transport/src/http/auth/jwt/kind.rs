@@ -1,0 +1,32 @@
+//! Tells an access token from the other JWTs that an issuer signs with the same keys.
+
+use mcp_core::serde_json::Value;
+
+/// The claims in which Keycloak, Cognito and others name a token's kind.
+const KIND_CLAIMS: [&str; 5] = ["typ", "token_use", "token_type", "tokenName", "type"];
+const ACCESS_KINDS: [&str; 4] = ["at+jwt", "bearer", "access", "access_token"];
+const OTHER_KINDS: [&str; 7] =
+    ["id", "id_token", "refresh", "refresh_token", "offline", "logout", "logout_token"];
+/// Only an ID token has the first three (OpenID Connect Core, section 3.3.2.11, and FAPI), and only
+/// a logout token or another security event the last (RFC 8417).
+const CLAIMS_OF_OTHERS: [&str; 4] = ["at_hash", "c_hash", "s_hash", "events"];
+
+/// The header member or claim which shows that this is no access token, if there is one.
+pub(super) fn sign_of_other_kind(header: &Value, claims: &Value) -> Option<&'static str> {
+    let kind = |value: &Value| value.as_str().map(str::to_ascii_lowercase);
+    let is_among = |value, kinds: &[&str]| kind(value).is_some_and(|kind| kinds.contains(&&*kind));
+
+    // RFC 7515 lets a `typ` leave out `application/`, and RFC 9068 defines `at+jwt`.
+    let media_type = kind(&header["typ"]).unwrap_or_default();
+    let media_type = media_type.strip_prefix("application/").unwrap_or(&media_type);
+    let says_access = ACCESS_KINDS.contains(&media_type)
+        || KIND_CLAIMS.iter().any(|name| is_among(&claims[*name], &ACCESS_KINDS));
+    if !["", "jwt", "jose"].contains(&media_type) && !ACCESS_KINDS.contains(&media_type) {
+        return Some("typ");
+    }
+    // An ID token repeats its request's nonce. Some access tokens do too, but they have scopes.
+    let has_scopes = !claims["scope"].is_null() || !claims["scp"].is_null();
+    let nonce = (!says_access && !has_scopes).then_some("nonce");
+    let named = KIND_CLAIMS.into_iter().find(|name| is_among(&claims[*name], &OTHER_KINDS));
+    named.or(CLAIMS_OF_OTHERS.into_iter().chain(nonce).find(|name| !claims[*name].is_null()))
+}
