@@ -20,6 +20,8 @@ const CLIENTS: [string, string, Plan["mode"], string, Plan["transport"][]][] = [
 ];
 
 const PATHS = { http: "/mcp", sse: "/sse" };
+/** The flag overrides a test's variable, which may keep the server quiet on stdio. */
+const SAYS_ITS_ADDRESS = ["--log-level", "info"];
 
 /** Starts the example, has the client use it, and gives what the client saw. */
 type Use = (steps: Omit<Plan, "transport" | "target" | "mode">) => Promise<Report>;
@@ -34,7 +36,7 @@ export function withEachClient(name: string, body: (use: Use, t: TestContext) =>
           const target =
             transport === "stdio"
               ? example(name)
-              : (await serve(t, name, steps.env)) + PATHS[transport];
+              : (await serve(t, name, steps.env, SAYS_ITS_ADDRESS)) + PATHS[transport];
           const plan: Plan = { transport, target, mode, ...steps };
           const args = [join(import.meta.dirname, "clients", script), JSON.stringify(plan)];
           const { stdout, stderr } = await promisify(execFile)(program, args, { signal: t.signal });
