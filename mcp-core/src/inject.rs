@@ -177,8 +177,10 @@ fn missing_state(name: &str, state: &Values) -> String {
 
 /// Tells a handler that its result is no longer wanted.
 ///
-/// An `async` handler is simply dropped at its next `.await`. A plain `fn`, and a tool marked
-/// `destructive` or `finish_on_cancel`, runs to its end instead, and can look here to stop early.
+/// An `async` tool then has [`Limits::grace`](crate::Limits::grace) to end. A plain `fn`, and a tool
+/// marked `destructive` or `finish_on_cancel`, runs to its end. Either can look here to stop early.
+/// A tool marked `read_only` or `drop_on_cancel`, a resource and a prompt are dropped at their next
+/// `.await`.
 ///
 /// ```
 /// use mcp_core::prelude::*;

@@ -27,7 +27,8 @@ pub struct Limits {
     /// Unparsable messages in a row that are answered; later ones are only logged. Default: 10.
     pub parse_errors: usize,
     /// How long running calls may go on after the end of input, or the shutdown of a driver or an
-    /// HTTP server. On stdio, `run` does not wait for them after SIGTERM or Ctrl-C. Default: 5 s.
+    /// HTTP server, and a tool after its [cancellation](crate::Cancellation). On stdio, `run` does not
+    /// wait for calls after SIGTERM or Ctrl-C. Default: 5 s.
     pub grace: Duration,
     /// HTTP connections at once, and HTTP calls at once over all of them. Default: 10,000.
     pub connections: usize,

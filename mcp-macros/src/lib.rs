@@ -83,8 +83,8 @@ use crate::options::Kind;
 /// assert_eq!(greet(&State::new(Greeting("Hi".into())), "Ada"), "Hi, Ada!");
 /// ```
 ///
-/// A plain `fn` runs on a thread that may block. An `async fn` must not block for long, and is
-/// dropped if its call is cancelled. `IntoToolResult` lists what either can return.
+/// A plain `fn` runs on a thread that may block. An `async fn` must not block for long. If its
+/// call is cancelled, it has `Limits::grace` to end. `IntoToolResult` lists what either can return.
 ///
 /// Each parameter is one argument, also a lone struct: the model sends `request: Transfer` as
 /// `{"request": {"from": ..}}`. With `#[arg(flatten)]` the struct's fields are the arguments.
@@ -117,6 +117,7 @@ use crate::options::Kind;
 /// | `icon = …`, `meta("key" = value)` | A picture; keys of the tool's `_meta`. |
 /// | `read_only`, `destructive`, `idempotent`, `open_world` | Hints for the host. Each also takes `= false`. |
 /// | `finish_on_cancel` | A cancelled call runs to its end, as a `destructive` one does. |
+/// | `drop_on_cancel` | A cancelled call is dropped at its next `.await`, as a `read_only` one is. |
 /// | `strict` | Arguments of the wrong JSON type are refused, not converted. |
 /// | `timeout = Duration` | A call that takes longer is cancelled, and fails. |
 /// | `task`, `task(required)` | It runs as a `Task`: where the client can, or else not at all. |
@@ -155,8 +156,8 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `{+name}` | Any text, slashes included. |
 /// | `{?a,b}`, at the end | Query parameters, which must be `Option`s or have defaults. |
 ///
-/// Values are percent-decoded, so any of them may hold `/` or `..`. Check one before you use it
-/// as a path.
+/// Values are percent-decoded. An address is not found if one would lead out of a folder, as
+/// `../secret` or `/etc` does, unless the resource has the option `raw_variables`.
 ///
 /// ```
 /// use mcp_core::prelude::*;

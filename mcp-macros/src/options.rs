@@ -45,10 +45,11 @@ impl Kind {
                 "idempotent",
                 "open_world",
                 "finish_on_cancel",
+                "drop_on_cancel",
                 "strict",
                 "task",
             ],
-            Self::Resource => &["mime_type", "annotations", "cache", "complete"],
+            Self::Resource => &["mime_type", "annotations", "cache", "complete", "raw_variables"],
             Self::Prompt => &["complete"],
         };
         [
@@ -221,7 +222,7 @@ impl Options {
                     if option.input.peek(Token![=]) { value(option)? } else { parse_quote!(true) };
                 self.hints.push(quote!(.#method(#hint)));
             }
-            "strict" | "finish_on_cancel" => {
+            "strict" | "finish_on_cancel" | "drop_on_cancel" | "raw_variables" => {
                 flag(option)?;
                 let method = &option.path;
                 self.setters.push(quote!(.#method()));

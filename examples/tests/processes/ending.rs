@@ -48,10 +48,10 @@ fn five_seconds_after_the_end_of_input_the_remaining_calls_get_an_error() {
 }
 
 #[test]
-fn a_broken_stdout_ends_the_process_while_a_tool_blocks() {
+fn a_broken_stdout_ends_the_process_after_the_grace_while_a_tool_blocks() {
     for tool in HOLDERS {
         let (replies, output) = io::pipe().unwrap();
-        let mut host = Host::start(fixture("endless-grace").stdout(output.try_clone().unwrap()));
+        let mut host = Host::start(fixture("no-grace").stdout(output.try_clone().unwrap()));
         host.send(&call(1, tool, json!({})));
         host.stderr.wait_for("holding");
         drop(replies);

@@ -41,6 +41,7 @@ impl Rules {
         let mut check = Check {
             nodes: &self.nodes,
             is_derived: self.is_derived,
+            refuses_ignored: self.refuses_ignored,
             support: self.support,
             forgiving: !strict,
             nesting,
@@ -65,12 +66,17 @@ pub(crate) fn is_blank(json: &str) -> bool {
     json == r#""""# || json == r#""null""#
 }
 
+pub(super) fn says_something(json: &str) -> bool {
+    json != "null" && !is_blank(json)
+}
+
 /// A value's new text, if it had to be mended.
 pub(super) type Mended = Option<String>;
 
 pub(super) struct Check<'r> {
     pub nodes: &'r [Node],
     pub is_derived: bool,
+    refuses_ignored: bool,
     support: &'r Support,
     pub forgiving: bool,
     nesting: usize,
@@ -83,7 +89,7 @@ pub(super) struct Check<'r> {
 }
 
 impl<'r> Check<'r> {
-    fn problem(&mut self, path: &Path<'_>, what: fmt::Arguments<'_>) {
+    pub fn problem(&mut self, path: &Path<'_>, what: fmt::Arguments<'_>) {
         self.count += 1;
         if !self.on_trial && self.problems.len() < MOST_LISTED {
             self.problems.push(format!("{path}: {what}"));
@@ -203,13 +209,17 @@ impl<'r> Check<'r> {
                 } else if let Others::Checked(node) = rule.others {
                     node
                 } else {
-                    unknown.push(key);
+                    unknown.push((key, value));
                     continue;
                 };
             edits.extend(self.value(node, value, &path.key(key)).map(|text| (index, Some(text))));
         }
-        for key in unknown {
-            self.unknown_key(rule, key, &mut present, path);
+        // Further in, an object without fields may be a type that takes any.
+        let takes_no_others = self.refuses_ignored && (path.depth == 0 || !rule.fields.is_empty());
+        for (key, value) in unknown {
+            let is_refused = matches!(rule.others, Others::Refused)
+                || (takes_no_others && says_something(value));
+            self.unknown_key(rule, key, is_refused, &mut present, path);
         }
         for (field, _) in
             rule.fields.iter().zip(present).filter(|(field, present)| field.required && !present)
@@ -225,13 +235,22 @@ impl<'r> Check<'r> {
 
     fn is_absent(&self, field: &Field, json: &str) -> bool {
         let node = &self.nodes[field.node];
-        let is_no_value = || {
-            self.forgiving && is_blank(json) && !node.options.iter().any(|rule| rule.claims(json))
+        let takes_it = |rule: &Rule| {
+            rule.claims(json)
+                && matches!(&rule.kind, Kind::String(string) if string.allows_blank(json))
         };
+        let is_no_value = || self.forgiving && is_blank(json) && !node.options.iter().any(takes_it);
         !field.required && if json == "null" { !node.keeps_null } else { is_no_value() }
     }
 
-    fn unknown_key(&mut self, rule: &ObjectRule, key: &str, present: &mut [bool], path: &Path<'_>) {
+    fn unknown_key(
+        &mut self,
+        rule: &ObjectRule,
+        key: &str,
+        is_refused: bool,
+        present: &mut [bool],
+        path: &Path<'_>,
+    ) {
         self.spellings = self.spellings.saturating_sub(1);
         let absent = (0..rule.fields.len()).filter(|index| self.spellings > 0 && !present[*index]);
         let mut meant: Vec<_> = absent
@@ -248,7 +267,7 @@ impl<'r> Check<'r> {
             let names = meant.iter().map(|(_, index)| format!("`{}`", rule.fields[*index].name));
             let names = join(names, "or");
             self.problem(&path.key(key), format_args!("unknown; did you mean {names}?"));
-        } else if matches!(rule.others, Others::Refused) {
+        } else if is_refused {
             let fields = rule.fields.iter().map(|field| format!("`{}`", field.name));
             let patterns = rule
                 .patterns

@@ -41,6 +41,8 @@ pub(crate) struct Rules {
     pub(super) nodes: Vec<Node>,
     /// Serde will read the value, and take any variant that it can, whatever keys that drops.
     pub(super) is_derived: bool,
+    /// A key that would be ignored is refused, since it may have been meant to hold the call back.
+    pub(super) refuses_ignored: bool,
     pub(super) support: &'static Support,
 }
 
@@ -131,7 +133,12 @@ impl Rules {
         let mut compiler =
             Compiler { root, origin, support, nodes: Vec::new(), known: HashMap::new() };
         compiler.node(root)?;
-        Ok(Self { nodes: compiler.nodes, is_derived: origin == Origin::Derived, support })
+        Ok(Self {
+            nodes: compiler.nodes,
+            is_derived: origin == Origin::Derived,
+            refuses_ignored: false,
+            support,
+        })
     }
 
     /// As [`new`](Self::new), for the schema of a Rust type.

@@ -77,6 +77,8 @@ pub(super) struct StringRule {
     length: RangeInclusive<usize>,
     patterns: Vec<Pattern>,
     parses: Option<fn(&str) -> bool>,
+    /// Its format has no blank value, though only the Rust type checks it.
+    is_never_blank: bool,
 }
 
 impl StringRule {
@@ -95,7 +97,14 @@ impl StringRule {
                 "ipv6" => Some(|text| text.parse::<Ipv6Addr>().is_ok()),
                 _ => None,
             },
+            is_never_blank: format
+                .split('-')
+                .any(|word| matches!(word, "date" | "time" | "duration" | "hostname")),
         })
+    }
+
+    pub fn allows_blank(&self, json: &str) -> bool {
+        !self.is_never_blank && self.allows(json)
     }
 
     pub fn allows(&self, json: &str) -> bool {

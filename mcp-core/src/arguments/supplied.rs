@@ -25,6 +25,11 @@ impl Checker {
         })
     }
 
+    pub fn refusing_ignored(mut self, refuses: bool) -> Self {
+        self.rules.refuses_ignored = refuses;
+        self
+    }
+
     pub fn check(&self, given: Option<RawJson>, strict: bool, nesting: usize) -> Result<Arguments> {
         let arguments = Arguments::given(given, strict);
         Ok(self.mend(&arguments, strict, nesting)?.unwrap_or(arguments))

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{
-    check::{Check, Mended, is_blank},
+    check::{Check, Mended, says_something},
     path::Path,
     rules::{Field, Kind, Node, Others, Rule},
     words::Expected,
@@ -38,15 +38,19 @@ impl<'r> Check<'r> {
                 return Some(None);
             }
         }
+        let apply = |check: &mut Self, rule| {
+            check.refuse_keys_of_others(rule, node, &members, path);
+            check.apply(rule, json, path)
+        };
         if let [only] = candidates[..] {
-            return Some(self.apply(only, json, path));
+            return Some(apply(self, only));
         }
         // A variant that fits as it is wins over one that fits after conversion.
         let modes: &[bool] = if self.forgiving { &[false, true] } else { &[false] };
         let mut failures = Vec::new();
         for &forgiving in modes {
             for &rule in &candidates {
-                match self.trial(rule, json, path, forgiving) {
+                match self.trial(forgiving, &|check| apply(check, rule)) {
                     (mended, 0) => return Some(mended),
                     (_, problems) => failures.push((rule, problems)),
                 }
@@ -59,7 +63,32 @@ impl<'r> Check<'r> {
             self.count += problems;
             return Some(None);
         }
-        Some(self.apply(best, json, path))
+        Some(apply(self, best))
+    }
+
+    /// Serde would drop such a key, though the schema lists it, and it may be a `dry_run`.
+    fn refuse_keys_of_others(
+        &mut self,
+        rule: &Rule,
+        node: &Node,
+        members: &Members<'_>,
+        path: &Path<'_>,
+    ) {
+        if !self.is_derived
+            || !matches!(&rule.kind, Kind::Object(object) if matches!(object.others, Others::Ignored))
+        {
+            return;
+        }
+        for (key, _) in
+            members.0.iter().filter(|(key, value)| says_something(value) && !knows(rule, key))
+        {
+            if let Some(owner) = node.options.iter().find(|other| knows(other, key)) {
+                self.problem(
+                    &path.key(key),
+                    format_args!("belongs to another variant, {}", owner.expected),
+                );
+            }
+        }
     }
 
     /// Reports the choices, and what is wrong whichever of them was meant.
@@ -82,16 +111,10 @@ impl<'r> Check<'r> {
         })
     }
 
-    fn trial(
-        &mut self,
-        rule: &'r Rule,
-        json: &str,
-        path: &Path<'_>,
-        forgiving: bool,
-    ) -> (Mended, usize) {
+    fn trial(&mut self, forgiving: bool, apply: &dyn Fn(&mut Self) -> Mended) -> (Mended, usize) {
         let before = (self.count, self.on_trial, self.forgiving);
         (self.count, self.on_trial, self.forgiving) = (0, true, forgiving);
-        let outcome = (self.apply(rule, json, path), self.count);
+        let outcome = (apply(self), self.count);
         (self.count, self.on_trial, self.forgiving) = before;
         outcome
     }
@@ -104,13 +127,16 @@ fn drops_keys(rule: &Rule, node: &Node, members: &Members<'_>) -> bool {
     if !matches!(object.others, Others::Ignored) || object.fields.iter().any(|field| field.is_tag) {
         return false;
     }
-    let given = members.0.iter().filter(|(_, value)| *value != "null" && !is_blank(value));
-    let knows = |rule, key: &str| fields(rule).iter().any(|field| field.is_called(key));
+    let given = members.0.iter().filter(|(_, value)| says_something(value));
     let (known, ignored): (Vec<_>, Vec<_>) =
         given.map(|(key, _)| key).partition(|key| knows(rule, key));
     node.options.iter().any(|other| {
         ignored.iter().any(|key| knows(other, key)) && known.iter().all(|key| knows(other, key))
     })
+}
+
+fn knows(rule: &Rule, key: &str) -> bool {
+    fields(rule).iter().any(|field| field.is_called(key))
 }
 
 fn fields(rule: &Rule) -> &[Field] {

@@ -86,13 +86,18 @@ macro_rules! shared_setters {
 
 mod closure;
 mod complete;
+mod on_cancel;
 mod prompt;
 mod resource;
 mod results;
 mod source;
 mod tool;
 
-pub(crate) use self::{complete::Completer, tool::TaskUse};
+pub(crate) use self::{
+    complete::Completer,
+    on_cancel::{Lasting, OnCancel},
+    tool::TaskUse,
+};
 pub use self::{
     complete::Partial,
     prompt::{DeclaredPrompt, Prompt, PromptSpec},

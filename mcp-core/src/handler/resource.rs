@@ -91,13 +91,15 @@ pub struct ResourceSpec {
     pub(crate) info: ResourceInfo,
     pub(crate) shared: Shared,
     pub(crate) cache: CacheHint,
+    pub(crate) raw_variables: bool,
 }
 
 impl ResourceSpec {
     /// A resource at `uri`, or a template if `uri` has variables.
     ///
     /// `{name}` takes one path segment, `{+name}` takes any text, and `{?a,b}` at the end takes
-    /// optional query parameters. Values are percent-decoded, so any of them may hold `/` or `..`.
+    /// optional query parameters. Values are percent-decoded. An address is not found if one would
+    /// lead out of a folder: see [`raw_variables`](Self::raw_variables).
     pub fn new(uri: impl Into<String>, name: impl Into<String>) -> Self {
         ResourceInfo::new(uri, name).into()
     }
@@ -107,6 +109,14 @@ impl ResourceSpec {
     /// Converts and checks the template's variables as the fields of `T`.
     pub fn input<T: JsonSchema>(mut self) -> Self {
         self.shared.set_input(exact_input::<T>(), Support::FULL);
+        self
+    }
+
+    /// Also takes values that are unsafe to join to a path: those with a `..` segment or NUL, and
+    /// those that start at a root or a drive. Otherwise only the variable that is the whole path of
+    /// a `file:` template may start there.
+    pub fn raw_variables(mut self) -> Self {
+        self.raw_variables = true;
         self
     }
 
@@ -131,6 +141,6 @@ impl ResourceSpec {
 
 impl From<ResourceInfo> for ResourceSpec {
     fn from(info: ResourceInfo) -> Self {
-        Self { info, shared: Shared::default(), cache: CacheHint::default() }
+        Self { info, shared: Shared::default(), cache: CacheHint::default(), raw_variables: false }
     }
 }

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde_json::Value;
 
-use super::Shared;
+use super::{OnCancel, Shared};
 use crate::{
     Arguments, Context, IntoToolResult, Object, Result,
     arguments::Support,
@@ -85,7 +85,8 @@ pub trait DeclaredTool {
 pub struct ToolSpec {
     pub(crate) info: ToolInfo,
     pub(crate) shared: Shared,
-    pub(crate) finish_on_cancel: bool,
+    /// Without one, the hints decide.
+    on_cancel: Option<OnCancel>,
     pub(crate) task: TaskUse,
 }
 
@@ -111,7 +112,7 @@ impl ToolSpec {
 
     fn of(info: ToolInfo, support: &'static Support) -> Self {
         let shared = Shared { support, ..Shared::default() };
-        Self { info, shared, finish_on_cancel: false, task: TaskUse::Never }
+        Self { info, shared, on_cancel: None, task: TaskUse::Never }
     }
 
     shared_setters!();
@@ -150,7 +151,8 @@ impl ToolSpec {
     }
 
     /// Sets the hints on what a call does. A destructive tool also
-    /// [finishes when cancelled](Self::finish_on_cancel).
+    /// [finishes when cancelled](Self::finish_on_cancel) and refuses arguments that it would ignore,
+    /// and a read-only one is [dropped at once](Self::drop_on_cancel).
     pub fn annotations(mut self, annotations: ToolAnnotations) -> Self {
         self.info.annotations = Some(annotations);
         self
@@ -164,8 +166,23 @@ impl ToolSpec {
 
     /// Lets a cancelled call run to its end. [`Cancellation`](crate::Cancellation) tells it.
     pub fn finish_on_cancel(mut self) -> Self {
-        self.finish_on_cancel = true;
+        self.on_cancel = Some(OnCancel::Finish);
         self
+    }
+
+    /// Drops the handler of a cancelled call at its next `.await`. By default it is told, and has
+    /// [`Limits::grace`](crate::Limits::grace) to end.
+    pub fn drop_on_cancel(mut self) -> Self {
+        self.on_cancel = Some(OnCancel::Drop);
+        self
+    }
+
+    pub(crate) fn on_cancel(&self) -> OnCancel {
+        self.on_cancel.unwrap_or_else(|| OnCancel::by_hints(self.info.annotations.as_ref()))
+    }
+
+    pub(crate) fn is_destructive(&self) -> bool {
+        self.info.annotations.as_ref().is_some_and(|hints| hints.destructive_hint == Some(true))
     }
 
     /// Runs it as a [`Task`](crate::Task) for clients that have the extension, and as an ordinary

@@ -1,6 +1,9 @@
 //! A bound on the requests that run at once.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 
@@ -32,11 +35,22 @@ pub struct ConcurrencyLimit {
     running: Arc<Watched<usize>>,
 }
 
-struct Place(Arc<Watched<usize>>);
+/// A request's place in a limit. The layer holds it, and so does work that outlives the layer. The
+/// context only points at it, since a handler may keep that for ever.
+pub(crate) struct Place {
+    running: Arc<Watched<usize>>,
+    _in_outer_limit: Option<Arc<Self>>,
+}
+
+impl Place {
+    pub fn of(cx: &Context) -> Option<Arc<Self>> {
+        cx.get::<Weak<Self>>()?.upgrade()
+    }
+}
 
 impl Drop for Place {
     fn drop(&mut self) {
-        self.0.update(|running| *running -= 1);
+        self.running.update(|running| *running -= 1);
     }
 }
 
@@ -69,9 +83,10 @@ impl Middleware for ConcurrencyLimit {
             .await
             .inspect_err(|()| at_limit("concurrency"))
             .map_err(|()| RpcError::busy(self.most, "requests at once", "ConcurrencyLimit"))?;
-        // In the context, which goes wherever the handler runs.
+        let place =
+            Arc::new(Place { running: self.running.clone(), _in_outer_limit: Place::of(&cx) });
         let mut cx = cx;
-        cx.insert(Place(self.running.clone()));
+        cx.insert(Arc::downgrade(&place));
         next.run(request, cx).await
     }
 }

@@ -97,8 +97,8 @@ mod tool_result;
 
 #[cfg(feature = "rate-limit")]
 pub use self::rate::RateLimit;
-pub(crate) use self::tool_result::ResultChanges;
 pub use self::{concurrency::ConcurrencyLimit, payloads::PayloadLog, result_size::ResultLimit};
+pub(crate) use self::{concurrency::Place, tool_result::ResultChanges};
 
 use std::{fmt, sync::Arc};
 

@@ -21,7 +21,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use schemars::Schema;
 
-use crate::{Context, sync::Watched};
+use crate::{Context, handler::Lasting, sync::Watched};
 
 /// Runs a plain `fn` where it may block. Once started, it always runs to its end.
 pub async fn blocking<T: Send + 'static>(
@@ -37,7 +37,7 @@ pub async fn blocking<T: Send + 'static>(
     }));
     let finished =
         async move { slot.wait(Option::take).await.unwrap_or_else(|panic| resume_unwind(panic)) };
-    cx.exchange.run_to_end(Box::pin(finished)).await
+    Lasting::to_its_end(Box::pin(finished), cx).await
 }
 
 /// `#[arg(min_length)]` and `#[arg(max_length)]`: the keyword depends on the field's type.

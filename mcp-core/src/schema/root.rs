@@ -76,13 +76,29 @@ fn merged(variants: &[Object]) -> Object {
         let mut schema =
             if forms.len() == 1 { forms.swap_remove(0) } else { one_member("anyOf", forms.into()) };
         if let (Some(tag), Some(schema)) = (tag, schema.as_object_mut()) {
-            let requires = |value: &&Value| {
-                (variants.iter().filter(|variant| constant(variant, tag).as_ref() == Some(value)))
-                    .all(|variant| is_required(variant, name))
+            let with_tag = |value| {
+                variants
+                    .iter()
+                    .filter(move |variant| constant(variant, tag).as_ref() == Some(value))
             };
-            let when: Vec<Value> = tags.iter().filter(requires).cloned().collect();
-            if !when.is_empty() && when.len() < tags.len() {
-                append(schema, &format!("Required when `{tag}` is {}.", quoted_list(&when)));
+            let has_field =
+                |variant: &Object| named(variant, "properties").any(|(known, _)| known == name);
+            let (mut allowed, mut required) = (Vec::new(), Vec::new());
+            for value in &tags {
+                allowed.extend(with_tag(value).any(has_field).then(|| value.clone()));
+                required.extend(
+                    with_tag(value)
+                        .all(|variant| is_required(variant, name))
+                        .then(|| value.clone()),
+                );
+            }
+            let when = |values: &[Value]| format!("when `{tag}` is {}", quoted_list(values));
+            if allowed.len() < tags.len() {
+                let and_then = if required == allowed { ", and then required" } else { "" };
+                append(schema, &format!("Only {}{and_then}.", when(&allowed)));
+            }
+            if !required.is_empty() && required.len() < allowed.len() {
+                append(schema, &format!("Required {}.", when(&required)));
             }
         }
         properties.set(name, schema);
@@ -105,6 +121,9 @@ fn choices(variants: &[Object]) -> String {
     for variant in variants {
         let keys = join(required_keys(variant), "and");
         list += &format!("\n- {}", if keys.is_empty() { "none required" } else { &keys });
+        let optional = named(variant, "properties").filter(|(name, _)| !is_required(variant, name));
+        let optional = join(optional.map(|(name, _)| format!("`{name}`")), "and");
+        list.extend((!optional.is_empty()).then(|| format!(", optionally with {optional}")));
         list.extend(text(variant, "description").map(|doc| format!(": {doc}")));
     }
     list

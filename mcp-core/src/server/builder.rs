@@ -67,7 +67,7 @@ impl ServerBuilder {
             custom: Default::default(),
             show_errors: None,
             hides_forbidden: false,
-            on_error: None,
+            on_error: Vec::new(),
         };
         Self {
             settings,
@@ -188,7 +188,8 @@ impl ServerBuilder {
     }
 
     /// Maps each error that came through `?`, in any handler, to the one that is reported.
-    /// A [middleware](crate::middleware)'s own errors do not pass here.
+    /// A [middleware](crate::middleware)'s own errors do not pass here. Several hooks run in the
+    /// order in which they were added, each on what the one before has given.
     ///
     /// ```
     /// use mcp_core::prelude::*;
@@ -204,7 +205,7 @@ impl ServerBuilder {
         mut self,
         hook: impl Fn(Error, &Context) -> Error + Send + Sync + 'static,
     ) -> Self {
-        self.settings.on_error = Some(Box::new(hook));
+        self.settings.on_error.push(Box::new(hook));
         self
     }
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Arguments, BoxFuture, Context, Error, Reply, Result, ToolSpec,
-    handler::{Shared, TaskUse},
+    handler::{Lasting, OnCancel, Shared, TaskUse},
     jsonrpc::{Params, Request, RpcError},
     sync::unless,
     text::{excerpt, suggest},
@@ -138,15 +138,16 @@ fn also_needing(mut scopes: Vec<String>, error: RpcError) -> RpcError {
     RpcError::insufficient_scope(&scopes)
 }
 
-/// Runs `work` as `target` wants to be stopped: at once, or not at all.
+/// Runs `work` as `target` wants to be stopped.
 pub(super) fn guarded<'a, T: Send + 'static>(
-    target: &dyn Callee,
+    target: &'a dyn Callee,
     work: BoxFuture<'static, T>,
     cx: &'a Context,
 ) -> BoxFuture<'a, T> {
-    match target.as_tool() {
-        Some(tool) if tool.finish_on_cancel => Box::pin(cx.exchange.run_to_end(work)),
-        _ => work,
+    match target.as_tool().map_or(OnCancel::Drop, ToolSpec::on_cancel) {
+        OnCancel::Drop => work,
+        OnCancel::WindDown => Box::pin(Lasting::for_the_grace(work, target.key(), cx)),
+        OnCancel::Finish => Box::pin(Lasting::to_its_end(work, cx)),
     }
 }
 

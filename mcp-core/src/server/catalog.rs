@@ -102,13 +102,9 @@ impl Catalog {
     /// If `list` is not [live](super::ServerBuilder::live).
     pub fn remove(&self, list: List, name: &str) -> Result<bool, BuildError> {
         self.check_live(list, || format!("`{name}`"))?;
-        let removed = self
-            .server
-            .0
-            .shelves
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .remove(list, name);
+        let mut shelves = self.server.0.shelves.write().unwrap_or_else(PoisonError::into_inner);
+        let removed = Arc::make_mut(&mut shelves).remove(list, name);
+        drop(shelves);
         Ok(removed.inspect(|_| self.list_changed(list)).is_some())
     }
 
@@ -205,7 +201,7 @@ impl Inner {
         }
         let mut replaced = Vec::new();
         for (_, entry) in entries {
-            replaced.extend(shelves.put(entry));
+            replaced.extend(Arc::make_mut(&mut shelves).put(entry));
         }
         // In this order: dropping a handler runs its author's code.
         drop(shelves);

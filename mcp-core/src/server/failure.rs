@@ -37,8 +37,10 @@ impl Failure {
 
 impl Inner {
     pub(super) fn failure(&self, error: Error, cx: &Context) -> Failure {
-        let error = match (&error.0, &self.settings.on_error) {
-            (Kind::Foreign(_), Some(hook)) => hook(error, cx),
+        let error = match error.0 {
+            Kind::Foreign(_) => {
+                self.settings.on_error.iter().fold(error, |error, hook| hook(error, cx))
+            }
             _ => error,
         };
         match error.0 {

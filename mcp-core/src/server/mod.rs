@@ -36,7 +36,7 @@ pub(crate) use self::{
 
 use std::{
     fmt,
-    sync::{Arc, Once, OnceLock, PoisonError, RwLock, RwLockReadGuard},
+    sync::{Arc, Once, OnceLock, PoisonError, RwLock},
     time::Duration,
 };
 
@@ -78,7 +78,8 @@ struct Inner {
     signature: Arc<RawJson>,
     offers: Offers,
     methods: Table,
-    shelves: RwLock<Shelves>,
+    /// Readers take a snapshot, so no lock is held while an author's `visible_if` runs.
+    shelves: RwLock<Arc<Shelves>>,
     keys: Keys,
     /// Made for the first listener or task.
     hub: OnceLock<Arc<Hub>>,
@@ -102,7 +103,7 @@ struct Settings {
     live: Vec<List>,
     show_errors: Option<bool>,
     hides_forbidden: bool,
-    on_error: Option<ErrorHook>,
+    on_error: Vec<ErrorHook>,
     custom: Custom,
 }
 
@@ -192,8 +193,8 @@ impl Service for Server {
 }
 
 impl Inner {
-    fn shelves(&self) -> RwLockReadGuard<'_, Shelves> {
-        self.shelves.read().unwrap_or_else(PoisonError::into_inner)
+    fn shelves(&self) -> Arc<Shelves> {
+        self.shelves.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     fn warnings(&self) -> Vec<Warning> {

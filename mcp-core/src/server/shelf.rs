@@ -16,7 +16,7 @@ use crate::{
     uri::{NormalForm, UriSet, readable},
 };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Shelves {
     pub tools: Shelf<ToolEntry>,
     pub resources: Shelf<ResourceEntry>,
@@ -128,7 +128,10 @@ impl Shelves {
     pub fn matching(&self, uri: &str) -> impl Iterator<Item = (&Arc<ResourceEntry>, Object)> {
         let fixed = self.resources.at(uri).map(|resource| (resource, Object::new()));
         let templated = self.templates.iter().filter_map(move |resource| {
-            Some((resource, resource.template.as_ref()?.variables(uri)?))
+            let template = resource.template.as_ref()?;
+            let variables = template.variables(uri)?;
+            (resource.spec.raw_variables || template.is_contained(&variables))
+                .then_some((resource, variables))
         });
         fixed.into_iter().chain(templated)
     }
@@ -173,6 +176,18 @@ impl<E> Default for Shelf<E> {
             added: 0,
             conditional: 0,
             first_pages: Default::default(),
+        }
+    }
+}
+
+// A derive would ask for entries that can be cloned.
+impl<E> Clone for Shelf<E> {
+    fn clone(&self) -> Self {
+        Self {
+            by_key: self.by_key.clone(),
+            in_order: self.in_order.clone(),
+            first_pages: self.first_pages.clone(),
+            ..*self
         }
     }
 }

@@ -10,6 +10,10 @@ use crate::{
     uri::{NormalForm, normalize},
 };
 
+/// Those of any system, so that a server behaves alike on all.
+const SEPARATORS: [char; 2] = ['/', '\\'];
+const BEFORE_FILE_PATH: [&str; 4] = ["file:", "file://", "file:///", "file://localhost"];
+
 pub(super) struct Template {
     /// The template as its author wrote it.
     exact: Outline,
@@ -130,6 +134,19 @@ impl Template {
         uri.split_once('?').filter(|_| !self.in_query.is_empty()).unwrap_or((uri, ""))
     }
 
+    /// Whether none of `variables` can lead out of a folder that it is joined to.
+    pub fn is_contained(&self, variables: &Object) -> bool {
+        let is_whole_path = |name| {
+            let before = self.exact.literals[0].to_ascii_lowercase();
+            self.in_path.first() == Some(name) && BEFORE_FILE_PATH.contains(&&*before)
+        };
+        variables.iter().all(|(name, value)| {
+            let value = value.as_str().unwrap_or_default();
+            let climbs = value.split(SEPARATORS).any(|segment| segment == "..");
+            !climbs && !value.contains('\0') && (!is_absolute(value) || is_whole_path(name))
+        })
+    }
+
     /// The variables of `uri`, as strings, if it fits.
     pub fn variables(&self, uri: &str) -> Option<Object> {
         let (path, query) = self.split_query(uri);
@@ -142,4 +159,9 @@ impl Template {
         };
         from_path.chain(from_query).map(decode).collect()
     }
+}
+
+fn is_absolute(path: &str) -> bool {
+    let after_drive = path.strip_prefix(|letter: char| letter.is_ascii_alphabetic());
+    after_drive.and_then(|rest| rest.strip_prefix(':')).unwrap_or(path).starts_with(SEPARATORS)
 }

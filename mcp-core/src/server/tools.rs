@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Arguments, Context, RawJson, Reply, Result, Revision, Tool, ToolSpec, Warning,
     arguments::Checker,
-    handler::{Shared, TaskUse, check_name},
+    handler::{Lasting, OnCancel, Shared, TaskUse, check_name},
     jsonrpc::{Params, Request, RpcError},
     model::{CallToolResult, ToolInfo},
     observe::Found,
@@ -39,7 +39,7 @@ impl Item for ToolItem {
         let checker = match &exact {
             Some(exact) => {
                 spec.info.input_schema = (support.publish)(exact)?;
-                Checker::derived(exact, support)?
+                Checker::derived(exact, support)?.refusing_ignored(spec.is_destructive())
             }
             None if spec.info.input_schema["type"] == "object" => {
                 Checker::supplied(&spec.info.input_schema, support)?
@@ -50,11 +50,6 @@ impl Item for ToolItem {
         if spec.info.output_schema.as_ref().is_some_and(|schema| !schema.is_object()) {
             return Err("its `outputSchema` must be a JSON object".to_owned());
         }
-        spec.finish_on_cancel |= spec
-            .info
-            .annotations
-            .as_ref()
-            .is_some_and(|hints| hints.destructive_hint == Some(true));
         if spec.shared.needs.starts_task {
             spec.task = spec.task.max(TaskUse::IfSupported);
         }
@@ -146,16 +141,21 @@ impl Inner {
         if let Some(((check, headers), given)) = mirrored {
             check(headers, given.as_ref().map_or("{}", RawJson::as_str), arguments.as_ref().ok())?;
         }
-        let is_plain = tool.shared().needs.rounds.is_none()
-            && !tool.spec.finish_on_cancel
-            && self.timeout(&*tool).is_none();
-        match arguments {
-            // Without the boxes that `run` takes.
-            Ok(arguments) if is_plain => {
-                let result = (*tool.handler).call(arguments, cx).await;
-                self.report(&*tool, result.map(|result| tool.reply(result, cx)), cx)
+        let is_plain = tool.shared().needs.rounds.is_none() && self.timeout(&*tool).is_none();
+        let report = |result: Result<_>| {
+            self.report(&*tool, result.map(|result| tool.reply(result, cx)), cx)
+        };
+        match (arguments, tool.spec.on_cancel()) {
+            // These two do without the boxes that `run` takes.
+            (Ok(arguments), OnCancel::Drop) if is_plain => {
+                report((*tool.handler).call(arguments, cx).await)
             }
-            arguments => {
+            (Ok(arguments), OnCancel::WindDown) if is_plain => {
+                let (callee, own) = (tool.clone(), cx.clone());
+                let work = Box::pin(async move { (*callee.handler).call(arguments, &own).await });
+                report(Lasting::for_the_grace(work, tool.key(), cx).await)
+            }
+            (arguments, _) => {
                 self.clone()
                     .run(tool as Target, arguments, std::mem::take(params), cx.clone())
                     .await

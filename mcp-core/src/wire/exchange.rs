@@ -1,19 +1,14 @@
 //! One request, from its admission to its only reply.
 
-use std::{
-    collections::BTreeSet,
-    pin::Pin,
-    sync::Arc,
-    task::{Context, Poll},
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     Budget, Connection, Endpoint, Outbox, ParamHeaders, Role, Session, throttle::Throttle,
 };
 use crate::{
-    BoxFuture, Cancellation, Limits, RawJson, Revision, Runtime,
-    jsonrpc::{Request, RequestId, RpcError},
-    sync::{Watched, caught},
+    Cancellation, Limits, RawJson, Revision, Runtime,
+    jsonrpc::{Request, RequestId},
+    sync::Watched,
 };
 
 pub(crate) struct Exchange {
@@ -127,52 +122,11 @@ impl Exchange {
             Some(outbox)
         })
     }
-
-    /// Wraps work that must not stop halfway: if it is dropped, it goes on in the background.
-    pub fn run_to_end<T: Send + 'static>(
-        &self,
-        work: BoxFuture<'static, T>,
-    ) -> impl Future<Output = T> + Send {
-        RunToEnd { work: Some(work), exchange: self }
-    }
 }
 
 /// Shows neither `_meta` nor what waits to be sent, which may hold secrets.
 impl std::fmt::Debug for Exchange {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Exchange").field("id", &self.id).finish_non_exhaustive()
-    }
-}
-
-struct RunToEnd<'a, T: Send + 'static> {
-    work: Option<BoxFuture<'static, T>>,
-    exchange: &'a Exchange,
-}
-
-impl<T: Send> Future for RunToEnd<'_, T> {
-    type Output = T;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
-        // Out of `self` while it runs, so that work which panics is not run again on drop.
-        let Some(mut work) = self.work.take() else { return Poll::Pending };
-        let poll = work.as_mut().poll(cx);
-        self.work = poll.is_pending().then_some(work);
-        poll
-    }
-}
-
-impl<T: Send> Drop for RunToEnd<'_, T> {
-    fn drop(&mut self) {
-        let Some(work) = self.work.take() else { return };
-        self.exchange.cancellation().cancel();
-        // It still counts as a call, for the limit and for a shutdown that waits.
-        let endpoint = self.exchange.endpoint.clone();
-        endpoint.enter();
-        self.exchange.endpoint.runtime.spawn(Box::pin(async move {
-            if let Err(panic) = caught(work).await {
-                RpcError::from_panic(&panic);
-            }
-            endpoint.leave();
-        }));
     }
 }

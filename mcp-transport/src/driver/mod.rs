@@ -120,10 +120,12 @@ pub(crate) async fn drive(
         }
         tokio::time::sleep(grace).await;
     };
-    match unless(pump.finished(), wind_down).await {
-        Ok(Err(error)) if !peer_is_gone(&error) => Err(error),
-        _ => Ok(()),
-    }
+    let Ok(Err(error)) = unless(pump.finished(), wind_down).await else { return Ok(()) };
+    // No reply can go out any more, but tools that write must not be cut short by that.
+    let endpoint = endpoint.clone();
+    drop(pump);
+    let _in_time = tokio::time::timeout(grace, endpoint.idle()).await;
+    if peer_is_gone(&error) { Ok(()) } else { Err(error) }
 }
 
 fn peer_is_gone(error: &io::Error) -> bool {

@@ -104,6 +104,8 @@ impl<T: Transport> Drop for Pump<T> {
     fn drop(&mut self) {
         self.0.stop(&mut lock(&self.0.io));
         self.0.connection.session.cancel_all(None);
+        // A handler that goes on may be waiting for room in it.
+        self.0.connection.outbox.close();
     }
 }
 

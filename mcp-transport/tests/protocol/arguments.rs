@@ -166,6 +166,29 @@ async fn null_and_blanks_leave_an_optional_field_out() {
 }
 
 #[tokio::test]
+async fn an_empty_string_is_left_out_wherever_it_is_no_valid_value() {
+    #[data]
+    struct Optional {
+        #[schemars(url)]
+        link: Option<String>,
+        #[schemars(extend("format" = "partial-date-time"))]
+        time: Option<String>,
+        #[arg(pattern = "^a")]
+        word: Option<String>,
+        #[arg(min_length = 1)]
+        name: Option<String>,
+        #[arg(pattern = "^a*$")]
+        run: Option<String>,
+    }
+    check::<Optional>(&[(
+        r#"{"link":"","time":"","word":"","name":"","run":""}"#,
+        r#"{"link":null,"time":null,"word":null,"name":null,"run":""}"#,
+    )])
+    .await;
+    field::<Ipv4Addr>(&[(r#""""#, r#"`v`: expected a string (in ipv4 format), got """#)]).await;
+}
+
+#[tokio::test]
 async fn a_patch_keeps_null_apart_from_absent() {
     #[data]
     struct Edit {

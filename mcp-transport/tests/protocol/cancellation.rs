@@ -1,10 +1,19 @@
 //! Which handlers are dropped when their call is cancelled, and which run to their end.
 
-use std::time::Duration;
+use std::{future::pending, time::Duration};
 
-use mcp_core::{Revision, prelude::*};
+use mcp_core::{
+    Revision,
+    jsonrpc::{Notification, Params},
+    prelude::*,
+};
+use mcp_transport::{Driver, Lines};
 use serde_json::json;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::{
+    io::{AsyncWriteExt, duplex},
+    sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
+    time::Instant,
+};
 
 use crate::support::{Peer, outcome, revisions};
 
@@ -39,6 +48,31 @@ impl Worker {
         self.work(cancellation).await
     }
 
+    #[tool(read_only)]
+    async fn read_only(&self, cancellation: &Cancellation) {
+        self.work(cancellation).await
+    }
+
+    #[tool(drop_on_cancel)]
+    async fn opted_out(&self, cancellation: &Cancellation) {
+        self.work(cancellation).await
+    }
+
+    #[tool(timeout = Duration::from_secs(1))]
+    async fn endless(&self) {
+        let _running = Running(self);
+        pending().await
+    }
+
+    #[tool(destructive)]
+    async fn talkative(&self, cx: &Context) {
+        let _running = Running(self);
+        self.report("started");
+        while cx.notify(Notification::new("example/news", Params::default())).await {}
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        self.report("finished");
+    }
+
     #[tool(destructive)]
     async fn destructive(&self, cancellation: &Cancellation) {
         self.work(cancellation).await
@@ -68,7 +102,9 @@ async fn a_cancelled_call_is_never_answered() {
     let to_its_end = &["finished", "gone"][..];
     for revision in revisions() {
         for (name, expected) in [
-            ("plain", &["gone"][..]),
+            ("read_only", &["gone"][..]),
+            ("opted_out", &["gone"]),
+            ("plain", to_its_end),
             ("destructive", to_its_end),
             ("opted_in", to_its_end),
             ("blocking", to_its_end),
@@ -97,4 +133,30 @@ async fn only_the_named_call_is_cancelled() {
     let rest = peer.finish().await;
     let rest: Vec<_> = rest.iter().map(|reply| (&reply["id"], outcome(reply))).collect();
     assert_eq!(rest, [(&kept, "-32603: The server stopped before the call had ended.".into())]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tool_that_does_not_end_is_dropped_after_the_grace() {
+    let (mut peer, mut events) = start(Revision::V2026_07_28).await;
+    let started = Instant::now();
+    assert!(outcome(&peer.call("endless", json!({})).await).contains("its time-out of 1s"));
+    assert_eq!(started.elapsed().as_secs(), 1);
+    assert_eq!(events.recv().await, Some("gone"));
+    assert_eq!(started.elapsed().as_secs(), 6);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tool_has_its_grace_when_the_host_dies_with_output_unread() {
+    let ((mut writer, stdin), (stdout, reader)) = (duplex(4096), duplex(256));
+    let (sender, mut events) = unbounded_channel();
+    let driver = Driver::new(Worker(sender)).unwrap();
+    let serving = tokio::spawn(driver.serve(Lines::new(stdin, stdout), pending()));
+    let call = Peer::connect(&driver, Revision::V2026_07_28)
+        .envelope("tools/call", json!({ "name": "talkative" }));
+    writer.write_all(format!("{call}\n").as_bytes()).await.unwrap();
+    assert_eq!(events.recv().await, Some("started"));
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    drop(reader);
+    serving.await.unwrap().unwrap();
+    assert_eq!(events.try_recv(), Ok("finished"));
 }

@@ -282,3 +282,60 @@ async fn prompts_convert_their_strings_and_fit_the_revision() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_condition_can_read_the_catalog_while_it_changes() {
+    let mirror = |spec| Router::new().with_tool(Mirror(spec));
+    let catalog = builder().live([List::Tools]).build().unwrap();
+    let (server, catalog) = (catalog.clone(), catalog.catalog());
+    let changer = catalog.clone();
+    let follows_launch = ToolSpec::new("abort").visible_if(move |cx| {
+        changer.replace(mirror(ToolSpec::new("launch"))).unwrap();
+        cx.tool_info("launch").is_some()
+    });
+    catalog.add(mirror(follows_launch)).unwrap();
+    let mut peer = Peer::start(server, V2026_07_28).await;
+    assert_eq!(outcome(&peer.call("abort", json!({})).await), "{}");
+}
+
+#[tokio::test]
+async fn a_variable_that_leads_out_of_a_folder_is_not_found_unless_it_is_wanted_raw() {
+    macro_rules! server {
+        ($($name:ident($($option:tt)*)),*) => {{
+            $(#[resource($($option)*)] async fn $name(value: Option<String>) -> Option<String> { value })*
+            builder()$(.resource::<$name>())*
+        }};
+    }
+    let server = server!(
+        segment("doc://{value}"),
+        rest("tree://{+value}"),
+        file("file://{+value}"),
+        query("find://all{?value}"),
+        raw("raw://{+value}", raw_variables)
+    );
+    let mut peer = Peer::start(server, V2025_11_25).await;
+    for (uri, value) in [
+        ("doc://a..b", Some("a..b")),
+        ("doc://owner%2Frepo", Some("owner/repo")),
+        ("doc://c:d", Some("c:d")),
+        ("doc://..", None),
+        ("doc://..%2Fsecret", None),
+        ("doc://%2e%2E%5Csecret", None),
+        ("doc://%2Fetc", None),
+        ("doc://C:%5Cboot.ini", None),
+        ("tree://a/.b/c...", Some("a/.b/c...")),
+        ("tree://a/../../b", None),
+        ("tree://a%00.txt", None),
+        ("tree:///etc/passwd", None),
+        ("tree://%5C%5Chost", None),
+        ("file:///etc/hosts", Some("/etc/hosts")),
+        ("file:///srv/..%2Fetc", None),
+        ("find://all?value=a/b", Some("a/b")),
+        ("find://all?value=../b", None),
+        ("raw:///a/..%2Fb%00", Some("/a/../b\0")),
+    ] {
+        let response = peer.request("resources/read", json!({ "uri": uri })).await;
+        assert_eq!(response["result"]["contents"][0]["text"].as_str(), value, "{uri}");
+        assert_eq!(response["error"]["code"].as_i64(), value.is_none().then_some(-32002), "{uri}");
+    }
+}

@@ -103,7 +103,8 @@ async fn calls_at_once() {
     );
     assert_eq!(peer.result("ping", json!({})).await, json!({}));
     peer.notify("notifications/cancelled", json!({ "requestId": id })).await;
-    tokio::time::sleep(Duration::from_secs(1)).await;
+    // The cancelled call counts until its grace is over.
+    tokio::time::sleep(Duration::from_secs(6)).await;
     assert_eq!(outcome(&peer.request("tools/call", nap(0, 0)).await), "slept 0 s with 0 bytes");
 }
 

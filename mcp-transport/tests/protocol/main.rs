@@ -9,6 +9,7 @@ mod client;
 mod fixtures;
 #[cfg(feature = "http")]
 mod http;
+mod ignored;
 mod limits;
 #[cfg(feature = "http")]
 mod live;

@@ -198,6 +198,20 @@ async fn one_hook_maps_the_authors_error_types() {
 }
 
 #[tokio::test]
+async fn hooks_run_in_their_order_each_on_what_the_last_has_given() {
+    let server = || {
+        builder()
+            .on_error(|error, _| match error.downcast_ref::<ParseIntError>() {
+                Some(_) => Error::new("Write digits."),
+                None => error,
+            })
+            .on_error(|error, _| Error::new(format!("Sorry: {error}")))
+    };
+    assert_eq!(failure(server(), "x").await, "isError: Sorry: Write digits.");
+    assert_eq!(failure(server(), "io").await, "isError: Sorry: password=hunter2");
+}
+
+#[tokio::test]
 async fn a_panic_is_an_internal_error_without_detail_and_the_server_goes_on() {
     #[tool]
     async fn at_once() {

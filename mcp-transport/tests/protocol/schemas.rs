@@ -86,7 +86,7 @@ async fn basic_types_are_listed_and_checked_as_any_others_are() {
             accepted += usize::from(answer.starts_with("Basic"));
         }
     }
-    assert_eq!(accepted, 21);
+    assert_eq!(accepted, 22);
 }
 
 #[tokio::test]
@@ -272,7 +272,7 @@ async fn a_tagged_enum_at_the_root_is_one_object() {
         #[arg(flatten)]
         shape: Shape,
     }
-    let size = |tag| json!({ "type": "integer", "description": format!("Required when `kind` is \"{tag}\".") });
+    let size = |tag| json!({ "type": "integer", "description": format!("Only when `kind` is \"{tag}\", and then required.") });
     let mut expected = json!({
         "type": "object",
         "required": ["kind"],
@@ -325,7 +325,10 @@ async fn two_flattened_enums_repeat_no_tag() {
     }
     let fields = &input::<Both>().await["properties"];
     assert_eq!(fields["kind"], json!({ "type": "string", "enum": ["circle", "rect", "dot"] }));
-    assert_eq!(fields["radius"]["description"], "Required when `kind` is \"circle\".");
+    assert_eq!(
+        fields["radius"]["description"],
+        "Only when `kind` is \"circle\", and then required."
+    );
     assert_eq!(fields["id"], json!({ "type": "integer" }));
 }
 

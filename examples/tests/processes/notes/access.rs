@@ -77,8 +77,10 @@ fn with_an_issuer_each_caller_has_their_own_notes() {
         (message("completion/complete", complete), r#"["1"]"#),
     ];
     for stranger in [&issuer.token("bo", AUDIENCE), KEY] {
-        for name in ["update", "delete"] {
-            let change = tool(name, json!({ "id": 1, "title": "Mine" }));
+        for change in [
+            tool("update", json!({ "id": 1, "title": "Mine" })),
+            tool("delete", json!({ "id": 1 })),
+        ] {
             assert!(post(address, stranger, &change).text().starts_with("There is no note 1."));
         }
         for (request, trace) in &ways_in {

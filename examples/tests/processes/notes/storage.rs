@@ -63,8 +63,8 @@ fn a_file_of_version_1_is_read_and_another_owners_note_stays_out_of_reach() {
     assert_eq!(column(&listed["result"]["resources"], "uri"), json!(["note://1"]));
     let read = host.ask(&request(1, "resources/read", json!({ "uri": "note://2" })));
     assert_eq!(read["error"]["code"], -32602);
-    for tool in ["read", "update", "delete"] {
-        let reply = host.call(tool, json!({ "id": 2, "body": "Mine" }));
+    for (tool, body) in [("read", None), ("update", Some("Mine")), ("delete", None)] {
+        let reply = host.call(tool, json!({ "id": 2, "body": body }));
         assert!(text(&reply).starts_with("There is no note 2."), "{reply}");
     }
     assert_eq!(host.structured("create", json!({ "title": "Rolls" }))["id"], 3);

@@ -19,7 +19,7 @@ use crate::{
     backend::{Signal, Topic},
     jsonrpc::RpcError,
     live::{Notices, Subscription},
-    middleware::ResultChanges,
+    middleware::{self, ResultChanges},
     model::TaskStatus,
     observe::at_limit,
     server::{
@@ -113,9 +113,10 @@ impl Inner {
         // Boxed, so that its room is given back long before the result expires.
         let running =
             Box::pin(runner.run(target, work, signals).instrument(tracing::Span::current()));
+        let among_calls = middleware::Place::of(cx);
         cx.runtime().spawn(Box::pin(async move {
             let life = running.await;
-            drop(held);
+            drop((held, among_calls));
             lock(&place.tasks.0).insert(place.id.clone(), false);
             runtime.sleep(life).await;
             // A store in memory lets go of what has expired when it is next used.

@@ -100,7 +100,7 @@ impl Demo {
         progress.report(2, 2);
     }
 
-    #[tool]
+    #[tool(drop_on_cancel)]
     async fn hang(&self) {
         self.0.clone().hang().await
     }
@@ -110,7 +110,7 @@ impl Demo {
         ask.confirm("yes").await
     }
 
-    #[tool(task)]
+    #[tool(task, drop_on_cancel)]
     async fn endless_job(&self) {
         self.0.clone().hang().await
     }

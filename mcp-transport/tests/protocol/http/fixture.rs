@@ -59,7 +59,7 @@ async fn client(cx: &Context) -> String {
 }
 
 /// Waits until the test opens the gate.
-#[tool]
+#[tool(drop_on_cancel)]
 async fn wait(gate: &State<Gate>) -> &'static str {
     struct Last<'a>(&'a Gate, &'static str);
 

@@ -66,6 +66,7 @@ impl Asker {
     #[tool(destructive)]
     async fn delete(
         &self,
+        #[arg(rename = "why")] _why: Option<String>,
         ask: &Ask,
         stop: &Cancellation,
         #[arg(default)] id: u64,

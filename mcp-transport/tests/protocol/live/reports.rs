@@ -75,7 +75,7 @@ impl Worker {
         (1..=5).for_each(|done| progress.report(done, 5));
     }
 
-    #[tool]
+    #[tool(drop_on_cancel)]
     async fn slow(&self, time: u64) -> &'static str {
         let _watch = self.0.watch();
         pass(time).await;

@@ -30,7 +30,7 @@ impl Desk {
         "Done."
     }
 
-    #[tool]
+    #[tool(drop_on_cancel)]
     async fn hang(&self, log: &Log) {
         let _watch = self.0.watch();
         log.error("Hanging");

@@ -11,7 +11,7 @@ struct Jobs(Events);
 #[server]
 impl Jobs {
     /// Takes a step every ten seconds.
-    #[tool(task)]
+    #[tool(task, drop_on_cancel)]
     async fn work(&self, progress: &Progress, log: &Log, steps: u64) -> &'static str {
         let _watch = self.0.watch();
         for step in 1..=steps {
@@ -305,7 +305,7 @@ async fn cancelling_drops_or_tells_the_handler_and_leaves_an_ended_task_alone() 
             ("interview", "cancelled", &["run"]),
             ("required", "completed Done.", &[]),
         ] {
-            let id = peer.task(name, json!({ "steps": 100 })).await;
+            let id = peer.task(name, json!({ "steps": (name == "work").then_some(100) })).await;
             pass(1).await;
             for _twice in 0..2 {
                 assert_eq!(peer.cancel(&id).await["result"]["resultType"], "complete");

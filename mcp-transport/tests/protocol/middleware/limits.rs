@@ -150,7 +150,9 @@ async fn a_place_is_shared_by_all_callers_and_freed_by_an_end_or_a_cancellation(
 
         let id = begin_sleep(&mut ada, HOUR).await;
         ada.notify("notifications/cancelled", json!({ "requestId": id })).await;
-        pass(1).await;
+        pass(4).await;
+        assert_eq!(sum(&mut bo).await, BUSY, "the handler still has its grace");
+        pass(2).await;
         assert_eq!(sum(&mut bo).await, "3");
     }
 }
@@ -181,6 +183,21 @@ async fn a_task_keeps_its_place_until_it_ends() {
         peer.cancel(&id).await;
         pass(1).await;
         assert_eq!(sum(&mut peer).await, "3");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_handler_that_keeps_its_context_gives_its_place_back() {
+    #[tool(layer = ConcurrencyLimit::new(1))]
+    async fn keep(cx: &Context, kept: &State<Mutex<Vec<Context>>>) -> usize {
+        let mut kept = kept.lock().unwrap();
+        kept.push(cx.clone());
+        kept.len()
+    }
+    let server = builder().state(Mutex::new(Vec::<Context>::new())).tool::<keep>();
+    let mut peer = Peer::start(server.layer(ConcurrencyLimit::new(1)), Revision::V2026_07_28).await;
+    for count in ["1", "2"] {
+        assert_eq!(said(&peer.call("keep", json!({})).await), count);
     }
 }
 
