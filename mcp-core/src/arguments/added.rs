@@ -3,7 +3,7 @@
 use super::{
     Arguments, Rules,
     check::rebuild,
-    rules::{Field, Kind},
+    rules::{Field, Rule},
 };
 use crate::{json::Members, quirks::is_added_by_host, text::words};
 
@@ -44,9 +44,6 @@ impl Rules {
     }
 
     fn root_fields(&self) -> impl Iterator<Item = &Field> {
-        self.nodes[0].options.iter().flat_map(|rule| match &rule.kind {
-            Kind::Object(object) => &object.fields[..],
-            _ => &[],
-        })
+        self.nodes[0].options.iter().flat_map(Rule::fields)
     }
 }

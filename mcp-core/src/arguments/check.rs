@@ -12,8 +12,8 @@ use super::{
     words::{Excerpt, Expected, report},
 };
 use crate::{
-    Error, RawJson, Result,
-    json::{Members, items, nests_deeper, unquote},
+    Error, Result,
+    json::{Members, items, nests_deeper, object, unquote},
     text::{join, resemblance},
 };
 
@@ -25,13 +25,8 @@ const MOST_SPELLINGS: usize = 1000;
 const READS_PER_BYTE: usize = 256;
 
 impl Rules {
-    /// Checks `given`. Unless `strict`, values are first converted to what the rules expect.
-    pub fn check(&self, given: Option<RawJson>, strict: bool, nesting: usize) -> Result<Arguments> {
-        let arguments = Arguments::given(given, strict);
-        Ok(self.mend(&arguments, strict, nesting)?.unwrap_or(arguments))
-    }
-
-    /// As [`check`](Self::check), but gives the arguments only if they had to be converted.
+    /// Checks `arguments`. Unless `strict`, values are first converted to what the rules expect.
+    /// Gives the new arguments if any was.
     pub(super) fn mend(
         &self,
         arguments: &Arguments,
@@ -308,14 +303,11 @@ pub(super) fn rebuild(
     edits: Vec<(usize, Option<String>)>,
 ) -> String {
     let mut edits = edits.into_iter().peekable();
-    let mut kept = Vec::new();
-    for (index, (key, value)) in members.iter().enumerate() {
+    object(members.iter().enumerate().filter_map(|(index, (key, value))| {
         let text = match edits.next_if(|(edited, _)| *edited == index) {
-            Some((_, Some(text))) => Cow::Owned(text),
-            Some((_, None)) => continue,
+            Some((_, text)) => Cow::Owned(text?),
             None => Cow::Borrowed(*value),
         };
-        kept.push(format!("{}:{text}", RawJson::of(&&**key).as_str()));
-    }
-    format!("{{{}}}", kept.join(","))
+        Some((&**key, text))
+    }))
 }

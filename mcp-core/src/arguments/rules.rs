@@ -66,6 +66,23 @@ pub(super) struct Rule {
     pub expected: String,
 }
 
+impl Rule {
+    pub fn fields(&self) -> &[Field] {
+        match &self.kind {
+            Kind::Object(object) => &object.fields,
+            _ => &[],
+        }
+    }
+
+    pub fn knows(&self, key: &str) -> bool {
+        self.fields().iter().any(|field| field.is_called(key))
+    }
+
+    pub fn ignores_other_keys(&self) -> bool {
+        matches!(self.kind, Kind::Object(ObjectRule { others: Others::Ignored, .. }))
+    }
+}
+
 #[derive(Debug)]
 pub(super) enum Kind {
     Null,

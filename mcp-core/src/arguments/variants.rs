@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::{
     check::{Check, Mended, says_something},
     path::Path,
-    rules::{Field, Kind, Node, Others, Rule},
+    rules::{Field, Node, Rule},
     words::Expected,
 };
 use crate::json::Members;
@@ -21,9 +21,9 @@ impl<'r> Check<'r> {
         let members =
             json.starts_with('{').then(|| Members::parse(json)).flatten().unwrap_or_default();
         let is_given = |field: &&Field| members.0.iter().any(|(key, _)| field.is_called(key));
-        let known_keys = |rule: &Rule| fields(rule).iter().filter(is_given).count();
+        let known_keys = |rule: &Rule| rule.fields().iter().filter(is_given).count();
         let is_complete =
-            |rule: &&Rule| fields(rule).iter().all(|field| !field.required || is_given(&field));
+            |rule: &&Rule| rule.fields().iter().all(|field| !field.required || is_given(&field));
         let (mut candidates, incomplete): (Vec<_>, Vec<_>) = node
             .options
             .iter()
@@ -74,15 +74,13 @@ impl<'r> Check<'r> {
         members: &Members<'_>,
         path: &Path<'_>,
     ) {
-        if !self.is_derived
-            || !matches!(&rule.kind, Kind::Object(object) if matches!(object.others, Others::Ignored))
-        {
+        if !self.is_derived || !rule.ignores_other_keys() {
             return;
         }
         for (key, _) in
-            members.0.iter().filter(|(key, value)| says_something(value) && !knows(rule, key))
+            members.0.iter().filter(|(key, value)| says_something(value) && !rule.knows(key))
         {
-            if let Some(owner) = node.options.iter().find(|other| knows(other, key)) {
+            if let Some(owner) = node.options.iter().find(|other| other.knows(key)) {
                 self.problem(
                     &path.key(key),
                     format_args!("belongs to another variant, {}", owner.expected),
@@ -104,7 +102,7 @@ impl<'r> Check<'r> {
     }
 
     fn tags_match(&self, rule: &Rule, members: &Members<'_>) -> bool {
-        fields(rule).iter().filter(|field| field.is_tag && field.required).all(|tag| {
+        rule.fields().iter().filter(|field| field.is_tag && field.required).all(|tag| {
             members.get(&tag.name).is_some_and(|json| {
                 self.nodes[tag.node].options.iter().any(|rule| rule.claims(json))
             })
@@ -123,25 +121,13 @@ impl<'r> Check<'r> {
 /// Whether `rule` has no tag, and would ignore keys of a variant that knows all of its keys too.
 /// Such a fallback fits any mistake in the other variant, and would hide it.
 fn drops_keys(rule: &Rule, node: &Node, members: &Members<'_>) -> bool {
-    let Kind::Object(object) = &rule.kind else { return false };
-    if !matches!(object.others, Others::Ignored) || object.fields.iter().any(|field| field.is_tag) {
+    if !rule.ignores_other_keys() || rule.fields().iter().any(|field| field.is_tag) {
         return false;
     }
     let given = members.0.iter().filter(|(_, value)| says_something(value));
     let (known, ignored): (Vec<_>, Vec<_>) =
-        given.map(|(key, _)| key).partition(|key| knows(rule, key));
+        given.map(|(key, _)| key).partition(|key| rule.knows(key));
     node.options.iter().any(|other| {
-        ignored.iter().any(|key| knows(other, key)) && known.iter().all(|key| knows(other, key))
+        ignored.iter().any(|key| other.knows(key)) && known.iter().all(|key| other.knows(key))
     })
-}
-
-fn knows(rule: &Rule, key: &str) -> bool {
-    fields(rule).iter().any(|field| field.is_called(key))
-}
-
-fn fields(rule: &Rule) -> &[Field] {
-    match &rule.kind {
-        Kind::Object(object) => &object.fields,
-        _ => &[],
-    }
 }

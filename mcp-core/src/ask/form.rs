@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::question::decode;
 use crate::{
     Limits, Object, RawJson,
-    arguments::{Rules, Support},
+    arguments::{Checker, Support},
     jsonrpc::RpcError,
     model::*,
     schema::{alternatives, append, bounds, exact_input, listed, named, text},
@@ -22,22 +22,23 @@ const CONSTRAINTS: [&str; 6] =
 
 pub(crate) struct Form {
     pub schema: Value,
-    rules: Rules,
+    checker: Checker,
 }
 
 impl Form {
     pub fn of<T: JsonSchema>() -> Result<Self, String> {
         let exact = exact_input::<T>();
-        let form = flatten(&exact)
-            .and_then(|schema| Ok(Self { schema, rules: Rules::derived(&exact, Support::FULL)? }));
+        let form = flatten(&exact).and_then(|schema| {
+            Ok(Self { schema, checker: Checker::derived(&exact, Support::FULL)? })
+        });
         form.map_err(|cause| format!("`{}` cannot be a form: {cause}", type_name::<T>()))
     }
 
     /// A form whose schema is sent unchanged.
     pub fn supplied(schema: Value) -> Result<Self, String> {
-        let rules = flatten(&schema).and_then(|_| Rules::derived(&schema, Support::FULL));
+        let checker = flatten(&schema).and_then(|_| Checker::derived(&schema, Support::FULL));
         Ok(Self {
-            rules: rules.map_err(|cause| format!("the schema cannot be a form: {cause}"))?,
+            checker: checker.map_err(|cause| format!("the schema cannot be a form: {cause}"))?,
             schema,
         })
     }
@@ -45,7 +46,7 @@ impl Form {
     /// Checks what the user filled in. Hosts often send a number as the text that was typed.
     pub fn read<T: DeserializeOwned>(&self, content: Object) -> Result<T, RpcError> {
         let checked =
-            self.rules.check(Some(Value::from(content).into()), false, Limits::default().nesting);
+            self.checker.check(Some(Value::from(content).into()), false, Limits::default().nesting);
         checked.and_then(|content| content.parse()).map_err(|error| {
             RpcError::invalid_params(error.to_string().replacen(
                 "Invalid arguments",

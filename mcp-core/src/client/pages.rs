@@ -93,6 +93,18 @@ impl Inner {
         item.inspect_err(log).ok()
     }
 
+    /// Whether a list keeps `item`: its key is new among `keys`, and a tool can be used.
+    pub fn admit(
+        &self,
+        item: &mut impl Listed,
+        keys: &mut HashSet<String>,
+        age: ListAge,
+        sends_headers: bool,
+    ) -> bool {
+        keys.insert(item.key().to_owned())
+            && item.as_tool().is_none_or(|tool| self.learn(tool, age, sends_headers))
+    }
+
     /// All items that can be read, and when they go stale.
     pub async fn whole_list<T: Listed>(self: &Arc<Self>) -> Result<(Vec<T>, Duration)> {
         let (mut paging, mut items) = (Paging::new(self.clone()), Vec::new());
@@ -166,8 +178,7 @@ impl<T: Listed> Paging<T> {
         let mut items = read_page::<T>(&members)?;
         items.retain_mut(|item| {
             let Ok(item) = item else { return true };
-            self.keys.insert(item.key().to_owned())
-                && item.as_tool().is_none_or(|tool| self.client.learn(tool, age, sends_headers))
+            self.client.admit(item, &mut self.keys, age, sends_headers)
         });
         self.ready.extend(items);
         let cursor = next_cursor(&members).filter(|cursor| self.cursors.insert(cursor.to_string()));

@@ -1,10 +1,10 @@
 //! Keeps a client to the tools that its server's entry allows. Every request passes here, so it
 //! holds for raw requests, hosts and proxies alike.
 
-use super::{ClientError, Result, lenient::object, state::Inner};
+use super::{ClientError, Result, state::Inner};
 use crate::{
     RawJson,
-    json::{Members, items, unquote},
+    json::{Members, items, object, unquote},
     jsonrpc::Request,
     text::excerpt,
 };

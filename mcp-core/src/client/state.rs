@@ -22,7 +22,12 @@ use crate::{
 const TIME_TO_CANCEL: Duration = Duration::from_secs(1);
 
 /// A server that asks for a longer pause is tried again after this one, since it may have erred.
-pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(60 * 60);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60 * 60);
+
+/// The pause before another attempt: the client's `own`, or longer if the server has `asked`.
+pub(super) fn pause_for(own: Option<Duration>, asked: Option<Duration>) -> Duration {
+    own.max(asked).unwrap_or_default().min(LONGEST_PAUSE)
+}
 
 /// Whether a client has a connection.
 #[derive(Debug, Clone)]
@@ -154,9 +159,9 @@ impl Inner {
                 }
                 Err(error) => {
                     let pause = slot.pauses.get_or_insert_with(|| self.backoff()).next();
-                    let pause = pause.max(error.retry_after()).unwrap_or_default();
+                    let pause = pause_for(pause, error.retry_after());
                     (slot.session, slot.failure, slot.not_before) =
-                        (None, Some(error), self.clock.after(pause.min(LONGEST_PAUSE)));
+                        (None, Some(error), self.clock.after(pause));
                 }
             }
             slot.link.clone()

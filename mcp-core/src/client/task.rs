@@ -6,7 +6,7 @@ use super::{
     Client, ClientError, Result,
     call::{Options, in_time, read_result},
     rounds::Started,
-    state::LONGEST_PAUSE,
+    state::pause_for,
 };
 use crate::{
     Caller, RawJson,
@@ -134,8 +134,8 @@ impl<T> RemoteTask<T> {
             match self.send(method, params.clone()).await {
                 Err(error) if error.is_rate_limit() => {
                     let pause = pauses.get_or_insert_with(|| client.backoff()).next();
-                    let pause = pause.max(error.retry_after()).unwrap_or_default().max(interval);
-                    let pause = client.runtime.sleep(pause.min(LONGEST_PAUSE));
+                    let pause = pause_for(pause.max(Some(interval)), error.retry_after());
+                    let pause = client.runtime.sleep(pause);
                     let _either = unless(pause, client.closed()).await;
                 }
                 outcome => return outcome,

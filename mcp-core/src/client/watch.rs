@@ -16,7 +16,7 @@ use super::{
     call::Options,
     inbox::State,
     introduce::Session,
-    state::{Inner, LONGEST_PAUSE},
+    state::{Inner, pause_for},
 };
 use crate::{
     BoxStream, Caller, List,
@@ -239,9 +239,7 @@ impl Inner {
                 pauses = self.backoff();
             }
             has_gap = true;
-            self.runtime
-                .sleep(pauses.next().max(asked).unwrap_or_default().min(LONGEST_PAUSE))
-                .await;
+            self.runtime.sleep(pause_for(pauses.next(), asked)).await;
         }
     }
 

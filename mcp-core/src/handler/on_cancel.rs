@@ -11,7 +11,6 @@ use crate::{
     BoxFuture, Context,
     jsonrpc::RpcError,
     middleware::Place,
-    model::ToolAnnotations,
     sync::{caught, unless},
 };
 
@@ -21,17 +20,6 @@ pub(crate) enum OnCancel {
     /// It is told, and dropped after `Limits::grace`.
     WindDown,
     Finish,
-}
-
-impl OnCancel {
-    /// A tool that does not say otherwise may be in the middle of a write.
-    pub fn by_hints(hints: Option<&ToolAnnotations>) -> Self {
-        match hints.map(|hints| (hints.destructive_hint, hints.read_only_hint)) {
-            Some((Some(true), _)) => Self::Finish,
-            Some((_, Some(true))) => Self::Drop,
-            _ => Self::WindDown,
-        }
-    }
 }
 
 /// Work that goes on in the background if it is dropped.

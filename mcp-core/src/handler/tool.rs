@@ -178,7 +178,14 @@ impl ToolSpec {
     }
 
     pub(crate) fn on_cancel(&self) -> OnCancel {
-        self.on_cancel.unwrap_or_else(|| OnCancel::by_hints(self.info.annotations.as_ref()))
+        let read_only_hint = self.info.annotations.as_ref().and_then(|hints| hints.read_only_hint);
+        match self.on_cancel {
+            Some(chosen) => chosen,
+            None if self.is_destructive() => OnCancel::Finish,
+            None if read_only_hint == Some(true) => OnCancel::Drop,
+            // A tool that does not say otherwise may be in the middle of a write.
+            None => OnCancel::WindDown,
+        }
     }
 
     pub(crate) fn is_destructive(&self) -> bool {

@@ -10,7 +10,7 @@ pub(crate) use self::{
     object::{ObjectExt, one_member, shown},
     split::{Cursor, Members, items},
     surrogates::replace_lone_surrogates,
-    write::{append_member, write_json, write_text},
+    write::{append_member, object, write_json, write_text},
 };
 
 use std::{borrow::Cow, fmt};

@@ -1,6 +1,10 @@
 //! Puts JSON together from parts, some of which are text already.
 
+use std::fmt::Display;
+
 use serde::Serialize;
+
+use super::RawJson;
 
 /// Appends one of this crate's types, whose `Serialize` has no way to fail.
 pub(crate) fn write_json(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
@@ -37,4 +41,10 @@ pub(crate) fn append_member(out: &mut Vec<u8>, key: &str, write_value: impl FnOn
     }
     write_value(out);
     out.push(b'}');
+}
+
+/// Puts an object together from its keys and the JSON of their values.
+pub(crate) fn object<'a>(members: impl Iterator<Item = (&'a str, impl Display)>) -> String {
+    let members = members.map(|(key, value)| format!("{}:{value}", RawJson::of(&key).as_str()));
+    format!("{{{}}}", members.collect::<Vec<_>>().join(","))
 }

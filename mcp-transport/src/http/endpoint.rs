@@ -210,7 +210,7 @@ impl Endpoint {
             discard(&head.headers, body, config.limits.header_time);
             // The page names tools that are hidden from callers.
             if config.auth.is_some() && !caller(&head).was_granted(super::Metrics::SCOPE) {
-                return Err(Challenger::new(config, &head).lacking(super::Metrics::SCOPE));
+                return Err(Challenger::new(config, &head).lacking(&[super::Metrics::SCOPE]));
             }
             return Ok(super::Metrics::page(config.metrics.as_ref(), &head.method));
         }

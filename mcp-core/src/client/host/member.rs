@@ -11,7 +11,7 @@ use super::{catalog::Merged, names::Naming};
 use crate::{
     Caller,
     backend::{Inbox, Signal, Topic},
-    client::{Client, ClientError, Result, listed::Listed, state::LONGEST_PAUSE},
+    client::{Client, ClientError, Result, listed::Listed, state::pause_for},
     live::Hub,
     model::*,
     sync::{Watched, unless},
@@ -231,8 +231,7 @@ impl Member {
             if stale.is_empty() {
                 (stale, pauses) = (wanted.await, client.backoff());
             } else {
-                let pause = pauses.next().max(asked).unwrap_or_default().min(LONGEST_PAUSE);
-                let pause = client.runtime.sleep(pause);
+                let pause = client.runtime.sleep(pause_for(pauses.next(), asked));
                 stale.extend(unless(wanted, pause).await.unwrap_or_default());
             }
         }

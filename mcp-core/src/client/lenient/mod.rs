@@ -14,7 +14,7 @@ use super::{ClientError, Result};
 use crate::{
     RawJson,
     arguments::as_integer,
-    json::{Members, items, reason, unquote},
+    json::{Members, items, object, reason, unquote},
     model::Content,
     text::excerpt,
 };
@@ -151,10 +151,4 @@ fn converted(json: &str) -> Option<Cow<'_, str>> {
         Some(text) => text.parse::<serde_json::Number>().is_ok().then_some(text),
         None => as_integer(json),
     }
-}
-
-/// Puts an object together from its keys and the JSON of their values.
-pub(super) fn object<'a>(members: impl Iterator<Item = (&'a str, &'a str)>) -> String {
-    let members = members.map(|(key, value)| format!("{}:{value}", RawJson::of(&key)));
-    format!("{{{}}}", members.collect::<Vec<_>>().join(","))
 }

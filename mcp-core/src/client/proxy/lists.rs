@@ -8,10 +8,10 @@ use crate::{
     client::{
         Client, Result,
         cache::{ListAge, time_to_live},
-        lenient::{self, Lenient, object},
+        lenient::{self, Lenient},
         listed::{Listed, next_cursor, read_page},
     },
-    json::Members,
+    json::{Members, object},
     jsonrpc::{Params, Request},
     model::*,
 };
@@ -78,10 +78,7 @@ impl PageRequest {
         let has_headers = cx.exchange.param_headers.is_some() || client.sends_headers();
         let items = read_page::<T>(&page)?.into_iter().filter_map(|item| client.readable(item));
         let mut items: Vec<T> = items.collect();
-        items.retain_mut(|item| {
-            keys.insert(item.key().to_owned())
-                && item.as_tool().is_none_or(|tool| client.learn(tool, age, has_headers))
-        });
+        items.retain_mut(|item| client.admit(item, &mut keys, age, has_headers));
         items.iter_mut().filter_map(T::as_tool).for_each(complete_schema);
 
         let (items, cursor) = (RawJson::of(&items), RawJson::of(&cursor));

@@ -65,12 +65,11 @@ impl<'a> Challenger<'a> {
         (challenge + "realm=\"mcp\"").try_into().unwrap_or(HeaderValue::from_static("Bearer"))
     }
 
-    /// Refuses a caller who lacks `scope`.
-    #[cfg(feature = "metrics")]
-    pub(in crate::http) fn lacking(&self, scope: &str) -> respond::Refusal {
-        let error = mcp_core::jsonrpc::RpcError::insufficient_scope(&[scope]);
+    /// Refuses a caller who lacks one of `scopes`.
+    pub(in crate::http) fn lacking(&self, scopes: &[&str]) -> respond::Refusal {
+        let error = mcp_core::jsonrpc::RpcError::insufficient_scope(scopes);
         respond::Refusal::with(StatusCode::FORBIDDEN, error)
-            .with_challenge(self.challenge(Some("insufficient_scope"), &[scope]))
+            .with_challenge(self.challenge(Some("insufficient_scope"), scopes))
     }
 
     pub fn metadata(&self) -> Response {

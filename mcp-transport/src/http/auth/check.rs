@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use ctutils::CtEq;
 use http::{HeaderName, StatusCode, Uri, header::AUTHORIZATION, request::Parts};
-use mcp_core::{Caller, Runtime, async_trait, jsonrpc::RpcError, wire::check_scope};
+use mcp_core::{Caller, Runtime, async_trait, wire::check_scope};
 use sha2::{Digest, Sha256};
 
 use super::{Auth, Challenger, Credentials, Rejection};
@@ -128,9 +128,7 @@ impl Guard for Auth {
         if self.scopes.iter().all(|scope| caller.was_granted(scope)) {
             return Ok(caller);
         }
-        let refusal =
-            Refusal::with(StatusCode::FORBIDDEN, RpcError::insufficient_scope(&self.scopes));
-        Err(refusal.with_challenge(challenger.challenge(Some("insufficient_scope"), &[])))
+        Err(challenger.lacking(&self.scopes.iter().map(String::as_str).collect::<Vec<_>>()))
     }
 }
 

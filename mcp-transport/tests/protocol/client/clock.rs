@@ -1,12 +1,11 @@
 //! Durations do not follow the time of day.
 
 use std::{
-    io,
     sync::{
         Arc,
         atomic::{AtomicI64, Ordering::SeqCst},
     },
-    time::{Duration, Instant, SystemTime},
+    time::Duration,
 };
 
 use mcp_core::{
@@ -18,8 +17,9 @@ use mcp_transport::TokioRuntime;
 use serde_json::json;
 
 use super::{reach::*, scripted::*};
+use crate::live::clock::OwnClock;
 
-/// Tokio's runtime, with a time of day that is off by some hours.
+/// A time of day that is off by some hours.
 #[derive(Clone, Default)]
 struct Adjustable(Arc<AtomicI64>);
 
@@ -27,44 +27,26 @@ impl Adjustable {
     fn shift(&self, hours: i64) {
         self.0.store(hours, SeqCst);
     }
-}
 
-impl Runtime for Adjustable {
-    fn now(&self) -> SystemTime {
-        let (now, hours) = (TokioRuntime::current().now(), self.0.load(SeqCst));
-        let shift = Duration::from_secs(hours.unsigned_abs() * 3600);
-        if hours < 0 { now - shift } else { now + shift }
-    }
-
-    fn instant(&self) -> Option<Instant> {
-        TokioRuntime::current().instant()
-    }
-
-    fn fill_random(&self, bytes: &mut [u8]) -> io::Result<()> {
-        TokioRuntime::current().fill_random(bytes)
-    }
-
-    fn sleep(&self, time: Duration) -> BoxFuture<'static, ()> {
-        TokioRuntime::current().sleep(time)
-    }
-
-    fn spawn(&self, future: BoxFuture<'static, ()>) {
-        TokioRuntime::current().spawn(future);
-    }
-
-    fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) {
-        TokioRuntime::current().spawn_blocking(work);
+    fn runtime(&self) -> impl Runtime + use<> {
+        let hours = self.0.clone();
+        let now = move || {
+            let (now, hours) = (TokioRuntime::current().now(), hours.load(SeqCst));
+            let shift = Duration::from_secs(hours.unsigned_abs() * 3600);
+            if hours < 0 { now - shift } else { now + shift }
+        };
+        OwnClock { now, has_instant: true }
     }
 }
 
-/// A server whose client runs on that runtime.
+/// A server whose client runs on that clock.
 struct OnClock<S>(S, Adjustable);
 
 impl<S: Connect> Connect for OnClock<S> {}
 
 impl<S: Connect> Dial for OnClock<S> {
     fn runtime(&self) -> Arc<dyn Runtime> {
-        Arc::new(self.1.clone())
+        Arc::new(self.1.runtime())
     }
 
     fn dial(&self, inbox: Inbox) -> BoxFuture<'_, Result<Arc<dyn Link>, ClientError>> {
@@ -94,7 +76,7 @@ async fn cached_results_and_stored_records_last_their_time_whatever_the_clock_sa
         });
         let clock = Adjustable::default();
         let client = plain().connect(OnClock(server, clock.clone())).await.unwrap();
-        let store = MemoryStore::new(clock.clone());
+        let store = MemoryStore::new(clock.runtime());
         client.tools().into_vec().await.unwrap();
         store.compare_and_set("key", None, b"1", Duration::from_secs(60)).await.unwrap();
         clock.shift(hours);

@@ -2,6 +2,7 @@
 
 mod backends;
 pub mod changes;
+pub mod clock;
 pub mod extensions;
 mod formats;
 pub mod forms;

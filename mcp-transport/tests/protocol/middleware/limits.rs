@@ -1,24 +1,23 @@
 //! `RateLimit` and `ConcurrencyLimit`.
 
 use std::{
-    io,
     sync::{Arc, Mutex},
     time::{Duration, SystemTime},
 };
 
 use mcp_core::{
-    BoxFuture, Revision, Runtime, Service,
+    Revision, Service,
     jsonrpc::{Params, Request},
     middleware::{ConcurrencyLimit, RateLimit},
     prelude::*,
 };
-use mcp_transport::{TokioRuntime, http::Config};
+use mcp_transport::http::Config;
 use serde_json::json;
 
 use crate::{
     fixtures::{add, builder, sleep},
     http::client::{Site, call},
-    live::{tasks::jobs, *},
+    live::{clock::OwnClock, tasks::jobs, *},
     support::Peer,
 };
 
@@ -84,39 +83,15 @@ async fn over_http_a_rate_limit_says_when_to_come_back_and_many_callers_do_not_r
     assert_eq!(error["data"]["retryAfterMs"].as_u64().unwrap().div_ceil(1000), wait);
 }
 
-/// A runtime whose clock shows what the test sets.
-#[derive(Clone)]
-struct SetClock(Arc<Mutex<SystemTime>>);
-
-impl Runtime for SetClock {
-    fn now(&self) -> SystemTime {
-        *self.0.lock().unwrap()
-    }
-
-    fn fill_random(&self, bytes: &mut [u8]) -> io::Result<()> {
-        TokioRuntime::current().fill_random(bytes)
-    }
-
-    fn sleep(&self, time: Duration) -> BoxFuture<'static, ()> {
-        TokioRuntime::current().sleep(time)
-    }
-
-    fn spawn(&self, future: BoxFuture<'static, ()>) {
-        TokioRuntime::current().spawn(future);
-    }
-
-    fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) {
-        TokioRuntime::current().spawn_blocking(work);
-    }
-}
-
 #[tokio::test]
 async fn a_clock_that_is_set_back_locks_nobody_out() {
     let server = builder().tool::<add>().layer(RateLimit::per_minute(2)).build().unwrap();
-    let clock = SetClock(Arc::new(SystemTime::UNIX_EPOCH.into()));
+    let clock = Arc::new(Mutex::new(SystemTime::UNIX_EPOCH));
     for (time, wait) in [(HOUR, None), (0, None), (0, Some(30_000)), (29, Some(1000)), (30, None)] {
-        *clock.0.lock().unwrap() = SystemTime::UNIX_EPOCH + seconds(time);
-        let cx = Context::new(Revision::V2026_07_28, clock.clone());
+        *clock.lock().unwrap() = SystemTime::UNIX_EPOCH + seconds(time);
+        let clock = clock.clone();
+        let runtime = OwnClock { now: move || *clock.lock().unwrap(), has_instant: false };
+        let cx = Context::new(Revision::V2026_07_28, runtime);
         let refusal = server.call(Request::new(1, "tools/list", Params::default()), cx).await.err();
         assert_eq!(
             refusal.map(|error| error.data.unwrap()["retryAfterMs"].as_u64().unwrap()),
