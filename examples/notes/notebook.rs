@@ -107,14 +107,18 @@ impl Notebook {
 
     /// The notes in which each word of `text` starts some word, the best match first.
     pub async fn search(&self, text: &str, limit: u32) -> Result<Vec<Summary>> {
-        // Within quotes nothing is an operator. Only NUL would end the string early.
-        let words = text.split(|c: char| c.is_whitespace() || c == '\0');
+        let words = distinct_words(text)?;
+        let Some(first) = words.first().map(|word| word.to_string()) else { return Ok(Vec::new()) };
+        // Within quotes nothing is an operator.
         let phrases: Vec<_> =
-            words.map(|word| format!("\"{}\"*", word.replace('"', "\"\""))).collect();
-        let sql = "SELECT id, notes.title, substr(snippet(words, 1, '', '', '…', 24), 1, 400)
+            words.iter().map(|word| format!("\"{}\"*", word.replace('"', "\"\""))).collect();
+        // FTS5's own `snippet` takes the square of the number of matches in a note.
+        let sql = "SELECT id, notes.title,
+                substr(notes.body, max(1, instr(lower(notes.body), lower(?3)) - 60), 200)
             FROM words JOIN notes ON id = words.rowid
-            WHERE owner IS ?1 AND words MATCH ?2 ORDER BY bm25(words, 5, 1), id DESC LIMIT ?3";
-        self.query(Deferred, sql, [phrases.join(" ").into(), limit.into()], summary).await
+            WHERE owner IS ?1 AND words MATCH ?2 ORDER BY bm25(words, 5, 1), id DESC LIMIT ?4";
+        self.query(Deferred, sql, [phrases.join(" ").into(), first.into(), limit.into()], summary)
+            .await
     }
 
     /// The ids that start with `text`, and then those of the titles that hold it: the first 100.
@@ -155,6 +159,25 @@ impl Notebook {
             .transact(behavior, move |db| db.prepare(sql)?.query_map(values, read)?.collect())
             .await
     }
+}
+
+/// The words of a search, each once. Ranking takes the square of their number, and every caller
+/// waits for the database meanwhile.
+fn distinct_words(text: &str) -> Result<Vec<&str>> {
+    const MOST_WORDS: usize = 12;
+    let mut words: Vec<&str> = Vec::new();
+    // NUL would end the query early.
+    for word in text.split(|c: char| c.is_whitespace() || c == '\0') {
+        if !word.is_empty() && !words.iter().any(|known| known.eq_ignore_ascii_case(word)) {
+            words.push(word);
+        }
+    }
+    // To the index, `a-b` is two words.
+    let parts = words.iter().flat_map(|word| word.split(|c: char| !c.is_alphanumeric()));
+    if parts.filter(|part| !part.is_empty()).count() > MOST_WORDS {
+        return Err(Error::new(format!("Search for at most {MOST_WORDS} different words.")));
+    }
+    Ok(words)
 }
 
 fn note(row: &Row) -> rusqlite::Result<Note> {

@@ -1,6 +1,8 @@
 //! What the model can do with notes.
 
-use mcp_core::prelude::*;
+use std::time::Duration;
+
+use mcp_core::{middleware::ConcurrencyLimit, prelude::*};
 
 use super::notebook::{Note, Notebook, Summary};
 
@@ -101,7 +103,8 @@ struct Export {
 }
 
 /// Exports all notes in full, the oldest first.
-#[tool(task, read_only, open_world = false)]
+// Each export holds its notes in memory, so only a few run at once.
+#[tool(task, read_only, open_world = false, layer = ConcurrencyLimit::new(4).wait(Duration::from_secs(60)))]
 async fn export(
     notebook: &Notebook,
     progress: &Progress,

@@ -6,10 +6,10 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     Caller, Revision, Runtime, Server,
-    json::Members,
+    json::member,
     jsonrpc::{Notification, RequestId, RpcError},
     model::{ClientCapabilities, Implementation, keys},
-    wire::Exchange,
+    wire::{Exchange, Share},
 };
 
 /// One request's surroundings: its revision, its caller and its client.
@@ -130,8 +130,7 @@ impl Context {
 
     /// One key of the request's `_meta`, if it is there and is a `T`.
     pub fn meta<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        let meta = Members::parse(self.exchange.meta.as_ref()?.as_str())?;
-        serde_json::from_str(meta.get(key)?).ok()
+        serde_json::from_str(member(self.exchange.meta.as_ref()?.as_str(), key)?).ok()
     }
 
     /// The value of this type that a [middleware](crate::middleware) gave to [`insert`](Self::insert).
@@ -154,6 +153,13 @@ impl Context {
 
     pub(crate) fn limits(&self) -> &crate::Limits {
         &self.exchange.endpoint.limits
+    }
+
+    /// Counts `bytes` more for this caller towards [`Limits::held_bytes`](crate::Limits::held_bytes).
+    pub(crate) fn hold(&self, bytes: usize) -> Result<Share, RpcError> {
+        let endpoint = &self.exchange.endpoint;
+        let mut held = endpoint.request_bytes(&self.caller);
+        endpoint.grow(&mut held, bytes).map(|()| held)
     }
 
     pub(crate) fn runtime(&self) -> &Arc<dyn Runtime> {

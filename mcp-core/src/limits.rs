@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-/// Bounds on what callers can make a server hold. Past one, the caller gets an error that names it.
+/// Bounds on what callers can make a server hold. Past one, the caller gets an error that names it,
+/// and the log a warning.
+///
+/// Of a limit that all callers share, a [known caller](crate::Caller) can take three quarters of
+/// what the others have left.
 ///
 /// ```
 /// let mut limits = mcp_core::Limits::default();
@@ -16,21 +20,35 @@ pub struct Limits {
     /// How deep arrays and objects nest in one message. Each level of a recursive argument takes
     /// room on the stack. Default: 128.
     pub nesting: usize,
-    /// The size of all unanswered requests together, over all callers, with the answers to their
-    /// questions and the arguments of running tasks. Default: 256 MiB.
+    /// The JSON values in one message that are decoded as a tree, which takes a hundred bytes or
+    /// more for each. Arguments that have a Rust type and structured results do not count.
+    /// Default: 100,000.
+    pub json_values: usize,
+    /// The memory of all unanswered requests together, over all callers, with the answers to their
+    /// questions and the requests of running tasks. A request counts for its size and for its
+    /// JSON values. Default: 256 MiB.
     pub held_bytes: usize,
+    /// All output that clients have not read yet, over all of them. Past it, a large reply is
+    /// replaced by an error. In a client, what one server is sending at once. Default: 256 MiB.
+    pub reply_bytes: usize,
+    /// In a client, the memory of one list of one server, with all of its pages. Default: 64 MiB.
+    pub list_bytes: usize,
     /// Calls that wait at once on one connection or session. Default: 1,024.
     pub calls: usize,
+    /// Calls of a plain `fn` that were cancelled or timed out, and still hold a thread. At this
+    /// many, further plain `fn`s are refused. Default: 448, of the 512 threads that tokio has.
+    pub blocked_threads: usize,
     /// Output that the peer has not read. Past it the server stops reading, and drops progress
     /// and log messages. Default: 1 MiB.
     pub unread_bytes: usize,
     /// Unparsable messages in a row that are answered; later ones are only logged. Default: 10.
     pub parse_errors: usize,
     /// How long running calls may go on after the end of input, or the shutdown of a driver or an
-    /// HTTP server, and a tool after its [cancellation](crate::Cancellation). On stdio, `run` does not
-    /// wait for calls after SIGTERM or Ctrl-C. Default: 5 s.
+    /// HTTP server, and a tool after its [cancellation](crate::Cancellation). On stdio, SIGTERM and
+    /// Ctrl-C cancel all calls, and give them one second of it. Default: 5 s.
     pub grace: Duration,
-    /// HTTP connections at once, and HTTP calls at once over all of them. Default: 10,000.
+    /// HTTP connections at once, and HTTP calls at once over all of them. Connections also stay
+    /// below the process's limit on open files. Default: 10,000.
     pub connections: usize,
     /// How long the headers of an HTTP request may take, and so how long a connection may be idle.
     /// Default: 10 s.
@@ -51,8 +69,14 @@ pub struct Limits {
     /// The size of the addresses and task ids that one listener or session subscribes to. Each
     /// counts for at least 64 bytes. Default: 64 KiB.
     pub subscription_bytes: usize,
-    /// Tasks that this process has started and that have not expired. Default: 10,000.
+    /// The memory that all sessions and listeners keep, for subscriptions and handshakes.
+    /// Default: 64 MiB.
+    pub session_bytes: usize,
+    /// Tasks that this process has started and still keeps. Those whose result has been fetched
+    /// make room for new ones, the oldest first. Default: 10,000.
     pub tasks: usize,
+    /// The results of those tasks, which make room in the same way. Default: 128 MiB.
+    pub task_bytes: usize,
     /// How long a task may run, and how long its result is kept after that. Default: 1 hour.
     pub task_time: Duration,
 }
@@ -62,8 +86,12 @@ impl Default for Limits {
         Self {
             message_bytes: 32 << 20,
             nesting: 128,
+            json_values: 100_000,
             held_bytes: 256 << 20,
+            reply_bytes: 256 << 20,
+            list_bytes: 64 << 20,
             calls: 1024,
+            blocked_threads: 448,
             unread_bytes: 1 << 20,
             parse_errors: 10,
             grace: Duration::from_secs(5),
@@ -75,7 +103,9 @@ impl Default for Limits {
             rounds: 10,
             answer_time: Duration::from_secs(10 * 60),
             subscription_bytes: 64 << 10,
+            session_bytes: 64 << 20,
             tasks: 10_000,
+            task_bytes: 128 << 20,
             task_time: Duration::from_secs(60 * 60),
         }
     }

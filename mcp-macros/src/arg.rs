@@ -8,8 +8,9 @@ use syn::{
 };
 
 use crate::{
+    input::overrides_encoding,
     options::{flag, for_each_option, value},
-    syntax::{FirstError, conditions, inside, literal, options_of, type_name},
+    syntax::{FirstError, conditions, inside, literal, mentions, options_of, type_name},
 };
 
 const OPTIONS: [&str; 9] =
@@ -41,9 +42,7 @@ impl<'a> Lowering<'a> {
         for function in &mut self.defaults[known_defaults..] {
             *function = quote!(#(#conditions)* #function);
         }
-        let has = |option| {
-            options_of(&field.attrs, "serde").iter().any(|meta| meta.path().is_ident(option))
-        };
+        let has = |option| has_option(&field.attrs, "serde", &[option]);
         if inside("Patch", &field.ty).is_some() {
             let is_absent = format!("{}::Patch::is_absent", self.krate.to_token_stream());
             let default = (!has("default")).then(|| parse_quote!(#[serde(default)]));
@@ -52,6 +51,29 @@ impl<'a> Lowering<'a> {
             field.attrs.extend([default, skip].into_iter().flatten());
         }
         declare_aliases(&mut field.attrs);
+        declare_own_serializer(&mut field.attrs);
+        declare_double_option(field);
+        self.keep_flattened_option_whole(field);
+    }
+
+    /// `schemars` makes each field of a flattened `Option` optional, and serde drops them all if
+    /// one is missing or wrong. The bounds that the derives infer would not cover a generic type.
+    fn keep_flattened_option_whole(&self, field: &mut Field) {
+        let Some(inner) = inside("Option", &field.ty) else { return };
+        let is_generic =
+            self.generics.type_params().any(|it| mentions(inner, &it.ident.to_string()));
+        if !has_option(&field.attrs, "serde", &["flatten"])
+            || has_option(&field.attrs, "schemars", &["required"])
+            || overrides_encoding(&field.attrs)
+            || is_generic
+        {
+            return;
+        }
+        let krate = self.krate;
+        let schema = quote!(#krate::__private::AllOrNone<#inner>).to_string();
+        let reader = quote!(#krate::__private::all_or_none).to_string();
+        field.attrs.push(parse_quote!(#[schemars(with = #schema)]));
+        field.attrs.push(parse_quote!(#[serde(deserialize_with = #reader)]));
     }
 
     fn attribute(&mut self, attribute: &Attribute, ty: &Type) -> Result<Vec<Attribute>> {
@@ -173,4 +195,27 @@ pub fn declare_aliases(attributes: &mut Vec<Attribute>) {
     if !aliases.is_empty() {
         attributes.push(parse_quote!(#[schemars(extend("x-tenon-aliases" = [#(#aliases),*]))]));
     }
+}
+
+/// Has the `outputSchema` allow anything where the author has not said what a serializer writes.
+pub fn declare_own_serializer(attributes: &mut Vec<Attribute>) {
+    if has_option(attributes, "serde", &["serialize_with"])
+        && !has_option(attributes, "serde", &["flatten"])
+        && !has_option(attributes, "schemars", &["with", "schema_with"])
+    {
+        attributes.push(parse_quote!(#[schemars(extend("x-tenon-own-serializer" = true))]));
+    }
+}
+
+/// Has the schema offer `null` for an `Option<Option<T>>` that can tell it from absence.
+fn declare_double_option(field: &mut Field) {
+    let is_double = inside("Option", &field.ty).and_then(|inner| inside("Option", inner)).is_some();
+    if is_double && has_option(&field.attrs, "serde", &["with", "deserialize_with"]) {
+        field.attrs.push(parse_quote!(#[schemars(extend("x-tenon-keeps-null" = true))]));
+    }
+}
+
+fn has_option(attributes: &[Attribute], attribute: &str, names: &[&str]) -> bool {
+    let options = options_of(attributes, attribute);
+    options.iter().any(|option| names.iter().any(|name| option.path().is_ident(name)))
 }

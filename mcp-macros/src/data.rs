@@ -8,7 +8,7 @@ use syn::{
 };
 
 use crate::{
-    arg::{Lowering, declare_aliases},
+    arg::{Lowering, declare_aliases, declare_own_serializer},
     input::{DATA_ON_TOOL, is_plain, overrides_encoding},
     options::{default_crate, for_each_option},
     syntax::{FirstError, innermost, is_named},
@@ -37,6 +37,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         Data::Enum(data) => {
             for variant in &mut data.variants {
                 declare_aliases(&mut variant.attrs);
+                declare_own_serializer(&mut variant.attrs);
                 variant.fields.iter_mut().for_each(|field| lowering.field(field));
             }
             keep_declared_order(data);

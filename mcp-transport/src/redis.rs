@@ -26,8 +26,8 @@ use mcp_core::{
     wire::lock,
 };
 use redis::{
-    Client, Cmd, ConnectionAddr, ErrorKind, FromRedisValue, IntoConnectionInfo, RedisError,
-    RedisResult, Value,
+    Client, Cmd, ConnectionAddr, ErrorKind, FromRedisValue, InfoDict, IntoConnectionInfo,
+    RedisError, RedisResult, Value,
     aio::{ConnectionManager, ConnectionManagerConfig},
     cmd,
     io::tcp::TcpSettings,
@@ -91,18 +91,29 @@ impl Redis {
     ///
     /// # Errors
     ///
-    /// If the server refuses the password, the commands or TLS. A server that is away is only
-    /// logged, so that a replica can start during an outage.
+    /// If the server refuses the password, the commands or TLS, or is a read replica. A server that
+    /// is away is only logged, so that a replica can start during an outage. So is one that evicts
+    /// keys, with which results would vanish.
     pub async fn connect(self) -> Result<Backend, ServeError> {
         let (runtime, address) =
             (TokioRuntime::current(), self.client.get_connection_info().addr().to_string());
         let connecting = async {
-            // It expects a record that no replica writes, so it changes nothing.
-            self.compare_and_set("probe", Some(b"-"), b"", PATIENCE).await?;
+            // Only a real write shows a read replica. This one expires at once.
+            let probe = format!("probe:{}", getrandom::u64()?);
+            self.compare_and_set(&probe, None, b"", Duration::from_millis(1)).await?;
+            if let Some(policy) = self.eviction_policy().await {
+                tracing::warn!(
+                    address,
+                    policy,
+                    "Redis evicts keys when it is full, and with them the results of tasks; set `maxmemory-policy` to `noeviction`"
+                );
+            }
             Backend::connect(runtime.clone(), self.clone(), self.clone()).await
         };
         match connecting.await {
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            Err(error)
+                if error.kind() == io::ErrorKind::PermissionDenied || is_read_only(&error) =>
+            {
                 Err(ServeError::config(format!("Redis at {address} cannot be used: {error}")))
             }
             Err(error) => {
@@ -111,6 +122,12 @@ impl Redis {
             }
             Ok(backend) => Ok(backend),
         }
+    }
+
+    /// By what rule the server drops keys early, if it does and tells. Hosted servers bar `CONFIG`.
+    async fn eviction_policy(&self) -> Option<String> {
+        let memory: InfoDict = self.run(cmd("INFO").arg("memory")).await.ok()?;
+        memory.get("maxmemory_policy").filter(|policy| policy != "noeviction")
     }
 
     /// Channels ignore the number of the database, so that is part of the name.
@@ -142,6 +159,15 @@ fn connection(client: &Client) -> RedisResult<ConnectionManager> {
         .set_connection_timeout(Some(PATIENCE))
         .set_response_timeout(Some(PATIENCE));
     ConnectionManager::new_lazy_with_config(client.clone(), config)
+}
+
+/// Later on that is a failover, which passes. At the start it is a wrong address.
+fn is_read_only(error: &io::Error) -> bool {
+    let cause = error.get_ref().and_then(|cause| cause.downcast_ref::<RedisError>());
+    // Older servers wrap the error of a script's command in one of their own.
+    cause.is_some_and(|cause| {
+        cause.code() == Some("READONLY") || cause.to_string().contains("READONLY")
+    })
 }
 
 /// `PermissionDenied` stands for all that no wait would mend.

@@ -55,3 +55,26 @@ fn calls_that_arrive_together_with_one_that_blocks_are_answered() {
     }
     host.finish();
 }
+
+#[test]
+fn once_cancelled_calls_hold_the_threads_a_plain_function_is_refused_at_once() {
+    let mut host = Host::start(&mut fixture(""));
+    let ids = HELD..HELD + 512;
+    ids.clone().for_each(|id| host.send(&call(id, "hold_plain", json!({}))));
+    ids.clone().for_each(|_| host.stderr.wait_for("holding"));
+    // This one waits for a thread, until it is clear that none will come.
+    host.send(&call(2, "census", json!({})));
+    for id in ids {
+        let params = json!({ "requestId": id });
+        let cancel =
+            json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": params });
+        host.send(&format!("{cancel}\n"));
+    }
+    let refusal = "The limit of 448 cancelled calls that still block a thread is reached (`blocked_threads`). Try again when one has ended.";
+    assert_eq!(host.stdout.json()["error"]["message"], refusal);
+    assert_eq!(host.call("census", json!({}))["error"]["message"], refusal);
+    host.call("release", json!({}));
+    while host.call("census", json!({})).get("error").is_some() {}
+    let log = host.finish();
+    assert_eq!(log.iter().filter(|line| line.contains("blocked_threads")).count(), 1, "{log:?}");
+}

@@ -264,3 +264,20 @@ fn a_handshake_child_is_offered_no_questions_over_http() {
     assert_eq!(reply["result"]["isError"], true, "{reply}");
     assert!(text(&reply).contains("elicitation"), "{reply}");
 }
+
+#[test]
+fn the_log_names_a_server_that_dies_at_its_list() {
+    // `sed` ends the server's input in place of that request.
+    let config = Config::new(json!({
+        "frail": scripted("sed -u -n '/tools.list/q;p' | \"$0\""),
+        "mini": { "command": path("minimal") },
+    }));
+    let mut gateway = Host::start(&mut config.gateway(&[]));
+    assert_eq!(tools(&mut gateway), ["mini__add", "mini__echo"]);
+    let log = gateway.finish();
+    let warnings: Vec<_> = log.iter().filter(|line| line.contains("cannot fetch a list")).collect();
+    assert!(
+        matches!(warnings[..], [only] if only.contains("frail") && only.contains("tools")),
+        "{log:?}"
+    );
+}

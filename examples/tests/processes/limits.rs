@@ -5,7 +5,7 @@ use mcp_core::serde_json::{Value, json};
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit, setrlimit};
 
 use crate::{
-    host::{Host, PING, call, fixture, pong, request, request_from, text},
+    host::{Host, PING, call, fixture, path, pong, request, request_from, text},
     web::{Client, listen, message, stateless_headers, tool},
 };
 
@@ -82,6 +82,40 @@ fn nesting() {
 }
 
 #[test]
+#[ignore = "sends 24 MB for each place"]
+fn json_values() {
+    let values = format!("[{}0]", r#"{"":0},"#.repeat(24_000_000 / 7));
+    let mut host = start();
+    let hello = message("initialize", json!({ "capabilities": { "experimental": "@" } }));
+    let with_meta = request(1, "tools/list", json!({ "_meta": { "a": "@" } }));
+    for line in [format!("{hello}\n"), with_meta] {
+        flood(&mut host, 1, &line.replace("\"@\"", &values), "json_values");
+    }
+    let reply =
+        host.ask(&call(1, "echo", json!({ "text": "", "x": "@" })).replace("\"@\"", &values));
+    assert!(text(&reply).contains("(`json_values`)"), "{reply}");
+    assert!(host.kibibytes("VmHWM") < 240_000);
+}
+
+#[test]
+fn open_files() {
+    let mut command = std::process::Command::new("sh");
+    command.args(["-c", "ulimit -n 128; exec \"$0\" --http 0"]).arg(path("test-fixture"));
+    let (_host, address) = listen(command.stderr(std::process::Stdio::piped()));
+    let headers = stateless_headers("subscriptions/listen", "");
+    let body = request(1, "subscriptions/listen", json!({ "notifications": {} }));
+    let open = |_| {
+        let mut client = Client::connect(address);
+        (client.ask("POST /mcp", &headers.each_ref().map(String::as_str), &body).status, client)
+    };
+    let streams: Vec<_> = (0..140).map(open).collect();
+    assert_eq!(streams.iter().filter(|(status, _)| *status == 200).count(), 96);
+    let health = Client::connect(address).ask("GET /health", &[], "").json();
+    let cause = "96 connections is reached (the process may open 128 files; see `ulimit -n`)";
+    assert!(health["error"]["message"].as_str().unwrap().contains(cause), "{health}");
+}
+
+#[test]
 #[ignore = "sends 50,000 requests"]
 fn calls() {
     let mut host = start();
@@ -113,7 +147,7 @@ fn subscription_bytes() {
     };
     let mut host = start();
     assert_eq!(host.ask(&listen(1024))["method"], "notifications/subscriptions/acknowledged");
-    flood(&mut host, 1, &listen(100_000), "subscription_bytes");
+    flood(&mut host, 1, &listen(90_000), "subscription_bytes");
 }
 
 #[test]

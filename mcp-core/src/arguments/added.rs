@@ -1,39 +1,42 @@
 //! The arguments that a host adds to a call by itself.
 
 use super::{
-    Arguments, Rules,
-    check::rebuild,
+    Rules,
     rules::{Field, Rule},
 };
-use crate::{json::Members, quirks::is_added_by_host, text::words};
+use crate::{
+    json::{Members, members, object},
+    quirks::is_added_by_host,
+    text::words,
+};
+
+/// A call with more arguments than these is no model's, and they would take much memory to list.
+const MOST_ARGUMENTS: usize = 1000;
 
 impl Rules {
     /// `arguments` without those that a host has added, if there are any. `also_declared` has the
     /// names that the schema may declare where these rules do not see it.
     pub(super) fn without_added(
         &self,
-        arguments: &Arguments,
+        arguments: &str,
         also_declared: &[String],
-    ) -> Option<Arguments> {
-        let members = Members::parse(arguments.as_str())?;
+    ) -> Option<String> {
+        if members(arguments)?.nth(MOST_ARGUMENTS).is_some() {
+            return None;
+        }
+        let members = Members::parse(arguments)?;
         let is_declared = |key: &str| {
             self.root_fields().any(|field| field.is_called(key))
                 || also_declared.iter().any(|name| name == key)
         };
-        let added: Vec<usize> = (0..members.0.len())
-            .filter(|index| {
-                let key = &members.0[*index].0;
-                is_added_by_host(key, &members) && !is_declared(key)
-            })
-            .collect();
+        let all = members.0.iter().map(|(key, value)| (&**key, *value));
+        let (added, rest): (Vec<_>, Vec<_>) =
+            all.partition(|(key, _)| is_added_by_host(key, &members) && !is_declared(key));
         match added[..] {
             [] => None,
             // Alone, `sessionId` is the model's way to write `session_id`, and must not be lost.
-            [only] if self.is_respelling(&members.0[only].0, &members) => None,
-            _ => {
-                let removals = added.into_iter().map(|index| (index, None)).collect();
-                Some(Arguments(rebuild(&members.0, removals).into()))
-            }
+            [(only, _)] if self.is_respelling(only, &members) => None,
+            _ => Some(object(rest.into_iter())),
         }
     }
 

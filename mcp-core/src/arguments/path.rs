@@ -1,49 +1,55 @@
-//! Where in the arguments a value stands.
+//! Where in the arguments or in a result a value stands.
 
 use std::fmt;
 
 use crate::{
-    json::{Members, items},
+    json::{items, members},
     text::excerpt,
 };
 
 /// A path that lives on the stack, and costs nothing until it is printed.
 pub(super) struct Path<'a> {
-    last: Option<(&'a Path<'a>, Step<'a>)>,
+    step: Step<'a>,
     pub depth: usize,
 }
 
 enum Step<'a> {
-    Key(&'a str),
-    Index(usize),
+    Root(&'static str),
+    Key(&'a Path<'a>, &'a str),
+    Index(&'a Path<'a>, usize),
 }
 
 impl<'a> Path<'a> {
-    pub const ROOT: Self = Self { last: None, depth: 0 };
+    pub const ARGUMENTS: Self = Self { step: Step::Root("arguments"), depth: 0 };
+    pub const RESULT: Self = Self { step: Step::Root("structuredContent"), depth: 0 };
 
     pub fn key(&'a self, key: &'a str) -> Self {
-        Self { last: Some((self, Step::Key(key))), depth: self.depth + 1 }
+        Self { step: Step::Key(self, key), depth: self.depth + 1 }
     }
 
     pub fn index(&'a self, index: usize) -> Self {
-        Self { last: Some((self, Step::Index(index))), depth: self.depth + 1 }
+        Self { step: Step::Index(self, index), depth: self.depth + 1 }
     }
 
     fn write_steps(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some((parent, step)) = &self.last else { return Ok(()) };
-        parent.write_steps(f)?;
-        match step {
-            Step::Key(key) if parent.depth == 0 => f.write_str(&excerpt(key)),
-            Step::Key(key) => write!(f, ".{}", excerpt(key)),
-            Step::Index(index) => write!(f, "[{index}]"),
+        match self.step {
+            Step::Root(_) => Ok(()),
+            Step::Key(parent, key) => {
+                parent.write_steps(f)?;
+                write!(f, "{}{}", if parent.depth == 0 { "" } else { "." }, excerpt(key))
+            }
+            Step::Index(parent, index) => {
+                parent.write_steps(f)?;
+                write!(f, "[{index}]")
+            }
         }
     }
 }
 
 impl fmt::Display for Path<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.depth == 0 {
-            return f.write_str("`arguments`");
+        if let Step::Root(name) = self.step {
+            return write!(f, "`{name}`");
         }
         f.write_str("`")?;
         self.write_steps(f)?;
@@ -57,7 +63,7 @@ pub(super) fn locate<'a>(json: &'a str, offset: usize, path: &Path<'_>) -> (Stri
         let start = part.as_ptr().addr() - json.as_ptr().addr();
         offset.checked_sub(start).filter(|inner| *inner < part.len())
     };
-    for (key, value) in Members::parse(json).unwrap_or_default().0 {
+    for (key, value) in members(json).into_iter().flatten() {
         if let Some(inner) = within(value) {
             return locate(value, inner, &path.key(&key));
         }

@@ -13,8 +13,8 @@ use crate::json::{ObjectExt, one_member, shown};
 use crate::{
     Object,
     schema::{
-        ALIASES, KEEPS_NULL, bounds, distinct, excluded_number, is_required, listed, named,
-        quoted_list, required_keys, text,
+        ALIASES, KEEPS_NULL, REQUIRES, UNKNOWN_TO_SERDE, bounds, distinct, excluded_number,
+        is_required, listed, named, quoted_list, required_keys, text,
     },
     text::join,
 };
@@ -39,10 +39,7 @@ const MOST_NODES: usize = 100_000;
 #[derive(Debug)]
 pub(crate) struct Rules {
     pub(super) nodes: Vec<Node>,
-    /// Serde will read the value, and take any variant that it can, whatever keys that drops.
-    pub(super) is_derived: bool,
-    /// A key that would be ignored is refused, since it may have been meant to hold the call back.
-    pub(super) refuses_ignored: bool,
+    pub(super) origin: Origin,
     pub(super) support: &'static Support,
 }
 
@@ -62,6 +59,8 @@ pub(super) struct Rule {
     pub kind: Kind,
     /// The only values allowed, from `enum` or `const`.
     pub values: Option<Vec<Value>>,
+    /// Other names for the only one of `values`.
+    pub aliases: Vec<Value>,
     /// The rule in words, such as "an integer (at least 1)".
     pub expected: String,
 }
@@ -98,6 +97,8 @@ pub(super) enum Kind {
 pub(super) struct ArrayRule {
     pub size: RangeInclusive<usize>,
     pub unique: bool,
+    /// It is a tuple or a Rust array, whose length serde checks too.
+    pub has_fixed_length: bool,
     pub first: Vec<usize>,
     pub rest: usize,
 }
@@ -108,6 +109,22 @@ pub(super) struct ObjectRule {
     pub fields: Vec<Field>,
     pub patterns: Vec<(Pattern, usize)>,
     pub others: Others,
+    /// The keys that it takes, in words.
+    pub allowed: String,
+}
+
+impl ObjectRule {
+    pub fn position(&self, key: &str) -> Option<usize> {
+        self.fields.iter().position(|field| field.is_called(key))
+    }
+
+    /// The node for the value of a key that is no field, if the schema has one.
+    pub fn node_of_other(&self, key: &str) -> Option<usize> {
+        match (self.patterns.iter().find(|(pattern, _)| pattern.is_match(key)), &self.others) {
+            (Some((_, node)), _) | (None, Others::Checked(node)) => Some(*node),
+            (None, _) => None,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -116,6 +133,10 @@ pub(super) struct Field {
     pub aliases: Vec<Value>,
     pub node: usize,
     pub required: bool,
+    /// The fields that have to be there if this one is.
+    pub requires: Vec<String>,
+    /// The JSON of the value that serde fills in.
+    pub default: Option<String>,
     /// It has one possible value, which tells an enum's variants apart.
     pub is_tag: bool,
 }
@@ -135,41 +156,43 @@ pub(super) enum Others {
 }
 
 impl Rules {
-    /// Fails on a constraint that could not be enforced, and says which.
-    pub fn new(schema: &Value, support: &'static Support) -> Result<Self, String> {
-        Self::compile(schema, Origin::Supplied, support)
-    }
-
-    /// Passes over the constraints that it cannot enforce, for a validator to do that.
-    #[cfg(feature = "jsonschema")]
-    pub fn partial(schema: &Value, support: &'static Support) -> Result<Self, String> {
-        Self::compile(schema, Origin::Validated, support)
-    }
-
-    fn compile(root: &Value, origin: Origin, support: &'static Support) -> Result<Self, String> {
+    /// Fails on a constraint that could not be enforced, and says which, unless `origin` is one
+    /// that passes over those.
+    pub(super) fn new(
+        root: &Value,
+        origin: Origin,
+        support: &'static Support,
+    ) -> Result<Self, String> {
         let mut compiler =
             Compiler { root, origin, support, nodes: Vec::new(), known: HashMap::new() };
         compiler.node(root)?;
-        Ok(Self {
-            nodes: compiler.nodes,
-            is_derived: origin == Origin::Derived,
-            refuses_ignored: false,
-            support,
-        })
+        Ok(Self { nodes: compiler.nodes, origin, support })
     }
 
-    /// As [`new`](Self::new), for the schema of a Rust type.
-    pub fn derived(schema: &Value, support: &'static Support) -> Result<Self, String> {
-        Self::compile(schema, Origin::Derived, support)
+    pub(super) fn has_defaults(&self) -> bool {
+        let options = self.nodes.iter().flat_map(|node| &node.options);
+        options.flat_map(Rule::fields).any(|field| field.default.is_some())
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Origin {
+/// Where a schema comes from.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    /// From a Rust type. Serde will read the value, and takes any variant that it can.
     Derived,
     Supplied,
     /// Supplied, and a validator checks it too.
+    #[cfg(feature = "jsonschema")]
     Validated,
+    /// A tool's `outputSchema`. Nothing is converted, and nothing is refused that it allows.
+    Output,
+}
+
+impl Origin {
+    /// Whether the rules have to enforce all of the schema.
+    fn is_enforced_whole(self) -> bool {
+        matches!(self, Self::Derived | Self::Supplied)
+    }
 }
 
 struct Compiler<'a> {
@@ -193,7 +216,7 @@ impl Compiler<'_> {
         }
         self.nodes.push(Node::default());
         let alternatives = (self.support.alternatives)(schema, self.root)?;
-        if self.origin != Origin::Validated {
+        if self.origin.is_enforced_whole() {
             check_constraints(&alternatives)?;
         }
         // An author who writes `null` into a schema means it as a value.
@@ -221,7 +244,9 @@ impl Compiler<'_> {
             "boolean" => ("true or false", Kind::Boolean),
             "integer" => ("an integer", Kind::Integer(NumberRule::new(schema))),
             "number" => ("a number", Kind::Number(NumberRule::new(schema))),
-            "string" => ("a string", Kind::String(StringRule::new(schema, self.support)?)),
+            "string" => {
+                ("a string", Kind::String(StringRule::new(schema, self.origin, self.support)?))
+            }
             "array" => ("an array", Kind::Array(self.array(schema)?)),
             "object" => ("an object", Kind::Object(self.object(schema)?)),
             _ => return Err(format!("`{kind}` is not a type")),
@@ -235,17 +260,18 @@ impl Compiler<'_> {
                 if values.is_empty() {
                     return Ok(None);
                 }
-                let words = quoted_list(values);
-                values.extend_from_slice(listed(schema, ALIASES));
-                words
+                quoted_list(values)
             }
         };
-        Ok(Some(Rule { kind: compiled, values, expected }))
+        let aliases = listed(schema, ALIASES).to_vec();
+        Ok(Some(Rule { kind: compiled, values, aliases, expected }))
     }
 
     fn array(&mut self, schema: &Object) -> Result<ArrayRule, String> {
+        let size = size_range(schema, "minItems", "maxItems");
         Ok(ArrayRule {
-            size: size_range(schema, "minItems", "maxItems"),
+            has_fixed_length: size.start() == size.end() && !schema.has(UNKNOWN_TO_SERDE),
+            size,
             unique: schema.at("uniqueItems") == Some(&Value::Bool(true)),
             first: listed(schema, "prefixItems")
                 .iter()
@@ -275,7 +301,11 @@ impl Compiler<'_> {
             {
                 aliases.extend_from_slice(listed(schema, ALIASES));
             }
+            let requires = property[REQUIRES].as_array().into_iter().flatten();
+            let default = property.get("default").filter(|default| !default.is_null());
             fields.push(Field {
+                requires: requires.filter_map(Value::as_str).map(String::from).collect(),
+                default: default.filter(|_| self.origin == Origin::Derived).map(shown),
                 node: self.node(&property).map_err(|cause| format!("in `{name}`, {cause}"))?,
                 required: is_required(schema, &name),
                 name,
@@ -289,13 +319,17 @@ impl Compiler<'_> {
         }
         // A key that this alternative does not know may be evaluated by another that fits too.
         let unevaluated =
-            schema.at("unevaluatedProperties").filter(|_| self.origin != Origin::Validated);
+            schema.at("unevaluatedProperties").filter(|_| self.origin.is_enforced_whole());
         let others = match schema.at("additionalProperties").or(unevaluated) {
             None => Others::Ignored,
             Some(Value::Bool(false)) => Others::Refused,
             Some(other) => Others::Checked(self.node(other)?),
         };
+        let names = fields.iter().map(|field| format!("`{}`", field.name));
+        let matching = patterns.iter().map(|(it, _)| format!("keys matching `{}`", it.source));
+        let allowed = names.chain(matching).collect::<Vec<_>>().join(", ");
         Ok(ObjectRule {
+            allowed: if allowed.is_empty() { "none".to_owned() } else { allowed },
             size: size_range(schema, "minProperties", "maxProperties"),
             fields,
             patterns,

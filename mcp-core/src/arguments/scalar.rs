@@ -8,12 +8,12 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Support, number::Number, pattern::Pattern};
+use super::{Support, number::Number, pattern::Pattern, rules::Origin};
 use crate::json::ObjectExt;
 use crate::{
     Object,
     json::{shown, unquote},
-    schema::{excluded_number, natural_range, text},
+    schema::{UNKNOWN_TO_SERDE, excluded_number, natural_range, text},
 };
 
 /// A bound, and how a value may compare with it.
@@ -25,17 +25,20 @@ pub(super) struct NumberRule {
     step: Option<Number>,
     /// What the Rust type can hold, with the words for it.
     natural: Option<(Number, Number, String)>,
+    /// The zero that a `NonZeroI32` refuses.
+    excluded: Option<Number>,
 }
 
 impl NumberRule {
     pub fn new(schema: &Object) -> Self {
         let bound = |keyword, allows| Some((Number::of(schema.at(keyword)?)?, allows));
+        let excluded = excluded_number(schema).and_then(Number::of);
         let bounds = [
             bound("minimum", Ordering::is_ge as fn(Ordering) -> bool),
             bound("maximum", Ordering::is_le),
             bound("exclusiveMinimum", Ordering::is_gt),
             bound("exclusiveMaximum", Ordering::is_lt),
-            excluded_number(schema).and_then(Number::of).zip(Some(Ordering::is_ne as _)),
+            excluded.zip(Some(Ordering::is_ne as _)),
         ];
         let natural = |(min, max): (Value, Value)| {
             let words = format!("a value from {} to {}", shown(&min), shown(&max));
@@ -45,7 +48,18 @@ impl NumberRule {
             bounds: bounds.into_iter().flatten().collect(),
             step: schema.at("multipleOf").and_then(Number::of),
             natural: natural_range(schema).and_then(natural),
+            excluded,
         }
+    }
+
+    /// Whether the Rust integer takes `json`, whatever bounds the schema adds.
+    pub fn is_read_by_serde(&self, json: &str) -> bool {
+        let Some(number @ Number::Whole(_)) = Number::parse(json) else { return false };
+        let holds = |(min, max, _): &(Number, Number, _)| {
+            number.compare(*min).is_ge() && number.compare(*max).is_le()
+        };
+        self.natural.as_ref().is_none_or(holds)
+            && self.excluded.is_none_or(|excluded| number.compare(excluded).is_ne())
     }
 
     /// On failure, what was expected instead, where the schema's own words do not say it.
@@ -79,17 +93,24 @@ pub(super) struct StringRule {
     parses: Option<fn(&str) -> bool>,
     /// Its format has no blank value, though only the Rust type checks it.
     is_never_blank: bool,
+    /// It stands for a type that refuses other strings itself, such as `Uuid` or `char`.
+    is_typed: bool,
 }
 
 impl StringRule {
-    pub fn new(schema: &Object, support: &Support) -> Result<Self, String> {
-        let format = text(schema, "format").unwrap_or_default();
+    pub fn new(schema: &Object, origin: Origin, support: &Support) -> Result<Self, String> {
+        // To JSON Schema a format is only an annotation, so it must not cost a result.
+        let format =
+            text(schema, "format").filter(|_| origin != Origin::Output).unwrap_or_default();
+        let length = size_range(schema, "minLength", "maxLength");
+        let is_char = length == (1..=1) && !schema.has(UNKNOWN_TO_SERDE);
         let mut patterns = Vec::new();
         for source in [text(schema, "pattern"), format_pattern(format)].into_iter().flatten() {
             patterns.push((support.pattern)(source)?);
         }
         Ok(Self {
-            length: size_range(schema, "minLength", "maxLength"),
+            is_typed: is_char || !matches!(format, "" | "email"),
+            length,
             patterns,
             parses: match format {
                 "ip" => Some(|text| text.parse::<IpAddr>().is_ok()),
@@ -101,6 +122,11 @@ impl StringRule {
                 .split('-')
                 .any(|word| matches!(word, "date" | "time" | "duration" | "hostname")),
         })
+    }
+
+    /// Whether the Rust type takes `json`. Where that is not known, it may.
+    pub fn is_read_by_serde(&self, json: &str) -> bool {
+        !self.is_typed || self.allows(json)
     }
 
     pub fn allows_blank(&self, json: &str) -> bool {

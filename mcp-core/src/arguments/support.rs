@@ -3,12 +3,10 @@
 //! Nothing else names it, so the linker leaves it out of a server whose arguments are all of
 //! [basic types](crate::__private::Basic).
 
-use std::borrow::Cow;
-
 use serde_json::Value;
 
 use super::{
-    check::{Check, Mended, has_duplicates},
+    check::{Check, Mended},
     path::Path,
     pattern::Pattern,
     rules::{Node, shared_fields},
@@ -24,14 +22,12 @@ use crate::{
 #[derive(Debug)]
 pub struct Support {
     pub(crate) publish: fn(&Value) -> Result<Value, String>,
-    /// From the published schema, and the exact one if there is one.
-    pub(crate) headers: fn(&Value, Option<&Value>) -> Result<Option<HeaderCheck>, String>,
+    pub(crate) headers: fn(&Value) -> Result<Option<HeaderCheck>, String>,
     pub(super) alternatives: fn(&Value, &Value) -> Result<Vec<Object>, String>,
     pub(super) shared_fields: fn(&[Object]) -> Option<Object>,
     pub(super) pattern: fn(&str) -> Result<Pattern, String>,
     pub(super) choose_variant:
         for<'r> fn(&mut Check<'r>, &'r Node, &str, &Path<'_>) -> Option<Mended>,
-    pub(super) has_duplicates: fn(&[Cow<'_, str>]) -> bool,
     pub(super) words: Words,
 }
 
@@ -44,19 +40,17 @@ impl Support {
         shared_fields,
         pattern: Pattern::new,
         choose_variant: |check, node, json, path| check.choose_variant(node, json, path),
-        has_duplicates,
         words,
     };
 
     /// For one that has no reference, enum, set, pattern or header, and whose keys are ASCII.
     pub(crate) const BASIC: &Self = &Self {
         publish: |exact| Ok(publish_basic(exact.clone())),
-        headers: |_, _| Ok(None),
+        headers: |_| Ok(None),
         alternatives: |schema, _| Ok(by_type(schema)),
         shared_fields: |_| None,
         pattern: |source| Err(format!("the pattern `{source}` is on a type that has none")),
         choose_variant: |_, _, _, _| None,
-        has_duplicates: |_| false,
         words: ascii_words,
     };
 }

@@ -4,12 +4,18 @@ use std::fmt;
 
 use super::rules::{Kind, Node, Rule};
 use crate::{
+    Error, error,
     json::{items, unquote},
     text::{excerpt, join},
 };
 
-pub(super) fn report(problems: &[String], count: usize) -> String {
-    let mut text = format!("Invalid arguments:\n- {}", problems.join("\n- "));
+/// The error for arguments that have `count` problems, of which these are the first.
+pub(super) fn refusal(problems: &[String], count: usize) -> Error {
+    Error(error::Kind::Arguments(format!("Invalid arguments:{}", list(problems, count))))
+}
+
+pub(super) fn list(problems: &[String], count: usize) -> String {
+    let mut text = format!("\n- {}", problems.join("\n- "));
     if count > problems.len() {
         text += &format!("\n- and {} more", count - problems.len());
     }
@@ -26,8 +32,8 @@ impl fmt::Display for Excerpt<'_> {
             f.write_str(&start)
         } else if let Some(text) = unquote(self.0) {
             write!(f, "{start} ({} characters)", text.chars().count())
-        } else if let Some(items @ [_, _, ..]) = items(self.0).as_deref() {
-            write!(f, "{start} ({} items)", items.len())
+        } else if let Some(count @ 2..) = items(self.0).map(Iterator::count) {
+            write!(f, "{start} ({count} items)")
         } else {
             f.write_str(&start)
         }

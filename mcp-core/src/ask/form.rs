@@ -36,7 +36,7 @@ impl Form {
 
     /// A form whose schema is sent unchanged.
     pub fn supplied(schema: Value) -> Result<Self, String> {
-        let checker = flatten(&schema).and_then(|_| Checker::derived(&schema, Support::FULL));
+        let checker = flatten(&schema).and_then(|_| Checker::simple(&schema));
         Ok(Self {
             checker: checker.map_err(|cause| format!("the schema cannot be a form: {cause}"))?,
             schema,
@@ -46,7 +46,7 @@ impl Form {
     /// Checks what the user filled in. Hosts often send a number as the text that was typed.
     pub fn read<T: DeserializeOwned>(&self, content: Object) -> Result<T, RpcError> {
         let checked =
-            self.checker.check(Some(Value::from(content).into()), false, Limits::default().nesting);
+            self.checker.check(Some(Value::from(content).into()), false, &Limits::default());
         checked.and_then(|content| content.parse()).map_err(|error| {
             RpcError::invalid_params(error.to_string().replacen(
                 "Invalid arguments",

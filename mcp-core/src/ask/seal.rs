@@ -150,9 +150,9 @@ fn add_json(hash: &mut Sha256, json: &str) {
         add(b'{', members.len(), "");
         members.iter().for_each(|(key, _)| add(b':', key.len(), key));
         members.iter().for_each(|(_, value)| add_json(hash, value));
-    } else if let Some(items) = items(json) {
-        add(b'[', items.len(), "");
-        items.iter().for_each(|item| add_json(hash, item));
+    } else if let Some(length) = items(json).map(Iterator::count) {
+        add(b'[', length, "");
+        items(json).into_iter().flatten().for_each(|item| add_json(hash, item));
     } else {
         add(b'=', json.len(), json);
     }

@@ -50,6 +50,8 @@ pub enum Signal {
     ChangedFor(Topic, Option<String>),
     /// Something happened to a handshake session.
     Session(SessionName, SessionEvent),
+    /// A client has read how the task with this id ended, so its record can make room.
+    Fetched(String),
     /// Signals may have been lost.
     Refresh,
 }

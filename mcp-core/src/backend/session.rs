@@ -88,8 +88,9 @@ impl SharedSession {
         if !backend.clock.has_reached(backend.reads_paused_until.with(|until| *until)) {
             return false;
         }
+        let mut has_lost_it = false;
         let merging = backend.update(&key, |record: &mut Option<Settings>| {
-            let has_lost_it = session.with_settings(|own| own.version)
+            has_lost_it = session.with_settings(|own| own.version)
                 > record.as_ref().map_or(0, |record| record.version);
             if has_lost_it {
                 *record = Some(session.with_settings(|own| own.clone()));
@@ -107,7 +108,12 @@ impl SharedSession {
         });
         let merged = unless(merging, backend.runtime.sleep(READ_TIME)).await;
         let Ok(Ok(record)) = merged.inspect_err(|()| backend.pause_reads()) else { return false };
-        record.into_iter().for_each(|record| session.adopt(record));
+        let Some(record) = record else { return true };
+        if has_lost_it {
+            // The replica with the session's stream may have found no record just before.
+            self.announce(SessionEvent::Changed(record.clone()));
+        }
+        session.adopt(record);
         true
     }
 

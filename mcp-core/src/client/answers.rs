@@ -5,18 +5,26 @@ use std::{future::pending, sync::Arc};
 use super::{Inbox, inbox::Waiter, relay::Relay, state::Inner};
 use crate::{
     Cancellation, Object, RawJson,
+    json::decoded_bytes,
     jsonrpc::{Message, Request, Response, RpcError},
     model::InputRequest,
     sync::{caught, unless},
 };
 
+/// A request is held as text and decoded, and a proxy has it once more for its caller.
+const COPIES: usize = 3;
+
 impl Inbox {
     pub(super) fn answer(&self, client: &Arc<Inner>, request: Request, origin: Option<i64>) {
         let withdrawn = Cancellation::default();
+        let Request { id, method, params } = request;
+        let params = RawJson::of(&params);
+        let held = self.incoming_bytes().with(COPIES * decoded_bytes(params.as_str()));
         let has_room = self.0.state.with(|state| {
-            state.answering.len() < self.limits().calls
-                && !state.answering.contains_key(&request.id)
-                && state.answering.insert(request.id.clone(), withdrawn.clone()).is_none()
+            held.is_ok()
+                && state.answering.len() < self.limits().calls
+                && !state.answering.contains_key(&id)
+                && state.answering.insert(id.clone(), withdrawn.clone()).is_none()
         });
         if !has_room {
             return tracing::debug!("dropped a request of the server's at the limit");
@@ -24,9 +32,9 @@ impl Inbox {
         let (inbox, asked) = (self.clone(), client.clone());
         let (calls, relays) = (self.suspects(origin), self.relays(client, origin));
         client.runtime.spawn(Box::pin(async move {
-            let Request { id, method, params } = request;
+            let _held = held;
             let answering = async {
-                let question = match InputRequest::parse(&method, RawJson::of(&params).as_str()) {
+                let question = match InputRequest::parse(&method, params.as_str()) {
                     Ok(question) => question,
                     Err(_) if method == "ping" => return Ok(RawJson::of(&Object::new())),
                     Err(error) if InputRequest::is_method(&method) => {

@@ -120,8 +120,9 @@ impl ClientBuilder {
         Self { is_trusted: true, ..self }
     }
 
-    /// Sets the size and nesting of the messages that it takes, and with `calls` how many of the
-    /// server's questions it answers at once.
+    /// Sets the limits on what it takes from a server: `message_bytes`, `nesting`, `json_values`,
+    /// `reply_bytes` and `list_bytes`. With `calls` it sets how many of the server's questions it
+    /// answers at once, and with `unread_bytes` how much may wait for a server that does not read.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
     }

@@ -10,16 +10,17 @@ use super::state::Inner;
 use crate::{
     RawJson,
     backend::Topic,
-    json::Members,
+    json::{Members, decoded_bytes},
     jsonrpc::Request,
     model::{ToolAnnotations, ToolInfo},
     sync::lock,
     wire::Mirror,
 };
 
-/// Past either of these, the cache or the list of tools starts anew.
+/// Past this, the cache of results starts anew.
 const MOST_BYTES: usize = 32 << 20;
-const MOST_TOOLS: usize = 100_000;
+/// What a known tool takes beside its name and its schemas.
+const BYTES_PER_TOOL: usize = 512;
 /// Annotations outlast a shorter `ttlMs` by this much, or each call would fetch the list again.
 const LEAST_ANNOTATION_TIME: Duration = Duration::from_secs(1);
 
@@ -33,6 +34,8 @@ pub(super) struct Cache {
     /// What the results were fetched with.
     credentials: u64,
     tools: HashMap<String, Arc<KnownTool>>,
+    /// Past `Limits::list_bytes`, the table of tools starts anew.
+    tool_bytes: usize,
     /// Counts the events that end a list of tools: a change, a new connection and a new token.
     tools_generation: u64,
 }
@@ -52,6 +55,7 @@ pub(super) struct KnownTool {
     annotations: Option<ToolAnnotations>,
     generation: u64,
     expires: Duration,
+    bytes: usize,
 }
 
 /// How long what a page says about its tools holds.
@@ -172,17 +176,23 @@ impl Inner {
             mirrors => mirrors.unwrap_or_default(),
         };
         let ttl = age.ttl.unwrap_or(Duration::MAX).max(LEAST_ANNOTATION_TIME);
+        let kept = RawJson::of(&(&tool.name, &tool.output_schema, &tool.annotations));
+        let mirrored = (!mirrors.is_empty()).then(|| RawJson::of(&tool.input_schema));
+        let bytes = mirrored.iter().chain([&kept]).map(|json| decoded_bytes(json.as_str()));
         let known = KnownTool {
+            bytes: BYTES_PER_TOOL + bytes.sum::<usize>(),
             output_schema: tool.output_schema.clone(),
             mirrors,
             annotations: tool.annotations.clone(),
             generation: age.generation,
             expires: self.clock.after(ttl),
         };
-        let tools = &mut lock(&self.cache).tools;
-        if tools.len() >= MOST_TOOLS {
-            tools.clear();
+        let Cache { tools, tool_bytes, .. } = &mut *lock(&self.cache);
+        *tool_bytes -= tools.remove(&tool.name).map_or(0, |earlier| earlier.bytes);
+        if *tool_bytes + known.bytes > self.settings.limits.list_bytes {
+            (*tools, *tool_bytes) = (HashMap::new(), 0);
         }
+        *tool_bytes += known.bytes;
         tools.insert(tool.name.clone(), Arc::new(known));
         true
     }

@@ -81,7 +81,7 @@ impl Connection {
         let client = self.client.upgrade().ok_or(ClientError::Closed)?;
         let waiter = Arc::new(Waiter {
             options: options.clone(),
-            is_subscription: request.method == "subscriptions/listen",
+            method: request.method.clone(),
             news: Watched::default(),
         });
         let id = self.inbox.0.state.with(|state| {

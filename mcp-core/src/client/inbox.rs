@@ -1,6 +1,7 @@
 //! Sorts what arrives on one connection: replies, notifications and the server's requests.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, HashMap},
     fmt,
     sync::{Arc, OnceLock, Weak},
@@ -11,16 +12,18 @@ use super::{
     call::Options,
     lenient::{self, Lenient},
     relay::Relay,
+    result_size::check_values,
     state::Inner,
 };
 use crate::{
-    Cancellation, Limits, RawJson, Revision,
+    Caller, Cancellation, Limits, RawJson, Revision,
     backend::Topic,
     json::Members,
     jsonrpc::*,
     model::keys,
     sync::{Watched, unless},
     text::excerpt,
+    wire::{Quota, Share},
 };
 
 /// The client's end of one connection, for a [`Link`] to deliver to.
@@ -30,6 +33,8 @@ pub struct Inbox(pub(super) Arc<Table>);
 pub(super) struct Table {
     client: Weak<Inner>,
     limits: Limits,
+    /// What the server is sending, and its requests that have no reply yet.
+    incoming: Arc<Quota>,
     pub link: OnceLock<Weak<dyn Link>>,
     /// The revision that a handshake has settled.
     pub handshake: OnceLock<Revision>,
@@ -55,7 +60,7 @@ pub(super) struct State {
 /// A request that has no reply yet.
 pub(super) struct Waiter {
     pub options: Options,
-    pub is_subscription: bool,
+    pub method: Cow<'static, str>,
     pub news: Watched<News>,
 }
 
@@ -90,6 +95,7 @@ impl Inbox {
         Self(Arc::new(Table {
             client: Arc::downgrade(client),
             limits: client.settings.limits,
+            incoming: Quota::new("reply_bytes", "bytes from one server at once"),
             link: OnceLock::new(),
             handshake: OnceLock::new(),
             state: Watched::default(),
@@ -99,6 +105,16 @@ impl Inbox {
     /// The size and nesting that messages may have.
     pub fn limits(&self) -> &Limits {
         &self.0.limits
+    }
+
+    /// Starts to count bytes that come from the server towards `reply_bytes`.
+    pub fn incoming_bytes(&self) -> Share {
+        self.0.incoming.share(self.0.limits.reply_bytes, &Caller::anonymous())
+    }
+
+    /// The server's name, for a log.
+    pub fn server_name(&self) -> Option<String> {
+        self.0.client.upgrade()?.settings.origin.server_name().map(String::from)
     }
 
     /// The revision that a handshake has settled.
@@ -209,7 +225,11 @@ impl Inbox {
 
     fn settle(&self, id: Option<i64>, outcome: Result<RawJson>) {
         match self.0.state.with(|state| state.waiters.remove(&id?)) {
-            Some(waiter) => waiter.news.update(|news| news.outcome = Some(outcome)),
+            Some(waiter) => {
+                let outcome =
+                    outcome.and_then(|it| check_values(&waiter.method, it, self.limits()));
+                waiter.news.update(|news| news.outcome = Some(outcome));
+            }
             None => tracing::debug!("ignored a reply to no request"),
         }
     }
@@ -279,7 +299,7 @@ impl Inbox {
         if origin.is_some() {
             return self.waiter(origin).into_iter().collect();
         }
-        let is_call = |waiter: &&Arc<Waiter>| !waiter.is_subscription;
+        let is_call = |waiter: &&Arc<Waiter>| waiter.method != "subscriptions/listen";
         self.0.state.with(|state| state.waiters.values().rev().filter(is_call).cloned().collect())
     }
 

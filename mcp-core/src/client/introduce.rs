@@ -4,7 +4,10 @@ use std::{pin::pin, sync::Arc};
 
 use serde_json::json;
 
-use super::{Callers, ClientError, Result, connection::Connection, lenient, state::Inner};
+use super::{
+    Callers, ClientError, Result, connection::Connection, lenient, shared_streams::Streams,
+    state::Inner,
+};
 use crate::{
     RawJson, Revision,
     jsonrpc::{Message, Notification, Params, RpcError},
@@ -32,6 +35,7 @@ pub struct ServerInfo {
 pub(super) struct Session {
     pub connection: Connection,
     pub server: ServerInfo,
+    pub streams: Streams,
 }
 
 /// What a server makes of `server/discover`.
@@ -83,13 +87,13 @@ impl Inner {
         };
         let may_ask = !server.revision.is_stateless();
         connection.inbox.0.state.with(|state| state.takes_requests = may_ask);
-        Ok(Session { connection, server })
+        Ok(Session { connection, server, streams: Streams::default() })
     }
 
     /// Has the next request probe again, if `error` suggests that the server at this URL no longer
     /// speaks the stateless revision that was found. The request may have run all the same.
     pub(super) fn retire_if_outdated(&self, session: &Session, error: &ClientError) -> bool {
-        let Session { connection, server } = session;
+        let Session { connection, server, .. } = session;
         let is_refusal = match error {
             // Without the list, the code is a tool's own.
             ClientError::Protocol(RpcError {

@@ -9,8 +9,10 @@ use super::{
     lenient::{self, Lenient},
 };
 use crate::{
-    json::{Members, items, unquote},
+    Limits, RawJson,
+    json::{Members, decoded_bytes, has_more_values, items, member, unquote},
     model::*,
+    observe::at_limit,
     text::excerpt,
 };
 
@@ -67,27 +69,56 @@ listed! {
         "uriTemplate", uri_template {}
 }
 
-/// Each item of a page, or why it cannot be read.
-pub(super) fn read_page<T: Listed>(page: &Members<'_>) -> Result<Vec<Result<T>>> {
-    // Go writes an empty list as `null`.
-    let list = page.get(T::MEMBER).and_then(|list| match list {
-        "null" => Some(Vec::new()),
-        list => items(list),
-    });
-    let list = list.ok_or_else(|| {
-        let (method, member) = (T::METHOD, T::MEMBER);
-        ClientError::invalid_response(format!("the result of `{method}` has no list `{member}`"))
-    })?;
-    Ok(list.into_iter().map(read_item).collect())
+/// What an item takes beside its JSON: its type, and its entries in the client's tables.
+const BYTES_PER_ITEM: usize = 1 << 10;
+
+/// Reads the pages of one list, within [`Limits::list_bytes`].
+pub(super) struct PageReader {
+    limits: Limits,
+    bytes: usize,
 }
 
-fn read_item<T: Listed>(json: &str) -> Result<T> {
-    let read = lenient::read_or_explain(json).and_then(|mut item: T| {
+impl PageReader {
+    pub fn new(limits: &Limits) -> Self {
+        Self { limits: *limits, bytes: 0 }
+    }
+
+    /// Each item of a page, or why it cannot be read.
+    pub fn read<T: Listed>(&mut self, page: &RawJson) -> Result<Vec<Result<T>>> {
+        let list = match member(page.as_str(), T::MEMBER) {
+            // Go writes an empty list like this.
+            Some("null") => "[]",
+            list => list.unwrap_or_default(),
+        };
+        let (method, limit) = (T::METHOD, self.limits.list_bytes);
+        let count = items(list).map(Iterator::count).ok_or_else(|| {
+            let member = T::MEMBER;
+            ClientError::invalid_response(format!(
+                "the result of `{method}` has no list `{member}`"
+            ))
+        })?;
+        self.bytes += decoded_bytes(page.as_str()) + count * BYTES_PER_ITEM;
+        if self.bytes > limit {
+            at_limit("list_bytes");
+            return Err(ClientError::invalid_response(format!(
+                "the list of `{method}` takes more than the limit of {limit} bytes (`list_bytes`)"
+            )));
+        }
+        Ok(items(list).into_iter().flatten().map(|item| read_item(item, &self.limits)).collect())
+    }
+}
+
+fn read_item<T: Listed>(json: &str, limits: &Limits) -> Result<T> {
+    let size = match has_more_values(json, limits.json_values) {
+        true => Err(format!("it has more than {} JSON values (`json_values`)", limits.json_values)),
+        false => Ok(()),
+    };
+    let read = size.and_then(|()| lenient::read_or_explain(json)).and_then(|mut item: T| {
         item.as_tool().map_or(Ok(()), check_schemas)?;
         Ok(item)
     });
     read.map_err(|cause| {
-        let item = match Members::parse(json).and_then(|members| unquote(members.get(T::KEY)?)) {
+        let item = match member(json, T::KEY).and_then(unquote) {
             Some(key) => format!("the {} `{}`", T::NOUN, excerpt(&key)),
             None => format!("a {}", T::NOUN),
         };

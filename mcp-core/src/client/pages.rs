@@ -14,7 +14,7 @@ use super::{
     Client, ClientError, Result,
     cache::{ListAge, time_to_live},
     call::Options,
-    listed::{Listed, next_cursor, read_page},
+    listed::{Listed, PageReader, next_cursor},
     rounds::Started,
     state::Inner,
 };
@@ -117,6 +117,7 @@ impl Inner {
 
 struct Paging<T> {
     client: Arc<Inner>,
+    reader: PageReader,
     ready: VecDeque<Result<T>>,
     next_page: Option<ListParams>,
     cursors: HashSet<String>,
@@ -129,6 +130,7 @@ struct Paging<T> {
 impl<T: Listed> Paging<T> {
     fn new(client: Arc<Inner>) -> Self {
         Self {
+            reader: PageReader::new(&client.settings.limits),
             client,
             ready: VecDeque::new(),
             next_page: Some(ListParams::new()),
@@ -175,7 +177,7 @@ impl<T: Listed> Paging<T> {
         self.expires =
             self.expires.min(ttl.map_or(Duration::MAX, |ttl| self.client.clock.after(ttl)));
         let (age, sends_headers) = (ListAge { generation, ttl }, self.client.sends_headers());
-        let mut items = read_page::<T>(&members)?;
+        let mut items = self.reader.read::<T>(&result)?;
         items.retain_mut(|item| {
             let Ok(item) = item else { return true };
             self.client.admit(item, &mut self.keys, age, sends_headers)

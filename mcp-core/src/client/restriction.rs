@@ -4,7 +4,7 @@
 use super::{ClientError, Result, state::Inner};
 use crate::{
     RawJson,
-    json::{Members, items, object, unquote},
+    json::{Rewrite, items, member, members, object, unquote},
     jsonrpc::Request,
     text::excerpt,
 };
@@ -28,17 +28,17 @@ impl Inner {
     pub fn restrict_list(&self, request: &Request, result: RawJson) -> RawJson {
         let filter = self.target.tool_filter().filter(|_| request.method == "tools/list");
         let Some(filter) = filter else { return result };
-        let Some(page) = Members::parse(result.as_str()) else { return result };
-        let Some(mut tools) = page.get("tools").and_then(items) else { return result };
-        tools.retain(|tool| {
-            let name = Members::parse(tool).and_then(|tool| unquote(tool.get("name")?));
-            name.is_none_or(|name| filter.allows(&name))
-        });
-        let tools = format!("[{}]", tools.join(","));
-        let members = page
-            .0
+        let Some(tools) = member(result.as_str(), "tools").and_then(items) else { return result };
+        let is_allowed = |tool: &&str| {
+            member(tool, "name").and_then(unquote).is_none_or(|it| filter.allows(&it))
+        };
+        let mut allowed = Rewrite::new("[]");
+        tools.filter(is_allowed).for_each(|tool| allowed.put(None, tool));
+        let allowed = allowed.finish().unwrap_or_else(|| "[]".to_owned());
+        let page: Vec<_> = members(result.as_str()).into_iter().flatten().collect();
+        let page = page
             .iter()
-            .map(|(key, value)| (&**key, if key == "tools" { &*tools } else { value }));
-        RawJson(object(members).into())
+            .map(|(key, value)| (&**key, if key == "tools" { &*allowed } else { value }));
+        RawJson(object(page).into())
     }
 }

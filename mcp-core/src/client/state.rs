@@ -21,6 +21,9 @@ use crate::{
 /// How long closing waits for the cancellations of calls that were dropped just before.
 const TIME_TO_CANCEL: Duration = Duration::from_secs(1);
 
+/// More cancellations than this wait only for a server that has stopped reading.
+const MOST_CANCELLATIONS: usize = 20_000;
+
 /// A server that asks for a longer pause is tried again after this one, since it may have erred.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60 * 60);
 
@@ -199,7 +202,13 @@ impl Inner {
 
     /// Sends a cancellation in the background, even if its call was all that held the client.
     pub fn spawn_cancellation(self: &Arc<Self>, send: impl Future<Output = ()> + Send + 'static) {
-        self.cancelling.with(|count| *count += 1);
+        if self
+            .cancelling
+            .with(|count| (*count < MOST_CANCELLATIONS).then(|| *count += 1))
+            .is_none()
+        {
+            return tracing::debug!("dropped a cancellation for a server that does not read");
+        }
         let client = self.clone();
         self.runtime.spawn(Box::pin(async move {
             send.await;

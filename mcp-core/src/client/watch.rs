@@ -5,7 +5,7 @@ use std::{
     fmt,
     future::poll_fn,
     ops::Bound,
-    pin::{Pin, pin},
+    pin::Pin,
     sync::{Arc, Mutex, OnceLock, Weak},
     task::{Context, Poll},
     time::Duration,
@@ -13,7 +13,6 @@ use std::{
 
 use super::{
     Client, ClientError, Result,
-    call::Options,
     inbox::State,
     introduce::Session,
     state::{Inner, pause_for},
@@ -21,7 +20,7 @@ use super::{
 use crate::{
     BoxStream, Caller, List,
     backend::{Inbox, Signal, Topic},
-    jsonrpc::{Params, Request},
+    jsonrpc::Params,
     live::{Hub, Subscription},
     model::*,
     sync::{Watched, lock, unfold, unless},
@@ -275,40 +274,22 @@ impl Inner {
             session.connection.inbox.0.state.wait(has_gap).await;
             return Ok(());
         }
-        let request =
-            Request::new(0, "subscriptions/listen", Params::of(&ListenParams::new(filter.clone())));
-        let stream = session.connection.prepare(revision, request, &Options::default())?;
-        let (waiter, time) = (stream.waiter.clone(), self.settings.idle_time);
-        let mut stream = pin!(stream.reply());
-        let acknowledged =
-            unless(waiter.news.wait(|news| news.acknowledged.take()), self.runtime.sleep(time));
-        match unless(acknowledged, &mut stream).await {
-            Ok(Ok(params)) => {
-                let taken = params.get("notifications").ok().flatten();
-                let taken = taken.as_ref().unwrap_or(&filter);
-                // A task is polled anyway.
-                let is_missed = |topic: &&Topic| {
-                    !matches!(topic, Topic::Task(_))
-                        && has_topic(&filter, topic)
-                        && !has_topic(taken, topic)
-                };
-                if let omitted @ 1.. = topics.iter().filter(is_missed).count() {
-                    let server = self.settings.origin.server_name();
-                    tracing::warn!(
-                        server,
-                        omitted,
-                        "the server took only a part of a subscription"
-                    );
-                }
-                subscribed(taken);
-            }
-            Ok(Err(())) => return Err(ClientError::timeout(time)),
-            Err(ended) => {
-                return ended
-                    .and(Err(ClientError::lost("the server ended the subscription at once")));
-            }
+        // Boxed, since a proxy has one of these futures for each resource, and most only wait.
+        let mut listening = Box::pin(self.open_listening(session, &filter)).await?;
+        let taken = std::mem::take(&mut listening.taken);
+        // A task is polled anyway.
+        let is_missed = |topic: &&Topic| {
+            !matches!(topic, Topic::Task(_))
+                && has_topic(&filter, topic)
+                && !has_topic(&taken, topic)
+        };
+        if let omitted @ 1.. = topics.iter().filter(is_missed).count() {
+            let server = self.settings.origin.server_name();
+            tracing::warn!(server, omitted, "the server took only a part of a subscription");
         }
-        stream.await.map(drop)
+        subscribed(&taken);
+        drop(taken);
+        listening.ended().await
     }
 
     async fn end_watch(&self, topics: Vec<Topic>, session: Weak<Session>) {

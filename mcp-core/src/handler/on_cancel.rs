@@ -12,6 +12,7 @@ use crate::{
     jsonrpc::RpcError,
     middleware::Place,
     sync::{caught, unless},
+    wire::Running,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,9 +71,8 @@ fn go_on(
     cx: &Context,
 ) {
     cx.exchange.cancellation().cancel();
-    // It still counts as a call, for the limit and for a shutdown that waits.
+    let running = Running::outlasting(&cx.exchange, cx.caller());
     let endpoint = cx.exchange.endpoint.clone();
-    endpoint.enter();
     cx.runtime().spawn(Box::pin(async move {
         let grace = endpoint.limits.grace;
         let too_late = async {
@@ -83,7 +83,6 @@ fn go_on(
         if let Ok(Err(panic)) = unless(caught(work), too_late).await {
             RpcError::from_panic(&panic);
         }
-        drop(place);
-        endpoint.leave();
+        drop((place, running));
     }));
 }

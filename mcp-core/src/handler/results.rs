@@ -25,8 +25,8 @@ use crate::{
 /// - 2025-06-18 and 2025-11-25 take only an object, so their clients get any other `T`, such as a
 ///   `Vec`, as `{"result": ..}`, with a schema to match. An `Option` is wrapped like that on
 ///   2026-07-28 too, since some hosts take `null` for a missing result.
-/// - JSON has no NaN and no infinity. They become `null`, which the schema of an `f64` does not
-///   allow, so a client may refuse the result. Make such a field an `Option`.
+/// - A tool's result is checked against its schema. JSON has no NaN and no infinity, so those give
+///   an error that names the field. In an `Option` they become `null`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Json<T>(pub T);
 

@@ -49,8 +49,8 @@ pub trait Tool: Send + Sync + 'static {
     /// Describes the tool. It is called once, at registration.
     fn spec(&self) -> ToolSpec;
 
-    /// Runs the tool, with arguments that fit its schema. The result is not checked against the
-    /// `outputSchema`.
+    /// Runs the tool, with arguments that fit its schema. A success that does not fit the
+    /// `outputSchema` is replaced by an error.
     async fn call(&self, arguments: Arguments, cx: &Context) -> Result<CallToolResult>;
 }
 
@@ -143,8 +143,8 @@ impl ToolSpec {
         self
     }
 
-    /// Sets an `outputSchema` of your own. Results are not checked against it, and a client may
-    /// refuse one that does not fit.
+    /// Sets an `outputSchema` of your own. A success that does not fit it is replaced by an error.
+    /// Keywords such as `oneOf` are checked only with the feature `jsonschema`.
     pub fn output_schema(mut self, schema: Value) -> Self {
         self.info.output_schema = Some(schema);
         self

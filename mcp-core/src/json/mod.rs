@@ -1,14 +1,20 @@
 //! JSON that stays text until somebody knows its type.
 
+mod count;
 mod object;
+mod rewrite;
 mod split;
 mod surrogates;
 mod write;
 
-pub use self::object::Object;
+#[cfg(feature = "client")]
+pub(crate) use self::count::decoded_bytes;
+pub use self::{count::held_bytes, object::Object};
 pub(crate) use self::{
+    count::{count_values, has_more_values},
     object::{ObjectExt, one_member, shown},
-    split::{Cursor, Members, items},
+    rewrite::Rewrite,
+    split::{Cursor, Members, items, member, members},
     surrogates::replace_lone_surrogates,
     write::{append_member, object, write_json, write_text},
 };
@@ -87,11 +93,9 @@ impl Serialize for RawJson {
         }
         // serde_json refuses a raw value with a key that it keeps for itself. Any peer can send one.
         let part = |json: &str| Self(json.into());
-        match (Members::parse(&self.0), items(&self.0)) {
-            (Some(Members(all)), _) => {
-                serializer.collect_map(all.into_iter().map(|(key, json)| (key, part(json))))
-            }
-            (_, Some(all)) => serializer.collect_seq(all.into_iter().map(part)),
+        match (members(&self.0), items(&self.0)) {
+            (Some(all), _) => serializer.collect_map(all.map(|(key, json)| (key, part(json)))),
+            (_, Some(all)) => serializer.collect_seq(all.map(part)),
             (None, None) => serializer.serialize_str(&self.0),
         }
     }

@@ -8,15 +8,21 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use super::Text;
 
+/// The table of an object with tiny members is many times its text, so there is none past this.
+const MOST_MEMBERS: usize = 100_000;
+
 /// An object split at its top level only, in the order written.
 #[derive(Default)]
 pub(crate) struct Members<'a>(pub Vec<(Cow<'a, str>, &'a str)>);
 
 impl<'a> Members<'a> {
-    /// `None` if `json` is no object, or has a key that is not valid Unicode.
+    /// `None` if `json` is no object, has a key that is not valid Unicode, or has too many keys.
     pub fn parse(json: &'a str) -> Option<Self> {
         let mut members = Vec::new();
-        Cursor(json).object(|key, rest| rest.value().map(|value| members.push((key, value))))?;
+        Cursor(json).object(|key, rest| {
+            members.push((key, rest.value()?));
+            (members.len() <= MOST_MEMBERS).then_some(())
+        })?;
         Some(Self(members))
     }
 
@@ -26,11 +32,34 @@ impl<'a> Members<'a> {
     }
 }
 
-/// The items of an array.
-pub(crate) fn items(json: &str) -> Option<Vec<&str>> {
-    let mut items = Vec::new();
-    Cursor(json).array(|rest| rest.value().map(|item| items.push(item)))?;
-    Some(items)
+/// The members of valid JSON, if it is an object. They end at a key that is not valid Unicode.
+pub(crate) fn members(json: &str) -> Option<impl Iterator<Item = (Cow<'_, str>, &str)>> {
+    parts(json, b'{', |rest| Some((rest.key()?, rest.value()?)))
+}
+
+/// The last member of this name, if `json` is an object that has one.
+pub(crate) fn member<'a>(json: &'a str, key: &str) -> Option<&'a str> {
+    members(json)?.filter(|(name, _)| name == key).map(|(_, value)| value).last()
+}
+
+/// The items of valid JSON, if it is an array.
+pub(crate) fn items(json: &str) -> Option<impl Iterator<Item = &str>> {
+    parts(json, b'[', Cursor::value)
+}
+
+fn parts<'a, T>(
+    json: &'a str,
+    open: u8,
+    read: impl Fn(&mut Cursor<'a>) -> Option<T>,
+) -> Option<impl Iterator<Item = T>> {
+    let mut rest = Cursor(json);
+    rest.take(open)?;
+    Some(std::iter::from_fn(move || {
+        rest.peek().filter(|next| !matches!(next, b']' | b'}'))?;
+        let part = read(&mut rest)?;
+        rest.take(b',');
+        Some(part)
+    }))
 }
 
 /// The text that is still to be read. A method gives `None` if that is not what it expects.
@@ -42,14 +71,16 @@ impl<'a> Cursor<'a> {
         &mut self,
         mut member: impl FnMut(Cow<'a, str>, &mut Self) -> Option<()>,
     ) -> Option<()> {
-        self.list(*b"{}", |rest| {
-            let key = match rest.word() {
-                Some(word) => word.into(),
-                None => rest.decode::<Text<'_>>()?.0,
-            };
-            rest.take(b':')?;
-            member(key, rest)
-        })
+        self.list(*b"{}", |rest| member(rest.key()?, rest))
+    }
+
+    /// Reads a key and its colon.
+    fn key(&mut self) -> Option<Cow<'a, str>> {
+        let key = match self.word() {
+            Some(word) => word.into(),
+            None => self.decode::<Text<'_>>()?.0,
+        };
+        self.take(b':').map(|()| key)
     }
 
     /// Reads an array. `item` reads each of its values.

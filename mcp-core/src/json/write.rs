@@ -45,6 +45,10 @@ pub(crate) fn append_member(out: &mut Vec<u8>, key: &str, write_value: impl FnOn
 
 /// Puts an object together from its keys and the JSON of their values.
 pub(crate) fn object<'a>(members: impl Iterator<Item = (&'a str, impl Display)>) -> String {
-    let members = members.map(|(key, value)| format!("{}:{value}", RawJson::of(&key).as_str()));
-    format!("{{{}}}", members.collect::<Vec<_>>().join(","))
+    let mut text = String::from("{");
+    for (key, value) in members {
+        let comma = if text.len() > 1 { "," } else { "" };
+        text += &format!("{comma}{}:{value}", RawJson::of(&key));
+    }
+    text + "}"
 }

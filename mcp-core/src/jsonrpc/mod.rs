@@ -17,6 +17,7 @@ mod id;
 mod params;
 mod parse;
 mod salvage;
+mod values;
 
 pub(crate) use encode::{encode, encode_error, encode_result};
 pub use error::RpcError;
@@ -26,6 +27,7 @@ pub(crate) use params::invalid as invalid_member;
 pub use parse::Malformed;
 #[doc(hidden)]
 pub use parse::{Frame, parse_frame};
+pub(crate) use values::too_many_values;
 
 use std::borrow::Cow;
 

@@ -5,8 +5,10 @@ use std::fmt;
 use serde::de::IgnoredAny;
 
 use super::{
-    Message, Notification, Params, Request, RequestId, Response, RpcError, params::intern,
+    Message, Notification, Params, Request, RequestId, Response, RpcError,
+    params::intern,
     salvage::salvage,
+    values::{has_too_many_values, too_many_values},
 };
 use crate::{
     Limits, RawJson,
@@ -66,8 +68,8 @@ impl Message {
     ///
     /// # Errors
     ///
-    /// If `bytes` is not one JSON-RPC message, or is larger or nests deeper than `limits` allows. A
-    /// batch is refused too.
+    /// If `bytes` is not one JSON-RPC message, or is larger, nests deeper or has more values than
+    /// `limits` allows. A batch is refused too.
     pub fn parse(bytes: &[u8], limits: &Limits) -> Result<Self, Malformed> {
         match parse_frame(bytes, limits)? {
             Frame::One(message) => Ok(message),
@@ -98,6 +100,9 @@ pub fn parse_frame(bytes: &[u8], limits: &Limits) -> Result<Frame, Malformed> {
             "The message nests deeper than the limit of {} levels (`nesting`).",
             limits.nesting
         )));
+    }
+    if has_too_many_values(text, limits) {
+        return refuse(too_many_values(limits));
     }
     if !text.starts_with('[') {
         return parse_message(text).map(Frame::One);

@@ -113,7 +113,7 @@ impl Inbox for Hub {
                 self.mark(topic, |caller| caller.key() == key.as_deref())
             }
             Signal::Refresh => self.mark_all(),
-            Signal::Session(..) => {}
+            Signal::Session(..) | Signal::Fetched(_) => {}
         }
     }
 }

@@ -54,6 +54,8 @@ pub(crate) async fn listen(
         return Ok(EmptyResult::new().into());
     }
     let mut filter = stream.honoured(asked_for(params, cx)?);
+    let names = filter.resource_subscriptions.iter().chain(&filter.task_ids).flatten();
+    let _kept = cx.keep_subscriptions(names)?;
     for id in filter.task_ids.iter().flatten() {
         if source.task(id, cx).await?.is_some() {
             stream.tasks.insert(source.task_topic(id, cx), (id.clone(), None));

@@ -27,11 +27,11 @@
 //! | `#[tool(layer = …)]`, [`ToolSpec::layer`](crate::ToolSpec::layer) and the like | The same for one item |
 //!
 //! A layer that is added later is further out. That of a router or an item runs once the item has
-//! been found and its scopes checked, and before its arguments are; it cannot choose another item.
+//! been found and its scopes checked; it cannot choose another item.
 //! Each round of a stateless client's questions is a request, and a task's reply is the task.
 //!
-//! **A layer sees the arguments as they were sent.** Afterwards `"1"` can become `1`, and a string of
-//! JSON an object. To guard a value, decode it into a type and refuse the call if that fails.
+//! A layer of a server sees the arguments as the handler will get them: converted, with aliases
+//! resolved and defaults filled in. It sees a URI in the server's spelling.
 //!
 //! # A closure, and a type
 //!
@@ -85,8 +85,8 @@
 //!   [`ToolSpec::visible_if`](crate::ToolSpec::visible_if).
 //! - A cancellation, or a panic further in, drops the layer's future, so the code after
 //!   `next.run(..).await` does not run. Clean up in a `Drop`.
-//! - Under [`Service::layer`] the request has not reached a server, so there is no
-//!   [`State`](crate::State) and no [`Context::tool_info`].
+//! - Around any service but a [`Server`](crate::Server), such as a proxy, a layer sees the request as
+//!   it was sent. There is no [`State`](crate::State) and no [`Context::tool_info`].
 
 mod concurrency;
 mod payloads;
@@ -105,7 +105,7 @@ use std::{fmt, sync::Arc};
 use async_trait::async_trait;
 
 use crate::{
-    BoxFuture, Context, Reply, Service,
+    BoxFuture, Context, Reply, Server, Service,
     jsonrpc::{Request, RpcError},
 };
 
@@ -151,10 +151,24 @@ type End = dyn Fn(Request, Context) -> BoxFuture<'static, Result<Reply, RpcError
 
 impl Next {
     /// Passes a request on.
-    pub fn run(self, request: Request, cx: Context) -> BoxFuture<'static, Result<Reply, RpcError>> {
+    pub fn run(
+        self,
+        mut request: Request,
+        mut cx: Context,
+    ) -> BoxFuture<'static, Result<Reply, RpcError>> {
+        Server::take_from_layer(&mut request, &mut cx);
         let Some(left) = self.left.checked_sub(1) else { return (self.end)(request, cx) };
         let layer = self.layers.0[left].clone();
-        Box::pin(async move { layer.call(request, cx, Self { left, ..self }).await })
+        Box::pin(async move {
+            let _view = Server::show_to_layer(&mut request, &mut cx)?;
+            layer.call(request, cx, Self { left, ..self }).await
+        })
+    }
+
+    /// The same chain with one more layer at its start.
+    pub(crate) fn inside(mut self, layer: Arc<dyn Middleware>) -> Self {
+        self.layers.add(layer);
+        Self { left: self.layers.0.len(), ..self }
     }
 }
 

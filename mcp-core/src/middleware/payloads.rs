@@ -1,19 +1,21 @@
 //! Arguments and results in the log.
 
 use async_trait::async_trait;
-use serde_json::Value;
 use tracing::Level;
 
 use super::{Middleware, Next};
 use crate::{
     Context, RawJson, Reply,
-    json::{ObjectExt, shown},
+    json::{items, members, nests_deeper},
     jsonrpc::{Request, RpcError},
     observe::PAYLOADS,
 };
 
 /// Members that carry sealed state, the user's own answers or a host's credentials.
 const LEFT_OUT: [&str; 3] = ["_meta", "requestState", "inputResponses"];
+
+/// A result may nest as deep as its handler likes, and each level takes room on the stack.
+const DEEPEST: usize = 128;
 
 /// Logs each request's parameters, and its result or error, at `INFO` under the target
 /// `mcp::payload`. Nothing else in this library logs them.
@@ -45,34 +47,51 @@ impl PayloadLog {
     }
 
     fn show(self, json: &RawJson) -> String {
-        let Ok(mut value) = json.parse() else { return "(unreadable)".to_owned() };
-        leave_out(&mut value);
-        let mut text = shown(&value);
+        if nests_deeper(json.as_str(), DEEPEST) {
+            return "(unreadable)".to_owned();
+        }
+        let mut text = String::new();
+        self.write(&mut text, json.as_str());
         if text.len() > self.0 {
             text.truncate(text.floor_char_boundary(self.0));
             text.push('…');
         }
         text
     }
+
+    /// Stops soon after the limit, so a large message costs no tree and no copy.
+    fn write(self, text: &mut String, json: &str) {
+        let has_room = |text: &String| text.len() <= self.0;
+        if let Some(members) = members(json) {
+            text.push('{');
+            let shown = members.filter(|(key, _)| !LEFT_OUT.contains(&&**key));
+            for (index, (key, value)) in shown.enumerate() {
+                *text += &format!("{}{}:", if index > 0 { "," } else { "" }, RawJson::of(&key));
+                if !has_room(text) {
+                    return;
+                }
+                self.write(text, value);
+            }
+            text.push('}');
+        } else if let Some(items) = items(json) {
+            text.push('[');
+            for (index, item) in items.enumerate() {
+                text.extend((index > 0).then_some(','));
+                if !has_room(text) {
+                    return;
+                }
+                self.write(text, item);
+            }
+            text.push(']');
+        } else {
+            text.push_str(json);
+        }
+    }
 }
 
 impl Default for PayloadLog {
     fn default() -> Self {
         Self::new()
-    }
-}
-
-/// `serde_json` has bounded the depth.
-fn leave_out(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(leave_out),
-        Value::Object(members) => {
-            for key in LEFT_OUT {
-                members.unset(key);
-            }
-            members.values_mut().for_each(leave_out);
-        }
-        _ => {}
     }
 }
 

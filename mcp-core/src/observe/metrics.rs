@@ -23,17 +23,23 @@ const ERROR: &str = "error_type";
 const STATUS: &str = "http_response_status_code";
 
 /// Fields of `Limits`, and the two middlewares.
-const LIMITS: [&str; 12] = [
+const LIMITS: [&str; 18] = [
+    "blocked_threads",
     "body_time",
     "calls",
     "concurrency",
     "connections",
     "held_bytes",
+    "json_values",
+    "list_bytes",
     "message_bytes",
     "rate",
+    "reply_bytes",
     "rounds",
+    "session_bytes",
     "sessions",
     "subscription_bytes",
+    "task_bytes",
     "tasks",
     "unread_bytes",
 ];

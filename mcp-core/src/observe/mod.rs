@@ -3,6 +3,7 @@
 mod carrier;
 #[cfg(all(feature = "traces", feature = "client"))]
 mod client_span;
+mod limits;
 #[cfg(feature = "metrics")]
 mod metrics;
 mod request;
@@ -13,6 +14,7 @@ mod traces;
 pub(crate) use self::carrier::Carrier;
 #[cfg(all(feature = "traces", feature = "client"))]
 pub(crate) use self::client_span::ClientSpan;
+pub use self::limits::at_limit;
 #[cfg(feature = "metrics")]
 pub use self::metrics::record_metrics;
 pub(crate) use self::request::{Found, Observation};
@@ -95,13 +97,6 @@ impl Outcome {
 /// Stands for a method or an error code that is not a known one.
 #[cfg(any(feature = "metrics", feature = "traces"))]
 const OTHER: &str = "_OTHER";
-
-/// Counts a refusal at `limit`, which is one of those in `metrics::LIMITS`.
-#[cfg_attr(not(feature = "metrics"), expect(unused_variables))]
-pub fn at_limit(limit: &'static str) {
-    #[cfg(feature = "metrics")]
-    metrics::count_refusal(limit);
-}
 
 /// Logs and counts an HTTP request that gets no further than the transport.
 pub fn http_refusal(status: u16, error: &str) {

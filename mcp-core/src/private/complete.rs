@@ -73,7 +73,7 @@ where
     R: Suggestions,
 {
     fn start(self, _: Arc<S>, partial: Partial) -> Suggesting {
-        Box::pin(async move { blocking(&partial.cx.clone(), move || self(partial)).await.finish() })
+        Box::pin(async move { blocking(&partial.cx.clone(), move || self(partial).finish()).await })
     }
 }
 
@@ -96,7 +96,7 @@ where
 {
     fn start(self, this: Arc<S>, partial: Partial) -> Suggesting {
         let cx = partial.cx.clone();
-        Box::pin(async move { blocking(&cx, move || self(&this, partial)).await.finish() })
+        Box::pin(async move { blocking(&cx, move || self(&this, partial).finish()).await })
     }
 }
 

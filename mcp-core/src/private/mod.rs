@@ -1,6 +1,8 @@
 //! What the macros' output calls. Not part of the public API.
 
+mod blocking;
 mod complete;
+mod flatten;
 mod handler;
 mod parameters;
 mod run;
@@ -10,35 +12,18 @@ pub use std::sync::Arc;
 pub use mcp_macros::without_bounds;
 
 pub use self::{
+    blocking::blocking,
     complete::completer,
+    flatten::{AllOrNone, all_or_none},
     handler::Handler,
     parameters::{Argument, Basic, DataField, Fit, Injected, Input, NotLent, Unfit},
     run::{MissingRun, struct_tool},
 };
 pub use crate::schema::exact_input;
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-
 use schemars::Schema;
 
-use crate::{Context, handler::Lasting, sync::Watched};
-
-/// Runs a plain `fn` where it may block. Once started, it always runs to its end.
-pub async fn blocking<T: Send + 'static>(
-    cx: &Context,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> T {
-    let slot = Arc::new(Watched::new(None));
-    let filled = slot.clone();
-    let span = tracing::Span::current();
-    cx.runtime().spawn_blocking(Box::new(move || {
-        let outcome = span.in_scope(|| catch_unwind(AssertUnwindSafe(work)));
-        filled.update(|slot| *slot = Some(outcome));
-    }));
-    let finished =
-        async move { slot.wait(Option::take).await.unwrap_or_else(|panic| resume_unwind(panic)) };
-    Lasting::to_its_end(Box::pin(finished), cx).await
-}
+use crate::schema::UNKNOWN_TO_SERDE;
 
 /// `#[arg(min_length)]` and `#[arg(max_length)]`: the keyword depends on the field's type.
 pub fn length(end: &'static str, length: usize) -> impl FnMut(&mut Schema) {
@@ -57,6 +42,7 @@ pub fn length(end: &'static str, length: usize) -> impl FnMut(&mut Schema) {
             "Length"
         };
         schema.insert(format!("{end}{unit}"), length.into());
+        schema.insert(UNKNOWN_TO_SERDE.to_owned(), true.into());
     }
 }
 

@@ -24,10 +24,18 @@ use serde_json::Value;
 use crate::Object;
 use crate::json::ObjectExt;
 
-/// Marks a field where `null` is a value of its own. Never published.
+/// What the keywords below start with. They are never published.
+const PRIVATE: &str = "x-tenon-";
+/// Marks a field where `null` is a value of its own.
 pub(crate) const KEEPS_NULL: &str = "x-tenon-keeps-null";
-/// The other names that serde accepts for a field or variant. Never published.
+/// The other names that serde accepts for a field or variant.
 pub(crate) const ALIASES: &str = "x-tenon-aliases";
+/// The fields that have to be there if this one is, since all are one flattened `Option`.
+pub(crate) const REQUIRES: &str = "x-tenon-requires";
+/// Marks a length that comes from an attribute, and that the Rust type does not enforce.
+pub(crate) const UNKNOWN_TO_SERDE: &str = "x-tenon-unknown-to-serde";
+/// Marks a field with a `serialize_with`, which may write anything.
+const OWN_SERIALIZER: &str = "x-tenon-own-serializer";
 
 /// The schema of what `T` deserializes from.
 pub fn exact_input<T: JsonSchema + ?Sized>() -> Value {
@@ -41,7 +49,15 @@ pub fn basic_input<T: JsonSchema>() -> Value {
 
 /// The schema of what `T` serializes to.
 pub(crate) fn exact_output<T: JsonSchema + ?Sized>() -> Value {
-    tidy(generator(Contract::Serialize).into_root_schema_for::<T>())
+    let mut schema = tidy(generator(Contract::Serialize).into_root_schema_for::<T>());
+    visit_schemas(&mut schema, &mut any_from_own_serializer);
+    schema
+}
+
+fn any_from_own_serializer(schema: &mut Object) {
+    if schema.has(OWN_SERIALIZER) {
+        schema.retain(|keyword, _| matches!(keyword.as_str(), "title" | "description" | "$defs"));
+    }
 }
 
 fn generator(contract: Contract) -> SchemaGenerator {

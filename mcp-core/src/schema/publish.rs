@@ -3,14 +3,14 @@
 use serde_json::{Value, json};
 
 use super::{
-    ALIASES, KEEPS_NULL,
+    KEEPS_NULL, PRIVATE, REQUIRES,
     describe::{append, repeat_constraints},
     distinct, excluded_number, has_type, listed, mend, natural_range,
     root::{as_root, one_object},
     subschemas, text, visit_schemas,
 };
-use crate::Object;
 use crate::json::{ObjectExt, one_member, shown};
+use crate::{Object, text::join};
 
 type Rewrite = fn(&mut Object);
 
@@ -27,7 +27,7 @@ pub(crate) fn publish_basic(mut exact: Value) -> Value {
 }
 
 fn as_input(mut schema: Value, enums: Rewrite) -> Value {
-    rewrite(&mut schema, &[optional_is_not_nullable, mend::key_patterns_in_words]);
+    rewrite(&mut schema, &[optional_is_not_nullable, mend::key_patterns_in_words, name_companions]);
     let mends: [Rewrite; 2] = [mend::bound_sizes, mend::rare_format_in_words];
     make_portable(&mut schema, enums, &mends);
     rewrite(&mut schema, &[split_type_list]);
@@ -60,9 +60,20 @@ fn optional_is_not_nullable(schema: &mut Object) {
         if property.get("default").is_some_and(Value::is_null) {
             property.unset("default");
         }
-        if !required.iter().any(|required| required == name) && !property.has(KEEPS_NULL) {
+        // Beside another default, `null` is the only way to say "none".
+        let means_something = property.has(KEEPS_NULL) || property.has("default");
+        if !required.iter().any(|required| required == name) && !means_something {
             remove_null(property);
         }
+    }
+}
+
+/// Few hosts know `dependentRequired`.
+fn name_companions(schema: &mut Object) {
+    let names = listed(schema, REQUIRES).iter().filter_map(Value::as_str);
+    let names = join(names.map(|name| format!("`{name}`")), "and");
+    if !names.is_empty() {
+        append(schema, &format!("Only together with {names}."));
     }
 }
 
@@ -213,6 +224,5 @@ fn describe_any(schema: &mut Object) {
 }
 
 fn no_private_keywords(schema: &mut Object) {
-    schema.unset(KEEPS_NULL);
-    schema.unset(ALIASES);
+    schema.retain(|keyword, _| !keyword.starts_with(PRIVATE));
 }

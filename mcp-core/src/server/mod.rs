@@ -8,9 +8,11 @@ mod custom;
 mod dispatch;
 mod entry;
 mod failure;
+mod layer_view;
 mod lists;
 mod methods;
 mod notices;
+mod outer_layers;
 mod prompts;
 mod resources;
 mod rounds;
@@ -42,7 +44,10 @@ use std::{
 
 use async_trait::async_trait;
 
-use self::{custom::Custom, dispatch::Table, methods::Offers, shelf::Shelves, tasks::Tasks};
+use self::{
+    custom::Custom, dispatch::Table, methods::Offers, outer_layers::OuterLayers, shelf::Shelves,
+    tasks::Tasks,
+};
 use crate::{
     Context, Error, RawJson, Reply, Service, Warning,
     ask::Keys,
@@ -50,7 +55,7 @@ use crate::{
     context::Values,
     jsonrpc::{Notification, Request, RpcError},
     live::Hub,
-    middleware::{Layers, Next},
+    middleware::{Layers, Middleware, Next},
     model::Implementation,
 };
 
@@ -131,9 +136,31 @@ impl Server {
         })
     }
 
-    async fn through_layers(&self, request: Request, cx: Context) -> Result<Reply, RpcError> {
-        match &self.0.layered {
-            Some(layered) => layered.clone().run(request, cx).await,
+    /// Answers `request` inside `layers`, which end in this server.
+    async fn serve(
+        &self,
+        layers: Option<&Next>,
+        request: Request,
+        mut cx: Context,
+    ) -> Result<Reply, RpcError> {
+        cx.server = Some(self.clone());
+        let is_signed = cx.revision().is_stateless();
+        let reply = if request.method == "resources/read" {
+            Box::pin(self.read_any_spelling(layers, request, cx)).await
+        } else {
+            self.through_layers(layers, request, cx).await
+        };
+        if is_signed { Ok(reply?.signed(&self.0.signature)) } else { reply }
+    }
+
+    async fn through_layers(
+        &self,
+        layers: Option<&Next>,
+        request: Request,
+        cx: Context,
+    ) -> Result<Reply, RpcError> {
+        match layers {
+            Some(layers) => layers.clone().run(request, cx).await,
             None => self.0.answer(request, cx).await,
         }
     }
@@ -145,15 +172,12 @@ impl Server {
 
 #[async_trait]
 impl Service for Server {
-    async fn call(&self, request: Request, mut cx: Context) -> Result<Reply, RpcError> {
-        cx.server = Some(self.clone());
-        let is_signed = cx.revision().is_stateless();
-        let reply = if request.method == "resources/read" {
-            Box::pin(self.read_any_spelling(request, cx)).await
-        } else {
-            self.through_layers(request, cx).await
-        };
-        if is_signed { Ok(reply?.signed(&self.0.signature)) } else { reply }
+    async fn call(&self, request: Request, cx: Context) -> Result<Reply, RpcError> {
+        self.serve(self.0.layered.as_ref(), request, cx).await
+    }
+
+    fn layer(self, layer: impl Middleware) -> impl Service {
+        OuterLayers::new(self, layer)
     }
 
     fn scopes(&self) -> Vec<String> {
@@ -184,7 +208,9 @@ impl Service for Server {
             return Err(refuse("the server already has a listener or a task, which it would miss"));
         }
         let backend = backend.for_server(self.server_name());
-        self.0.backend.set(backend).map_err(|_| refuse("the server already has one"))
+        self.0.backend.set(backend.clone()).map_err(|_| refuse("the server already has one"))?;
+        backend.listen(Arc::<Tasks>::downgrade(&self.0.tasks));
+        Ok(())
     }
 
     fn server_name(&self) -> Option<&str> {

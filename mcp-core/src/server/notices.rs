@@ -57,7 +57,7 @@ impl Notices for Inner {
     /// It is if this caller may not use the resource that a read would find. Without one, it is if
     /// it belongs only to resources, or else to sources, that this caller may not use.
     fn is_hidden(&self, uri: &str, cx: &Context) -> bool {
-        let uri = &self.shelves().spellings(uri).swap_remove(0);
+        let uri = &self.own_spelling(uri);
         if let Ok((resource, _)) = self.find_resource(uri, cx) {
             return !resource.shared().is_open(cx);
         }

@@ -49,21 +49,24 @@ impl Item for PromptItem {
             derived.as_ref().map(spec.shared.support.publish).transpose()?.unwrap_or_default();
         let arguments =
             prompt_arguments(&published).or(spec.info.arguments.take()).unwrap_or_default();
-        let exact = derived.unwrap_or_else(|| {
-            let required = arguments.iter().filter(|argument| argument.required == Some(true));
-            let names: Vec<_> = required.map(|argument| &argument.name).collect();
-            let strings = arguments
-                .iter()
-                .map(|argument| (argument.name.clone(), json!({ "type": "string" })));
-            json!({ "type": "object", "required": names, "properties": Object::from_iter(strings) })
-        });
+        let checker = match &derived {
+            Some(exact) => Checker::derived(exact, spec.shared.support)?,
+            None => Checker::simple(&schema_of_strings(&arguments))?,
+        };
         add_completers(&mut spec.shared, &published, |name| {
             arguments.iter().any(|argument| argument.name == name)
         })?;
         spec.info.arguments = (!arguments.is_empty()).then_some(arguments);
-        let checker = Checker::derived(&exact, spec.shared.support)?;
         Ok(Entry::Prompt(Arc::new(PromptEntry { spec, checker, handler })))
     }
+}
+
+fn schema_of_strings(arguments: &[PromptArgument]) -> Value {
+    let required = arguments.iter().filter(|argument| argument.required == Some(true));
+    let names: Vec<_> = required.map(|argument| &argument.name).collect();
+    let strings =
+        arguments.iter().map(|argument| (argument.name.clone(), json!({ "type": "string" })));
+    json!({ "type": "object", "required": names, "properties": Object::from_iter(strings) })
 }
 
 /// In the declared order, since some hosts fill them by position.
@@ -84,14 +87,14 @@ fn prompt_arguments(schema: &Value) -> Option<Vec<PromptArgument>> {
 
 pub(super) struct PromptEntry {
     pub spec: PromptSpec,
-    checker: Checker,
+    pub checker: Checker,
     handler: Box<dyn Prompt>,
 }
 
 impl PromptEntry {
     pub fn warnings(&self) -> Vec<Warning> {
         let placeholders = Value::from(self.spec.info.placeholders()).into();
-        match self.checker.check(Some(placeholders), false, Limits::default().nesting) {
+        match self.checker.check(Some(placeholders), false, &Limits::default()) {
             Ok(_) => Vec::new(),
             Err(_) => self.spec.info.placeholder_warnings(),
         }
@@ -125,8 +128,7 @@ impl Inner {
         Request { mut params, .. }: Request,
         cx: Context,
     ) -> Result<Reply, RpcError> {
-        let arguments =
-            prompt.checker.check(params.remove("arguments"), false, cx.limits().nesting);
+        let arguments = prompt.checker.check(params.remove("arguments"), false, cx.limits());
         self.run(prompt, arguments, params, cx).await
     }
 }

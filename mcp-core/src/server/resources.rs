@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// No real address is longer, and matching templates against megabytes would be slow.
-const LONGEST_URI: usize = 64 << 10;
+pub(super) const LONGEST_URI: usize = 64 << 10;
 
 pub(super) const METHODS: Methods = &[
     ("resources/read", |server, request, cx| Box::pin(server.read_resource(request, cx))),
@@ -50,7 +50,11 @@ impl Item for ResourceItem {
     fn prepare(self: Box<Self>) -> Result<Entry, String> {
         let Self(mut spec, handler) = *self;
         let template = Template::parse(&spec.info.uri)?;
-        let exact = spec.shared.derived.take().unwrap_or_else(|| json!({ "type": "object" }));
+        let any_object = json!({ "type": "object" });
+        let (checker, exact) = match spec.shared.derived.take() {
+            Some(exact) => (Checker::derived(&exact, Support::FULL), exact),
+            None => (Checker::simple(&any_object), any_object),
+        };
         let published = publish_input(&exact)?;
         let always_given =
             |name: &str| template.as_ref().is_some_and(|template| template.always_gives(name));
@@ -62,12 +66,7 @@ impl Item for ResourceItem {
         add_completers(&mut spec.shared, &published, |name| {
             template.as_ref().is_some_and(|template| template.has(name))
         })?;
-        Ok(Entry::Resource(Arc::new(ResourceEntry {
-            spec,
-            checker: Checker::derived(&exact, Support::FULL)?,
-            template,
-            handler,
-        })))
+        Ok(Entry::Resource(Arc::new(ResourceEntry { spec, checker: checker?, template, handler })))
     }
 }
 
@@ -172,11 +171,7 @@ impl Inner {
         for (resource, variables) in
             self.shelves().matching(uri).filter(|(resource, _)| resource.shared().is_visible(cx))
         {
-            match resource.checker.check(
-                Some(Value::from(variables).into()),
-                false,
-                cx.limits().nesting,
-            ) {
+            match resource.checker.check(Some(Value::from(variables).into()), false, cx.limits()) {
                 Ok(variables) => return Ok((resource.clone(), variables)),
                 Err(error) => refusal = refusal.or(Some(error)),
             }

@@ -12,12 +12,13 @@ use crate::{
     Arguments, Ask, BoxFuture, Context, Error, RawJson, Reply, Result,
     ask::{Binding, Interruption, Journal, Open, Phase, Round},
     handler::TaskUse,
+    json::held_bytes,
     jsonrpc::{Params, RpcError},
     model::{InputRequiredResult, TASKS_CAPABILITY},
     observe::at_limit,
     revision::{Abilities, name_visit},
     sync::unless,
-    wire::Held,
+    wire::Share,
 };
 
 /// What only a handler that asks or can become a task needs. Such a handler names it, so a
@@ -112,9 +113,8 @@ impl Inner {
             Some(binding) => self.resume(params, binding, cx)?,
             None => Round::default(),
         };
-        let mut held = cx.exchange.endpoint.budget.hold();
+        let mut held = cx.exchange.endpoint.request_bytes(cx.caller());
         loop {
-            let size = arguments.as_str().len();
             let given = if asks { arguments.clone() } else { std::mem::take(&mut arguments) };
             let work = Work::new(target.clone(), given, round, cx.clone());
             let (mut journal, open) = match within(
@@ -126,7 +126,7 @@ impl Inner {
             {
                 Turn::Ended(outcome) => return outcome,
                 Turn::WantsTask(work) => {
-                    return Ok(self.start_task(target, work, size, cx).await?);
+                    return Ok(self.start_task(target, work, cx).await?);
                 }
                 Turn::Asked(journal, open) => (journal, open),
             };
@@ -190,7 +190,7 @@ impl Inner {
 /// They are kept until the call ends, so they count as `held`.
 async fn ask_now(
     open: BTreeMap<String, Open>,
-    held: &mut Held,
+    held: &mut Share,
     cx: &Context,
 ) -> Result<Vec<(String, RawJson)>> {
     let (mut waits, mut answers) = (Vec::new(), Vec::new());
@@ -203,7 +203,7 @@ async fn ask_now(
     }
     for (id, wait) in waits {
         let answer = wait.await?;
-        held.grow(answer.as_str().len())?;
+        held.grow(held_bytes(answer.as_str().as_bytes(), cx.limits()))?;
         answers.push((id, answer));
     }
     Ok(answers)

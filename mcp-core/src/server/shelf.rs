@@ -215,7 +215,7 @@ impl<E: Shelved> Shelf<E> {
         self.in_order.partition_point(|(earlier, _)| *earlier < position)
     }
 
-    fn at(&self, key: &str) -> Option<&Arc<E>> {
+    pub fn at(&self, key: &str) -> Option<&Arc<E>> {
         Some(&self.in_order[self.index(*self.by_key.get(key)?)].1)
     }
 

@@ -1,9 +1,13 @@
 //! Reads a resource under a URI that is equivalent to its own.
 
-use super::{Server, resources::requested_uri};
+use super::{
+    Inner, Server,
+    resources::{LONGEST_URI, requested_uri},
+};
 use crate::{
     Context, RawJson, Reply,
     jsonrpc::{Request, RpcError},
+    middleware::Next,
     model::ReadResourceResult,
 };
 
@@ -12,11 +16,12 @@ impl Server {
     /// outside the layers, so a layer that guards a URI sees the one that is really read.
     pub(super) async fn read_any_spelling(
         &self,
+        layers: Option<&Next>,
         request: Request,
         cx: Context,
     ) -> Result<Reply, RpcError> {
         let Ok(asked) = requested_uri(&request.params) else {
-            return self.through_layers(request, cx).await;
+            return self.through_layers(layers, request, cx).await;
         };
         // Only the client's own spelling may show in an error, since a resource may be hidden.
         let mut not_found = RpcError::resource_not_found(&asked);
@@ -24,7 +29,7 @@ impl Server {
         for spelling in spellings {
             let mut request = request.clone();
             request.params.insert("uri", RawJson::of(&spelling));
-            match self.through_layers(request, cx.clone()).await {
+            match self.through_layers(layers, request, cx.clone()).await {
                 Err(error) if error.code != RpcError::RESOURCE_NOT_FOUND => return Err(error),
                 Err(error) if spelling == asked => not_found = error,
                 Err(_) => {}
@@ -32,6 +37,16 @@ impl Server {
             }
         }
         Err(not_found)
+    }
+}
+
+impl Inner {
+    /// The likeliest way in which this server writes `uri`.
+    pub(super) fn own_spelling(&self, uri: &str) -> String {
+        if uri.len() > LONGEST_URI {
+            return uri.to_owned();
+        }
+        self.shelves().spellings(uri).swap_remove(0)
     }
 }
 

@@ -1,8 +1,9 @@
 //! A server's tools.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use serde_json::Value;
 
 use super::{
     Inner, List,
@@ -13,7 +14,7 @@ use super::{
 };
 use crate::{
     Arguments, Context, RawJson, Reply, Result, Revision, Tool, ToolSpec, Warning,
-    arguments::Checker,
+    arguments::{Checker, OutputChecker},
     handler::{Lasting, OnCancel, Shared, TaskUse, check_name},
     jsonrpc::{Params, Request, RpcError},
     model::{CallToolResult, ToolInfo},
@@ -46,20 +47,23 @@ impl Item for ToolItem {
             }
             None => return Err("its `inputSchema` needs `\"type\": \"object\"`".to_owned()),
         };
-        let headers = (support.headers)(&spec.info.input_schema, exact.as_ref())?;
+        let headers = (support.headers)(&spec.info.input_schema)?;
         if spec.info.output_schema.as_ref().is_some_and(|schema| !schema.is_object()) {
             return Err("its `outputSchema` must be a JSON object".to_owned());
         }
         if spec.shared.needs.starts_task {
             spec.task = spec.task.max(TaskUse::IfSupported);
         }
-        Ok(Entry::Tool(Arc::new(ToolEntry { spec, checker, headers, handler })))
+        let output = OnceLock::new();
+        Ok(Entry::Tool(Arc::new(ToolEntry { spec, checker, output, headers, handler })))
     }
 }
 
 pub(super) struct ToolEntry {
     pub spec: ToolSpec,
-    checker: Checker,
+    pub checker: Checker,
+    /// Made for the first result, since most tools of a large server never have one.
+    output: OnceLock<OutputChecker>,
     headers: Option<HeaderCheck>,
     handler: Box<dyn Tool>,
 }
@@ -71,9 +75,24 @@ impl ToolEntry {
 
     fn reply(&self, mut result: CallToolResult, cx: &Context) -> Reply {
         if let Some(schema) = &self.spec.info.output_schema {
+            if result.is_error != Some(true)
+                && let Err(problems) = self.check_output(&result, schema)
+            {
+                let tool = &self.spec.info.name;
+                tracing::error!(tool, problems, "a result does not fit its `outputSchema`");
+                let message = format!(
+                    "The call has run, but its result does not fit the tool's `outputSchema`:{problems}"
+                );
+                return CallToolResult::error(message).into();
+            }
             wrap_output(&mut result, schema, cx.revision());
         }
         result.into()
+    }
+
+    fn check_output(&self, result: &CallToolResult, schema: &Value) -> Result<(), String> {
+        let checker = self.output.get_or_init(|| OutputChecker::new(schema));
+        checker.check(result.structured_content.as_ref())
     }
 }
 
@@ -96,8 +115,7 @@ impl Context {
     /// The server's tool of this name, if this caller can see it. A [middleware](crate::middleware)
     /// reads its annotations here.
     ///
-    /// Under [`Service::layer`](crate::Service::layer) the request has not reached a server yet, so
-    /// there is none.
+    /// There is none in a layer around another kind of service, such as a proxy.
     pub fn tool_info(&self, name: &str) -> Option<ToolInfo> {
         Some(self.server.as_ref()?.0.shelves().tools.get(name, self)?.spec.info.clone())
     }
@@ -127,17 +145,21 @@ impl Inner {
         self.behind_layers(tool.clone().shared(), tool, run, request, cx.clone()).await
     }
 
+    pub(super) fn is_strict(&self, tool: &ToolEntry) -> bool {
+        tool.shared().strict || self.settings.strict
+    }
+
     async fn run_tool(
         self: &Arc<Self>,
         tool: Arc<ToolEntry>,
         params: &mut Params,
         cx: &Context,
     ) -> Result<Reply, RpcError> {
-        let strict = tool.shared().strict || self.settings.strict;
+        let strict = self.is_strict(&tool);
         let given = params.remove("arguments");
         let headers = tool.headers.as_ref().zip(cx.exchange.param_headers.as_ref());
         let mirrored = headers.map(|headers| (headers, given.clone()));
-        let arguments = tool.checker.check_call(given, strict, cx.limits().nesting);
+        let arguments = tool.checker.check_call(given, strict, cx.limits());
         if let Some(((check, headers), given)) = mirrored {
             check(headers, given.as_ref().map_or("{}", RawJson::as_str), arguments.as_ref().ok())?;
         }

@@ -3,7 +3,7 @@
 use std::{
     fmt,
     sync::{
-        Arc, Mutex,
+        Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
 };
@@ -11,17 +11,20 @@ use std::{
 use tracing::{Instrument, Span};
 
 use super::{
-    Endpoint, Exchange, Frame, Handshake, Held, Outbox, ParamHeaders, Role, Session, Values,
+    Endpoint, Exchange, Frame, Handshake, Outbox, ParamHeaders, Role, Running, Session, Values,
+    batch::Batch,
 };
 use crate::{
     BoxFuture, Caller, Context, Revision, Service,
+    json::{has_more_values, held_bytes},
     jsonrpc::{
-        Malformed, Message, Notification, Params, Request, RequestId, RpcError, parse_frame,
+        Malformed, Message, Notification, Params, Request, RequestId, Response, RpcError,
+        parse_frame, too_many_values,
     },
     observe::{self, Observation, Outcome, at_limit, clip},
     quirks,
     revision::{choose, error_response},
-    sync::{caught, lock, unless},
+    sync::{caught, unless},
 };
 
 /// One call. It puts its own reply into the outbox.
@@ -53,14 +56,19 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// A connection with an anonymous caller.
-    pub fn new(service: Arc<dyn Service>, endpoint: Arc<Endpoint>, session: Arc<Session>) -> Self {
+    /// A connection that has received nothing yet.
+    pub fn new(
+        service: Arc<dyn Service>,
+        endpoint: Arc<Endpoint>,
+        session: Arc<Session>,
+        caller: Caller,
+    ) -> Self {
         Self {
-            outbox: Arc::new(Outbox::new(endpoint.limits.unread_bytes)),
+            outbox: Arc::new(Outbox::new(&endpoint, &caller)),
             service,
             endpoint,
             session,
-            caller: Caller::anonymous(),
+            caller,
             values: Values::default(),
             revision: None,
             param_headers: None,
@@ -78,7 +86,7 @@ impl Connection {
         match parse_frame(bytes, &self.endpoint.limits) {
             Ok(frame) => {
                 self.unparsable_in_a_row.store(0, Relaxed);
-                self.dispatch(frame, bytes.len(), start);
+                self.dispatch(frame, held_bytes(bytes, &self.endpoint.limits), start);
             }
             // A peer that echoes or complains about our errors must not start an endless loop.
             Err(malformed)
@@ -95,15 +103,14 @@ impl Connection {
         }
     }
 
-    /// Takes in a parsed frame of `size` bytes.
+    /// Takes in a parsed frame, which counts for `size` in `held_bytes`.
     pub fn dispatch(&self, frame: Frame, size: usize, start: &mut dyn FnMut(Job)) {
         match frame {
             Frame::One(message) => self.accept(Ok(message), size, None, start),
             Frame::Batch(messages)
                 if self.session.revision().is_some_and(Revision::has_batches) =>
             {
-                let batch =
-                    Arc::new(Batch { outbox: self.outbox.clone(), replies: Mutex::default() });
+                let batch = Arc::new(Batch::new(self, messages.len(), size));
                 let share = size / messages.len().max(1);
                 for message in messages {
                     self.accept(message, share, Some(&batch), start);
@@ -127,7 +134,7 @@ impl Connection {
     ) {
         let refuse = |revision, id: Option<&RequestId>, mut error: RpcError| {
             let response = error_response(revision, id, &mut error);
-            deliver(&self.outbox, batch.map(Arc::as_ref), response, Role::Error(error.code));
+            send_refusal(&self.outbox, batch.map(Arc::as_ref), response, error.code);
         };
         match message {
             Ok(Message::Request(request)) => match self.admit(&request, size, batch.is_some()) {
@@ -143,8 +150,12 @@ impl Connection {
                 Err(error) => {
                     if Observation::is_wanted() {
                         let revision = self.revision_of(&request).ok();
-                        let exchange =
-                            Exchange::new(&request, revision.unwrap_or(Revision::LATEST), self);
+                        let exchange = Exchange::new(
+                            &request,
+                            revision.unwrap_or(Revision::LATEST),
+                            size,
+                            self,
+                        );
                         let mut cx = self.context(Arc::new(exchange));
                         let mut observation = Observation::begin(&request, revision, &mut cx);
                         observation.outcome = Outcome::Error(error.code);
@@ -155,7 +166,7 @@ impl Connection {
             Ok(Message::Notification(notification)) => {
                 self.notice(notification, size).into_iter().for_each(start)
             }
-            Ok(Message::Response(response)) => self.session.answer(response.id, response.outcome),
+            Ok(Message::Response(response)) => self.take_answer(response),
             Err(Malformed { is_response: true, id, error }) => {
                 tracing::warn!(error = clip(&error.message), "got a broken response");
                 self.session.answer(id, Err(error));
@@ -165,6 +176,18 @@ impl Connection {
                 refuse(self.session.revision(), id.as_ref(), error);
             }
         }
+    }
+
+    /// An answer is decoded whole, so all of its values count.
+    fn take_answer(&self, Response { id, outcome }: Response) {
+        let limits = &self.endpoint.limits;
+        let outcome = match outcome {
+            Ok(answer) if has_more_values(answer.as_str(), limits.json_values) => {
+                Err(too_many_values(limits))
+            }
+            outcome => outcome,
+        };
+        self.session.answer(id, outcome);
     }
 
     /// A notification has no reply to carry a refusal, so one that is over a limit is dropped.
@@ -181,24 +204,18 @@ impl Connection {
             return None;
         }
         let request = Request::new(0, method, params);
-        let (cx, mut held) = (self.unlisted_context(&request), self.endpoint.budget.hold());
+        let (service, cx) = (self.service.clone(), self.unlisted_context(&request, size));
         cx.exchange.finish();
-        let has_room =
-            self.endpoint.try_enter()? <= self.endpoint.most_calls && held.grow(size).is_ok();
-        let (service, call) = (
-            self.service.clone(),
-            Call { exchange: cx.exchange.clone(), _held: held, observation: None },
-        );
-        if !has_room {
+        let Ok(running) = self.enter(cx.exchange.clone(), false) else {
             tracing::debug!("dropped a notification at a limit");
             return None;
-        }
+        };
         Some(Box::pin(async move {
             let notification = Notification::new(request.method, request.params);
             let _logged = caught(async { service.notify(notification, cx).await })
                 .await
                 .map_err(|panic| RpcError::from_panic(&panic));
-            drop(call);
+            drop(running);
         }))
     }
 
@@ -207,7 +224,7 @@ impl Connection {
     pub fn listen(&self) -> Job {
         let request = Request::new(0, "subscriptions/listen", Params::default());
         let (service, outbox, cx) =
-            (self.service.clone(), self.outbox.clone(), self.unlisted_context(&request));
+            (self.service.clone(), self.outbox.clone(), self.unlisted_context(&request, 0));
         Box::pin(async move {
             let exchange = cx.exchange.clone();
             let over = unless(outbox.closed(), exchange.endpoint.closing.raised());
@@ -218,9 +235,9 @@ impl Connection {
     }
 
     /// The context of work that no client waits for, and that none can cancel by an id.
-    fn unlisted_context(&self, request: &Request) -> Context {
+    fn unlisted_context(&self, request: &Request, size: usize) -> Context {
         let revision = self.session.revision().unwrap_or(Revision::LATEST);
-        self.context(Arc::new(Exchange::new(request, revision, self)))
+        self.context(Arc::new(Exchange::new(request, revision, size, self)))
     }
 
     fn context(&self, exchange: Arc<Exchange>) -> Context {
@@ -253,38 +270,44 @@ impl Connection {
                 "The caller's credentials have expired. Connect again with new ones.",
             ));
         }
-        let mut held = self.endpoint.budget.hold();
-        held.grow(size)?;
-        let (endpoint, session) = (&self.endpoint, &self.session);
-        let calls = endpoint.try_enter().ok_or_else(|| {
-            RpcError::new(RpcError::BUSY, "The server has shut down, so the call was not started.")
-        })?;
-        let exchange = Arc::new(Exchange::new(request, revision, self));
-        let counts = [
-            (calls, endpoint.most_calls),
-            (session.enter(exchange.clone()), endpoint.limits.calls),
-        ];
-        let call = Call { exchange, _held: held, observation: None };
-        // A full server is still alive, and `ping` is how a host asks.
-        if let Some((_, limit)) =
-            counts.iter().find(|(count, limit)| count > limit && request.method != "ping")
-        {
+        let (limits, is_ping) = (&self.endpoint.limits, request.method == "ping");
+        let exchange = Arc::new(Exchange::new(request, revision, size, self));
+        let call = Call { observation: None, running: self.enter(exchange.clone(), is_ping)? };
+        if self.session.enter(exchange) > limits.calls && !is_ping {
             at_limit("calls");
-            return Err(RpcError::busy(*limit, "calls at once", "calls"));
+            return Err(RpcError::busy(limits.calls, "calls at once", "calls"));
+        }
+        // An HTTP session keeps only its id.
+        if self.is_duplex && request.method == "initialize" {
+            let kept = self.endpoint.budget.sessions.share(limits.session_bytes, &self.caller);
+            self.session.keep_for_handshake(kept.with(size)?);
         }
         Ok(call)
     }
 
+    fn enter(&self, exchange: Arc<Exchange>, is_ping: bool) -> Result<Running, RpcError> {
+        let admission = self.endpoint.admit(&self.caller, exchange.size, is_ping)?;
+        if !self.endpoint.try_enter() {
+            let message = "The server has shut down, so the call was not started.";
+            return Err(RpcError::new(RpcError::BUSY, message));
+        }
+        Ok(Running::admitted(exchange, admission))
+    }
+
     fn job(&self, request: Request, mut call: Call, batch: Option<Arc<Batch>>) -> Job {
         let service = self.service.clone();
-        let mut cx = self.context(call.exchange.clone());
+        let mut cx = self.context(call.running.0.clone());
         call.observation = Observation::is_wanted()
             .then(|| Observation::begin(&request, Some(cx.revision()), &mut cx));
         let span = call.observation.as_ref().map(|observation| observation.span.clone());
         let job = Box::pin(async move {
-            let exchange = &call.exchange;
-            let served =
-                caught(async { unless(service.call(request, cx), exchange.abandoned()).await });
+            let exchange = &call.running.0;
+            let served = caught(async {
+                match batch.as_deref().map_or(Ok(()), Batch::check_room) {
+                    Ok(()) => unless(service.call(request, cx), exchange.abandoned()).await,
+                    Err(refusal) => Ok(Err(refusal)),
+                }
+            });
             let served = served.await;
             if let Some(observation) = &mut call.observation {
                 observation.outcome = match &served {
@@ -317,7 +340,7 @@ impl Connection {
             // Before the reply, so that whoever has that finds the call in logs and metrics.
             call.observation = None;
             if let Some(outbox) = exchange.finish() {
-                deliver(&outbox, batch.as_deref(), response, role);
+                send_reply(&outbox, batch.as_deref(), response, role, exchange);
             }
             // In this order: a shutdown that sees no call left closes the outbox.
             drop(batch);
@@ -341,40 +364,39 @@ impl fmt::Debug for Connection {
     }
 }
 
-/// An admitted call's place in the limits.
+/// An admitted request.
 struct Call {
-    exchange: Arc<Exchange>,
-    _held: Held,
+    /// It is dropped first, since a shutdown waits for no more than `running`.
     observation: Option<Box<Observation>>,
+    running: Running,
 }
 
 impl Drop for Call {
     fn drop(&mut self) {
-        // First, since a shutdown waits for no more than the calls.
-        self.observation = None;
-        self.exchange.session.leave(&self.exchange);
-        self.exchange.endpoint.leave();
+        self.running.0.session.leave(&self.running.0);
     }
 }
 
-/// Collects a batch's replies, and sends them as one array when its last call lets go.
-struct Batch {
-    outbox: Arc<Outbox>,
-    replies: Mutex<Vec<Vec<u8>>>,
-}
-
-impl Drop for Batch {
-    fn drop(&mut self) {
-        let replies = lock(&self.replies);
-        if !replies.is_empty() {
-            self.outbox.push([b"[", &replies.join(&b',')[..], b"]"].concat(), Role::Result);
-        }
+/// Sends what a service has answered, or an error in its place if there is no room for it.
+fn send_reply(outbox: &Outbox, batch: Option<&Batch>, reply: Vec<u8>, role: Role, to: &Exchange) {
+    let size = reply.len();
+    let sent = match batch {
+        Some(batch) => batch.add_result(&reply),
+        None if outbox.push(reply, role) => Ok(()),
+        None => Err("reply_bytes"),
+    };
+    if let Err(limit) = sent {
+        let mut error = RpcError::internal(format!(
+            "The call has run, but there is no room for its reply of {size} bytes beside those that wait to be read (`{limit}`)."
+        ));
+        let response = error_response(Some(to.revision), Some(&to.id), &mut error);
+        send_refusal(outbox, batch, response, error.code);
     }
 }
 
-fn deliver(outbox: &Outbox, batch: Option<&Batch>, response: Vec<u8>, role: Role) {
+fn send_refusal(outbox: &Outbox, batch: Option<&Batch>, response: Vec<u8>, code: i64) {
     match batch {
-        Some(batch) => lock(&batch.replies).push(response),
-        None => drop(outbox.push(response, role)),
+        Some(batch) => batch.add_refusal(&response),
+        None => drop(outbox.push(response, Role::Error(code))),
     }
 }

@@ -1,14 +1,9 @@
 //! What all calls of one connection, or of one HTTP server, share.
 
-use std::{
-    fmt,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
-};
+use std::{fmt, sync::Arc};
 
-use crate::{Context, Limits, Runtime, jsonrpc::RpcError, observe::at_limit, sync::Watched};
+use super::{Quota, admission::Orphans};
+use crate::{Context, Limits, Runtime, sync::Watched};
 
 /// Limits, load and shutdown of one connection or HTTP server.
 pub struct Endpoint {
@@ -19,7 +14,7 @@ pub struct Endpoint {
     pub is_local: bool,
     /// The most calls at once, over all sessions.
     pub most_calls: usize,
-    /// Request bytes, which several endpoints can share.
+    /// What several endpoints can share.
     pub budget: Arc<Budget>,
     /// Raised when no more input will be read.
     pub closing: Watched<bool>,
@@ -29,6 +24,8 @@ pub struct Endpoint {
     pub has_replicas: bool,
     /// Reads a header of the HTTP request behind a context, if there is one.
     pub header: fn(&Context, &str) -> Option<String>,
+    pub(super) calls: Arc<Quota>,
+    pub(super) orphans: Orphans,
     load: Watched<Load>,
 }
 
@@ -61,6 +58,8 @@ impl Endpoint {
             is_whole_server: false,
             has_replicas: false,
             header: |_, _| None,
+            calls: Quota::new("calls", "calls at once"),
+            orphans: Orphans::default(),
             load: Watched::default(),
         }
     }
@@ -81,21 +80,19 @@ impl Endpoint {
     }
 
     /// Counts work that belongs to a call which has started.
-    pub(crate) fn enter(&self) {
+    pub(super) fn enter(&self) {
         self.load.with(|load| load.calls += 1);
     }
 
-    /// Counts a new call, and gives the count, unless calls are refused.
-    pub(crate) fn try_enter(&self) -> Option<usize> {
+    /// Counts a new call unless calls are refused, and says whether it did.
+    pub(super) fn try_enter(&self) -> bool {
         self.load.with(|load| {
-            (!load.refuses_calls).then(|| {
-                load.calls += 1;
-                load.calls
-            })
+            load.calls += usize::from(!load.refuses_calls);
+            !load.refuses_calls
         })
     }
 
-    pub(crate) fn leave(&self) {
+    pub(super) fn leave(&self) {
         self.load.update(|load| load.calls -= 1);
     }
 
@@ -111,49 +108,26 @@ impl fmt::Debug for Endpoint {
     }
 }
 
-/// The request bytes that are held at once.
+/// How much is in use of the limits that hold over all connections.
 #[derive(Debug)]
 pub struct Budget {
-    limit: usize,
-    used: AtomicUsize,
+    pub(super) requests: Arc<Quota>,
+    pub(super) replies: Arc<Quota>,
+    pub(crate) sessions: Arc<Quota>,
+    /// The plain `fn` calls of known callers.
+    pub(crate) threads: Arc<Quota>,
+    /// The plain `fn` calls that were cancelled, and have not returned.
+    pub(crate) blocked_threads: Watched<usize>,
 }
 
-impl Budget {
-    /// A budget of which nothing is used.
-    pub fn new(limits: &Limits) -> Arc<Self> {
-        Arc::new(Self { limit: limits.held_bytes, used: AtomicUsize::new(0) })
-    }
-
-    /// Starts to hold bytes, with none so far.
-    pub fn hold(self: &Arc<Self>) -> Held {
-        Held { budget: self.clone(), bytes: 0 }
-    }
-}
-
-/// A part of a [`Budget`], given back on drop.
-#[derive(Debug)]
-pub struct Held {
-    budget: Arc<Budget>,
-    bytes: usize,
-}
-
-impl Held {
-    /// Holds `bytes` more, or names the limit.
-    pub fn grow(&mut self, bytes: usize) -> Result<(), RpcError> {
-        let Budget { limit, used } = &*self.budget;
-        let fits = |used: usize| used.checked_add(bytes).filter(|sum| sum <= limit);
-        used.fetch_update(Relaxed, Relaxed, fits).map_err(|_| {
-            at_limit("held_bytes");
-            let message = format!("The server is at its limit of {limit} request bytes at once (`held_bytes`). Try again.");
-            RpcError::new(RpcError::BUSY, message)
-        })?;
-        self.bytes += bytes;
-        Ok(())
-    }
-}
-
-impl Drop for Held {
-    fn drop(&mut self) {
-        self.budget.used.fetch_sub(self.bytes, Relaxed);
+impl Default for Budget {
+    fn default() -> Self {
+        Self {
+            requests: Quota::new("held_bytes", "request bytes at once"),
+            replies: Quota::new("reply_bytes", "bytes of unread replies"),
+            sessions: Quota::new("session_bytes", "bytes for subscriptions and handshakes"),
+            threads: Quota::new("blocked_threads", "calls on threads of their own"),
+            blocked_threads: Watched::default(),
+        }
     }
 }

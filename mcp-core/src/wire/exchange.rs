@@ -3,10 +3,11 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
-    Budget, Connection, Endpoint, Outbox, ParamHeaders, Role, Session, throttle::Throttle,
+    Connection, Endpoint, Outbox, ParamHeaders, Role, Session, admission::Admission,
+    throttle::Throttle,
 };
 use crate::{
-    Cancellation, Limits, RawJson, Revision, Runtime,
+    Caller, Cancellation, Limits, RawJson, Revision, Runtime,
     jsonrpc::{Request, RequestId},
     sync::Watched,
 };
@@ -14,6 +15,8 @@ use crate::{
 pub(crate) struct Exchange {
     pub id: RequestId,
     pub revision: Revision,
+    /// What its request counts for in `held_bytes`.
+    pub size: usize,
     pub meta: Option<RawJson>,
     pub param_headers: Option<ParamHeaders>,
     pub endpoint: Arc<Endpoint>,
@@ -31,13 +34,58 @@ pub(super) struct State {
     /// Made when somebody asks, which most calls never do.
     cancellation: Option<Cancellation>,
     scopes_used: BTreeSet<String>,
+    admission: Option<Admission>,
+    /// How many [`Running`] there are. The admission ends with the last.
+    runners: usize,
+}
+
+/// Work of one request, which counts towards the limits and which a shutdown waits for.
+pub(crate) struct Running(pub(super) Arc<Exchange>);
+
+impl Running {
+    /// For a request that the endpoint has let in.
+    pub(super) fn admitted(exchange: Arc<Exchange>, admission: Admission) -> Self {
+        exchange.state.with(|state| (state.admission, state.runners) = (Some(admission), 1));
+        Self(exchange)
+    }
+
+    /// For a handler that goes on after its request has ended.
+    pub fn outlasting(exchange: &Arc<Exchange>, caller: &Caller) -> Self {
+        let endpoint = &exchange.endpoint;
+        endpoint.enter();
+        let is_abandoned = exchange.state.with(|state| {
+            state.runners += 1;
+            state.admission.get_or_insert_with(|| endpoint.admit_anyway(caller, exchange.size));
+            state.abandoned
+        });
+        if is_abandoned {
+            endpoint.add_orphan(exchange);
+        }
+        Self(exchange.clone())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.state.with(|state| {
+            state.runners -= 1;
+            state.admission.take_if(|_| state.runners == 0);
+        });
+        self.0.endpoint.leave();
+    }
 }
 
 impl Exchange {
-    pub(super) fn new(request: &Request, revision: Revision, connection: &Connection) -> Self {
+    pub(super) fn new(
+        request: &Request,
+        revision: Revision,
+        size: usize,
+        connection: &Connection,
+    ) -> Self {
         Self {
             id: request.id.clone(),
             revision,
+            size,
             meta: request.params.raw("_meta").cloned(),
             param_headers: connection.param_headers.clone(),
             endpoint: connection.endpoint.clone(),
@@ -51,12 +99,12 @@ impl Exchange {
     }
 
     pub fn detached(revision: Revision, runtime: Arc<dyn Runtime>, is_local: bool) -> Self {
-        let limits = Limits::default();
-        let mut endpoint = Endpoint::new(runtime, limits, Budget::new(&limits));
+        let mut endpoint = Endpoint::new(runtime, Limits::default(), Arc::default());
         endpoint.is_local = is_local;
         Self {
             id: 0.into(),
             revision,
+            size: 0,
             meta: None,
             param_headers: None,
             endpoint: Arc::new(endpoint),
@@ -68,6 +116,14 @@ impl Exchange {
 
     pub(super) fn outbox(&self) -> Option<Arc<Outbox>> {
         self.state.with(|state| state.outbox.clone())
+    }
+
+    pub(super) fn replies_to(&self, outbox: &Arc<Outbox>) -> bool {
+        self.state.with(|state| state.outbox.as_ref().is_some_and(|own| Arc::ptr_eq(own, outbox)))
+    }
+
+    pub(super) fn with_admission<R>(&self, use_it: impl FnOnce(&mut Option<Admission>) -> R) -> R {
+        self.state.with(|state| use_it(&mut state.admission))
     }
 
     /// Notes that the caller was asked for `scope`, and had it.

@@ -8,9 +8,9 @@ use serde_json::Value;
 use crate::{
     Arguments,
     arguments::{as_integer, is_blank},
-    json::{Members, ObjectExt, shown, unquote},
+    json::{ObjectExt, member, shown, unquote},
     jsonrpc::{Request, RpcError},
-    schema::{ALIASES, named, visit_schemas},
+    schema::{named, visit_schemas},
     text::excerpt,
 };
 
@@ -79,16 +79,10 @@ pub(crate) type HeaderCheck =
     Box<dyn Fn(&ParamHeaders, &str, Option<&Arguments>) -> Result<(), RpcError> + Send + Sync>;
 
 /// The check for a tool's `published` schema, if one of its arguments has a header.
-pub(crate) fn header_check(
-    published: &Value,
-    exact: Option<&Value>,
-) -> Result<Option<HeaderCheck>, String> {
-    let mut mirrors = Mirror::all(published)?;
+pub(crate) fn header_check(published: &Value) -> Result<Option<HeaderCheck>, String> {
+    let mirrors = Mirror::all(published)?;
     if mirrors.is_empty() {
         return Ok(None);
-    }
-    if let Some(exact) = exact {
-        mirrors.iter_mut().for_each(|mirror| mirror.add_aliases(exact));
     }
     Ok(Some(Box::new(move |headers, given, arguments| {
         mirrors.iter().try_for_each(|mirror| match arguments {
@@ -108,15 +102,13 @@ pub(crate) struct Mirror {
 /// One of the fields that lead to a mirrored argument.
 #[derive(Debug, Clone)]
 struct Step {
-    /// Its name, and then its aliases.
-    keys: Vec<String>,
+    key: String,
     default: Option<String>,
 }
 
 impl Step {
     fn value_in<'a>(&self, object: &'a str) -> Option<&'a str> {
-        let members = Members::parse(object)?;
-        self.keys.iter().find_map(|key| members.get(key)).filter(|json| *json != "null")
+        member(object, &self.key).filter(|json| *json != "null")
     }
 }
 
@@ -141,7 +133,7 @@ impl Mirror {
     fn collect(schema: &Value, path: &[Step], found: &mut Vec<Self>) -> Result<(), String> {
         for (key, property) in schema.as_object().into_iter().flat_map(|o| named(o, "properties")) {
             let default = property.get("default").filter(|default| !default.is_null());
-            let step = Step { keys: vec![key.clone()], default: default.map(shown) };
+            let step = Step { key: key.clone(), default: default.map(shown) };
             let path = [path, &[step]].concat();
             Self::collect(property, &path, found)?;
             let Some(name) = property.get(Self::KEYWORD) else { continue };
@@ -161,18 +153,6 @@ impl Mirror {
             found.push(Self { name: name.to_owned(), path });
         }
         Ok(())
-    }
-
-    /// Learns the other names that serde accepts, under which a value could pass unchecked.
-    fn add_aliases(&mut self, exact: &Value) {
-        visit_schemas(&mut exact.clone(), &mut |schema| {
-            for (key, property) in named(schema, "properties") {
-                for step in self.path.iter_mut().filter(|step| step.keys[0] == *key) {
-                    let aliases = property[ALIASES].as_array().into_iter().flatten();
-                    step.keys.extend(aliases.filter_map(Value::as_str).map(String::from));
-                }
-            }
-        });
     }
 
     /// The header that a client sends with `arguments`, if they have the value.

@@ -1,12 +1,15 @@
 //! The protocol's side of a transport, without I/O. Only `mcp-transport` uses this module, which
 //! is not part of the public API.
 
+mod admission;
+mod batch;
 mod connection;
 mod endpoint;
 mod exchange;
 mod handshake;
 mod headers;
 mod outbox;
+mod quota;
 mod session;
 mod settings;
 mod throttle;
@@ -14,16 +17,18 @@ mod way_back;
 
 pub use self::{
     connection::{Connection, Job, in_span},
-    endpoint::{Budget, Endpoint, Held},
+    endpoint::{Budget, Endpoint},
     handshake::Handshake,
     headers::{ParamHeaders, decode_header, header_mismatch, header_text, mirrored_name},
     outbox::{Outbox, Outgoing, Role},
+    quota::{Quota, Share},
     session::Session,
     settings::Settings,
 };
 pub use crate::{
     caller::check_scope,
     context::Values,
+    json::held_bytes,
     jsonrpc::{Frame, parse_frame},
     observe::{ActiveSession, PAYLOADS, REQUESTS, at_limit, http_refusal},
     revision::{Declared, error_response, requested_revision},
@@ -31,13 +36,14 @@ pub use crate::{
     text::{excerpt, lowercase},
 };
 pub(crate) use {
-    exchange::Exchange,
+    exchange::{Exchange, Running},
     headers::{HeaderCheck, Mirror, header_check},
+    quota::Full,
     settings::{Change, SettingsStore, check_subscriptions},
 };
 
 #[cfg(feature = "client")]
-pub(crate) use headers::encode_header;
+pub(crate) use {headers::encode_header, settings::fits_subscriptions};
 
 use std::sync::Arc;
 
@@ -58,7 +64,7 @@ pub fn too_large(limits: &Limits) -> RpcError {
     ))
 }
 
-/// [`Service::layer`], for a service whose type is erased.
+/// Wraps a service whose type is erased. The layer sees each request as it was sent.
 pub fn layered(service: Arc<dyn Service>, layer: impl Middleware) -> Arc<dyn Service> {
     Arc::new(Layered::new(service, layer))
 }

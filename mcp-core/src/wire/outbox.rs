@@ -2,7 +2,12 @@
 
 use std::task::{Poll, Waker};
 
-use crate::sync::Watched;
+use super::{Endpoint, Share};
+use crate::{Caller, sync::Watched};
+
+/// So much of an outbox does not count towards `reply_bytes`, and a message of this size is never
+/// refused. A client that leaves large replies unread then costs the others no short ones.
+pub(super) const UNCOUNTED_BYTES: usize = 4 << 10;
 
 /// One encoded message.
 #[derive(Debug)]
@@ -11,6 +16,14 @@ pub struct Outgoing {
     pub bytes: Vec<u8>,
     /// What it is, which decides an HTTP status.
     pub role: Role,
+    /// Its part of `reply_bytes`, to be kept until it is written.
+    pub held: Option<Box<Share>>,
+}
+
+impl AsRef<[u8]> for Outgoing {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 /// What an outgoing message is.
@@ -31,6 +44,8 @@ pub enum Role {
 #[derive(Debug)]
 pub struct Outbox {
     capacity: usize,
+    /// It stays empty. Each message that counts gets one like it.
+    share: Share,
     queue: Watched<Queue>,
 }
 
@@ -38,27 +53,54 @@ pub struct Outbox {
 struct Queue {
     messages: Vec<Outgoing>,
     bytes: usize,
+    /// Whether it has more than its capacity, or a message for which `reply_bytes` had no room.
+    is_full: bool,
     closed: bool,
     writer: Option<Waker>,
 }
 
 impl Outbox {
-    /// An outbox that counts as full above `capacity` bytes.
-    pub fn new(capacity: usize) -> Self {
-        Self { capacity, queue: Watched::default() }
+    /// An outbox for one of the peers of `endpoint`.
+    pub fn new(endpoint: &Endpoint, caller: &Caller) -> Self {
+        let Endpoint { limits, budget, .. } = endpoint;
+        let share = budget.replies.share(limits.reply_bytes, caller);
+        Self { capacity: limits.unread_bytes, share, queue: Watched::default() }
     }
 
-    /// Adds a message, and says whether it did: a closed outbox takes none.
+    /// Adds a message, and says whether it did. It does not once it is closed, or if the message
+    /// is large and `reply_bytes` has no room for it.
     pub fn push(&self, bytes: Vec<u8>, role: Role) -> bool {
+        let size = bytes.len();
+        if self.queue.with(|queue| queue.bytes) + size <= UNCOUNTED_BYTES {
+            return self.enqueue(Outgoing { bytes, role, held: None });
+        }
+        let mut held = self.share();
+        // Alone, a reply may be as large as its handler has made it.
+        if !held.is_quota_unused() && held.grow(size).is_err() {
+            if size > UNCOUNTED_BYTES {
+                return false;
+            }
+            self.queue.with(|queue| queue.is_full = true);
+        }
+        held.set(size);
+        self.enqueue(Outgoing { bytes, role, held: Some(Box::new(held)) })
+    }
+
+    pub(super) fn enqueue(&self, message: Outgoing) -> bool {
         let (is_open, writer) = self.queue.with(|queue| {
             if !queue.closed {
-                queue.bytes += bytes.len();
-                queue.messages.push(Outgoing { bytes, role });
+                queue.bytes += message.bytes.len();
+                queue.is_full |= queue.bytes > self.capacity;
+                queue.messages.push(message);
             }
             (!queue.closed, queue.writer.take())
         });
         writer.into_iter().for_each(Waker::wake);
         is_open
+    }
+
+    pub(super) fn share(&self) -> Share {
+        self.share.another()
     }
 
     /// Refuses further messages. Those that are queued can still be taken.
@@ -70,6 +112,14 @@ impl Outbox {
         writer.into_iter().for_each(Waker::wake);
     }
 
+    /// Closes it and drops what is queued, since its peer is gone. Says whether it was open.
+    pub fn discard(&self) -> bool {
+        let (was_closed, _dropped_after_the_lock) = self.queue.update(|queue| {
+            (std::mem::replace(&mut queue.closed, true), std::mem::take(&mut queue.messages))
+        });
+        !was_closed
+    }
+
     /// Waits until it takes no more messages.
     pub(crate) async fn closed(&self) {
         self.queue.wait(|queue| queue.closed.then_some(())).await;
@@ -77,7 +127,7 @@ impl Outbox {
 
     /// Waits until it is not full, or is closed.
     pub(crate) async fn room(&self) {
-        self.queue.wait(|queue| (queue.closed || queue.bytes <= self.capacity).then_some(())).await;
+        self.queue.wait(|queue| (queue.closed || !queue.is_full).then_some(())).await;
     }
 
     /// Whether it takes no more messages.
@@ -92,14 +142,15 @@ impl Outbox {
 
     /// Whether the peer is behind with reading.
     pub fn is_full(&self) -> bool {
-        self.queue.with(|queue| queue.bytes > self.capacity)
+        self.queue.with(|queue| queue.is_full)
     }
 
     /// Takes all that is queued; `None` once it is closed and empty.
     pub fn poll_take(&self, waker: &Waker) -> Poll<Option<Vec<Outgoing>>> {
         let mut was_full = false;
         let taken = self.queue.with(|queue| {
-            was_full = std::mem::take(&mut queue.bytes) > self.capacity;
+            queue.bytes = 0;
+            was_full = std::mem::take(&mut queue.is_full);
             if !queue.messages.is_empty() {
                 Poll::Ready(Some(std::mem::take(&mut queue.messages)))
             } else if queue.closed {

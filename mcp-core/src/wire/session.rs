@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::{Exchange, Handshake, Role, Settings};
+use super::{Exchange, Handshake, Outbox, Role, Settings, Share, settings::kept_bytes};
 use crate::{
     RawJson, Revision,
     jsonrpc::{RequestId, RpcError},
@@ -27,6 +27,9 @@ type Awaited = Arc<Watched<Option<Result<RawJson, RpcError>>>>;
 struct State {
     handshake: Option<Arc<Handshake>>,
     settings: Settings,
+    /// What these two count for in `session_bytes`.
+    kept_for_handshake: Option<Share>,
+    kept_for_settings: Option<Share>,
     /// A proxy's own subscriptions, by address.
     guards: Vec<(String, Guard)>,
     awaited: Vec<(RequestId, Awaited)>,
@@ -79,12 +82,29 @@ impl Session {
         }
     }
 
-    /// Cancels the calls that end when their client is gone: the stateless ones.
-    pub fn cancel_stateless(&self) {
-        let calls = lock(&self.state).calls.clone();
-        for call in calls.iter().filter(|call| call.revision.is_stateless()) {
-            call.abandon();
+    /// Says that nobody reads `outbox` any more, which cancels the stateless calls that reply to
+    /// it. The others go on, but are the first to give way at a limit.
+    pub fn lose_reader(&self, outbox: &Arc<Outbox>) {
+        let replies_there = |call: &&Arc<Exchange>| call.replies_to(outbox);
+        let calls: Vec<_> = lock(&self.state).calls.iter().filter(replies_there).cloned().collect();
+        for call in calls {
+            if call.revision.is_stateless() {
+                call.abandon();
+            } else {
+                call.endpoint.add_orphan(&call);
+            }
         }
+    }
+
+    pub(super) fn keep_for_handshake(&self, kept: Share) {
+        lock(&self.state).kept_for_handshake = Some(kept);
+    }
+
+    /// Has `kept` count for its subscriptions as they are now.
+    pub(super) fn count_subscriptions(&self, mut kept: Share) {
+        let state = &mut *lock(&self.state);
+        kept.set(state.settings.subscriptions.iter().map(|uri| kept_bytes(uri)).sum());
+        state.kept_for_settings = Some(kept);
     }
 
     pub(crate) fn handshake(&self) -> Option<Arc<Handshake>> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Session;
+use super::{Session, Share};
 use crate::{
     BoxFuture, Context, Limits, Reply,
     jsonrpc::RpcError,
@@ -42,6 +42,11 @@ fn size(name: &str) -> usize {
     name.len().max(64)
 }
 
+/// What a subscription counts for in `session_bytes`: several tables have it, in two spellings.
+pub(super) fn kept_bytes(name: &str) -> usize {
+    512 + 4 * name.len()
+}
+
 /// Refuses more addresses and task ids than one listener may subscribe to.
 pub(crate) fn check_subscriptions<'a>(
     names: impl IntoIterator<Item = &'a String>,
@@ -54,12 +59,34 @@ pub(crate) fn check_subscriptions<'a>(
             "The subscriptions are larger than the limit of {limit} bytes (`subscription_bytes`)."
         ))
     };
-    (names.into_iter().map(|name| size(name)).sum::<usize>() <= limit)
-        .then_some(())
-        .ok_or_else(refusal)
+    fits_subscriptions(names, limits).then_some(()).ok_or_else(refusal)
+}
+
+pub(crate) fn fits_subscriptions<'a>(
+    names: impl IntoIterator<Item = &'a String>,
+    limits: &Limits,
+) -> bool {
+    names.into_iter().map(|name| size(name)).sum::<usize>() <= limits.subscription_bytes
 }
 
 impl Context {
+    /// Counts subscriptions to `names` towards `session_bytes`.
+    pub(crate) fn keep_subscriptions<'a>(
+        &self,
+        names: impl IntoIterator<Item = &'a String>,
+    ) -> Result<Share, RpcError> {
+        let bytes = names.into_iter().map(|name| kept_bytes(name)).sum();
+        let mut kept = self.session_bytes();
+        if bytes > 0 {
+            kept.grow(bytes)?;
+        }
+        Ok(kept)
+    }
+
+    fn session_bytes(&self) -> Share {
+        self.exchange.endpoint.budget.sessions.share(self.limits().session_bytes, self.caller())
+    }
+
     pub(crate) async fn set_log_level(&self, level: LogLevel) -> Result<Reply, RpcError> {
         self.change_settings(&|settings| {
             settings.log_level = Some(level);
@@ -75,6 +102,7 @@ impl Context {
                     subscriptions.iter().filter(|known| **known != uri).chain([&uri]),
                     self.limits(),
                 )?;
+                self.keep_subscriptions([&uri])?;
                 subscriptions.insert(&uri);
                 Ok(())
             })
@@ -100,6 +128,7 @@ impl Context {
             Some(shared) => shared.change(&self.exchange.session, change).await?,
             None => self.exchange.session.with_settings(change)?,
         }
+        self.exchange.session.count_subscriptions(self.session_bytes());
         Ok(EmptyResult::new().into())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     convert::Infallible,
+    future::pending,
     io,
     sync::{Arc, Mutex},
     time::Duration,
@@ -13,12 +14,17 @@ use mcp_core::{
     client::{ClientError, Connect, Dial, Inbox, Link, Outgoing},
     wire::{Watched, lock, unless},
 };
-use tokio::{sync::mpsc, time::timeout};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
+    time::{sleep, timeout},
+};
 
 use crate::{TokioRuntime, Transport};
 
-/// Messages that wait for a slow server before `send` does.
+/// Messages that wait for a slow server before `send` does. So do `Limits::unread_bytes`.
 const MOST_QUEUED: usize = 256;
+/// After a write has taken this long, the log says that the server does not read.
+const SLOW_WRITE: Duration = Duration::from_secs(5);
 /// How long what is queued, such as a cancellation, has to go out when the link closes.
 const TIME_TO_FLUSH: Duration = Duration::from_millis(500);
 
@@ -85,15 +91,25 @@ where
 
 /// A link whose transport lives in a task of its own.
 pub(super) struct Duplex {
-    queue: mpsc::Sender<Bytes>,
+    queue: mpsc::Sender<Queued>,
+    /// A permit for each byte that the queue can take.
+    room: Arc<Semaphore>,
     inbox: Inbox,
     closing: Arc<Watched<bool>>,
     closed: Arc<Watched<bool>>,
 }
 
+/// A message with its room in the queue, which it keeps until it has been written.
+type Queued = (Bytes, OwnedSemaphorePermit);
+
+fn capacity(inbox: &Inbox) -> u32 {
+    const MOST: u32 = 1 << 28;
+    u32::try_from(inbox.limits().unread_bytes).map_or(MOST, |bytes| bytes.clamp(1, MOST))
+}
+
 /// What that task has of the link.
 pub(super) struct Ends {
-    queued: mpsc::Receiver<Bytes>,
+    queued: mpsc::Receiver<Queued>,
     pub inbox: Inbox,
     closing: Arc<Watched<bool>>,
 }
@@ -105,8 +121,14 @@ impl Duplex {
         serve: impl FnOnce(Ends) -> F,
     ) -> Arc<dyn Link> {
         let (queue, queued) = mpsc::channel(MOST_QUEUED);
-        let link =
-            Self { queue, inbox: inbox.clone(), closing: Arc::default(), closed: Arc::default() };
+        let room = Arc::new(Semaphore::new(capacity(&inbox) as usize));
+        let link = Self {
+            queue,
+            room,
+            inbox: inbox.clone(),
+            closing: Arc::default(),
+            closed: Arc::default(),
+        };
         let serving = tokio::spawn(serve(Ends {
             queued,
             inbox: inbox.clone(),
@@ -143,16 +165,23 @@ impl Ends {
                 if messages.is_empty() {
                     return Ok(());
                 }
-                if let Err(error) = transport.send(messages).await {
+                let (messages, _room): (Vec<_>, Vec<_>) = messages.into_iter().unzip();
+                let warning = async {
+                    sleep(SLOW_WRITE).await;
+                    tracing::warn!(server = inbox.server_name(), "a server has stopped reading");
+                    pending::<Infallible>().await
+                };
+                let Ok(sent) = unless(transport.send(messages), warning).await;
+                if let Err(error) = sent {
                     // Replies that were sent before the server went are still read.
-                    tokio::time::sleep(TIME_TO_FLUSH).await;
+                    sleep(TIME_TO_FLUSH).await;
                     return Err(error);
                 }
             }
         };
         let overdue = async {
             closing.raised().await;
-            tokio::time::sleep(TIME_TO_FLUSH).await
+            sleep(TIME_TO_FLUSH).await
         };
         let error: io::Error = match unless(unless(writing, reading), overdue).await {
             Ok(Ok(Ok(()))) | Err(()) => return None,
@@ -170,8 +199,14 @@ impl Ends {
 #[async_trait]
 impl Link for Duplex {
     async fn send(&self, message: Outgoing) -> Result<(), ClientError> {
-        match unless(self.queue.send(message.bytes.into()), self.inbox.lost()).await {
-            Ok(Ok(())) => Ok(()),
+        // Until it is queued, the message goes with its call if that is cancelled.
+        let queueing = async {
+            let bytes = u32::try_from(message.bytes.len()).unwrap_or(u32::MAX);
+            let room = self.room.clone().acquire_many_owned(bytes.min(capacity(&self.inbox)));
+            self.queue.send((message.bytes.into(), room.await.ok()?)).await.ok()
+        };
+        match unless(queueing, self.inbox.lost()).await {
+            Ok(Some(())) => Ok(()),
             _ => Err(self.inbox.lost().await.unsent()),
         }
     }

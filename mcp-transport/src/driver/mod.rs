@@ -17,7 +17,7 @@ pub(crate) use self::watchdog::Pulse;
 pub(crate) use self::watchdog::is_handler_running;
 use crate::{TokioRuntime, Transport};
 
-/// Serves one server over any number of [`Transport`]s. Clones share their byte limit.
+/// Serves one server over any number of [`Transport`]s. Clones share their limits in bytes.
 #[derive(Clone)]
 pub struct Driver {
     service: Arc<dyn Service>,
@@ -37,7 +37,7 @@ impl Driver {
         Ok(Self {
             service: server.into_service()?,
             limits,
-            budget: Budget::new(&limits),
+            budget: Arc::default(),
             caller: Caller::anonymous(),
         })
     }
@@ -45,7 +45,7 @@ impl Driver {
     /// Sets the limits.
     #[must_use]
     pub fn limits(self, limits: Limits) -> Self {
-        Self { limits, budget: Budget::new(&limits), ..self }
+        Self { limits, budget: Arc::default(), ..self }
     }
 
     /// Says who is at the other end of the transports that this driver serves from now on.
@@ -85,8 +85,9 @@ impl Driver {
         async move {
             let mut endpoint = Endpoint::new(Arc::new(TokioRuntime::current()), limits, budget);
             endpoint.is_local = transport.is_local();
-            let mut connection = Connection::new(service, Arc::new(endpoint), Arc::default());
-            (connection.caller, connection.is_duplex) = (caller, true);
+            let mut connection =
+                Connection::new(service, Arc::new(endpoint), Arc::default(), caller);
+            connection.is_duplex = true;
             drive(connection, transport, shutdown).await
         }
     }

@@ -29,7 +29,7 @@ use super::{
     waiting::{Seat, Woken},
     watchdog::{Pulse, Revive},
 };
-use crate::{Transport, runtime::spawn};
+use crate::{Transport, runtime::spawn, transport::bytes_of};
 
 /// Replies are written after this many calls at the latest, so the peer works while we do.
 const CALLS_PER_WRITE: usize = 32;
@@ -105,7 +105,7 @@ impl<T: Transport> Drop for Pump<T> {
         self.0.stop(&mut lock(&self.0.io));
         self.0.connection.session.cancel_all(None);
         // A handler that goes on may be waiting for room in it.
-        self.0.connection.outbox.close();
+        self.0.connection.outbox.discard();
     }
 }
 
@@ -257,11 +257,7 @@ impl<T: Transport> Shared<T> {
             io.sending = Some(Box::pin(async move {
                 match messages {
                     Some(messages) => {
-                        transport
-                            .send(
-                                messages.into_iter().map(|message| message.bytes.into()).collect(),
-                            )
-                            .await
+                        transport.send(messages.into_iter().map(bytes_of).collect()).await
                     }
                     None => transport.close().await,
                 }

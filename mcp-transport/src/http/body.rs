@@ -10,22 +10,28 @@ use std::{
 
 use bytes::Bytes;
 use hyper::body::{Frame, SizeHint};
-use mcp_core::{BoxFuture, wire::Outgoing};
+use mcp_core::{
+    BoxFuture,
+    wire::{Outgoing, Role, Share},
+};
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::calls::Reader;
+use crate::transport::bytes_of;
 
 /// Proxies and clients give up on a silent stream after a minute, or less.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
 /// hyper copies each chunk into a buffer that the connection keeps at its largest size.
-const LARGEST_CHUNK: usize = 64 << 10;
+const LARGEST_CHUNK: usize = 16 << 10;
 
 /// The body of an [`Endpoint`](super::Endpoint)'s response. It implements `http_body::Body`.
 #[derive(Default)]
 pub struct Body {
     ready: Option<Bytes>,
     events: Option<Box<Events>>,
+    /// A known caller's part of the connections, until the response has been sent.
+    pub(super) place: Option<Share>,
 }
 
 struct Events {
@@ -38,34 +44,40 @@ struct Events {
 impl Body {
     #[inline(never)]
     pub(super) fn bytes(bytes: impl Into<Bytes>) -> Self {
-        Self { ready: Some(bytes.into()), events: None }
+        Self { ready: Some(bytes.into()), events: None, place: None }
     }
 
     /// `first`, and then an event for each message of `reader`.
     pub(super) fn events(
-        first: Vec<u8>,
+        first: Bytes,
         reader: Reader,
         attendant: Option<BoxFuture<'static, ()>>,
     ) -> Self {
         let events = Events { reader, heartbeat: Box::pin(sleep(HEARTBEAT)), attendant };
         // Some proxies hold back the headers until a part of the body has come.
-        let first = if first.is_empty() { Bytes::from_static(COMMENT) } else { first.into() };
-        Self { ready: Some(first), events: Some(Box::new(events)) }
+        let first = if first.is_empty() { Bytes::from_static(COMMENT) } else { first };
+        Self { ready: Some(first), events: Some(Box::new(events)), place: None }
     }
 }
 
 const COMMENT: &[u8] = b":\n\n";
 
 /// Messages as events. They have no line breaks, so no text can end an event early.
-pub(super) fn encode_events(messages: &[Outgoing]) -> Vec<u8> {
+pub(super) fn encode_events(messages: Vec<Outgoing>) -> Bytes {
     let mut events =
         Vec::with_capacity(messages.iter().map(|message| message.bytes.len() + 32).sum());
+    let mut held = None;
     for message in messages {
         events.extend_from_slice(b"event: message\ndata: ");
         events.extend_from_slice(&message.bytes);
         events.extend_from_slice(b"\n\n");
+        held = message.held.or(held);
     }
-    events
+    // One share counts for them all from here on.
+    if let Some(held) = &mut held {
+        held.set(events.len());
+    }
+    bytes_of(Outgoing { bytes: events, role: Role::Other, held })
 }
 
 impl Events {
@@ -74,7 +86,7 @@ impl Events {
             self.reader.outbox.close();
         }
         let chunk = match self.reader.outbox.poll_take(cx.waker()) {
-            Poll::Ready(messages) => messages.map(|messages| encode_events(&messages).into()),
+            Poll::Ready(messages) => messages.map(encode_events),
             Poll::Pending => {
                 ready!(self.heartbeat.as_mut().poll(cx));
                 Some(Bytes::from_static(COMMENT))

@@ -24,7 +24,7 @@ use super::{
     Body, Response, auth::Challenger, body::encode_events, endpoint::Shared, negotiate::Accepts,
     respond, sessions::Lease,
 };
-use crate::runtime::spawn_boxed;
+use crate::{runtime::spawn_boxed, transport::bytes_of};
 
 /// After this long a call's response becomes a stream, whose comments keep the connection open.
 /// Until then an error can still have its HTTP status.
@@ -33,15 +33,15 @@ const LONG_CALL: Duration = Duration::from_secs(5);
 /// The response's end of an outbox. It is dropped when the client has it all, or is gone.
 pub(super) struct Reader {
     pub outbox: Arc<Outbox>,
-    /// Whose stateless calls to cancel then.
-    pub cancels: Option<Arc<Session>>,
+    /// Whose calls reply to it.
+    pub session: Arc<Session>,
 }
 
 impl Drop for Reader {
     fn drop(&mut self) {
-        self.outbox.close();
-        if let Some(session) = &self.cancels {
-            session.cancel_stateless();
+        // It has been closed if its calls have ended.
+        if self.outbox.discard() {
+            self.session.lose_reader(&self.outbox);
         }
     }
 }
@@ -125,20 +125,20 @@ pub(super) async fn answer(
         // Cancelled, or still running.
         Ok(None) | Err(()) => Vec::new(),
     };
-    if let [reply] = &mut messages[..]
+    if let [reply] = &messages[..]
         && reply.role != Role::Other
     {
         let status = status(reply.role);
         if accepts.json || status != StatusCode::OK {
             let advice = advice(status, &reply.bytes, &challenger);
-            let mut response = respond::json(status, std::mem::take(&mut reply.bytes));
+            let mut response = respond::json(status, bytes_of(messages.swap_remove(0)));
             if let Some((name, value)) = advice {
                 respond::add(&mut response, name, value);
             }
             return response;
         }
     }
-    respond::events(Body::events(encode_events(&messages), reader, None))
+    respond::events(Body::events(encode_events(messages), reader, None))
 }
 
 /// The header that repeats what a refusal's `data` tells the client to do.

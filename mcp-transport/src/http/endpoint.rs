@@ -11,7 +11,7 @@ use std::{
 use http::{HeaderValue, Method, Request, StatusCode, header::ORIGIN, request::Parts};
 use mcp_core::{
     BoxFuture, Caller, IntoService, Service,
-    wire::{self, Budget, Connection, Session, Values, Watched},
+    wire::{self, Connection, Quota, Session, Values, Watched},
 };
 
 use super::{
@@ -19,6 +19,7 @@ use super::{
     access::{self, Access, Bind},
     auth::{Challenger, WELL_KNOWN},
     config::same_path,
+    descriptors::ConnectionLimit,
     inject::{self, Head},
     receive::{RequestBody, discard},
     respond::{self, Refusal},
@@ -71,6 +72,9 @@ pub(super) struct Shared {
     pub config: Config,
     pub endpoint: Arc<wire::Endpoint>,
     pub sessions: Arc<Sessions>,
+    pub connections: ConnectionLimit,
+    /// The connections on which a known caller has a request or a response.
+    in_use: Arc<Quota>,
     /// Raised when the calls that are still running have had their time.
     pub stopped: Watched<bool>,
     pub pulse: Arc<Pulse>,
@@ -92,7 +96,7 @@ impl Endpoint {
         let access = Access::new(&config, config.address.map_or(Bind::Unknown, Bind::Tcp));
         let limits = config.limits;
         let mut endpoint =
-            wire::Endpoint::new(Arc::new(TokioRuntime::current()), limits, Budget::new(&limits));
+            wire::Endpoint::new(Arc::new(TokioRuntime::current()), limits, Arc::default());
         (endpoint.is_local, endpoint.is_whole_server) = (false, true);
         endpoint.has_replicas = config.replicas.is_some();
         endpoint.header = inject::header;
@@ -118,6 +122,8 @@ impl Endpoint {
             config,
             endpoint: Arc::new(endpoint),
             sessions,
+            connections: ConnectionLimit::of(&limits),
+            in_use: Quota::new("connections", "connections"),
             stopped: Watched::default(),
             pulse: Pulse::without_pump(),
         };
@@ -203,6 +209,23 @@ impl Endpoint {
                 }
             }
         }
+        let known = head.extensions.get::<Caller>().filter(|caller| caller.key().is_some());
+        let place =
+            known.map(|caller| shared.in_use.share(shared.connections.served, caller).with(1));
+        let place = match place.transpose() {
+            Ok(place) => place,
+            Err(refusal) => {
+                discard(&head.headers, body, config.limits.header_time);
+                return Err(refusal.into());
+            }
+        };
+        let mut response = self.serve_route(head, body).await?;
+        response.body_mut().place = place;
+        Ok(response)
+    }
+
+    async fn serve_route(&self, head: Head, body: impl RequestBody) -> Result<Response, Refusal> {
+        let (shared, config) = (&self.shared, &self.shared.config);
         #[cfg(feature = "metrics")]
         if matches!(self.route, Route::Metrics)
             || self.is_at(&head, config.metrics.as_ref().map(|metrics| &metrics.path))
@@ -266,8 +289,9 @@ impl Shared {
 
     /// The protocol's end of one request.
     pub fn connection(&self, head: Head, session: Arc<Session>, values: Values) -> Connection {
-        let mut connection = Connection::new(self.service.clone(), self.endpoint.clone(), session);
-        (connection.caller, connection.values) = (caller(&head), values);
+        let mut connection =
+            Connection::new(self.service.clone(), self.endpoint.clone(), session, caller(&head));
+        connection.values = values;
         connection.values.insert(head);
         connection
     }

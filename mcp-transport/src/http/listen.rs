@@ -34,10 +34,8 @@ use super::{
 };
 use crate::ServeError;
 
-/// Connections over the limit that are told so at one time. Any more are just closed.
-const MOST_REFUSALS: usize = 256;
-/// The size of a request's line and headers, which no budget counts.
-const MOST_HEAD_BYTES: usize = 64 << 10;
+/// The size of a request's line and headers, and of each connection's buffers.
+const BUFFER_BYTES: usize = 64 << 10;
 /// Stands in for longer times, which hyper and the write time-out cannot add to an `Instant`.
 const FOR_EVER: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// In a shutdown, idle connections are closed once none has ended for this long. Until then a
@@ -114,13 +112,15 @@ impl Connections {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new())
             .header_read_timeout(limits.header_time.min(FOR_EVER))
-            .max_header_size(MOST_HEAD_BYTES)
+            .max_header_size(BUFFER_BYTES)
+            .max_buf_size(BUFFER_BYTES)
             // To copy a reply behind its head costs less than a vectored write.
             .writev(false);
+        let most = endpoint.shared.connections;
         Self {
             http,
-            places: Arc::new(Semaphore::new(limits.connections.min(Semaphore::MAX_PERMITS))),
-            refusals: Arc::new(Semaphore::new(MOST_REFUSALS)),
+            places: Arc::new(Semaphore::new(most.served.min(Semaphore::MAX_PERMITS))),
+            refusals: Arc::new(Semaphore::new(most.refused)),
             shutdown: Arc::default(),
             tasks: JoinSet::new(),
             endpoint,
@@ -130,7 +130,7 @@ impl Connections {
     fn serve(&mut self, (stream, peer): Accepted) {
         while self.tasks.try_join_next().is_some() {}
         let limits = &self.endpoint.shared.endpoint.limits;
-        let (header_time, most) = (limits.header_time, limits.connections);
+        let (header_time, most) = (limits.header_time, self.endpoint.shared.connections);
         let place =
             self.places.clone().try_acquire_owned().inspect_err(|_| at_limit("connections"));
         // One for each connection, so that threads do not contend for the counts in `Endpoint`.
@@ -149,7 +149,7 @@ impl Connections {
             let responding: BoxFuture<'static, _> = Box::pin(async move {
                 let Some((endpoint, shutdown)) = admitted.as_deref() else {
                     discard(&head.headers, body, header_time);
-                    return Ok(too_many(most).into_response());
+                    return Ok(Refusal::busy(most.refusal()).into_response());
                 };
                 let mut response = endpoint.handle(head, body).await;
                 give_way().await;
@@ -209,12 +209,6 @@ async fn give_way() {
         Poll::Pending
     })
     .await;
-}
-
-fn too_many(limit: usize) -> Refusal {
-    Refusal::busy(format!(
-        "The limit of {limit} connections is reached (`connections`). Try again later."
-    ))
 }
 
 /// Ends the calls that have outlived their connections, if serving is dropped halfway.

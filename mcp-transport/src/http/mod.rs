@@ -37,6 +37,7 @@ mod auth;
 mod body;
 mod calls;
 mod config;
+mod descriptors;
 mod endpoint;
 mod inject;
 mod listen;

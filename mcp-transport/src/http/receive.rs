@@ -8,15 +8,15 @@ use std::{
 };
 
 use bytes::{Buf, BufMut, Bytes};
-use http::{HeaderMap, StatusCode, header::*};
+use http::{HeaderMap, StatusCode, header::*, request::Parts};
 use hyper::body::Body;
-use mcp_core::wire::{Endpoint, Frame, at_limit, parse_frame, too_large, unless};
+use mcp_core::wire::{Endpoint, Frame, at_limit, held_bytes, parse_frame, too_large, unless};
 use tokio::{
     runtime::Handle,
     time::{sleep, timeout},
 };
 
-use super::respond::Refusal;
+use super::{endpoint::caller, respond::Refusal};
 use crate::runtime::spawn;
 
 /// The body of any HTTP library's request.
@@ -27,16 +27,16 @@ pub(super) trait RequestBody:
 
 impl<B: Body<Data: Send, Error: Display + Send> + Send + Unpin + 'static> RequestBody for B {}
 
-/// The message in a POST, and its size.
+/// The message in a POST, and what the request counts for in `held_bytes`.
 pub(super) async fn frame(
-    headers: &HeaderMap,
+    head: &Parts,
     mut body: impl RequestBody,
     endpoint: &Endpoint,
 ) -> Result<(Frame, usize), Refusal> {
-    let limits = &endpoint.limits;
+    let (headers, limits) = (&head.headers, &endpoint.limits);
     // Most bodies have come with their head, and need neither a timer nor room for one.
     let late = async { Box::pin(sleep(limits.body_time)).await };
-    let Ok(read) = unless(read(headers, Pin::new(&mut body), endpoint), late).await else {
+    let Ok(read) = unless(read(head, Pin::new(&mut body), endpoint), late).await else {
         at_limit("body_time");
         let message =
             format!("The body took longer than the limit of {:?} (`body_time`).", limits.body_time);
@@ -46,16 +46,25 @@ pub(super) async fn frame(
         discard(headers, body, limits.body_time);
     }
     let bytes = read?;
-    Ok((parse_frame(&bytes, limits)?, bytes.len()))
+    Ok((parse_frame(&bytes, limits)?, held_bytes(&bytes, limits) + head_bytes(head)))
+}
+
+/// A call keeps its headers, and its connection a buffer of their size. Usual ones do not count.
+fn head_bytes(head: &Parts) -> usize {
+    const USUAL: usize = 4 << 10;
+    let target = head.uri.path_and_query().map_or(0, |target| target.as_str().len());
+    let fields = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len());
+    2 * (target + fields.sum::<usize>()).saturating_sub(USUAL)
 }
 
 async fn read(
-    headers: &HeaderMap,
+    head: &Parts,
     mut body: Pin<&mut impl RequestBody>,
     endpoint: &Endpoint,
 ) -> Result<Bytes, Refusal> {
     // A browser sends the simple types without asking first, so none of them may pass.
-    let media_type = headers
+    let media_type = head
+        .headers
         .get(CONTENT_TYPE)
         .and_then(|value| value.as_bytes().split(|byte| *byte == b';').next());
     if !media_type
@@ -73,14 +82,14 @@ async fn read(
     };
     check_size(body.size_hint().lower())?;
     // It grows with what has come, so that a mere promise of bytes takes nothing from others.
-    let (mut bytes, mut held) = (Vec::new(), endpoint.budget.hold());
+    let (mut bytes, mut held) = (Vec::new(), endpoint.request_bytes(&caller(head)));
     while let Some(frame) = poll_fn(|cx| body.as_mut().poll_frame(cx)).await {
         let frame = frame.map_err(|error| {
             Refusal::new(StatusCode::BAD_REQUEST, format!("Cannot read the body: {error}."))
         })?;
         if let Ok(mut chunk) = frame.into_data() {
             check_size((bytes.len() + chunk.remaining()) as u64)?;
-            held.grow(chunk.remaining())?;
+            endpoint.grow(&mut held, chunk.remaining())?;
             // A body that has come in one piece need not be copied.
             if bytes.is_empty() && body.is_end_stream() {
                 return Ok(chunk.copy_to_bytes(chunk.remaining()));

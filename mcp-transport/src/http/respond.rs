@@ -30,7 +30,7 @@ pub(super) fn text(status: StatusCode, text: impl std::fmt::Display) -> Response
     typed(status, "text/plain; charset=utf-8", Body::bytes(format!("{text}\n")))
 }
 
-pub(super) fn json(status: StatusCode, json: Vec<u8>) -> Response {
+pub(super) fn json(status: StatusCode, json: impl Into<bytes::Bytes>) -> Response {
     let mut response = typed(status, "application/json", Body::bytes(json));
     if status == StatusCode::SERVICE_UNAVAILABLE {
         add(&mut response, RETRY_AFTER, HeaderValue::from_static("1"));

@@ -62,12 +62,15 @@ impl Listener {
     }
 
     pub(super) async fn accept(&self) -> Accepted {
+        let mut has_failed = false;
         loop {
             match poll_fn(|cx| self.0.poll_next(cx)).await {
                 Ok(accepted) => return accepted,
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => {
-                    tracing::error!(%error, "cannot accept a connection");
+                    if !std::mem::replace(&mut has_failed, true) {
+                        tracing::error!(%error, "cannot accept a connection");
+                    }
                     tokio::time::sleep(ACCEPT_PAUSE).await;
                 }
             }

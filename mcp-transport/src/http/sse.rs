@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use http::{Method, StatusCode, request::Parts};
-use mcp_core::wire::{Frame, STOPPED, Session, Values, at_limit, unless};
+use mcp_core::wire::{Frame, Outbox, STOPPED, Session, Values, at_limit, unless};
 
 use super::{
     Body, Response,
@@ -51,9 +51,9 @@ impl Shared {
         let (id, key) = (random.to_string(), Key::new(head, random, true));
         let first = format!("event: endpoint\ndata: {path}?{PARAMETER}{id}\n\n");
         let lease = self.sessions.lease(key, &|| Some(Session::new(Some(id.clone()), None)))?;
-        let outbox = Arc::new(mcp_core::wire::Outbox::new(self.endpoint.limits.unread_bytes));
+        let outbox = Arc::new(Outbox::new(&self.endpoint, &caller(head)));
         lease.attach(outbox.clone())?;
-        let reader = Reader { outbox, cancels: Some(lease.session.clone()) };
+        let reader = Reader { outbox, session: lease.session.clone() };
         // The stream carries the replies, so at a shutdown it has to outlast the calls.
         let (shared, caller) = (self.clone(), caller(head));
         let attendant = Box::pin(async move {
@@ -78,7 +78,7 @@ impl Shared {
         head: Head,
         body: impl RequestBody,
     ) -> Result<Response, Refusal> {
-        let (frame, size) = receive::frame(&head.headers, body, &self.endpoint).await?;
+        let (frame, size) = receive::frame(&head, body, &self.endpoint).await?;
         let lease = self.sessions.lease(Key::new(&head, random, true), &|| None)?;
         let stream = lease.stream().filter(|stream| !stream.is_closed()).ok_or_else(not_found)?;
         let request = frame.requests().next();

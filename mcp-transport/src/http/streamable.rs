@@ -6,6 +6,7 @@ use std::{
     task::{Context, Waker},
 };
 
+use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Method, StatusCode, request::Parts};
 use mcp_core::{
     Revision,
@@ -17,7 +18,7 @@ use super::{
     Body, Response,
     auth::Challenger,
     calls::{self, Reader, Running},
-    endpoint::Shared,
+    endpoint::{Shared, caller},
     inject::Head,
     negotiate::{Accepts, named_version, param_headers, stateless_revision, values_of},
     receive::{self, RequestBody},
@@ -70,7 +71,7 @@ impl Shared {
         head: Head,
         body: impl RequestBody,
     ) -> Result<Response, Refusal> {
-        let (frame, size) = receive::frame(&head.headers, body, &self.endpoint).await?;
+        let (frame, size) = receive::frame(&head, body, &self.endpoint).await?;
         let request = match &frame {
             Frame::One(Message::Request(request)) => Some(request),
             _ => None,
@@ -88,8 +89,7 @@ impl Shared {
         let mut values = Values::default();
         if let (Some(lease), Some(replicas)) = (&client.lease, &self.config.replicas) {
             let catching_up = Box::pin(async {
-                let mut held = self.endpoint.budget.hold();
-                held.grow(size)?;
+                let _held = self.endpoint.request_bytes(&caller(&head)).with(size)?;
                 replicas.sync(lease).await?;
                 replicas.pass_on(lease, &frame).await
             });
@@ -105,8 +105,8 @@ impl Shared {
             let mut connection = self.connection(head, session, values);
             (connection.revision, connection.param_headers) = (stateless, param_headers);
             connection.only_replies = !accepts.events;
-            let cancels = stateless.map(|_| connection.session.clone());
-            let reader = Reader { outbox: connection.outbox.clone(), cancels };
+            let reader =
+                Reader { outbox: connection.outbox.clone(), session: connection.session.clone() };
             let running = Running { _lease: lease, closes: Some(connection.outbox.clone()) };
             (reader, self.start(&connection, frame, size, running))
         };
@@ -185,7 +185,7 @@ impl Shared {
         Accepts::of(&head.headers)?.require_events()?;
         let connection = self.connection(head, lease.session.clone(), Values::default());
         lease.attach(connection.outbox.clone())?;
-        let reader = Reader { outbox: connection.outbox.clone(), cancels: None };
+        let reader = Reader { outbox: connection.outbox.clone(), session: lease.session.clone() };
         let replicas = self.config.replicas.clone();
         let mut attendant = Box::pin(async move {
             let listening = async {
@@ -210,6 +210,6 @@ impl Shared {
         if !is_listening {
             reader.outbox.close();
         }
-        Ok(respond::events(Body::events(Vec::new(), reader, is_listening.then_some(attendant))))
+        Ok(respond::events(Body::events(Bytes::new(), reader, is_listening.then_some(attendant))))
     }
 }

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Calls `T`, which is named `act`, with each row's arguments. Gives its listed schema.
-async fn check<T: DeclaredTool>(rows: &[(Value, &str)]) -> Value {
+pub async fn check<T: DeclaredTool>(rows: &[(Value, &str)]) -> Value {
     let mut peer = Peer::start(builder().tool::<T>(), Revision::V2026_07_28).await;
     for (arguments, expected) in rows {
         let outcome = outcome(&peer.call("act", arguments.clone()).await);

@@ -4,6 +4,7 @@ mod arguments;
 mod authoring;
 mod cancellation;
 mod catalog;
+mod checked;
 #[cfg(all(feature = "connect", feature = "http", feature = "testing"))]
 mod client;
 mod fixtures;
@@ -16,6 +17,7 @@ mod live;
 mod messages;
 #[cfg(feature = "http")]
 mod middleware;
+mod output;
 mod properties;
 #[cfg(feature = "http")]
 mod quirks;
@@ -25,3 +27,4 @@ mod spec;
 mod spread;
 mod streams;
 mod support;
+mod zoo;

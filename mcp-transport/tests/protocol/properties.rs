@@ -23,7 +23,7 @@ use crate::{
     support::{Peer, outcome, revisions},
 };
 
-fn cases<S: Strategy>(count: usize, strategy: S) -> impl Iterator<Item = S::Value> {
+pub fn cases<S: Strategy>(count: usize, strategy: S) -> impl Iterator<Item = S::Value> {
     let mut runner = TestRunner::deterministic();
     (0..count).map(move |_| strategy.new_tree(&mut runner).unwrap().current())
 }
@@ -111,7 +111,7 @@ async fn valid_input_passes_unchanged_and_its_quoted_form_means_the_same() {
     }
 }
 
-fn pointers(value: &Value, here: String, all: &mut Vec<String>) {
+pub fn pointers(value: &Value, here: String, all: &mut Vec<String>) {
     match value {
         Value::Array(items) => items
             .iter()

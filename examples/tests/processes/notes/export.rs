@@ -54,3 +54,25 @@ fn a_large_one_comes_in_parts() {
     let second = host.structured("export", json!({ "after": first["next"] }));
     assert_eq!((ids(&second), &second["next"]), (json!([12]), &Value::Null));
 }
+
+#[test]
+#[ignore = "exports 400 MB"]
+fn many_large_ones_as_tasks_or_in_a_batch_take_bounded_memory() {
+    let mut host = with_many(40, &"word ".repeat(20_000));
+    let tasks = json!({ "extensions": { "io.modelcontextprotocol/tasks": {} } });
+    let line = |method, params| request_from(tasks.clone(), 1, method, params);
+    for _ in 0..40 {
+        let id =
+            host.ask(&line("tools/call", json!({ "name": "export" })))["result"]["taskId"].take();
+        let get = line("tasks/get", json!({ "taskId": id }));
+        let mut statuses = std::iter::repeat_with(|| host.ask(&get)["result"]["status"].take());
+        assert_eq!(statuses.find(|status| status != "working").unwrap(), "completed");
+    }
+    host.shake_hands("2025-03-26", json!({}));
+    let batch = vec![message("tools/call", json!({ "name": "export" })); 32];
+    let replies = host.ask(&format!("{}\n", Value::from(batch)));
+    let exports = replies.as_array().unwrap().iter().filter(|reply| reply.get("result").is_some());
+    assert_eq!(exports.count(), 8);
+    #[cfg(target_os = "linux")]
+    assert!(host.kibibytes("VmHWM") < 400 << 10, "{} KiB", host.kibibytes("VmHWM"));
+}

@@ -118,3 +118,14 @@ fn a_subscriber_of_either_era_hears_of_a_change() {
         assert_eq!(all[1]["params"]["uri"], "note://1");
     }
 }
+
+#[test]
+fn a_word_counts_once_in_a_search_however_often_it_is_typed_or_found() {
+    let mut host =
+        with_notes([("Many", &*"a ".repeat(50_000)), ("Late", &("b ".repeat(100) + "apple"))]);
+    assert_eq!(host.found(&"a ".repeat(100)), json!([1, 2]));
+    let found = host.structured("search", json!({ "query": "apple" }));
+    assert_eq!(found["notes"][0]["excerpt"], "b ".repeat(30) + "apple");
+    let refusal = host.call("search", json!({ "query": "a-".repeat(13) }));
+    assert_eq!(crate::host::text(&refusal), "Search for at most 12 different words.");
+}

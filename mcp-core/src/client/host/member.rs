@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use super::{catalog::Merged, names::Naming};
+use super::{catalog::Merged, names::Naming, pace::Pace};
 use crate::{
     Caller,
     backend::{Inbox, Signal, Topic},
@@ -191,25 +191,25 @@ impl Member {
             let _the_lists_will_tell = watch.ready().await;
         }
         let (mut stale, mut pauses) = (BTreeSet::from(LISTS), client.backoff());
+        let (mut pace, mut was_announced) = (Pace::default(), false);
+        let mut failing = BTreeSet::new();
         loop {
-            let mut asked = None;
+            let (mut asked, mut has_news) = (None, false);
             for topic in stale.clone() {
                 let has_changed = match self.refresh(&topic).await {
                     Ok(has_changed) => {
                         stale.remove(&topic);
+                        failing.remove(&topic);
                         has_changed
                     }
                     Err(error) => {
                         asked = asked.max(error.retry_after());
-                        tracing::debug!(
-                            server = self.name,
-                            error = error.to_string(),
-                            "cannot fetch a list"
-                        );
+                        self.log_failure(&topic, &error, failing.insert(topic.clone()));
                         self.lists.update(|lists| lists.give_up(&topic))
                     }
                 };
                 if has_changed {
+                    has_news = true;
                     hub.receive(&Signal::Changed(topic));
                 }
             }
@@ -225,15 +225,35 @@ impl Member {
             let awaited = self.lists.wait(|lists| {
                 (!lists.awaited.is_empty()).then(|| lists.awaited.keys().cloned().collect())
             });
-            let wanted = async {
-                unless(subscription.changes(), awaited).await.unwrap_or_else(|topics| topics)
+            if was_announced {
+                pace.note_fetch(has_news, &client.clock, &self.name);
+            }
+            was_announced = false;
+            let announced = async {
+                if let Some(pause) = pace.pause_left(&client.clock) {
+                    client.runtime.sleep(pause).await;
+                }
+                let topics = subscription.changes().await;
+                was_announced = true;
+                topics
             };
+            let wanted = async { unless(announced, awaited).await.unwrap_or_else(|topics| topics) };
             if stale.is_empty() {
                 (stale, pauses) = (wanted.await, client.backoff());
             } else {
                 let pause = client.runtime.sleep(pause_for(pauses.next(), asked));
                 stale.extend(unless(wanted, pause).await.unwrap_or_default());
             }
+        }
+    }
+
+    /// Warns once until the list has come. A server that never started has its own warning.
+    fn log_failure(&self, topic: &Topic, error: &ClientError, is_first: bool) {
+        let (server, list) = (&self.name, format!("{topic:?}").to_lowercase());
+        if is_first && !error.is_unsent() {
+            tracing::warn!(server, list, error = error.to_string(), "cannot fetch a list");
+        } else {
+            tracing::debug!(server, list, error = error.to_string(), "cannot fetch a list");
         }
     }
 

@@ -4,6 +4,7 @@ mod builder;
 mod catalog;
 mod member;
 mod names;
+mod pace;
 mod route;
 
 pub use self::builder::HostBuilder;

@@ -120,9 +120,10 @@ impl Part {
     }
 
     /// If no item is left, that is an error: an empty list would hide the flaw.
-    fn mend_each(&self, items: Vec<&str>) -> Mended {
-        let (mut kept, mut first_cause) = (Vec::new(), None);
-        for item in &items {
+    fn mend_each<'a>(&self, items: impl Iterator<Item = &'a str>) -> Mended {
+        let (mut kept, mut first_cause, mut total) = (Vec::new(), None, 0);
+        for item in items {
+            total += 1;
             match self.mend(item) {
                 Ok(item) => kept.push(item),
                 Err(cause) => _ = first_cause.get_or_insert(cause),
@@ -132,7 +133,7 @@ impl Part {
             if kept.is_empty() {
                 return Err(cause);
             }
-            let count = items.len() - kept.len();
+            let count = total - kept.len();
             tracing::warn!(count, cause, "left out parts of a message that cannot be read");
         }
         Ok(format!("[{}]", kept.join(",")))

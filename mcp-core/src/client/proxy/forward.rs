@@ -25,6 +25,9 @@ use crate::{
     wire::mirrored_name,
 };
 
+/// How many more copies of a request there are while its server has not read it.
+const COPIES: usize = 2;
+
 /// What the proxy seals into a `requestState`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -79,7 +82,10 @@ impl Inner {
                 cx,
             )
         };
+        let _copies = cx.hold(COPIES * arguments.as_ref().map_or(0, |json| json.as_str().len()))?;
         let (client, prefix) = self.upstream.route(&mut request).await?;
+        let _share =
+            self.servers.admit(&self.upstream, client, (1 + COPIES) * cx.exchange.size, cx)?;
         let tool = mirrored_name(&request).filter(|_| method == "tools/call").map(String::from);
         if let Some(tool) = &tool {
             check_headers(client, tool, arguments.as_ref(), cx).await?;
@@ -151,10 +157,7 @@ impl Inner {
 fn start(client: Client, mut request: Request, cx: &Context) -> Running {
     // Answers that were never asked for must not pass a gate.
     request.params.remove("inputResponses");
-    let (relay, size) = (
-        Arc::new(Relay::new(&request.method, cx.clone())),
-        request.params.raw("arguments").map_or(0, |json| json.as_str().len()),
-    );
+    let relay = Arc::new(Relay::new(&request.method, cx.clone()));
     let options = Options { relay: Some(relay.clone()), ..Options::default() };
     let end = EndOnDrop(relay.clone());
     let asker = relay.clone();
@@ -173,7 +176,7 @@ fn start(client: Client, mut request: Request, cx: &Context) -> Running {
             _ => outcome,
         }
     });
-    Running { relay, call, size, rounds: 0 }
+    Running { relay, call, size: COPIES * cx.exchange.size, rounds: 0 }
 }
 
 struct EndOnDrop(Arc<Relay>);

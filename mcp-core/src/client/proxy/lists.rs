@@ -9,7 +9,7 @@ use crate::{
         Client, Result,
         cache::{ListAge, time_to_live},
         lenient::{self, Lenient},
-        listed::{Listed, next_cursor, read_page},
+        listed::{Listed, PageReader, next_cursor},
     },
     json::{Members, object},
     jsonrpc::{Params, Request},
@@ -76,8 +76,8 @@ impl PageRequest {
         let client = client.inner();
         let age = ListAge { generation: self.tools_generation, ttl: time_to_live(&page) };
         let has_headers = cx.exchange.param_headers.is_some() || client.sends_headers();
-        let items = read_page::<T>(&page)?.into_iter().filter_map(|item| client.readable(item));
-        let mut items: Vec<T> = items.collect();
+        let items = PageReader::new(&client.settings.limits).read::<T>(result)?.into_iter();
+        let mut items: Vec<T> = items.filter_map(|item| client.readable(item)).collect();
         items.retain_mut(|item| client.admit(item, &mut keys, age, has_headers));
         items.iter_mut().filter_map(T::as_tool).for_each(complete_schema);
 
@@ -92,7 +92,7 @@ impl PageRequest {
 async fn first_keys<T: Listed>(client: &Client, cx: &Context) -> Option<HashSet<String>> {
     let request = Request::new(0, T::METHOD, Params::default());
     let result = client.inner().send(&request, &passing_through(&request, cx)).await.ok()?;
-    let items = read_page::<T>(&Members::parse(result.as_str())?).ok()?;
+    let items = PageReader::new(&client.inner().settings.limits).read::<T>(&result).ok()?;
     Some(items.iter().flatten().map(|item| item.key().to_owned()).collect())
 }
 

@@ -5,6 +5,7 @@ mod lists;
 mod notices;
 mod parked;
 mod results;
+mod shares;
 mod tasks;
 
 use std::{fmt, sync::Arc};
@@ -16,6 +17,7 @@ use self::{
     notices::Offered,
     parked::Parking,
     results::{failure, refusal},
+    shares::ServerShares,
 };
 use super::{Client, Host, Result, ServerInfo, call::Callee};
 use crate::{
@@ -50,6 +52,7 @@ struct Inner {
     upstream: Callee,
     keys: Keys,
     parking: Arc<Parking>,
+    servers: ServerShares,
 }
 
 impl Proxy {
@@ -78,7 +81,8 @@ impl ProxyBuilder {
     /// If a sealing key, given here or in `MCP_STATE_KEY`, is not 64 hex digits.
     pub fn build(self) -> Result<Proxy, BuildError> {
         let (upstream, keys) = (self.upstream, Keys::new(self.keys)?);
-        Ok(Proxy(Arc::new(Inner { upstream, keys, parking: Arc::default() })))
+        let (parking, servers) = Default::default();
+        Ok(Proxy(Arc::new(Inner { upstream, keys, parking, servers })))
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{
     model::InputRequest,
     observe::at_limit,
     sync::{lock, unless},
-    wire::Held,
+    wire::{Quota, Share},
 };
 
 /// A call that is under way at the server. Dropping it cancels it there.
@@ -25,13 +25,23 @@ pub(super) struct Running {
     pub rounds: u32,
 }
 
-#[derive(Default)]
-pub(super) struct Parking(Mutex<HashMap<String, Parked>>);
+pub(super) struct Parking {
+    calls: Mutex<HashMap<String, Parked>>,
+    places: Arc<Quota>,
+}
+
+impl Default for Parking {
+    fn default() -> Self {
+        let places = Quota::new("calls", "calls that wait for an answer");
+        Self { calls: Mutex::default(), places }
+    }
+}
 
 struct Parked {
     running: Running,
     timer: Cancellation,
-    _held: Held,
+    _place: Share,
+    _held: Share,
 }
 
 /// The id of a parked call, and what it asks.
@@ -58,20 +68,16 @@ impl Parking {
                 limits.rounds
             )));
         }
-        let (mut held, mut parked) = (cx.exchange.endpoint.budget.hold(), lock(&self.0));
-        held.grow(running.size)?;
-        if parked.len() >= limits.calls {
-            at_limit("calls");
-            return Err(
-                RpcError::busy(limits.calls, "calls that wait for an answer", "calls").into()
-            );
-        }
-        parked.insert(id.clone(), Parked { running, timer: timer.clone(), _held: held });
+        // It keeps its first request, and the context of the latest.
+        let _held = cx.hold(running.size + cx.exchange.size)?;
+        let _place = self.places.share(limits.calls, cx.caller()).with(1)?;
+        let parked = Parked { running, timer: timer.clone(), _place, _held };
+        lock(&self.calls).insert(id.clone(), parked);
         let (parking, key, late) =
             (self.clone(), id.clone(), cx.runtime().sleep(limits.answer_time));
         cx.runtime().spawn(Box::pin(async move {
             let _either = unless(timer.cancelled(), late).await;
-            let _dropped_after_the_lock = lock(&parking.0).remove(&key);
+            let _dropped_after_the_lock = lock(&parking.calls).remove(&key);
         }));
         Ok(Err((id, questions)))
     }
@@ -83,7 +89,7 @@ impl Parking {
         answers: BTreeMap<String, RawJson>,
         cx: &Context,
     ) -> Result<Running, RpcError> {
-        let parked = lock(&self.0).remove(id);
+        let parked = lock(&self.calls).remove(id);
         let Parked { running, timer, .. } =
             parked.ok_or_else(|| refuse_state("has expired (`answer_time`), or has been used"))?;
         timer.cancel();

@@ -2,8 +2,9 @@
 
 mod record;
 mod runner;
+mod table;
 
-pub(super) use self::runner::Tasks;
+pub(super) use self::table::Tasks;
 
 use std::collections::BTreeMap;
 
@@ -86,7 +87,11 @@ impl Inner {
 
     pub(super) async fn get_task(&self, params: &Params, cx: &Context) -> Result<Reply, RpcError> {
         let id = task_id(params, cx)?;
-        Ok(self.find_task(&id, cx).await?.ok_or_else(|| unknown(&id))?.into())
+        let task = self.find_task(&id, cx).await?.ok_or_else(|| unknown(&id))?;
+        if task.status.is_final() && !self.tasks.mark_fetched(&id) {
+            self.backend(cx).announce(&Signal::Fetched(id));
+        }
+        Ok(task.into())
     }
 
     pub(super) async fn find_task(

@@ -43,6 +43,11 @@ pub(super) struct Record {
 }
 
 impl Record {
+    /// What takes the place of a record for the moment until it expires. It is no server's.
+    pub fn dropped() -> Self {
+        Self { server: Some(String::new()), ending: Some(TaskStatus::Cancelled), ..Self::default() }
+    }
+
     pub fn belongs_to(&self, server: &str, caller: &Caller) -> bool {
         self.owner.as_deref() == caller.key()
             && self.server.as_ref().is_none_or(|own| own == server)

@@ -1,11 +1,6 @@
 //! Runs a task in the background, and keeps its record in step with it.
 
-use std::{
-    collections::HashMap,
-    future::pending,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{future::pending, sync::Arc, time::Duration};
 
 use tracing::Instrument;
 
@@ -16,18 +11,17 @@ use super::{
 use crate::{
     Ask, Context, RawJson, Reply,
     ask::Phase,
-    backend::{Signal, Topic},
+    backend::{Backend, Signal, Topic},
     jsonrpc::RpcError,
     live::{Notices, Subscription},
     middleware::{self, ResultChanges},
     model::TaskStatus,
-    observe::at_limit,
     server::{
         Inner,
         calls::{Target, guarded, within},
         rounds::Work,
     },
-    sync::{caught, lock, unless},
+    sync::{caught, unless},
 };
 
 /// How often a running task renews its lease.
@@ -35,38 +29,6 @@ const HEARTBEAT: Duration = Duration::from_secs(10);
 /// The least time between two writes of one task, however often it reports progress.
 const WRITE_PAUSE: Duration = Duration::from_millis(100);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
-
-/// The unexpired tasks that this process has started, and whether each is still running.
-#[derive(Default)]
-pub(in crate::server) struct Tasks(Mutex<HashMap<String, bool>>);
-
-/// A task's place in the limit.
-struct Place {
-    tasks: Arc<Tasks>,
-    id: String,
-}
-
-impl Tasks {
-    pub(super) fn is_running(&self, id: &str) -> bool {
-        lock(&self.0).get(id) == Some(&true)
-    }
-
-    fn admit(self: &Arc<Self>, id: String, limit: usize) -> Result<Place, RpcError> {
-        let mut tasks = lock(&self.0);
-        if tasks.len() >= limit {
-            at_limit("tasks");
-            return Err(RpcError::busy(limit, "unexpired tasks", "tasks"));
-        }
-        tasks.insert(id.clone(), true);
-        Ok(Place { tasks: self.clone(), id })
-    }
-}
-
-impl Drop for Place {
-    fn drop(&mut self) {
-        lock(&self.tasks.0).remove(&self.id);
-    }
-}
 
 struct Runner {
     server: Arc<Inner>,
@@ -78,21 +40,18 @@ struct Runner {
 }
 
 impl Inner {
-    /// Stores a task for `work`, whose request has `size` bytes, and sets it going.
+    /// Stores a task for `work`, and sets it going.
     pub(in crate::server) async fn start_task(
         self: &Arc<Self>,
         target: &Target,
         work: Work,
-        size: usize,
         cx: &Context,
     ) -> Result<Reply, RpcError> {
-        let (runtime, endpoint) = (cx.runtime().clone(), &cx.exchange.endpoint);
+        let runtime = cx.runtime().clone();
         let id = cx
             .random_id()
             .map_err(|error| RpcError::internal(format!("No random numbers: {error}.")))?;
-        let (place, mut held) =
-            (self.tasks.admit(id.clone(), cx.limits().tasks)?, endpoint.budget.hold());
-        held.grow(size)?;
+        let (held, place) = (cx.hold(cx.exchange.size)?, self.tasks.admit(id.clone(), cx)?);
         let (now, owner) = (runtime.millis(), cx.caller().key().map(String::from));
         let record = Record {
             owner,
@@ -117,13 +76,21 @@ impl Inner {
         cx.runtime().spawn(Box::pin(async move {
             let life = running.await;
             drop((held, among_calls));
-            lock(&place.tasks.0).insert(place.id.clone(), false);
-            runtime.sleep(life).await;
-            // A store in memory lets go of what has expired when it is next used.
-            let _expired = backend.read::<Record>(&key(&place.id)).await;
+            place.stop_running();
+            let _either = unless(runtime.sleep(life), place.evicted.cancelled()).await;
+            Box::pin(forget(&backend, &place.id)).await;
         }));
         Ok(info.into())
     }
+}
+
+/// Drops the record of a task that has ended. A store has no other way than to let it expire.
+async fn forget(backend: &Backend, id: &str) {
+    let expire = |slot: &mut Option<Record>| {
+        *slot = slot.take().map(|_| Record::dropped());
+        Ok(Some(Duration::from_millis(1)))
+    };
+    let _it_expires_anyway = backend.update(&key(id), expire).await;
 }
 
 impl Runner {
@@ -233,6 +200,11 @@ impl Runner {
         let unreadable =
             |error| RpcError::internal(format!("The task's result cannot be stored: {error}."));
         let mut outcome = outcome.and_then(|result| result.parse::<RawJson>().map_err(unreadable));
+        let bytes = match &outcome {
+            Ok(result) => result.as_str().len(),
+            Err(error) => RawJson::of(error).as_str().len(),
+        };
+        outcome = self.server.tasks.keep_result(&self.id, bytes, &self.cx).and(outcome);
         if let Err(error) = &mut outcome {
             self.cx.revision().fit_error(error);
         }

@@ -2,10 +2,7 @@
 
 use std::{
     io,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -14,9 +11,10 @@ use encoding_rs::mem::{decode_latin1, encode_latin1_lossy};
 use futures_util::StreamExt;
 use http::header::CONTENT_TYPE;
 use mcp_core::{
-    BoxStream,
+    BoxStream, Limits,
     client::{ClientError, Inbox},
-    wire::too_large,
+    jsonrpc::RpcError,
+    wire::{Share, lock, too_large},
 };
 use reqwest::Response;
 use sse_stream::{Sse, SseByteStream};
@@ -46,35 +44,51 @@ pub(super) struct Bookmark {
 pub(super) struct Events {
     events: BoxStream<'static, Result<Sse, sse_stream::Error>>,
     inbox: Inbox,
-    room: Arc<AtomicUsize>,
+    unfinished: Arc<Mutex<Unfinished>>,
+}
+
+/// The part of an event that has come. The parser has no bound of its own.
+struct Unfinished {
+    bytes: usize,
+    held: Share,
+    refusal: Option<RpcError>,
+}
+
+impl Unfinished {
+    fn add(&mut self, bytes: usize, limits: &Limits) -> io::Result<()> {
+        self.bytes += bytes;
+        self.refusal = match self.bytes.saturating_sub(FRAMING_BYTES) > limits.message_bytes {
+            true => Some(too_large(limits)),
+            false => self.held.grow(bytes).err(),
+        };
+        self.refusal.as_ref().map_or(Ok(()), |_| Err(io::ErrorKind::OutOfMemory.into()))
+    }
 }
 
 impl Events {
     pub fn new(response: Response, inbox: &Inbox) -> Self {
-        // The parser has no bound of its own.
-        let room = Arc::new(AtomicUsize::new(0));
-        let (left, mut is_first) = (room.clone(), true);
+        let unfinished = Unfinished { bytes: 0, held: inbox.incoming_bytes(), refusal: None };
+        let unfinished = Arc::new(Mutex::new(unfinished));
+        let (counted, limits, mut is_first) = (unfinished.clone(), *inbox.limits(), true);
         let chunks = response.bytes_stream().map(move |chunk| {
             let chunk = chunk.map_err(|error| io::Error::other(causes(&error.without_url())))?;
-            left.store(left.load(Relaxed).saturating_sub(chunk.len()), Relaxed);
-            if left.load(Relaxed) == 0 {
-                Err(io::ErrorKind::OutOfMemory.into())
-            } else {
-                io::Result::Ok(widened(chunk, std::mem::take(&mut is_first)))
-            }
+            lock(&counted).add(chunk.len(), &limits)?;
+            io::Result::Ok(widened(chunk, std::mem::take(&mut is_first)))
         });
-        Self { events: Box::pin(SseByteStream::new(chunks)), inbox: inbox.clone(), room }
+        Self { events: Box::pin(SseByteStream::new(chunks)), inbox: inbox.clone(), unfinished }
     }
 
     /// The next event, whose fields are [`widened`].
     async fn next(&mut self) -> Result<Option<Sse>, ClientError> {
-        self.room.store(self.inbox.limits().message_bytes.saturating_add(FRAMING_BYTES), Relaxed);
-        self.events.next().await.transpose().map_err(|error| match self.room.load(Relaxed) {
-            0 => ClientError::invalid_response(format!(
-                "the server's stream cannot be read: {}",
-                too_large(self.inbox.limits()).message
+        let event = self.events.next().await.transpose();
+        let unfinished = &mut *lock(&self.unfinished);
+        unfinished.bytes = 0;
+        unfinished.held.set(0);
+        event.map_err(|error| match unfinished.refusal.take() {
+            Some(RpcError { message, .. }) => ClientError::invalid_response(format!(
+                "the server's stream cannot be read: {message}"
             )),
-            _ => ClientError::lost(format!("the server's stream broke off: {}", causes(&error))),
+            None => ClientError::lost(format!("the server's stream broke off: {}", causes(&error))),
         })
     }
 

@@ -110,16 +110,22 @@ impl Site {
     }
 
     /// A whole body that is one message.
-    pub async fn body(&self, response: Response) -> Result<Vec<u8>, ClientError> {
-        let limits = self.inbox.limits();
-        let body = read(response, limits.message_bytes).await.map_err(|error| {
+    pub async fn body(&self, mut response: Response) -> Result<Vec<u8>, ClientError> {
+        let broken = |error: reqwest::Error| {
             ClientError::lost(format!("the response broke off: {}", causes(&error.without_url())))
-        })?;
-        if body.len() > limits.message_bytes {
-            return Err(ClientError::invalid_response(format!(
-                "the server's reply cannot be read: {}",
-                too_large(limits).message
-            )));
+        };
+        let unreadable = |error: RpcError| {
+            let cause = error.message;
+            ClientError::invalid_response(format!("the server's reply cannot be read: {cause}"))
+        };
+        let limits = self.inbox.limits();
+        let (mut body, mut held) = (Vec::new(), self.inbox.incoming_bytes());
+        while let Some(chunk) = response.chunk().await.map_err(broken)? {
+            if body.len() + chunk.len() > limits.message_bytes {
+                return Err(unreadable(too_large(limits)));
+            }
+            held.grow(chunk.len()).map_err(unreadable)?;
+            body.extend_from_slice(&chunk);
         }
         Ok(body)
     }

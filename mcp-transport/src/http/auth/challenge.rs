@@ -74,7 +74,7 @@ impl<'a> Challenger<'a> {
 
     pub fn metadata(&self) -> Response {
         match self.config.auth.as_ref().and_then(|auth| auth.metadata(self)) {
-            Some(metadata) => respond::json(StatusCode::OK, metadata.into()),
+            Some(metadata) => respond::json(StatusCode::OK, metadata),
             None => respond::text(
                 StatusCode::NOT_FOUND,
                 "Not found. This MCP server does not use OAuth.",

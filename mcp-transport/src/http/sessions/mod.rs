@@ -15,9 +15,9 @@ use http::{StatusCode, request::Parts};
 use mcp_core::{
     Caller, Limits,
     backend::Inbox,
-    wire::{ActiveSession, Outbox, Session, Watched, at_limit, lock},
+    wire::{ActiveSession, Outbox, Quota, Session, Share, Watched, lock},
 };
-use tokio::time::Instant;
+use tokio::{runtime::Handle, task::AbortHandle, time::Instant};
 
 use super::{respond::Refusal, session_id::Random};
 
@@ -59,12 +59,16 @@ impl Key {
 
 pub(super) struct Sessions {
     limit: usize,
+    places: Arc<Quota>,
     idle_time: Duration,
     table: Mutex<Table>,
     /// Hears from the other replicas, for as long as the sessions live.
     inbox: OnceLock<Arc<dyn Inbox>>,
     /// Counts the times that news from other replicas may have been missed.
     gaps: Watched<u64>,
+    /// The task that restores idle sessions after the latest gap.
+    restoring: Mutex<Option<AbortHandle>>,
+    runtime: Handle,
 }
 
 #[derive(Default)]
@@ -82,7 +86,7 @@ struct Entry {
     stream: Option<Arc<Outbox>>,
     leases: usize,
     /// Whether it counts towards the limit.
-    lasting: Option<ActiveSession>,
+    lasting: Option<(Share, ActiveSession)>,
     idle_since: Instant,
 }
 
@@ -104,10 +108,13 @@ impl Sessions {
     pub fn new(limits: &Limits) -> Arc<Self> {
         Arc::new(Self {
             limit: limits.sessions,
+            places: Quota::new("sessions", "sessions with a stream or a setting"),
             idle_time: limits.session_idle_time,
             table: Mutex::default(),
             inbox: OnceLock::new(),
             gaps: Watched::default(),
+            restoring: Mutex::default(),
+            runtime: Handle::current(),
         })
     }
 
@@ -181,16 +188,14 @@ impl Table {
 impl Lease {
     /// Makes room for a stream or a setting.
     pub fn make_lasting(&self) -> Result<(), Refusal> {
-        let (table, limit) = (&mut *lock(&self.sessions.table), self.sessions.limit);
+        let Sessions { table, places, limit, .. } = &*self.sessions;
+        let table = &mut *lock(table);
         let entry = table.entries.get_mut(&self.key).ok_or_else(not_found)?;
-        if entry.lasting.is_none() && table.lasting >= limit {
-            at_limit("sessions");
-            return Err(Refusal::busy(format!(
-                "The limit of {limit} sessions with a stream or a setting is reached (`sessions`). Try again later."
-            )));
+        if entry.lasting.is_none() {
+            let place = places.share(*limit, &self.key.caller).with(1)?;
+            entry.lasting = Some((place, ActiveSession::begin()));
+            table.lasting += 1;
         }
-        table.lasting += usize::from(entry.lasting.is_none());
-        entry.lasting.get_or_insert_with(ActiveSession::begin);
         Ok(())
     }
 

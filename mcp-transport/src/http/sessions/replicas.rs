@@ -12,9 +12,13 @@ use mcp_core::{
     jsonrpc::Message,
     wire::{Frame, Values, lock, unless},
 };
+use tokio::{task::AbortHandle, time::sleep};
 
 use super::{Key, Lease, Sessions, not_found};
-use crate::http::{respond::Refusal, session_id::Random};
+use crate::{
+    http::{respond::Refusal, session_id::Random},
+    runtime::spawn,
+};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
@@ -51,6 +55,28 @@ impl Sessions {
             random: key.random.to_string(),
         };
         SharedSession { backend: backend.clone(), name, idle_time: self.idle_time }
+    }
+
+    /// Writes the settings of idle sessions again, if the store has lost them. No request would,
+    /// and the next one may reach a replica that has never seen the session.
+    fn restore_idle(&self, backend: &Backend) {
+        let table = lock(&self.table);
+        let idle = table.entries.iter().filter(|(key, entry)| {
+            !key.is_legacy && entry.stream.is_none() && entry.session.has_settings()
+        });
+        let mut left: Vec<_> = idle
+            .map(|(key, entry)| (self.shared(key, backend), Arc::downgrade(&entry.session)))
+            .collect();
+        let restoring = async move {
+            while let Some((shared, session)) = left.last() {
+                match session.upgrade() {
+                    Some(session) if !shared.sync(&session).await => sleep(RETRY_PAUSE).await,
+                    _ => drop(left.pop()),
+                }
+            }
+        };
+        let restoring = spawn(&self.runtime, restoring).abort_handle();
+        lock(&self.restoring).replace(restoring).inspect(AbortHandle::abort);
     }
 }
 
@@ -106,7 +132,7 @@ impl Replicas for Backend {
         loop {
             let gap =
                 gaps.wait(|gaps| (std::mem::replace(&mut seen, *gaps) != *gaps).then_some(()));
-            let _either = unless(gap, tokio::time::sleep(pause)).await;
+            let _either = unless(gap, sleep(pause)).await;
             let Ok(is_synced) = self.sync(lease).await else { return };
             pause = if is_synced { shared.renewal_time() } else { RETRY_PAUSE };
         }
@@ -129,7 +155,10 @@ impl Inbox for News {
         let Some(sessions) = self.0.upgrade() else { return };
         let (name, event) = match signal {
             Signal::Session(name, event) => (name, event),
-            Signal::Refresh => return sessions.gaps.update(|gaps| *gaps += 1),
+            Signal::Refresh => {
+                sessions.gaps.update(|gaps| *gaps += 1);
+                return sessions.restore_idle(&self.1);
+            }
             _ => return,
         };
         let Some(random) = Random::read(&name.random) else { return };

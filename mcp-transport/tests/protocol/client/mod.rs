@@ -16,6 +16,7 @@ mod kit;
 mod names;
 #[cfg(feature = "oauth")]
 mod oauth;
+mod overload;
 mod proxy;
 mod reach;
 mod restrictions;

@@ -100,19 +100,6 @@ async fn a_session_at_its_limit_of_calls_can_still_ping() {
 }
 
 #[tokio::test]
-async fn calls_that_outlive_their_connections_are_bounded() {
-    let (server, gate) = gated();
-    let site = Site::mounted(server, limited(|limits| (limits.calls, limits.connections) = (1, 2)));
-    for _ in 0..2 {
-        gate.hold(site.post(&waiting())).await.abort();
-    }
-    assert_starts(site.post(&hi()).summary().await, "503 -31000: The limit of 2 calls at once");
-    gate.open();
-    gate.expect("finished").await;
-    is_served(&site).await;
-}
-
-#[tokio::test]
 async fn a_connection_over_the_limit_is_told_so() {
     let site = Site::start(server(), limited(|limits| limits.connections = 1)).await;
     let mut first = raw(&site, "").await;

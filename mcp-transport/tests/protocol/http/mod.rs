@@ -13,6 +13,7 @@ mod metrics;
 mod mounted;
 mod requests;
 mod sessions;
+mod shares;
 mod shutdown;
 mod streams;
 

@@ -17,6 +17,7 @@ mod shared_sessions;
 mod sources;
 mod stage;
 mod states;
+mod task_limits;
 pub mod tasks;
 
 pub use self::stage::*;

@@ -248,6 +248,24 @@ async fn a_replica_restores_the_settings_that_the_store_has_lost() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_idle_sessions_subscription_is_restored_for_the_other_replica() {
+    let (emptied, memory) = (memory(), memory());
+    let one = replica(&memory).await;
+    one.send("resources/subscribe", json!({ "uri": "note://1" })).await;
+    one.link.move_to(&emptied);
+    one.link.set(Fault::Refuses);
+    memory.publish(br#"{"v":1,"data":["other","refresh"]}"#).await.unwrap();
+
+    // Its stream opens before the record is back.
+    let other = replica(&emptied).await;
+    let mut stream = other.stream().await;
+    one.link.set(Fault::None);
+    pass(3).await;
+    other.catalog.resource_updated("note://1");
+    assert_eq!(updates(&mut stream).await, ["note://1"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_session_with_only_a_stream_is_restored_though_the_first_try_fails() {
     let (emptied, memory) = (memory(), memory());
     let one = replica(&memory).await;

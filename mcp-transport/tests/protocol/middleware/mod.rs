@@ -3,3 +3,4 @@
 mod layers;
 mod limits;
 mod result_size;
+mod views;

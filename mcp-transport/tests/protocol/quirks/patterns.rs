@@ -58,7 +58,7 @@ async fn it_is_translated_or_left_out_and_enforced_either_way() {
             assert_eq!(field["description"], format!("Matching `{source}`."));
         }
         for (text, is_valid) in [(good, true), (bad, false)] {
-            let told = called(with_pattern(source), json!({ "v": text })).await;
+            let told = called(taking::<One<Patterned>>(), json!({ "v": text })).await;
             assert_eq!(told.starts_with("{\"v\":"), is_valid, "{source} on {text:?}: {told}");
         }
     }

@@ -1,0 +1,38 @@
+//! Refuses a result whose values would take far more memory than its text, before it is decoded.
+
+use super::{ClientError, Result, listed::Listed};
+use crate::{
+    Limits, RawJson,
+    json::{count_values, has_more_values, member},
+    model::*,
+    observe::at_limit,
+};
+
+pub(super) fn check_values(method: &str, result: RawJson, limits: &Limits) -> Result<RawJson> {
+    let (json, limit) = (result.as_str(), limits.json_values);
+    if !has_more_values(json, limit)
+        || count_values(json) - not_decoded_whole(method, json).map_or(0, count_values) <= limit
+    {
+        return Ok(result);
+    }
+    at_limit("json_values");
+    Err(ClientError::invalid_response(format!(
+        "the server's result has more than the limit of {limit} JSON values (`json_values`)"
+    )))
+}
+
+/// The part of a result that stays text, or whose items are counted one by one.
+fn not_decoded_whole<'a>(method: &str, result: &'a str) -> Option<&'a str> {
+    if member(result, "resultType").is_some_and(|kind| kind != r#""complete""#) {
+        return None;
+    }
+    match method {
+        "tools/call" => member(result, "structuredContent"),
+        "tasks/get" => member(member(result, "result")?, "structuredContent"),
+        ToolInfo::METHOD => member(result, ToolInfo::MEMBER),
+        PromptInfo::METHOD => member(result, PromptInfo::MEMBER),
+        ResourceInfo::METHOD => member(result, ResourceInfo::MEMBER),
+        ResourceTemplateInfo::METHOD => member(result, ResourceTemplateInfo::MEMBER),
+        _ => None,
+    }
+}
