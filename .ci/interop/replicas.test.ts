@@ -126,6 +126,16 @@ test("TLS, a password and a prefix", options, async (t) => {
   await fails({ MCP_STATE_KEY: undefined }, /all replicas need the same MCP_STATE_KEY/u);
 });
 
+test("a read replica fails the start-up, and eviction is reported there", options, async (t) => {
+  const [evicting, copy] = [await freePort(), await freePort()];
+  await valkey(t, evicting, ["--port", `${evicting}`, "--maxmemory-policy", "volatile-lru"]).start();
+  await valkey(t, copy, ["--port", `${copy}`, "--replicaof", "127.0.0.1", `${evicting}`]).start();
+  await assert.rejects(replica(t, { MCP_REDIS_URL: `redis://127.0.0.1:${copy}` }), /cannot be used.*read only replica/u);
+  const started = await replica(t, { MCP_REDIS_URL: `redis://127.0.0.1:${evicting}` });
+  await CALLS.task(endpoint(started), "now");
+  assert.match(started.log, /Redis evicts keys.*volatile-lru/u);
+});
+
 test("a replica starts while Valkey is away, and uses it once it is there", options, async (t) => {
   const store = valkey(t, await freePort());
   const url = endpoint(await replica(t, { MCP_REDIS_URL: `redis://127.0.0.1:${store.port}` }));

@@ -24,7 +24,7 @@ use tokio::time::timeout;
 static ALLOCATOR: PeakAlloc = PeakAlloc;
 
 /// The messages and the limits are this many times smaller than real ones, to keep the test quick.
-const SCALE: usize = 64;
+const SCALE: usize = 128;
 const FLOOD_BYTES: usize = (4 << 20) / SCALE;
 const OLD: &str = "2025-11-25";
 const NEW: &str = "2026-07-28";

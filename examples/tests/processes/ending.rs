@@ -76,6 +76,18 @@ fn a_signal_ends_the_process_while_a_tool_blocks() {
 }
 
 #[test]
+fn after_a_signal_a_tool_that_writes_can_finish() {
+    for signal in [Signal::TERM, Signal::INT] {
+        let mut host = Host::start(&mut fixture(""));
+        host.send(&call(1, "transfer", json!({})));
+        host.stderr.wait_for("debited");
+        host.signal(signal);
+        host.stderr.wait_for("credited");
+        assert_eq!(host.exit_code(), Some(0));
+    }
+}
+
+#[test]
 fn a_signal_ends_the_process_while_tools_block_every_worker() {
     for (start_up, workers) in [("endless-grace", 2), ("endless-grace,one-thread", 1)] {
         let mut host = Host::start(&mut fixture(start_up));

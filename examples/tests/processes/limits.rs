@@ -204,3 +204,63 @@ fn connections() {
     assert_eq!(listeners[0].0.event()["method"], "notifications/subscriptions/acknowledged");
     println!("connections: peak of {} MiB", host.kibibytes("VmHWM") >> 10);
 }
+
+/// Fills every limit on memory, and then the connections, each of which has had a large request and
+/// a large reply.
+#[test]
+#[ignore = "needs 10,000 descriptors and a gibibyte"]
+fn all_at_once() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+    let (host, address) = listen(fixture("live,endless-body-time").args(["--http", "0"]));
+    let report = |what: &str| println!("{what}: peak of {} MiB", host.kibibytes("VmHWM") >> 10);
+    let send = |client: &mut Client, method: &str, name: &str, body: &str| {
+        let headers = stateless_headers(method, name);
+        client.send("POST /mcp", &headers.each_ref().map(String::as_str), body);
+    };
+    let mut open = Vec::new();
+
+    let tasks = json!({ "extensions": { "io.modelcontextprotocol/tasks": {} } });
+    let fill = json!({ "name": "fill", "arguments": { "bytes": 4 * MIB } });
+    let (mut client, fill) = (Client::connect(address), request_from(tasks, 1, "tools/call", fill));
+    for _ in 0..40 {
+        send(&mut client, "tools/call", "fill", &fill);
+        client.receive();
+    }
+    report("task_bytes");
+
+    let (echo, long) = ("x".repeat(40_000), format!("X-Padding: {}", "x".repeat(60_000)));
+    let echo = tool("echo", json!({ "text": echo }));
+    for index in 0..9_500 {
+        let mut client = Client::connect(address);
+        // So many long heads have room.
+        let headers = if index < 350 { &[&*long][..] } else { &[] };
+        assert_eq!(client.post(headers, &echo).status, 200);
+        let count = if index < 900 { 64 } else { 0 };
+        let uris: Vec<_> = (0..count).map(|number| format!("note://{number:01000}")).collect();
+        let topics = json!({ "notifications": { "resourceSubscriptions": uris } });
+        send(&mut client, "subscriptions/listen", "", &request(1, "subscriptions/listen", topics));
+        assert_eq!(client.receive().status, 200);
+        open.push(client);
+    }
+    report("connections and session_bytes");
+
+    for _ in 0..20 {
+        let mut client = Client::connect(address);
+        send(&mut client, "tools/call", "fill", &call(1, "fill", json!({ "bytes": 16 * MIB })));
+        client.wait_for_bytes();
+        open.push(client);
+    }
+    report("reply_bytes");
+
+    for _ in 0..40 {
+        let mut client = Client::connect(address);
+        send(&mut client, "tools/call", "sleep", &padded(1, HOUR, 8 * MIB));
+        open.push(client);
+    }
+    let mut client = Client::connect(address);
+    send(&mut client, "tools/call", "sleep", &padded(1, 0, 32 * MIB));
+    assert_names(&client.receive().json(), "held_bytes");
+    report("held_bytes");
+    assert!(host.kibibytes("VmHWM") < 1 << 20);
+}

@@ -114,6 +114,11 @@ impl Client {
         serde_json::from_str(&data.expect("the stream has ended")).unwrap()
     }
 
+    /// Waits until a response has begun, and leaves most of it unread.
+    pub fn wait_for_bytes(&mut self) {
+        assert!(!self.0.fill_buf().unwrap().is_empty());
+    }
+
     /// Waits until the server closes the connection.
     pub fn wait_for_end(mut self) {
         self.0.read_to_end(&mut Vec::new()).expect("the connection is still open");

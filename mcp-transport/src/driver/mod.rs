@@ -81,15 +81,17 @@ impl Driver {
         transport: T,
         shutdown: S,
     ) -> impl Future<Output = io::Result<()>> + use<T, S> {
-        let Self { service, limits, budget, caller } = self.clone();
-        async move {
-            let mut endpoint = Endpoint::new(Arc::new(TokioRuntime::current()), limits, budget);
-            endpoint.is_local = transport.is_local();
-            let mut connection =
-                Connection::new(service, Arc::new(endpoint), Arc::default(), caller);
-            connection.is_duplex = true;
-            drive(connection, transport, shutdown).await
-        }
+        let driver = self.clone();
+        async move { drive(driver.connection(&transport), transport, shutdown).await }
+    }
+
+    pub(crate) fn connection(self, transport: &impl Transport) -> Connection {
+        let Self { service, limits, budget, caller } = self;
+        let mut endpoint = Endpoint::new(Arc::new(TokioRuntime::current()), limits, budget);
+        endpoint.is_local = transport.is_local();
+        let mut connection = Connection::new(service, Arc::new(endpoint), Arc::default(), caller);
+        connection.is_duplex = true;
+        connection
     }
 }
 

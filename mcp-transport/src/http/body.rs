@@ -22,9 +22,6 @@ use crate::transport::bytes_of;
 /// Proxies and clients give up on a silent stream after a minute, or less.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
-/// hyper copies each chunk into a buffer that the connection keeps at its largest size.
-const LARGEST_CHUNK: usize = 16 << 10;
-
 /// The body of an [`Endpoint`](super::Endpoint)'s response. It implements `http_body::Body`.
 #[derive(Default)]
 pub struct Body {
@@ -105,14 +102,10 @@ impl hyper::body::Body for Body {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        let mut chunk = match (self.ready.take(), &mut self.events) {
+        let chunk = match (self.ready.take(), &mut self.events) {
             (None, Some(events)) => ready!(events.poll_next(cx)),
             (chunk, _) => chunk,
         };
-        self.ready = chunk
-            .as_mut()
-            .filter(|chunk| chunk.len() > LARGEST_CHUNK)
-            .map(|chunk| chunk.split_off(LARGEST_CHUNK));
         Poll::Ready(chunk.map(|chunk| Ok(Frame::data(chunk))))
     }
 

@@ -17,8 +17,8 @@ use http::{HeaderValue, header::CONNECTION};
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use mcp_core::{
-    BoxFuture,
-    wire::{Watched, at_limit, unless},
+    BoxFuture, Caller,
+    wire::{Quota, Watched, at_limit, unless},
 };
 use tokio::{sync::Semaphore, task::JoinSet, time::timeout};
 use tokio_io_timeout::TimeoutWriter;
@@ -28,14 +28,13 @@ use super::{
     access::Access,
     endpoint::Route,
     inject::Head,
+    read_buffer::{HeadSize, LONGEST_HEAD, SmallReads, room_for_long_heads},
     receive::discard,
     respond::{self, Refusal},
     socket::Accepted,
 };
 use crate::ServeError;
 
-/// The size of a request's line and headers, and of each connection's buffers.
-const BUFFER_BYTES: usize = 64 << 10;
 /// Stands in for longer times, which hyper and the write time-out cannot add to an `Instant`.
 const FOR_EVER: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 /// In a shutdown, idle connections are closed once none has ended for this long. Until then a
@@ -79,6 +78,7 @@ struct Connections {
     http: http1::Builder,
     places: Arc<Semaphore>,
     refusals: Arc<Semaphore>,
+    long_heads: Arc<Quota>,
     shutdown: Arc<Shutdown>,
     tasks: JoinSet<()>,
 }
@@ -112,15 +112,16 @@ impl Connections {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new())
             .header_read_timeout(limits.header_time.min(FOR_EVER))
-            .max_header_size(BUFFER_BYTES)
-            .max_buf_size(BUFFER_BYTES)
-            // To copy a reply behind its head costs less than a vectored write.
-            .writev(false);
+            .max_header_size(LONGEST_HEAD)
+            .max_buf_size(LONGEST_HEAD)
+            // Otherwise hyper copies replies into a buffer that stays at its largest size.
+            .writev(true);
         let most = endpoint.shared.connections;
         Self {
             http,
             places: Arc::new(Semaphore::new(most.served.min(Semaphore::MAX_PERMITS))),
             refusals: Arc::new(Semaphore::new(most.refused)),
+            long_heads: Quota::new("connections", "bytes for long request heads"),
             shutdown: Arc::default(),
             tasks: JoinSet::new(),
             endpoint,
@@ -139,12 +140,16 @@ impl Connections {
         let Ok(place) = place.or_else(|_| self.refusals.clone().try_acquire_owned()) else {
             return;
         };
-        let mut stream = TimeoutWriter::new(stream);
+        let head_size = HeadSize::new();
+        let buffer = self.long_heads.share(room_for_long_heads(most.served), &Caller::anonymous());
+        let mut stream = TimeoutWriter::new(SmallReads::new(stream, head_size.clone(), buffer));
         stream.set_timeout(Some(limits.body_time.min(FOR_EVER)));
         self.http.keep_alive(admitted.is_some());
         let service = service_fn(move |request: http::Request<_>| {
             let (admitted, (parts, body)) = (admitted.clone(), request.into_parts());
             let head = Head::new(parts, peer);
+            let head_size = head_size.clone();
+            head_size.head_has_ended();
             // Boxed, or hyper would hold the code to drop it several times.
             let responding: BoxFuture<'static, _> = Box::pin(async move {
                 let Some((endpoint, shutdown)) = admitted.as_deref() else {
@@ -152,6 +157,7 @@ impl Connections {
                     return Ok(Refusal::busy(most.refusal()).into_response());
                 };
                 let mut response = endpoint.handle(head, body).await;
+                head_size.expect_next_head();
                 give_way().await;
                 if shutdown.is_draining.load(Relaxed) {
                     respond::add(&mut response, CONNECTION, HeaderValue::from_static("close"));

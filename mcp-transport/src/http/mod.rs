@@ -45,6 +45,7 @@ mod listen;
 mod metrics;
 mod negotiate;
 
+mod read_buffer;
 mod receive;
 mod respond;
 mod session_id;

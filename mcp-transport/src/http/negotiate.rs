@@ -101,6 +101,11 @@ pub(super) fn named_version(headers: &HeaderMap) -> Result<Option<&str>, RpcErro
     VERSION.text(headers)
 }
 
+/// Whether the version header tells a gateway that the other headers repeat the body.
+pub(super) fn is_stateless(named: Option<&str>) -> bool {
+    named.is_some_and(|name| name.parse().is_ok_and(Revision::is_stateless))
+}
+
 /// The revision of a request that follows the stateless rules, once its headers agree with its
 /// body. `None` for a handshake client's request.
 pub(super) fn stateless_revision(
@@ -109,8 +114,8 @@ pub(super) fn stateless_revision(
     request: &Request,
 ) -> Result<Option<Revision>, RpcError> {
     let declared = Declared::of(request);
-    let header_says_so = named.is_some_and(|name| name.parse().is_ok_and(Revision::is_stateless));
-    if !header_says_so && !declared.is_stateless(&request.method, Some(Revision::ASSUMED_OVER_HTTP))
+    if !is_stateless(named)
+        && !declared.is_stateless(&request.method, Some(Revision::ASSUMED_OVER_HTTP))
     {
         return Ok(None);
     }

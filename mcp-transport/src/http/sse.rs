@@ -3,15 +3,18 @@
 
 use std::sync::Arc;
 
-use http::{Method, StatusCode, request::Parts};
-use mcp_core::wire::{Frame, Outbox, STOPPED, Session, Values, at_limit, unless};
+use http::{HeaderMap, Method, StatusCode, request::Parts};
+use mcp_core::{
+    jsonrpc::{Message, RpcError},
+    wire::{Frame, Outbox, ParamHeaders, STOPPED, Session, Values, at_limit, unless},
+};
 
 use super::{
     Body, Response,
     calls::{Reader, Running},
     endpoint::{Shared, caller},
     inject::Head,
-    negotiate::Accepts,
+    negotiate::{Accepts, is_stateless, named_version, param_headers, stateless_revision},
     receive::{self, RequestBody},
     respond::{self, Refusal},
     session_id::Random,
@@ -91,9 +94,28 @@ impl Shared {
             );
             return Err(Refusal::busy(message).of_request(request.map(|request| &request.id)));
         }
+        let param_headers = compare_headers(&head.headers, &frame)
+            .map_err(|error| Refusal::from(error).of_request(request.map(|request| &request.id)))?;
         let mut connection = self.connection(head, lease.session.clone(), Values::default());
+        connection.param_headers = param_headers;
         (connection.outbox, connection.is_duplex) = (stream, true);
         self.start(&connection, frame, size, Running { _lease: Some(lease), closes: None });
         Ok(respond::empty(StatusCode::ACCEPTED))
+    }
+}
+
+/// This transport needs no headers. But a gateway trusts those of a stateless revision on any path,
+/// so they have to agree with the body. Gives the ones that are left to compare with the arguments.
+fn compare_headers(headers: &HeaderMap, frame: &Frame) -> Result<Option<ParamHeaders>, RpcError> {
+    let named = named_version(headers)?;
+    match frame {
+        Frame::One(Message::Request(request)) if is_stateless(named) => {
+            stateless_revision(headers, named, request)?;
+            Ok(Some(param_headers(headers)))
+        }
+        Frame::Batch(_) if is_stateless(named) => Err(RpcError::invalid_request(
+            "A stateless request cannot be in a batch. Send it on its own.",
+        )),
+        _ => Ok(None),
     }
 }

@@ -8,7 +8,14 @@ mod network;
 mod replicas;
 mod signals;
 
-use std::{ffi::OsString, fmt, future::pending, io::Write, sync::Arc, time::Duration};
+use std::{
+    ffi::OsString,
+    fmt,
+    future::pending,
+    io::{self, Write},
+    sync::Arc,
+    time::Duration,
+};
 
 use mcp_core::{BoxFuture, BuildError, IntoService, Limits, Service, wire::unless};
 
@@ -23,11 +30,14 @@ use crate::{
 
 /// How long code after [`run`] has, when a handler that cannot be stopped is still running.
 const TIME_TO_TIDY_UP: Duration = Duration::from_millis(500);
+/// How much of the grace cancelled tools have after a signal on stdio. Hosts kill soon after that.
+const GRACE_AFTER_SIGNAL: Duration = Duration::from_secs(1);
 
 /// Runs `server` as the whole program: it reads the flags, logs to stderr and handles signals.
 ///
 /// It serves stdio, or HTTP with `--http ADDR`. It returns when the input ends, the host is gone,
-/// or SIGTERM or Ctrl-C arrives; over HTTP, running calls can finish first. If a handler still
+/// or SIGTERM or Ctrl-C arrives. Over HTTP, running calls then have the grace. On stdio they are
+/// cancelled, and have one second of it. If a handler still
 /// holds a thread at that point, the process exits half a second later, since tokio would wait for
 /// that thread for ever. `--help` lists the flags. If you have installed a `tracing` subscriber, it
 /// is left alone. It builds `server` after it has read the flags, so start-up work that `--help`
@@ -115,7 +125,7 @@ impl Run {
     async fn serve(self) -> Result<(), ServeError> {
         let args = self.args.unwrap_or_else(|| std::env::args_os().skip(1).collect());
         let Some(flags) = Flags::read(args).map_err(ServeError::config)? else {
-            return Ok(std::io::stdout().write_all((self.help + &flags::help()).as_bytes())?);
+            return Ok(io::stdout().write_all((self.help + &flags::help()).as_bytes())?);
         };
         flags.logs.install();
         let server = flags.logs.around((self.server)()?);
@@ -144,17 +154,33 @@ impl Run {
         }
         backend.iter().try_for_each(|backend| server.attach(backend))?;
         let driver = Driver::new(server)?.limits(self.limits.unwrap_or_default());
-        let mut _serving = None;
-        // Polled second, so that the first request does not wait for a thread to start.
-        let stopping = async {
-            _serving = Some(signals::exit_when_overdue(TIME_TO_TIDY_UP)?);
-            signal.await;
-            Ok(())
-        };
-        let served = unless(driver.serve(Stdio::take()?, pending()), stopping).await;
-        let served = served.unwrap_or_else(|stopped| stopped);
+        let served = serve_stdio(driver, Stdio::take()?, signal).await;
         exit_if_stuck(i32::from(served.is_err()));
         Ok(served?)
+    }
+}
+
+async fn serve_stdio(
+    driver: Driver,
+    stdio: Stdio,
+    signal: impl Future<Output = ()>,
+) -> io::Result<()> {
+    let connection = driver.connection(&stdio);
+    let endpoint = connection.endpoint.clone();
+    let grace = endpoint.limits.grace.min(GRACE_AFTER_SIGNAL);
+    let mut _watch = None;
+    // Polled second, so that the first request does not wait for a thread to start.
+    let stopping = async {
+        _watch = Some(signals::exit_when_overdue(grace + TIME_TO_TIDY_UP)?);
+        signal.await;
+        Ok(())
+    };
+    match unless(driver::drive(connection, stdio, pending()), stopping).await {
+        Ok(served) => served,
+        Err(stopped) => {
+            let _in_time = tokio::time::timeout(grace, endpoint.idle()).await;
+            stopped
+        }
     }
 }
 

@@ -54,7 +54,7 @@ fn misbehave(address: SocketAddr, rng: &mut Rng) {
             assert_eq!(gist(&kept.receive().json()), expected);
         };
         let (short, large) = (word(rng, 0), word(rng, LARGE_BYTES));
-        match rng.u8(..16) {
+        match rng.u8(..20) {
             0 => expect("panic_async", json!({}), 0, json!(-32603)),
             1 => expect("panic_plain", json!({}), 0, json!(-32603)),
             2 => expect("echo", json!({ "text": large }), 10, json!(large)),
@@ -75,6 +75,18 @@ fn misbehave(address: SocketAddr, rng: &mut Rng) {
                     let cancel = json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 1 } });
                     assert_eq!(kept.post(&[&id], &cancel).status, 202);
                 }
+            }
+            9 => expect("echo", json!({ "text": short, "extra": dense() }), 0, json!(short)),
+            10 => {
+                let (padding, echo) = (word(rng, 60_000), tool("echo", json!({ "text": short })));
+                let long = format!("X-Padding: {padding}");
+                assert_eq!(Client::connect(address).post(&[&long], &echo).text(), short);
+            }
+            // Its calls run on without their client.
+            11 => {
+                let calls = [("sleep", json!({ "millis": 5 })), ("echo", json!({ "text": large }))];
+                let batch: Value = calls.map(|(name, arguments)| tool(name, arguments)).into();
+                Client::connect(address).send("POST /mcp", &[], &batch.to_string());
             }
             _ => expect("echo", json!({ "text": short }), 0, json!(short)),
         }

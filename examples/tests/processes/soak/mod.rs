@@ -1,4 +1,5 @@
-//! A seeded mix of calls, cancellations, panics, disconnects, unanswered questions and slow readers.
+//! A seeded mix of calls, cancellations, panics, disconnects, unanswered questions, slow readers,
+//! batches, long heads and messages with many values.
 //!
 //! `SOAK_SECONDS` makes it go on for that long, and `SOAK_SEED` changes the mix.
 
@@ -11,6 +12,7 @@ use std::{
 };
 
 use fastrand::Rng;
+use mcp_core::serde_json::{Value, json};
 
 use crate::host::{HANG, Host};
 
@@ -78,4 +80,9 @@ fn soak<S: Subject>(name: &str, subject: &mut S) {
 /// A text that tells its request apart.
 fn word(rng: &mut Rng, bytes: usize) -> String {
     format!("{}{}", rng.u64(..), "x".repeat(bytes))
+}
+
+/// Many values in few bytes.
+fn dense() -> Value {
+    vec![json!({ "": 0 }); 2000].into()
 }

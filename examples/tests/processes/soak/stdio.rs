@@ -69,6 +69,7 @@ impl Subject for Pipes {
                 6 | 7 if is_stateless => ("confirm", json!({}), Some(json!("input_required"))),
                 6 | 7 => ("confirm", json!({}), None),
                 8 => ("missing", json!({}), Some(json!(-32602))),
+                10 => ("sleep", json!({ "millis": "1", "extra": dense() }), Some(json!("slept"))),
                 kind => {
                     let text = word(rng, if kind == 9 { LARGE_BYTES } else { 0 });
                     ("echo", json!({ "text": text }), Some(json!(text)))

@@ -174,3 +174,20 @@ fn a_header_for_which_clients_would_drop_the_tool_is_refused_at_registration() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[tokio::test]
+async fn on_the_older_transport_stateless_headers_are_compared_too() {
+    let site = Site::mounted(server().tool::<Route>(), Config::new());
+    let (mut stream, path) = site.open_sse().await;
+    let post = |message: &Value| site.post(message).path(&path);
+    assert_starts(post(&stateless(hi())).header("mcp-name", "fail").summary().await, "400 -32020");
+    for hidden in [hi(), json!([hi()])] {
+        assert_eq!(post(&hidden).header(VERSION, "2026-07-28").await.status, 400, "{hidden}");
+    }
+
+    let routed = stateless(call("route", json!({ "region": "eu" })));
+    assert_eq!(post(&routed).header("mcp-param-region", "us").await.status, 202);
+    assert_eq!(stream.message().await.unwrap()["error"]["code"], -32020);
+    assert_eq!(post(&stateless(hi())).without(VERSION).without("mcp-name").await.status, 202);
+    assert_eq!(stream.summary().await, "200 hi");
+}

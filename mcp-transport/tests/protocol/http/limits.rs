@@ -111,6 +111,24 @@ async fn a_connection_over_the_limit_is_told_so() {
 }
 
 #[tokio::test]
+async fn long_heads_share_a_bound_that_leaves_usual_requests_alone() {
+    use tokio::io::AsyncReadExt;
+
+    let site = Site::start(server(), limited(|limits| limits.connections = 100)).await;
+    let head = format!("GET /health HTTP/1.1\r\nX-Padding: {}\r\n\r\n", "x".repeat(60_000));
+    let mut served = Vec::new();
+    for _ in 0..50 {
+        let mut stream = tokio::net::TcpStream::connect(site.address()).await.unwrap();
+        if stream.write_all(head.as_bytes()).await.is_ok() && stream.read_u8().await.is_ok() {
+            served.push(stream);
+        }
+    }
+    assert_eq!(served.len(), 40);
+    let large = call("echo", json!({ "text": "x".repeat(100_000) }));
+    assert_eq!(site.post(&large).await.status, 200);
+}
+
+#[tokio::test]
 async fn slow_headers_and_idle_connections_are_cut_off() {
     let (server, gate) = gated();
     let config = limited(|limits| limits.header_time = SHORT);
