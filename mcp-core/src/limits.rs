@@ -29,7 +29,7 @@ pub struct Limits {
     /// JSON values. Default: 256 MiB.
     pub held_bytes: usize,
     /// All output that clients have not read yet, over all of them. Past it, a large reply is
-    /// replaced by an error. In a client, what one server is sending at once. Default: 256 MiB.
+    /// replaced by an error. In a client, what one server is sending at once. Default: 128 MiB.
     pub reply_bytes: usize,
     /// In a client, the memory of one list of one server, with all of its pages. Default: 64 MiB.
     pub list_bytes: usize,
@@ -88,7 +88,7 @@ impl Default for Limits {
             nesting: 128,
             json_values: 100_000,
             held_bytes: 256 << 20,
-            reply_bytes: 256 << 20,
+            reply_bytes: 128 << 20,
             list_bytes: 64 << 20,
             calls: 1024,
             blocked_threads: 448,

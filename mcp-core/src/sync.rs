@@ -15,7 +15,6 @@ use pin_project_lite::pin_project;
 use crate::BoxStream;
 
 /// Locks `mutex`. A handler's panic never leaves our own data half changed, so poison is ignored.
-#[inline(never)]
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -231,18 +231,22 @@ fn all_at_once() {
 
     let (echo, long) = ("x".repeat(40_000), format!("X-Padding: {}", "x".repeat(60_000)));
     let echo = tool("echo", json!({ "text": echo }));
+    let mut uris: Vec<_> = (0..64).map(|number| format!("note://{number:01000}")).collect();
     for index in 0..9_500 {
         let mut client = Client::connect(address);
         // So many long heads have room.
         let headers = if index < 350 { &[&*long][..] } else { &[] };
         assert_eq!(client.post(headers, &echo).status, 200);
-        let count = if index < 900 { 64 } else { 0 };
-        let uris: Vec<_> = (0..count).map(|number| format!("note://{number:01000}")).collect();
         let topics = json!({ "notifications": { "resourceSubscriptions": uris } });
         send(&mut client, "subscriptions/listen", "", &request(1, "subscriptions/listen", topics));
-        assert_eq!(client.receive().status, 200);
+        let response = client.receive();
+        if response.status != 200 {
+            assert_names(&response.json(), "session_bytes");
+            uris.clear();
+        }
         open.push(client);
     }
+    assert!(uris.is_empty());
     report("connections and session_bytes");
 
     for _ in 0..20 {
@@ -253,14 +257,18 @@ fn all_at_once() {
     }
     report("reply_bytes");
 
-    for _ in 0..40 {
+    let transfer = call(1, "transfer", json!({ "note": "x".repeat(8 * MIB) }));
+    loop {
         let mut client = Client::connect(address);
-        send(&mut client, "tools/call", "sleep", &padded(1, HOUR, 8 * MIB));
+        send(&mut client, "tools/call", "sleep", &padded(1, 0, 9 * MIB));
+        let reply = client.receive().json();
+        if reply["result"].is_null() {
+            break assert_names(&reply, "held_bytes");
+        }
+        send(&mut client, "tools/call", "transfer", &transfer);
+        host.stderr.wait_for("debited");
         open.push(client);
     }
-    let mut client = Client::connect(address);
-    send(&mut client, "tools/call", "sleep", &padded(1, 0, 32 * MIB));
-    assert_names(&client.receive().json(), "held_bytes");
     report("held_bytes");
     assert!(host.kibibytes("VmHWM") < 1 << 20);
 }

@@ -75,6 +75,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads a key and its colon.
+    #[inline(always)]
     fn key(&mut self) -> Option<Cow<'a, str>> {
         let key = match self.word() {
             Some(word) => word.into(),

@@ -145,10 +145,12 @@ impl Server {
     ) -> Result<Reply, RpcError> {
         cx.server = Some(self.clone());
         let is_signed = cx.revision().is_stateless();
-        let reply = if request.method == "resources/read" {
-            Box::pin(self.read_any_spelling(layers, request, cx)).await
-        } else {
-            self.through_layers(layers, request, cx).await
+        let reply = match layers {
+            _ if request.method == "resources/read" => {
+                Box::pin(self.read_any_spelling(layers, request, cx)).await
+            }
+            Some(layers) => layers.clone().run(request, cx).await,
+            None => self.0.answer(request, cx).await,
         };
         if is_signed { Ok(reply?.signed(&self.0.signature)) } else { reply }
     }

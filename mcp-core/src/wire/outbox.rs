@@ -55,6 +55,8 @@ struct Queue {
     bytes: usize,
     /// Whether it has more than its capacity, or a message for which `reply_bytes` had no room.
     is_full: bool,
+    /// What the messages without a share of their own count for, together.
+    short_messages: Option<Box<Share>>,
     closed: bool,
     writer: Option<Waker>,
 }
@@ -70,27 +72,28 @@ impl Outbox {
     /// Adds a message, and says whether it did. It does not once it is closed, or if the message
     /// is large and `reply_bytes` has no room for it.
     pub fn push(&self, bytes: Vec<u8>, role: Role) -> bool {
-        let size = bytes.len();
-        if self.queue.with(|queue| queue.bytes) + size <= UNCOUNTED_BYTES {
+        if bytes.len() <= UNCOUNTED_BYTES {
             return self.enqueue(Outgoing { bytes, role, held: None });
         }
         let mut held = self.share();
         // Alone, a reply may be as large as its handler has made it.
-        if !held.is_quota_unused() && held.grow(size).is_err() {
-            if size > UNCOUNTED_BYTES {
-                return false;
-            }
-            self.queue.with(|queue| queue.is_full = true);
+        if !held.is_quota_unused() && held.grow(bytes.len()).is_err() {
+            return false;
         }
-        held.set(size);
+        held.set(bytes.len());
         self.enqueue(Outgoing { bytes, role, held: Some(Box::new(held)) })
     }
 
     pub(super) fn enqueue(&self, message: Outgoing) -> bool {
         let (is_open, writer) = self.queue.with(|queue| {
             if !queue.closed {
-                queue.bytes += message.bytes.len();
+                let size = message.bytes.len();
+                queue.bytes += size;
                 queue.is_full |= queue.bytes > self.capacity;
+                if message.held.is_none() && queue.bytes > UNCOUNTED_BYTES {
+                    let held = queue.short_messages.get_or_insert_with(|| Box::new(self.share()));
+                    queue.is_full |= !held.grow_anyway(size);
+                }
                 queue.messages.push(message);
             }
             (!queue.closed, queue.writer.take())
@@ -115,6 +118,7 @@ impl Outbox {
     /// Closes it and drops what is queued, since its peer is gone. Says whether it was open.
     pub fn discard(&self) -> bool {
         let (was_closed, _dropped_after_the_lock) = self.queue.update(|queue| {
+            queue.short_messages = None;
             (std::mem::replace(&mut queue.closed, true), std::mem::take(&mut queue.messages))
         });
         !was_closed
@@ -151,6 +155,9 @@ impl Outbox {
         let taken = self.queue.with(|queue| {
             queue.bytes = 0;
             was_full = std::mem::take(&mut queue.is_full);
+            if let Some(last) = queue.messages.iter_mut().rfind(|message| message.held.is_none()) {
+                last.held = queue.short_messages.take();
+            }
             if !queue.messages.is_empty() {
                 Poll::Ready(Some(std::mem::take(&mut queue.messages)))
             } else if queue.closed {

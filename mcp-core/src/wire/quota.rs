@@ -92,6 +92,15 @@ impl Share {
         Ok(())
     }
 
+    /// Takes `amount` more even beyond the limit, and says whether there was room.
+    pub(crate) fn grow_anyway(&mut self, amount: usize) -> bool {
+        let has_room = self.grow(amount).is_ok();
+        if !has_room {
+            self.set(self.amount + amount);
+        }
+        has_room
+    }
+
     /// Sets its amount, even beyond the limit. That is for what is in use already.
     pub fn set(&mut self, amount: usize) {
         let before = std::mem::replace(&mut self.amount, amount);
