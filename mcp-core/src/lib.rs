@@ -55,6 +55,7 @@
 //! | Check, limit or change requests | [`middleware`] |
 //! | Know who calls, and what they may do | [`Caller`], [`Claims`], [`ToolSpec::scope`] |
 //! | Work without macros | [`Tool`], [`Resource`], [`Prompt`], [`Service`] |
+//! | Write a transport without a connection, such as a queue | [`Engine`] |
 //! | Call servers, merge them, or proxy them | `client`, with the feature of that name |
 //! | Share tasks, notices and sessions between replicas | [`backend`] |
 //!
@@ -86,37 +87,26 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-mod arguments;
-mod ask;
-pub mod backend;
-mod caller;
-#[cfg(feature = "client")]
-pub mod client;
-mod context;
-mod error;
-mod handler;
-mod inject;
-mod json;
-pub mod jsonrpc;
-mod limits;
-mod live;
-pub mod middleware;
-pub mod model;
-mod observe;
-mod quirks;
-mod reply;
-mod report;
-mod revision;
-mod runtime;
+// The layers, the lowest first. Each imports only from those above it, which `tests/server/layers.rs` checks.
+mod util;
+
+mod protocol;
+
 mod schema;
-mod server;
+
+pub mod backend;
+
+mod exchange;
+
 mod service;
-mod sync;
-mod text;
-mod uri;
 
 #[doc(hidden)]
-pub mod wire;
+pub mod engine;
+
+mod server;
+
+#[cfg(feature = "client")]
+pub mod client;
 
 #[doc(hidden)]
 #[path = "private/mod.rs"]
@@ -126,25 +116,20 @@ pub use async_trait::async_trait;
 pub use mcp_macros::{data, prompt, resource, server, tool};
 pub use {schemars, serde, serde_json};
 
+#[doc(inline)]
+pub use self::engine::Engine;
 #[cfg(feature = "metrics")]
-pub use self::observe::record_metrics;
+pub use self::service::telemetry::record_metrics;
 pub use self::{
-    arguments::{Arguments, Patch},
-    ask::{Answer, Ask, Question},
-    caller::{Caller, Claims},
-    context::Context,
-    error::{Error, Result},
-    handler::*,
-    inject::{Cancellation, FromContext, Needs, State},
-    json::{Object, RawJson},
-    limits::Limits,
-    quirks::Warning,
-    reply::{Reply, ResultMessage},
-    report::{Amount, Log, Progress},
-    revision::{Ability, Revision, UnknownRevision},
-    runtime::{BoxFuture, BoxStream, Runtime},
-    server::{BuildError, CacheHint, Catalog, List, Router, Routes, Server, ServerBuilder, Task},
-    service::{IntoService, Service},
+    exchange::Caller,
+    protocol::{
+        Ability, CacheHint, Error, List, Reply, Result, ResultMessage, Revision, UnknownRevision,
+        jsonrpc, model,
+    },
+    schema::{Arguments, Patch, Warning},
+    server::*,
+    service::{Claims, Context, FromContext, IntoService, Needs, Service, State, middleware},
+    util::{BoxFuture, BoxStream, BuildError, Cancellation, Limits, Object, RawJson, Runtime},
 };
 
 /// What nearly every server needs: `use mcp_core::prelude::*;`

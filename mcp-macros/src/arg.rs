@@ -10,7 +10,9 @@ use syn::{
 use crate::{
     input::overrides_encoding,
     options::{flag, for_each_option, value},
-    syntax::{FirstError, conditions, inside, literal, mentions, options_of, type_name},
+    syntax::{
+        FirstError, conditions, has_option, inside, literal, mentions, options_of, type_name,
+    },
 };
 
 const OPTIONS: [&str; 9] =
@@ -213,9 +215,4 @@ fn declare_double_option(field: &mut Field) {
     if is_double && has_option(&field.attrs, "serde", &["with", "deserialize_with"]) {
         field.attrs.push(parse_quote!(#[schemars(extend("x-tenon-keeps-null" = true))]));
     }
-}
-
-fn has_option(attributes: &[Attribute], attribute: &str, names: &[&str]) -> bool {
-    let options = options_of(attributes, attribute);
-    options.iter().any(|option| names.iter().any(|name| option.path().is_ident(name)))
 }

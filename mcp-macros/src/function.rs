@@ -11,7 +11,8 @@ use crate::{
     forms, input,
     options::{Kind, Options},
     syntax::{
-        bare, borrows, conditions, inside, is_named, mentions, options_of, rename, type_name,
+        bare, borrows, conditions, has_option, inside, is_named, mentions, options_of, rename,
+        type_name,
     },
 };
 
@@ -207,7 +208,7 @@ impl Parameters {
         }
         let name = &match &*parameter.pat {
             Pat::Ident(pattern) => pattern.ident.clone(),
-            _ if has_option(&parameter.attrs, &["flatten"]) => {
+            _ if has_serde_option(&parameter.attrs, &["flatten"]) => {
                 format_ident!("flattened_{}_", self.fields.len())
             }
             pattern => {
@@ -225,7 +226,7 @@ impl Parameters {
         if let Some(shown) = name
             .to_string()
             .strip_prefix('_')
-            .filter(|_| !has_option(&attributes, &["rename", "flatten"]))
+            .filter(|_| !has_serde_option(&attributes, &["rename", "flatten"]))
         {
             attributes.push(parse_quote!(#[serde(rename = #shown)]));
         }
@@ -277,9 +278,8 @@ impl Parameters {
     }
 }
 
-fn has_option(attributes: &[Attribute], names: &[&str]) -> bool {
-    let mut options = ["arg", "serde"].into_iter().flat_map(|name| options_of(attributes, name));
-    options.any(|option| names.iter().any(|name| option.path().is_ident(name)))
+fn has_serde_option(attributes: &[Attribute], names: &[&str]) -> bool {
+    has_option(attributes, "arg", names) || has_option(attributes, "serde", names)
 }
 
 /// The type that holds an argument which the function only borrows.
@@ -329,7 +329,7 @@ fn check_signature(signature: &Signature, kind: Kind, home: Home<'_>) -> Result<
 
 /// Holds a template's variables against the parameters. Registration checks the template itself.
 fn check_variables(uri: &LitStr, fields: &[syn::Field]) -> Result<()> {
-    if fields.iter().any(|field| has_option(&field.attrs, &["flatten"])) {
+    if fields.iter().any(|field| has_serde_option(&field.attrs, &["flatten"])) {
         return Ok(());
     }
     let template = uri.value();

@@ -1,8 +1,8 @@
 //! The struct that holds a handler's arguments: an author's own, or one made from parameters.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, format_ident, quote};
-use syn::{Error, Field, Fields, Ident, ItemStruct, Path, Result, Type, parse_quote};
+use quote::{format_ident, quote};
+use syn::{Error, Field, Ident, ItemStruct, Path, Result, Type, parse_quote};
 
 use crate::{
     arg::Lowering,
@@ -33,7 +33,6 @@ pub fn expand(mut item: ItemStruct, krate: &Path) -> Result<Input> {
             quote!(#krate::__private::Input::empty(|_| ::core::result::Result::Ok(#name {})));
         return Ok(Input { item: quote!(#item), value });
     }
-    let is_basic = is_basic(&item, krate);
     let mut lowering = Lowering::new(krate, &name, &item.generics);
     item.fields.iter_mut().for_each(|field| lowering.field(field));
     if let Some(error) = lowering.error.0.take() {
@@ -55,7 +54,7 @@ pub fn expand(mut item: ItemStruct, krate: &Path) -> Result<Input> {
         #[allow(unused_imports)]
         use #krate::__private::Unfit as _;
         #(#checks)*
-        #krate::__private::Fit::<#name>::input::<{ #is_basic }>() #amendments
+        #krate::__private::Fit::<#name>::input() #amendments
     });
     // With `for<'a>` a false bound is no error in itself. The derives then compile whatever the
     // fields are, and the author reads the one message of the check, not a dozen.
@@ -65,43 +64,6 @@ pub fn expand(mut item: ItemStruct, krate: &Path) -> Result<Input> {
     add_derives(&mut item.attrs, krate, &["Deserialize", "JsonSchema"]);
     item.attrs.insert(1, parse_quote!(#[#krate::__private::without_bounds]));
     Ok(Input { item: quote!(#item #support), value })
-}
-
-/// An expression that says whether all fields are of basic types, with at most ASCII names
-/// and bounds.
-fn is_basic(item: &ItemStruct, krate: &Path) -> TokenStream {
-    const OPTIONS: [&str; 9] = [
-        "default",
-        "min",
-        "max",
-        "min_length",
-        "max_length",
-        "rename",
-        "rename_all",
-        "alias",
-        "deny_unknown_fields",
-    ];
-    let is_ascii = |tokens: &dyn ToTokens| tokens.to_token_stream().to_string().is_ascii();
-    let is_harmless = |attributes: &[syn::Attribute]| {
-        let mut options =
-            ["arg", "serde"].into_iter().flat_map(|name| options_of(attributes, name));
-        attributes
-            .iter()
-            .all(|attribute| is_named(attribute, &["doc", "allow", "derive", "arg", "serde"]))
-            && options.all(|option| {
-                OPTIONS.iter().any(|name| option.path().is_ident(name)) && is_ascii(&option)
-            })
-    };
-    let is_bare = |field: &Field| {
-        is_harmless(&field.attrs) && is_ascii(&field.ident) && is_plain(field, &item.ident)
-    };
-    // To serde a struct without named fields is no object.
-    let is_object = matches!(item.fields, Fields::Named(_));
-    if !is_object || !is_harmless(&item.attrs) || !item.fields.iter().all(is_bare) {
-        return quote!(false);
-    }
-    let types = item.fields.iter().map(|field| &field.ty);
-    quote!(true #(&& #krate::__private::Fit::<#types>::IS_BASIC)*)
 }
 
 /// Whether the field is always there, is not recursive, and is encoded as its own type says.

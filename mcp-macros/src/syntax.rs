@@ -112,6 +112,12 @@ pub fn options_of(attributes: &[Attribute], name: &str) -> Vec<Meta> {
     .collect()
 }
 
+/// Returns true if an attribute called `attribute` has one of the options `names`.
+pub fn has_option(attributes: &[Attribute], attribute: &str, names: &[&str]) -> bool {
+    let options = options_of(attributes, attribute);
+    options.iter().any(|option| names.iter().any(|name| option.path().is_ident(name)))
+}
+
 /// An expression for the doc comment's text, if there is one.
 pub fn doc_text(attributes: &[Attribute], krate: &Path) -> Option<TokenStream> {
     let docs = attributes.iter().filter(|attribute| attribute.path().is_ident("doc"));

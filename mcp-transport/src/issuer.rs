@@ -3,10 +3,13 @@
 use std::time::Duration;
 
 use http::{StatusCode, header::ACCEPT};
-use mcp_core::{Object, serde_json, wire::excerpt};
+use mcp_core::{Object, serde_json};
 use reqwest::{Client, ClientBuilder, Url, redirect::Policy};
 
-use crate::outbound::{causes, client_for, is_loopback, read};
+use crate::{
+    outbound::{causes, client_for, is_loopback, read},
+    util::excerpt,
+};
 
 const MOST_BYTES: usize = 1 << 20;
 const MOST_REDIRECTS: usize = 3;

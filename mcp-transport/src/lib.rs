@@ -28,7 +28,8 @@
 //! | Test a server | `testing`, with the feature `testing` |
 //! | Call servers | `connect`, with the feature `connect` |
 //! | Run as replicas | `redis`, with the feature `redis` |
-//! | Add a transport | [`Transport`] |
+//! | Add a transport with a connection | [`Transport`] |
+//! | Add one without, such as a queue | [`mcp_core::Engine`] with [`TokioRuntime`] |
 //!
 //! # Features
 //!
@@ -73,6 +74,7 @@ pub mod stdio;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod transport;
+mod util;
 
 pub use bytes::Bytes;
 

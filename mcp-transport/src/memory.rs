@@ -3,10 +3,9 @@
 use std::{io, sync::Mutex};
 
 use bytes::Bytes;
-use mcp_core::wire::lock;
 use tokio::sync::mpsc;
 
-use crate::Transport;
+use crate::{Transport, util::lock};
 
 /// Messages that can be on their way in one direction before `send` waits.
 const IN_TRANSIT: usize = 64;

@@ -23,7 +23,6 @@ use futures_util::StreamExt;
 use mcp_core::{
     BoxStream, async_trait,
     backend::{Backend, Bus, Store},
-    wire::lock,
 };
 use redis::{
     Client, Cmd, ConnectionAddr, ErrorKind, FromRedisValue, InfoDict, IntoConnectionInfo,
@@ -34,7 +33,7 @@ use redis::{
 };
 use tokio::time::{sleep, timeout};
 
-use crate::{ServeError, TokioRuntime};
+use crate::{ServeError, TokioRuntime, util::lock};
 
 /// How long the server has for a connection or a reply. A [`Backend`] waits a little longer.
 const PATIENCE: Duration = Duration::from_millis(1500);

@@ -7,7 +7,7 @@ use std::{
 };
 
 use mcp_core::{BoxFuture, Runtime};
-use tokio::{runtime::Handle, task::JoinHandle};
+use tokio::runtime::Handle;
 
 /// A [`Runtime`] on tokio. It follows tokio's clock when a test pauses that.
 ///
@@ -59,13 +59,10 @@ impl Runtime for TokioRuntime {
     }
 
     fn spawn(&self, mut future: BoxFuture<'static, ()>) {
-        spawn(
-            &self.0,
-            std::future::poll_fn(move |cx| {
-                let _may_block = Blocker::new();
-                future.as_mut().poll(cx)
-            }),
-        );
+        self.0.spawn(std::future::poll_fn(move |cx| {
+            let _may_block = Blocker::new();
+            future.as_mut().poll(cx)
+        }));
     }
 
     fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) {
@@ -75,24 +72,6 @@ impl Runtime for TokioRuntime {
             drop(blocker);
         });
     }
-}
-
-/// Boxes `work` first: tokio's code for a task is compiled anew for each type of future.
-pub(crate) fn spawn(
-    runtime: &Handle,
-    work: impl Future<Output = ()> + Send + 'static,
-) -> JoinHandle<()> {
-    spawn_boxed(runtime, Box::pin(work))
-}
-
-#[inline(never)]
-pub(crate) fn spawn_boxed(runtime: &Handle, work: BoxFuture<'static, ()>) -> JoinHandle<()> {
-    runtime.spawn(work)
-}
-
-/// Starts a thread that nobody joins. The standard library's code for that is generic too.
-pub(crate) fn spawn_thread(name: &str, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
-    std::thread::Builder::new().name(name.to_owned()).spawn(work).map(drop)
 }
 
 static BLOCKERS: AtomicUsize = AtomicUsize::new(0);

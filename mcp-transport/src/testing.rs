@@ -31,10 +31,9 @@ use mcp_core::{
     jsonrpc::{Notification, RpcError},
     model::*,
     serde_json::json,
-    wire::lock,
 };
 
-use crate::{Driver, connect, memory};
+use crate::{Driver, connect, memory, util::lock};
 
 /// A client of `server`, on the newest revision and as the anonymous caller. Await it.
 pub fn client(server: impl IntoService) -> TestClientBuilder {

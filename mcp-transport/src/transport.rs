@@ -68,6 +68,6 @@ pub trait Transport: Send + Sync + 'static {
 }
 
 /// A message's bytes, which count towards `reply_bytes` until the last clone of them is dropped.
-pub(crate) fn bytes_of(message: mcp_core::wire::Outgoing) -> Bytes {
+pub(crate) fn bytes_of(message: mcp_core::engine::Outgoing) -> Bytes {
     if message.held.is_some() { Bytes::from_owner(message) } else { message.bytes.into() }
 }

@@ -3,6 +3,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    process::Stdio,
     time::Duration,
 };
 
@@ -48,11 +49,9 @@ async fn a_name_is_found_without_pathext() {
     for (name, path) in [("launch", installation("pathext")), ("test-portable", fixtures)] {
         let (watcher, mut command) = (Watcher::new().await, fixture());
         command.env("FIXTURE_ROLE", "client").env("PATH", path).env_remove("PATHEXT");
-        let mut client = Running::start(command.arg(name).arg(watcher.address()));
-        tokio::select! {
-            mut started = watcher.next() => started.expect_alive().await,
-            error = client.stderr.line() => panic!("{error:?}"),
-        }
+        let _client =
+            Host::start(command.stderr(Stdio::inherit()).arg(name).arg(watcher.address()));
+        watcher.next().await.expect_alive().await;
     }
 }
 

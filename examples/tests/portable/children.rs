@@ -79,9 +79,9 @@ async fn a_busy_child_ends_with_its_grandchild_however_the_client_ends() {
 async fn a_client_that_is_killed_takes_its_child_and_grandchild_along() {
     let (watcher, mut command) = (Watcher::new().await, fixture());
     command.env("FIXTURE_ROLE", "client").arg(fixture_path()).arg(watcher.address());
-    let mut client = Running::start(&mut command);
+    let mut client = Host::start(&mut command);
     let processes = [watcher.next().await, watcher.next().await];
-    soon(client.child.kill()).await.unwrap();
+    client.child.kill().unwrap();
     for process in processes {
         process.expect_end().await;
     }

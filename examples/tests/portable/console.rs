@@ -19,7 +19,7 @@ const EVENTS: [Event; 4] = [Event::CtrlC, Event::CtrlBreak, Event::Close, Event:
 
 /// Returns once the process's handler has returned, or the process has ended.
 async fn deliver(event: Event, process: u32) {
-    let mut command = Command::new(program("console_event"));
+    let mut command = Command::new(path("console_event"));
     command.args([process, event as u32].map(|number| number.to_string()));
     assert!(soon(command.status()).await.unwrap().success(), "{event:?}");
 }
@@ -28,13 +28,13 @@ async fn deliver(event: Event, process: u32) {
 #[ignore = "needs the sender that `.ci/windows.sh` builds"]
 async fn an_event_ends_a_stdio_server_while_a_tool_blocks() {
     for event in EVENTS {
-        let mut server = Running::start(fixture().env("FIXTURE_SAYS_GOODBYE", "1"));
+        let mut server = Host::start(fixture().env("FIXTURE_SAYS_GOODBYE", "1"));
         let watcher = Watcher::new().await;
-        server.send("hold", watcher.arguments()).await;
+        server.send(&call(1, "hold", watcher.arguments()));
         let held = watcher.next().await;
         deliver(event, held.id).await;
-        assert_eq!(server.exit_code().await, Some(0), "{event:?}");
-        assert_eq!(server.stderr.rest().await, ["`run` has returned"], "{event:?}");
+        assert_eq!(server.exit_code(), Some(0), "{event:?}");
+        assert_eq!(server.stderr.rest(), ["`run` has returned"], "{event:?}");
     }
 }
 
@@ -42,7 +42,7 @@ async fn an_event_ends_a_stdio_server_while_a_tool_blocks() {
 #[ignore = "needs the sender that `.ci/windows.sh` builds"]
 async fn after_an_event_an_http_server_stops_listening_and_finishes_its_call() {
     for event in EVENTS {
-        let ((mut server, url), watcher) = (Running::listen().await, Watcher::new().await);
+        let ((mut server, url), watcher) = (listening_fixture(), Watcher::new().await);
         let client = soon(builder().connect(Http::new(&url))).await.unwrap();
         let address = url.split('/').nth(2).unwrap();
         let interrupting = async {
@@ -55,7 +55,7 @@ async fn after_an_event_an_http_server_stops_listening_and_finishes_its_call() {
         let (result, _) =
             tokio::join!(soon(client.call_tool("hold", watcher.arguments())), interrupting);
         assert_eq!(result.unwrap().text(), "released", "{event:?}");
-        assert_eq!(server.exit_code().await, Some(0), "{event:?}");
+        assert_eq!(server.exit_code(), Some(0), "{event:?}");
     }
 }
 

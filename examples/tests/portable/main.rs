@@ -10,6 +10,10 @@ mod children;
 #[cfg(all(feature = "connect", windows))]
 mod console;
 #[cfg(feature = "connect")]
+#[path = "../common/host.rs"]
+#[expect(dead_code, reason = "the tests for Unix use the rest")]
+mod host;
+#[cfg(feature = "connect")]
 mod http;
 #[cfg(feature = "connect")]
 mod stdio;

@@ -1,51 +1,33 @@
 //! Starts the fixture and watches processes. Every wait has a time-out, so that a hang fails.
 
 use std::{
-    env, fs,
+    fs,
     io::ErrorKind,
     path::{Path, PathBuf},
-    process::Stdio,
-    time::Duration,
+    process::Command,
 };
 
 use mcp_core::{
     client::{Client, ClientBuilder},
-    serde_json::{self, Value, json},
+    serde_json::{Value, json},
 };
 use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, Lines},
+    io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
-    process::{Child, Command},
 };
 
-pub async fn soon<T>(work: impl IntoFuture<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_secs(30), work).await.expect("it hangs")
-}
+pub use crate::host::{HANG, Host, call, example, listen, path, text};
 
-/// Where a program of the examples' folder is.
-pub fn program(name: &str) -> PathBuf {
-    let folder = env::current_exe().unwrap().parent().unwrap().with_file_name("examples");
-    let path = folder.join(name).with_extension(env::consts::EXE_EXTENSION);
-    assert!(path.exists(), "build {path:?} first");
-    path
+pub async fn soon<T>(work: impl IntoFuture<Output = T>) -> T {
+    tokio::time::timeout(HANG, work).await.expect("it hangs")
 }
 
 pub fn fixture_path() -> PathBuf {
-    program("test-portable")
+    path("test-portable")
 }
 
 pub fn fixture() -> Command {
-    piped(fixture_path())
-}
-
-/// `program`, with pipes for all three streams.
-pub fn piped(program: PathBuf) -> Command {
-    let mut command = Command::new(program);
-    for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("MCP_")) {
-        command.env_remove(name);
-    }
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-    command
+    example("test-portable")
 }
 
 /// An empty folder, whose name has a space as `Program Files` does.
@@ -60,99 +42,11 @@ pub fn builder() -> ClientBuilder {
     Client::builder("tester", "1")
 }
 
-/// The line of a stateless call, which needs no handshake.
-pub fn call_line(tool: &str, arguments: Value) -> String {
-    let meta = json!({
-        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-        "io.modelcontextprotocol/clientCapabilities": {},
-    });
-    let params = json!({ "name": tool, "arguments": arguments, "_meta": meta });
-    format!("{}\n", json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }))
-}
-
-/// The text of the tool's result in `line`, or nothing if it has none.
-pub fn text_of(line: &str) -> String {
-    let reply: Value = serde_json::from_str(line).expect(line);
-    assert!(reply["result"].is_object(), "{reply}");
-    reply["result"]["content"][0]["text"].as_str().unwrap_or_default().to_owned()
-}
-
-pub struct Output(Lines<BufReader<Box<dyn AsyncRead + Unpin>>>);
-
-impl Output {
-    fn of(pipe: Option<impl AsyncRead + Unpin + 'static>) -> Self {
-        let stream: Box<dyn AsyncRead + Unpin> = match pipe {
-            Some(pipe) => Box::new(pipe),
-            None => Box::new(tokio::io::empty()),
-        };
-        Self(BufReader::new(stream).lines())
-    }
-
-    /// `None` at the end of the stream.
-    pub async fn line(&mut self) -> Option<String> {
-        soon(self.0.next_line()).await.unwrap()
-    }
-
-    pub async fn rest(&mut self) -> Vec<String> {
-        let mut lines = Vec::new();
-        while let Some(line) = self.line().await {
-            lines.push(line);
-        }
-        lines
-    }
-}
-
-/// A running fixture, which is killed on drop.
-pub struct Running {
-    pub child: Child,
-    pub stdout: Output,
-    pub stderr: Output,
-}
-
-impl Running {
-    pub fn start(command: &mut Command) -> Self {
-        let mut child = command.spawn().unwrap();
-        let stdout = Output::of(child.stdout.take());
-        let stderr = Output::of(child.stderr.take());
-        Self { child, stdout, stderr }
-    }
-
-    /// Starts an HTTP server, and gives its URL too.
-    pub async fn listen() -> (Self, String) {
-        let settings = [("MCP_TRANSPORT", "http"), ("MCP_ADDR", "127.0.0.1:0")];
-        let mut server = Self::start(fixture().envs(settings));
-        let line = server.stderr.line().await.unwrap();
-        (server, line.split_once("listening on ").expect(&line).1.to_owned())
-    }
-
-    pub async fn send(&mut self, tool: &str, arguments: Value) {
-        let stdin = self.child.stdin.as_mut().unwrap();
-        soon(stdin.write_all(call_line(tool, arguments).as_bytes())).await.unwrap();
-        soon(stdin.flush()).await.unwrap();
-    }
-
-    pub async fn receive(&mut self) -> String {
-        text_of(&self.stdout.line().await.expect("stdout has ended"))
-    }
-
-    pub async fn call(&mut self, tool: &str, arguments: Value) -> String {
-        self.send(tool, arguments).await;
-        self.receive().await
-    }
-
-    /// Waits for the exit, and leaves stdin open.
-    pub async fn exit_code(&mut self) -> Option<i32> {
-        let _kept_from_wait = self.child.stdin.take();
-        soon(self.child.wait()).await.unwrap().code()
-    }
-
-    /// Ends the input, expects a clean exit with no further output, and gives the rest of stderr.
-    pub async fn finish(mut self) -> Vec<String> {
-        self.child.stdin = None;
-        assert_eq!(self.exit_code().await, Some(0));
-        assert_eq!(self.stdout.rest().await, [""; 0]);
-        self.stderr.rest().await
-    }
+/// Starts the fixture as an HTTP server, and returns its URL too.
+pub fn listening_fixture() -> (Host, String) {
+    let settings = [("MCP_TRANSPORT", "http"), ("MCP_ADDR", "127.0.0.1:0")];
+    let (server, address) = listen(fixture().envs(settings));
+    (server, format!("http://{address}/mcp"))
 }
 
 /// Where the fixture's processes report. A connection ends with its process, and a process that a

@@ -82,7 +82,7 @@ fn after_a_signal_a_tool_that_writes_can_finish() {
         host.send(&call(1, "transfer", json!({})));
         host.stderr.wait_for("debited");
         host.signal(signal);
-        host.stderr.wait_for("credited");
+        host.stderr.wait_for("credited, with a note of 0 bytes");
         assert_eq!(host.exit_code(), Some(0));
     }
 }

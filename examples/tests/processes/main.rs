@@ -15,6 +15,7 @@ mod everything;
 mod exposure;
 #[cfg(feature = "client")]
 mod gateway;
+#[path = "../common/host.rs"]
 mod host;
 mod http;
 #[cfg(feature = "client")]

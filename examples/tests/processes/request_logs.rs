@@ -85,7 +85,10 @@ fn every_way_to_end_has_one_line_with_its_outcome() {
     );
     assert!(ended(&log, &["duration_ms"])[0][0].as_f64().unwrap() >= 19.0);
     assert_eq!(events(&log, "mcp::request")[5]["code"], -32700);
-    assert_eq!(events(&log, "mcp_core::jsonrpc::error")[0]["spans"]["request"]["id"], "4");
+    assert_eq!(
+        events(&log, "mcp_core::protocol::jsonrpc::error")[0]["spans"]["request"]["id"],
+        "4"
+    );
 }
 
 #[test]

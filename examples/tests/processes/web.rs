@@ -3,21 +3,12 @@
 use std::{
     io::{BufRead, BufReader, Read, Write},
     net::{SocketAddr, TcpStream},
-    process::Command,
 };
 
 use mcp_core::serde_json::{self, Value, json};
 
-use crate::host::{HANG, Host, text};
-
-/// Starts a server, and reads where it listens from its first line on stderr.
-#[track_caller]
-pub fn listen(command: &mut Command) -> (Host, SocketAddr) {
-    let host = Host::start(command);
-    let line = host.stderr.next().unwrap();
-    let (_, url) = line.split_once("listening on http://").expect(&line);
-    (host, url.split_once('/').expect(&line).0.parse().unwrap())
-}
+pub use crate::host::listen;
+use crate::host::{HANG, text};
 
 /// A handshake request, which needs no headers that repeat it.
 pub fn message(method: &str, params: Value) -> Value {

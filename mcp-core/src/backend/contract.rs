@@ -16,7 +16,7 @@
 use std::{future::poll_fn, io, time::Duration};
 
 use super::{Bus, Store, in_time};
-use crate::{BoxStream, Runtime};
+use crate::util::{BoxStream, Runtime};
 
 const LONG: Duration = Duration::from_secs(60);
 const SHORT: Duration = Duration::from_millis(200);
@@ -111,7 +111,7 @@ async fn both<F: Future<Output = io::Result<bool>> + Unpin>(
     mut one: F,
     mut other: F,
 ) -> io::Result<(bool, bool)> {
-    Ok(match crate::sync::unless(&mut one, &mut other).await {
+    Ok(match crate::util::unless(&mut one, &mut other).await {
         Ok(first) => (first?, other.await?),
         Err(second) => (one.await?, second?),
     })

@@ -10,11 +10,7 @@ use std::{
 use async_trait::async_trait;
 
 use super::{Bus, Store};
-use crate::{
-    BoxStream, Runtime,
-    runtime::Stopwatch,
-    sync::{Watched, lock, unfold},
-};
+use crate::util::{BoxStream, Runtime, Stopwatch, Watched, lock};
 
 /// How far a subscriber can be behind before its stream ends.
 const MOST_UNREAD: usize = 10_000;
@@ -97,12 +93,13 @@ impl Bus for MemoryStore {
     async fn subscribe(&self) -> io::Result<BoxStream<'static, Vec<u8>>> {
         let unread = Arc::new(Unread::default());
         lock(&self.subscribers).push(Arc::downgrade(&unread));
-        Ok(unfold(unread, |unread| async {
+        let messages = futures_util::stream::unfold(unread, |unread| async {
             let next = |unread: &mut VecDeque<_>| {
                 if unread.len() > MOST_UNREAD { Some(None) } else { unread.pop_front().map(Some) }
             };
             Some((unread.wait(next).await?, unread))
-        }))
+        });
+        Ok(Box::pin(futures_util::StreamExt::fuse(messages)))
     }
 }
 

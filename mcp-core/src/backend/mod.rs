@@ -9,14 +9,10 @@
 pub mod contract;
 mod memory;
 mod relay;
-mod session;
+mod signal;
 
 pub use self::memory::MemoryStore;
-#[doc(hidden)]
-pub use self::{
-    relay::{Inbox, Signal, Topic},
-    session::{SessionEvent, SessionName, SharedSession},
-};
+pub(crate) use self::signal::{Inbox, SessionEvent, SessionName, Settings, Signal, Topic};
 
 use std::{
     fmt,
@@ -30,10 +26,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use self::relay::Relay;
 use crate::{
-    BoxStream, RawJson, Runtime,
-    jsonrpc::RpcError,
-    runtime::Stopwatch,
-    sync::{Watched, unless},
+    protocol::RpcError,
+    util::{BoxStream, RawJson, Runtime, Stopwatch, Watched, unless},
 };
 
 /// How long a store or a bus has for one operation.
@@ -166,15 +160,12 @@ impl Backend {
     }
 
     /// A handle whose sessions and messages are only for the replicas of the server `name`.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn for_server(&self, name: Option<&str>) -> Self {
+    pub(crate) fn for_server(&self, name: Option<&str>) -> Self {
         Self { server: name.map(Into::into), ..self.clone() }
     }
 
     /// Waits until what was sent in the background has gone out.
-    #[doc(hidden)]
-    pub async fn flushed(&self) {
+    pub(crate) async fn flushed(&self) {
         if let Some(relay) = &self.relay {
             relay.flushed().await;
         }
@@ -197,16 +188,9 @@ impl Backend {
         }
     }
 
-    #[doc(hidden)]
-    pub async fn read<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, RpcError> {
-        let bytes = in_time(&*self.runtime, self.store.get(key)).await;
-        bytes.and_then(|bytes| bytes.as_deref().map(decode).transpose()).map_err(unavailable)
-    }
-
     /// Has `change` work on the record at `key` until no other writer comes in between. It gives
     /// the new record's life, or `None` to write nothing. Returns the record as `change` left it.
-    #[doc(hidden)]
-    pub async fn update<T: Serialize + DeserializeOwned>(
+    pub(crate) async fn update<T: Serialize + DeserializeOwned>(
         &self,
         key: &str,
         mut change: impl FnMut(&mut Option<T>) -> Result<Option<Duration>, RpcError>,
@@ -234,13 +218,24 @@ impl Backend {
         })?
     }
 
-    fn pause_reads(&self) {
+    pub(crate) fn runtime(&self) -> &dyn Runtime {
+        &*self.runtime
+    }
+
+    pub(crate) fn server_name(&self) -> Option<&str> {
+        self.server.as_deref()
+    }
+
+    pub(crate) fn are_reads_paused(&self) -> bool {
+        !self.clock.has_reached(self.reads_paused_until.with(|until| *until))
+    }
+
+    pub(crate) fn pause_reads(&self) {
         self.reads_paused_until.with(|until| *until = self.clock.after(READ_PAUSE));
     }
 
     /// Has `inbox` hear what other processes send, for as long as it lives.
-    #[doc(hidden)]
-    pub fn listen(&self, inbox: std::sync::Weak<dyn Inbox>) {
+    pub(crate) fn listen(&self, inbox: std::sync::Weak<dyn Inbox>) {
         self.relay.as_ref().inspect(|relay| relay.listen(inbox, self.server.clone()));
     }
 
@@ -250,8 +245,7 @@ impl Backend {
     }
 
     /// Sends `signal` to the other processes now.
-    #[doc(hidden)]
-    pub async fn send(&self, signal: &Signal) -> Result<(), RpcError> {
+    pub(crate) async fn send(&self, signal: &Signal) -> Result<(), RpcError> {
         let Some(relay) = &self.relay else { return Ok(()) };
         relay.send(signal, self.server.as_deref()).await.map_err(unavailable)
     }

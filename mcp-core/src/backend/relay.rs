@@ -8,14 +8,8 @@ use std::{
     time::Duration,
 };
 
-use serde::{Deserialize, Serialize};
-
-use super::{Bus, SessionEvent, SessionName, Versioned, encode, in_time, open};
-use crate::{
-    BoxStream, Runtime,
-    runtime::Stopwatch,
-    sync::{Watched, lock, unless},
-};
+use super::{Bus, Inbox, Signal, Versioned, encode, in_time, open};
+use crate::util::{BoxStream, Runtime, Stopwatch, Watched, lock, unless};
 
 /// Signals that wait for the bus. Past this, they give way to one that says to refresh.
 const MOST_QUEUED: usize = 10_000;
@@ -23,44 +17,6 @@ const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 /// How long after an outage the other processes have to write their records again.
 const TIME_TO_RESTORE: Duration = Duration::from_secs(3);
-
-/// What can change.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Topic {
-    /// The list of tools.
-    Tools,
-    /// The list of resources or of their templates.
-    Resources,
-    /// The list of prompts.
-    Prompts,
-    /// The resource at this address.
-    Resource(String),
-    /// The task with this id.
-    Task(String),
-}
-
-/// What one process tells the others.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Signal {
-    /// Something changed for everybody.
-    Changed(Topic),
-    /// Something changed for the caller with this key.
-    ChangedFor(Topic, Option<String>),
-    /// Something happened to a handshake session.
-    Session(SessionName, SessionEvent),
-    /// A client has read how the task with this id ended, so its record can make room.
-    Fetched(String),
-    /// Signals may have been lost.
-    Refresh,
-}
-
-/// Takes the signals of other processes.
-pub trait Inbox: Send + Sync {
-    /// Takes one, without waiting.
-    fn receive(&self, signal: &Signal);
-}
 
 struct Recipient {
     inbox: Weak<dyn Inbox>,

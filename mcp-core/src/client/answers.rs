@@ -2,20 +2,17 @@
 
 use std::{future::pending, sync::Arc};
 
-use super::{Inbox, inbox::Waiter, relay::Relay, state::Inner};
+use super::{ClientCore, Inbox, callbacks::Callbacks, inbox::Waiter, relay::Relay};
 use crate::{
-    Cancellation, Object, RawJson,
-    json::decoded_bytes,
-    jsonrpc::{Message, Request, Response, RpcError},
-    model::InputRequest,
-    sync::{caught, unless},
+    protocol::{Message, Method, Request, Response, RpcError, model::InputRequest},
+    util::{Cancellation, Object, RawJson, catch_panic, json::decoded_bytes, unless},
 };
 
 /// A request is held as text and decoded, and a proxy has it once more for its caller.
 const COPIES: usize = 3;
 
 impl Inbox {
-    pub(super) fn answer(&self, client: &Arc<Inner>, request: Request, origin: Option<i64>) {
+    pub(super) fn answer(&self, client: &Arc<ClientCore>, request: Request, origin: Option<i64>) {
         let withdrawn = Cancellation::default();
         let Request { id, method, params } = request;
         let params = RawJson::of(&params);
@@ -36,18 +33,24 @@ impl Inbox {
             let answering = async {
                 let question = match InputRequest::parse(&method, params.as_str()) {
                     Ok(question) => question,
-                    Err(_) if method == "ping" => return Ok(RawJson::of(&Object::new())),
+                    Err(_) if method == Method::Ping.name() => {
+                        return Ok(RawJson::of(&Object::new()));
+                    }
                     Err(error) if InputRequest::is_method(&method) => {
-                        return Err(RpcError::invalid_params(crate::json::reason(&error)));
+                        return Err(RpcError::invalid_params(crate::util::json::reason(&error)));
                     }
                     Err(_) => return Err(RpcError::method_not_found(&method)),
                 };
                 let _hold = inbox.hold();
-                let answer = unless(first_answer(&asked, question, relays), abandoned(calls)).await;
+                let answer = unless(
+                    first_answer(Callbacks(&asked.settings), question, relays),
+                    abandoned(calls),
+                )
+                .await;
                 answer.unwrap_or_else(|()| Err(Relay::ended()))
             };
             if let Ok(outcome) =
-                unless(caught(answering), unless(withdrawn.cancelled(), inbox.lost())).await
+                unless(catch_panic(answering), unless(withdrawn.cancelled(), inbox.lost())).await
             {
                 let outcome = outcome.unwrap_or_else(|panic| Err(RpcError::from_panic(&panic)));
                 inbox.send_aside(Message::Response(Response::new(id.clone(), outcome))).await;
@@ -59,16 +62,16 @@ impl Inbox {
 
 /// Any call of a proxy's one caller can carry the question, so the next takes over if one ends.
 async fn first_answer(
-    client: &Inner,
+    callbacks: Callbacks<'_>,
     question: InputRequest,
     mut relays: Vec<Arc<Relay>>,
 ) -> Result<RawJson, RpcError> {
     relays.retain(|relay| relay.carries_questions());
     if relays.is_empty() {
-        return client.answer(question, None).await;
+        return callbacks.answer(question, None).await;
     }
     for relay in &relays {
-        match client.answer(question.clone(), Some(relay)).await {
+        match callbacks.answer(question.clone(), Some(relay)).await {
             Err(error) if error == Relay::ended() => {}
             outcome => return outcome,
         }

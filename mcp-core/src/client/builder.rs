@@ -7,9 +7,8 @@ use serde_json::{Value, json};
 
 use super::{Client, Connect, Origin, Result, gate::Decide};
 use crate::{
-    BoxFuture, Limits, RawJson, Revision,
-    jsonrpc::{Notification, RpcError},
-    model::*,
+    protocol::{Notification, Revision, RpcError, model::*},
+    util::{BoxFuture, Limits, RawJson},
 };
 
 pub(super) type Answerer<P> =

@@ -2,19 +2,22 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, MutexGuard},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
-use super::state::Inner;
 use crate::{
-    RawJson,
     backend::Topic,
-    json::{Members, decoded_bytes},
-    jsonrpc::Request,
-    model::{ToolAnnotations, ToolInfo},
-    sync::lock,
-    wire::Mirror,
+    protocol::{
+        Method, Request,
+        model::{ToolAnnotations, ToolInfo},
+    },
+    schema::Mirror,
+    util::{
+        RawJson, Stopwatch,
+        json::{Members, decoded_bytes},
+        lock,
+    },
 };
 
 /// Past this, the cache of results starts anew.
@@ -24,8 +27,14 @@ const BYTES_PER_TOOL: usize = 512;
 /// Annotations outlast a shorter `ttlMs` by this much, or each call would fetch the list again.
 const LEAST_ANNOTATION_TIME: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
 pub(super) struct Cache {
+    entries: Mutex<Entries>,
+    clock: Stopwatch,
+    most_tool_bytes: usize,
+}
+
+#[derive(Default)]
+struct Entries {
     /// By what a change notice would name, and then by method and parameters.
     results: HashMap<Topic, HashMap<String, (Duration, RawJson)>>,
     bytes: usize,
@@ -40,7 +49,7 @@ pub(super) struct Cache {
     tools_generation: u64,
 }
 
-impl Cache {
+impl Entries {
     fn clear(&mut self) {
         (self.results, self.bytes, self.epoch) = (HashMap::new(), 0, self.epoch + 1);
         self.tools_generation += 1;
@@ -61,13 +70,13 @@ pub(super) struct KnownTool {
 /// How long what a page says about its tools holds.
 #[derive(Clone, Copy)]
 pub(super) struct ListAge {
-    /// The [`Inner::tools_generation`] from before the page was asked for.
+    /// The [`Cache::tools_generation`] from before the page was asked for.
     pub generation: u64,
     pub ttl: Option<Duration>,
 }
 
 /// Where a request's result would be kept.
-pub(super) struct Place {
+pub(super) struct CacheSlot {
     pub topic: Topic,
     key: String,
     epoch: u64,
@@ -79,40 +88,43 @@ pub(super) fn time_to_live(result: &Members<'_>) -> Option<Duration> {
     Some(Duration::from_millis(millis as u64))
 }
 
-impl Inner {
-    /// The cache, without what another token has fetched.
-    fn own_cache(&self) -> MutexGuard<'_, Cache> {
-        let (credentials, mut cache) = (self.credentials(), lock(&self.cache));
-        if std::mem::replace(&mut cache.credentials, credentials) != credentials {
-            cache.clear();
+impl Cache {
+    pub fn new(clock: Stopwatch, most_tool_bytes: usize) -> Self {
+        Self { entries: Mutex::default(), clock, most_tool_bytes }
+    }
+
+    /// Drops what was fetched with other credentials than these.
+    pub fn use_credentials(&self, credentials: u64) {
+        let entries = &mut *lock(&self.entries);
+        if std::mem::replace(&mut entries.credentials, credentials) != credentials {
+            entries.clear();
         }
-        cache
     }
 
     /// The fresh result of `request`, or else the place for one if it can have one.
-    pub fn recall(&self, request: &Request) -> Result<RawJson, Option<Place>> {
-        let topic = match &*request.method {
-            "tools/list" => Topic::Tools,
-            "prompts/list" => Topic::Prompts,
-            "resources/list" | "resources/templates/list" => Topic::Resources,
-            "resources/read" => Topic::Resource(request.params.require("uri").map_err(|_| None)?),
+    pub fn recall(&self, request: &Request) -> Result<RawJson, Option<CacheSlot>> {
+        let topic = match Method::of(request) {
+            Some(Method::ListTools) => Topic::Tools,
+            Some(Method::ListPrompts) => Topic::Prompts,
+            Some(Method::ListResources | Method::ListResourceTemplates) => Topic::Resources,
+            Some(Method::ReadResource) => {
+                Topic::Resource(request.params.require("uri").map_err(|_| None)?)
+            }
             _ => return Err(None),
         };
-        let (key, cache) = (
-            RawJson::of(&(&request.method, &request.params)).as_str().to_owned(),
-            self.own_cache(),
-        );
+        let key = RawJson::of(&(&request.method, &request.params)).as_str().to_owned();
+        let cache = lock(&self.entries);
         match cache.results.get(&topic).and_then(|results| results.get(&key)) {
             Some((expires, result)) if !self.clock.has_reached(*expires) => Ok(result.clone()),
-            _ => Err(Some(Place { topic, key, epoch: cache.epoch })),
+            _ => Err(Some(CacheSlot { topic, key, epoch: cache.epoch })),
         }
     }
 
-    pub fn keep(&self, Place { topic, key, epoch }: Place, result: &RawJson) {
+    pub fn keep(&self, CacheSlot { topic, key, epoch }: CacheSlot, result: &RawJson) {
         let ttl = Members::parse(result.as_str())
             .and_then(|members| time_to_live(&members))
             .filter(|ttl| !ttl.is_zero());
-        let (size, cache) = (key.len() + result.as_str().len(), &mut *self.own_cache());
+        let (size, cache) = (key.len() + result.as_str().len(), &mut *lock(&self.entries));
         let Some(ttl) = ttl.filter(|_| epoch == cache.epoch && size <= MOST_BYTES) else { return };
         if cache.bytes + size > MOST_BYTES {
             (cache.results, cache.bytes) = (HashMap::new(), 0);
@@ -126,25 +138,22 @@ impl Inner {
     }
 
     pub fn invalidate(&self, topic: &Topic) {
-        let cache = &mut *lock(&self.cache);
+        let cache = &mut *lock(&self.entries);
         cache.epoch += 1;
         cache.results.remove(topic);
     }
 
     /// Ends the annotations of all tools that have been listed so far.
     pub fn end_annotations(&self) {
-        lock(&self.cache).tools_generation += 1;
+        lock(&self.entries).tools_generation += 1;
     }
 
     pub fn tools_generation(&self) -> u64 {
-        self.own_cache().tools_generation
+        lock(&self.entries).tools_generation
     }
 
-    /// The annotations of a trusted server's tool, unless their list or connection has ended.
-    pub fn trusted_annotations(&self, name: &str) -> Option<ToolAnnotations> {
-        if !self.settings.is_trusted {
-            return None;
-        }
+    /// The annotations of a tool, unless its list or connection has ended.
+    pub fn annotations(&self, name: &str) -> Option<ToolAnnotations> {
         let tool = self.known_tool(name)?;
         tool.annotations.clone().filter(|_| tool.generation == self.tools_generation())
     }
@@ -157,12 +166,12 @@ impl Inner {
     }
 
     /// Drops all results, when anything may have changed.
-    pub fn forget(&self) {
-        lock(&self.cache).clear();
+    pub fn clear(&self) {
+        lock(&self.entries).clear();
     }
 
     pub fn known_tool(&self, name: &str) -> Option<Arc<KnownTool>> {
-        lock(&self.cache).tools.get(name).cloned()
+        lock(&self.entries).tools.get(name).cloned()
     }
 
     /// Remembers a listed tool, and says whether it can be used. Over HTTP one whose header marks
@@ -187,9 +196,9 @@ impl Inner {
             generation: age.generation,
             expires: self.clock.after(ttl),
         };
-        let Cache { tools, tool_bytes, .. } = &mut *lock(&self.cache);
+        let Entries { tools, tool_bytes, .. } = &mut *lock(&self.entries);
         *tool_bytes -= tools.remove(&tool.name).map_or(0, |earlier| earlier.bytes);
-        if *tool_bytes + known.bytes > self.settings.limits.list_bytes {
+        if *tool_bytes + known.bytes > self.most_tool_bytes {
             (*tools, *tool_bytes) = (HashMap::new(), 0);
         }
         *tool_bytes += known.bytes;

@@ -1,6 +1,6 @@
 //! One call, as its caller sets it up.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{borrow::Cow, fmt, sync::Arc, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -12,12 +12,11 @@ use super::{
     relay::Relay,
 };
 use crate::{
-    BoxFuture, Object, RawJson,
-    json::Members,
-    jsonrpc::{Params, Request},
-    model::{CallToolResult, ProgressParams},
-    runtime::Stopwatch,
-    sync::unless,
+    protocol::{
+        Method, Params, Request,
+        model::{CallToolResult, ProgressParams},
+    },
+    util::{BoxFuture, Object, RawJson, Stopwatch, json::Members, unless},
 };
 
 type OnProgress = Arc<dyn Fn(&ProgressParams) + Send + Sync>;
@@ -38,7 +37,7 @@ pub(super) struct Options {
 impl Options {
     /// Progress keeps a long call from timing out, so it is asked for even if nobody reads it.
     pub fn wants_progress(&self, method: &str) -> bool {
-        self.on_progress.is_some() || self.relay.is_some() || method == "tools/call"
+        self.on_progress.is_some() || self.relay.is_some() || method == Method::CallTool.name()
     }
 
     pub fn report(&self, progress: &ProgressParams) {
@@ -92,7 +91,7 @@ type Read<T> = fn(&RawJson) -> Result<T>;
 impl<T> Call<T> {
     pub(super) fn new(
         callee: Callee,
-        method: impl Into<String>,
+        method: impl Into<Cow<'static, str>>,
         params: &impl Serialize,
         read: Read<T>,
     ) -> Self {
@@ -100,12 +99,12 @@ impl<T> Call<T> {
         let params = params.map_err(|error| {
             ClientError::invalid_input(format!(
                 "the parameters are not a JSON object: {}",
-                crate::json::reason(&error)
+                crate::util::json::reason(&error)
             ))
         });
         Self {
             callee,
-            request: params.map(|params| Request::new(0, method.into(), params)),
+            request: params.map(|params| Request::new(0, method, params)),
             meta: Object::new(),
             options: Options::default(),
             read,
@@ -163,12 +162,12 @@ impl<T> Call<T> {
         let timer = self.callee.any_client();
         let timeout = self.options.timeout;
         let clock = timer.filter(|_| timeout.is_some());
-        let clock = clock.map(|client| Stopwatch::start(client.inner().runtime.clone()));
+        let clock = clock.map(|client| Stopwatch::start(client.core().runtime.clone()));
         let starting = async {
             let client = self.callee.route(&mut request).await?.0;
             let left = clock.zip(timeout).map(|(clock, timeout)| clock.until(timeout));
-            self.options.deadline = left.map(|left| client.inner().clock.after(left));
-            Ok((client.clone(), client.inner().start(request, &self.options).await?))
+            self.options.deadline = left.map(|left| client.core().clock.after(left));
+            Ok((client.clone(), client.core().start(request, &self.options).await?))
         };
         let (client, started) = match timer {
             Some(timer) => in_time(timer, timeout, starting).await?,
@@ -184,9 +183,7 @@ pub(super) async fn in_time<T>(
     work: impl Future<Output = Result<T>>,
 ) -> Result<T> {
     let Some(time) = time else { return work.await };
-    unless(work, client.inner().runtime.sleep(time))
-        .await
-        .unwrap_or(Err(ClientError::timeout(time)))
+    unless(work, client.core().runtime.sleep(time)).await.unwrap_or(Err(ClientError::timeout(time)))
 }
 
 impl Call<CallToolResult> {

@@ -8,21 +8,23 @@ use std::{
 use serde_json::json;
 
 use super::{
-    ClientError, Inbox, Link, Outgoing, Result, call::Options, inbox::Waiter, state::Inner,
+    ClientBuilder, ClientCore, ClientError, Inbox, Link, Outgoing, Result, cache::Cache,
+    call::Options, inbox::Waiter,
 };
 use crate::{
-    RawJson, Revision,
-    jsonrpc::{Message, Notification, Params, Request},
-    model::{CancelledParams, TASKS_CAPABILITY, keys},
-    observe::Carrier,
-    sync::{Watched, unless},
-    wire::{encode_header, mirrored_name},
+    protocol::{
+        Message, Method, Notification, Params, Request, Revision,
+        headers::{encode_header, mirrored_name},
+        model::{CancelledParams, TASKS_CAPABILITY, keys},
+    },
+    service::telemetry::Carrier,
+    util::{RawJson, Watched, unless},
 };
 
 /// An open link, on which the revision may still be unknown.
 #[derive(Clone)]
 pub(super) struct Connection {
-    client: Weak<Inner>,
+    client: Weak<ClientCore>,
     pub link: Arc<dyn Link>,
     pub inbox: Inbox,
 }
@@ -30,23 +32,23 @@ pub(super) struct Connection {
 /// A request that has an id. Dropping it before its reply cancels it.
 pub(super) struct Pending {
     connection: Connection,
-    client: Arc<Inner>,
+    client: Arc<ClientCore>,
     pub waiter: Arc<Waiter>,
     id: i64,
     outgoing: Option<Outgoing>,
     needs_cancelling: bool,
     #[cfg(feature = "traces")]
-    span: crate::observe::ClientSpan,
+    span: crate::service::telemetry::ClientSpan,
 }
 
 impl Connection {
-    pub async fn dial(client: &Arc<Inner>) -> Result<Self> {
+    pub async fn dial(client: &Arc<ClientCore>) -> Result<Self> {
         let inbox = Inbox::new(client);
         let time = client.settings.idle_time;
         let link = unless(client.target.dial(inbox.clone()), inbox.unheld_for(time)).await;
         let link =
             link.map_err(|()| ClientError::lost(format!("cannot connect within {time:?}")))??;
-        client.hold_link(link.clone());
+        client.connector.hold_link(link.clone());
         inbox.0.link.get_or_init(|| Arc::downgrade(&link));
         Ok(Self { client: Arc::downgrade(client), link, inbox })
     }
@@ -64,7 +66,7 @@ impl Connection {
     pub async fn request(
         &self,
         revision: Revision,
-        method: &'static str,
+        method: Method,
         params: Params,
     ) -> Result<RawJson> {
         self.prepare(revision, Request::new(0, method, params), &Options::default())?
@@ -94,18 +96,18 @@ impl Connection {
         })?;
         request.id = id.into();
         #[cfg_attr(not(feature = "traces"), expect(unused_mut))]
-        let mut meta = client.take_meta(&mut request, revision, options);
+        let mut meta = take_meta(&client.settings, &mut request, revision, options);
         #[cfg(feature = "traces")]
-        let span = crate::observe::ClientSpan::begin(&request, revision, &mut meta);
+        let span = crate::service::telemetry::ClientSpan::begin(&request, revision, &mut meta);
         if !meta.is_empty() {
             request.params.insert("_meta", RawJson::of(&meta));
         }
         let is_http = self.sends_headers(revision);
-        let headers = if is_http { client.headers(&request) } else { Vec::new() };
+        let headers = if is_http { mirroring_headers(&client.cache, &request) } else { Vec::new() };
         // There the end of its stream cancels a request. The first of a connection never is.
-        let needs_cancelling =
-            !is_http && !matches!(&*request.method, "initialize" | "server/discover");
-        let revision = (request.method != "initialize").then_some(revision);
+        let needs_cancelling = !is_http
+            && !matches!(Method::of(&request), Some(Method::Initialize | Method::Discover));
+        let revision = (!request.is(Method::Initialize)).then_some(revision);
         let outgoing = Some(Outgoing {
             bytes: Message::Request(request).to_vec(),
             id: Some(id),
@@ -181,57 +183,60 @@ impl Drop for Pending {
                 "notifications/cancelled",
                 Params::of(&CancelledParams::new(self.id)),
             );
-            let connection = self.connection.clone();
-            self.client.spawn_cancellation(async move {
+            let (connection, client) = (self.connection.clone(), self.client.clone());
+            self.client.cancellations.spawn(async move {
                 connection.inbox.send_aside(Message::Notification(notice)).await;
-                drop(connection);
+                // This call may have been all that kept them alive.
+                drop((connection, client));
             });
         }
     }
 }
 
-impl Inner {
-    /// Takes `_meta` out of `request`, and adds what this hop says.
-    fn take_meta(&self, request: &mut Request, revision: Revision, options: &Options) -> Params {
-        let given = request.params.remove("_meta");
-        let mut meta =
-            given.as_ref().and_then(|meta| Params::split(meta.as_str())).unwrap_or_default();
-        if let Some(relay) = &options.relay {
-            // A trace that came in the caller's headers has no other way on.
-            Carrier::read(given.as_ref(), Some(&relay.cx())).write(&mut meta);
-        }
-        if options.wants_progress(&request.method) {
-            meta.insert("progressToken", RawJson::of(&request.id));
-        }
-        if revision.is_stateless() {
-            let (settings, relay) = (&self.settings, options.relay.as_ref());
-            let mut capabilities =
-                relay.map_or_else(|| settings.capabilities.clone(), |relay| relay.capabilities());
-            if settings.uses_tasks && !options.is_one_request {
-                capabilities = capabilities.with(TASKS_CAPABILITY, json!({}));
-            }
-            let levels = settings
-                .on_log
-                .iter()
-                .map(|(level, _)| *level)
-                .chain(relay.and_then(|relay| relay.log_level()));
-            meta.insert(keys::VERSION, RawJson::of(&revision.as_str()));
-            meta.insert(keys::CAPABILITIES, RawJson::of(&capabilities));
-            meta.insert(keys::CLIENT_INFO, RawJson::of(&settings.info));
-            levels.min().inspect(|level| meta.insert(keys::LOG_LEVEL, RawJson::of(level)));
-        }
-        meta
+/// Takes `_meta` out of `request`, and adds what this hop says.
+fn take_meta(
+    settings: &ClientBuilder,
+    request: &mut Request,
+    revision: Revision,
+    options: &Options,
+) -> Params {
+    let given = request.params.remove("_meta");
+    let mut meta = given.as_ref().and_then(|meta| Params::split(meta.as_str())).unwrap_or_default();
+    if let Some(relay) = &options.relay {
+        // A trace that came in the caller's headers has no other way on.
+        Carrier::read(given.as_ref(), Some(&relay.cx())).write(&mut meta);
     }
+    if options.wants_progress(&request.method) {
+        meta.insert("progressToken", RawJson::of(&request.id));
+    }
+    if revision.is_stateless() {
+        let relay = options.relay.as_ref();
+        let mut capabilities =
+            relay.map_or_else(|| settings.capabilities.clone(), |relay| relay.capabilities());
+        if settings.uses_tasks && !options.is_one_request {
+            capabilities = capabilities.with(TASKS_CAPABILITY, json!({}));
+        }
+        let levels = settings
+            .on_log
+            .iter()
+            .map(|(level, _)| *level)
+            .chain(relay.and_then(|relay| relay.log_level()));
+        meta.insert(keys::VERSION, RawJson::of(&revision.as_str()));
+        meta.insert(keys::CAPABILITIES, RawJson::of(&capabilities));
+        meta.insert(keys::CLIENT_INFO, RawJson::of(&settings.info));
+        levels.min().inspect(|level| meta.insert(keys::LOG_LEVEL, RawJson::of(level)));
+    }
+    meta
+}
 
-    fn headers(&self, request: &Request) -> Vec<(String, String)> {
-        let mut headers = vec![("Mcp-Method".to_owned(), request.method.to_string())];
-        let Some(name) = mirrored_name(request) else { return headers };
-        headers.push(("Mcp-Name".to_owned(), encode_header(&name)));
-        let tool = self.known_tool(&name).filter(|_| request.method == "tools/call");
-        if let (Some(tool), Some(arguments)) = (tool, request.params.raw("arguments")) {
-            headers
-                .extend(tool.mirrors.iter().filter_map(|mirror| mirror.header(arguments.as_str())));
-        }
-        headers
+/// The headers that repeat parts of `request`.
+fn mirroring_headers(cache: &Cache, request: &Request) -> Vec<(String, String)> {
+    let mut headers = vec![("Mcp-Method".to_owned(), request.method.to_string())];
+    let Some(name) = mirrored_name(request) else { return headers };
+    headers.push(("Mcp-Name".to_owned(), encode_header(&name)));
+    let tool = cache.known_tool(&name).filter(|_| request.is(Method::CallTool));
+    if let (Some(tool), Some(arguments)) = (tool, request.params.raw("arguments")) {
+        headers.extend(tool.mirrors.iter().filter_map(|mirror| mirror.header(arguments.as_str())));
     }
+    headers
 }

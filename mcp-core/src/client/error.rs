@@ -2,7 +2,10 @@
 
 use std::{fmt, time::Duration};
 
-use crate::{Object, json::replace_lone_surrogates, jsonrpc::RpcError, model::CallToolResult};
+use crate::{
+    protocol::{RpcError, model::CallToolResult},
+    util::{Object, json::replace_lone_surrogates},
+};
 
 /// Where [`RpcError::rate_limited`] puts its wait.
 const RETRY_AFTER_MS: &str = "retryAfterMs";
@@ -225,7 +228,7 @@ pub(super) fn decode<T: serde::de::DeserializeOwned>(json: &str, what: &str) -> 
     serde_json::from_str(&replace_lone_surrogates(json)).map_err(|error| {
         ClientError::invalid_response(format!(
             "{what} cannot be read: {}",
-            crate::json::reason(&error)
+            crate::util::json::reason(&error)
         ))
     })
 }

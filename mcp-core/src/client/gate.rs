@@ -2,13 +2,10 @@
 
 use std::{fmt, sync::Arc};
 
-use super::{ClientError, Origin, Result, relay::Relay, state::Inner};
 use crate::{
-    BoxFuture, Caller, RawJson,
-    ask::confirmation,
-    jsonrpc::Request,
-    model::*,
-    text::{excerpt, shorten},
+    exchange::Caller,
+    protocol::model::*,
+    util::{BoxFuture, RawJson, excerpt, shorten},
 };
 
 /// What a gate decides.
@@ -64,7 +61,7 @@ impl Action {
         )
     }
 
-    fn question(&self) -> String {
+    pub(super) fn question(&self) -> String {
         let what = match &self.kind {
             ActionKind::CallTool { params: call, .. } => format!(
                 "run `{}` with {}",
@@ -92,66 +89,3 @@ impl fmt::Debug for ActionKind {
 }
 
 pub(super) type Decide = Arc<dyn Fn(Action) -> BoxFuture<'static, Verdict> + Send + Sync>;
-
-impl Inner {
-    pub async fn pass_gate(
-        self: &Arc<Self>,
-        request: &Request,
-        relay: Option<&Arc<Relay>>,
-    ) -> Result<()> {
-        if self.settings.gate.is_none() || request.method != "tools/call" {
-            return Ok(());
-        }
-        let call: CallToolParams = request.params.parse().map_err(ClientError::Protocol)?;
-        let annotations = self.current_annotations(&call.name).await;
-        self.pass(ActionKind::CallTool { params: call.into(), annotations }, relay).await
-    }
-
-    /// What a trusted server says about a tool now. It is asked again if its list has ended.
-    async fn current_annotations(self: &Arc<Self>, name: &str) -> Option<ToolAnnotations> {
-        if !self.settings.is_trusted {
-            return None;
-        }
-        self.session().await.ok()?;
-        if self.is_tool_stale(name) {
-            return self.listed_annotations(name).await;
-        }
-        self.trusted_annotations(name)
-    }
-
-    pub async fn pass_sampling(
-        &self,
-        params: &CreateMessageParams,
-        relay: Option<&Arc<Relay>>,
-    ) -> Result<()> {
-        self.pass(ActionKind::Sample { params: params.clone().into() }, relay).await
-    }
-
-    async fn pass(&self, kind: ActionKind, relay: Option<&Arc<Relay>>) -> Result<()> {
-        let Some(decide) = &self.settings.gate else { return Ok(()) };
-        let origin = Origin { is_gate: true, ..self.settings.origin.clone() };
-        let action = Action {
-            server: origin.server_name().unwrap_or_default().to_owned(),
-            kind,
-            caller: relay.map(|relay| relay.cx().caller().clone()),
-        };
-        let mut form = confirmation::form(action.question());
-        confirmation::add_box(&mut form);
-        let message = match decide(action).await {
-            Verdict::Allow => return Ok(()),
-            Verdict::Deny(reason) => reason,
-            Verdict::Ask => match self
-                .ask(form, origin, relay)
-                .await
-                .map(|answer| confirmation::remove_box(answer).parse::<ElicitResult>())
-            {
-                Ok(Ok(answer)) if answer.action == ElicitAction::Accept => return Ok(()),
-                Ok(_) => "the user did not agree".to_owned(),
-                Err(error) => {
-                    format!("the user has to agree, and cannot be asked: {}", error.message)
-                }
-            },
-        };
-        Err(ClientError::Denied { message })
-    }
-}

@@ -8,22 +8,21 @@ use std::{
 };
 
 use super::{
-    Callers, ClientError, Link, Outgoing, Result,
+    Callers, ClientCore, ClientError, Link, Outgoing, Result,
     call::Options,
     lenient::{self, Lenient},
     relay::Relay,
     result_size::check_values,
-    state::Inner,
 };
 use crate::{
-    Caller, Cancellation, Limits, RawJson, Revision,
     backend::Topic,
-    json::Members,
-    jsonrpc::*,
-    model::keys,
-    sync::{Watched, unless},
-    text::excerpt,
-    wire::{Quota, Share},
+    exchange::{Caller, Quota, Share},
+    protocol::{
+        Method, Revision,
+        jsonrpc::{parse::Frame, *},
+        model::keys,
+    },
+    util::{Cancellation, Limits, RawJson, Watched, excerpt, json::Members, unless},
 };
 
 /// The client's end of one connection, for a [`Link`] to deliver to.
@@ -31,7 +30,7 @@ use crate::{
 pub struct Inbox(pub(super) Arc<Table>);
 
 pub(super) struct Table {
-    client: Weak<Inner>,
+    client: Weak<ClientCore>,
     limits: Limits,
     /// What the server is sending, and its requests that have no reply yet.
     incoming: Arc<Quota>,
@@ -91,7 +90,7 @@ impl Drop for Hold {
 }
 
 impl Inbox {
-    pub(super) fn new(client: &Arc<Inner>) -> Self {
+    pub(super) fn new(client: &Arc<ClientCore>) -> Self {
         Self(Arc::new(Table {
             client: Arc::downgrade(client),
             limits: client.settings.limits,
@@ -177,7 +176,7 @@ impl Inbox {
     /// Says that change notices may have been missed, and that the server may have been started
     /// again without its subscriptions.
     pub fn missed(&self) {
-        self.0.client.upgrade().inspect(|client| client.forget());
+        self.0.client.upgrade().inspect(|client| client.cache.clear());
         self.0.state.update(|state| state.gaps += 1);
     }
 
@@ -234,7 +233,7 @@ impl Inbox {
         }
     }
 
-    fn notice(&self, client: &Inner, notification: Notification, origin: Option<i64>) {
+    fn notice(&self, client: &ClientCore, notification: Notification, origin: Option<i64>) {
         let (settings, params) = (&client.settings, &notification.params);
         settings.on_notification.as_ref().inspect(|see| see(&notification, &settings.origin));
         let id = |key| params.get::<RequestId>(key).ok().flatten();
@@ -251,7 +250,7 @@ impl Inbox {
                 }
             }
             "message" => {
-                if let Some(message) = read_params::<crate::model::LogParams>(params) {
+                if let Some(message) = read_params::<crate::protocol::model::LogParams>(params) {
                     settings
                         .on_log
                         .iter()
@@ -299,12 +298,12 @@ impl Inbox {
         if origin.is_some() {
             return self.waiter(origin).into_iter().collect();
         }
-        let is_call = |waiter: &&Arc<Waiter>| waiter.method != "subscriptions/listen";
+        let is_call = |waiter: &&Arc<Waiter>| waiter.method != Method::Listen.name();
         self.0.state.with(|state| state.waiters.values().rev().filter(is_call).cloned().collect())
     }
 
     /// The proxied calls among those, if it is beyond doubt which caller the message is for.
-    pub(super) fn relays(&self, client: &Inner, origin: Option<i64>) -> Vec<Arc<Relay>> {
+    pub(super) fn relays(&self, client: &ClientCore, origin: Option<i64>) -> Vec<Arc<Relay>> {
         if origin.is_none() && client.settings.callers != Some(Callers::One) {
             return Vec::new();
         }

@@ -5,16 +5,14 @@ use std::{pin::pin, sync::Arc};
 use serde_json::json;
 
 use super::{
-    Callers, ClientError, Result, connection::Connection, lenient, shared_streams::Streams,
-    state::Inner,
+    Callers, ClientBuilder, ClientCore, ClientError, Result, connection::Connection, lenient,
+    shared_streams::Streams,
 };
 use crate::{
-    RawJson, Revision,
-    jsonrpc::{Message, Notification, Params, RpcError},
-    model::*,
-    revision::Shape,
-    sync::unless,
-    text::excerpt,
+    protocol::{
+        Message, Method, Notification, Params, Revision, RpcError, model::*, revision::Shape,
+    },
+    util::{RawJson, excerpt, unless},
 };
 
 /// What a server has said about itself.
@@ -46,11 +44,35 @@ enum Probe {
     Inconclusive(ClientError),
 }
 
-impl Inner {
+impl Session {
+    /// Has the next request probe again, if `error` suggests that the server at this URL no longer
+    /// speaks the stateless revision that was found. The request may have run all the same.
+    pub fn retire_if_outdated(&self, settings: &ClientBuilder, error: &ClientError) -> bool {
+        let Session { connection, server, .. } = self;
+        let is_refusal = match error {
+            // Without the list, the code is a tool's own.
+            ClientError::Protocol(RpcError {
+                code: RpcError::UNSUPPORTED_VERSION, data, ..
+            }) => data.as_ref().is_some_and(|data| data["supported"].is_array()),
+            _ => error.status() == Some(400),
+        };
+        let is_outdated =
+            is_refusal && settings.revision.is_none() && connection.sends_headers(server.revision);
+        if is_outdated {
+            connection.inbox.retire(ClientError::lost(error.to_string()));
+        }
+        is_outdated
+    }
+}
+
+/// Opens a connection for a client, and settles its revision.
+pub(super) struct Negotiation<'a>(pub &'a Arc<ClientCore>);
+
+impl Negotiation<'_> {
     /// `known` is the revision of the connection before, which spares an old server the probe.
-    pub(super) async fn introduce(self: &Arc<Self>, known: Option<Revision>) -> Result<Session> {
-        let mut connection = Connection::dial(self).await?;
-        let wanted = self.settings.revision.or(known.filter(|revision| !revision.is_stateless()));
+    pub async fn open(&self, known: Option<Revision>) -> Result<Session> {
+        let mut connection = Connection::dial(self.0).await?;
+        let wanted = self.0.settings.revision.or(known.filter(|revision| !revision.is_stateless()));
         let wanted = wanted.unwrap_or(if connection.link.may_be_stateless() {
             Revision::LATEST
         } else {
@@ -75,12 +97,12 @@ impl Inner {
             }
             // Some old servers die of a request before `initialize`.
             Err(error)
-                if self.settings.revision.is_none()
+                if self.0.settings.revision.is_none()
                     && connection.link.is_duplex()
                     && connection.loss().is_some() =>
             {
                 connection.link.close().await;
-                connection = Connection::dial(self).await.map_err(|_| error)?;
+                connection = Connection::dial(self.0).await.map_err(|_| error)?;
                 self.shake_hands(&connection, Revision::LAST_HANDSHAKE).await?
             }
             Err(error) => return Err(error),
@@ -90,37 +112,17 @@ impl Inner {
         Ok(Session { connection, server, streams: Streams::default() })
     }
 
-    /// Has the next request probe again, if `error` suggests that the server at this URL no longer
-    /// speaks the stateless revision that was found. The request may have run all the same.
-    pub(super) fn retire_if_outdated(&self, session: &Session, error: &ClientError) -> bool {
-        let Session { connection, server, .. } = session;
-        let is_refusal = match error {
-            // Without the list, the code is a tool's own.
-            ClientError::Protocol(RpcError {
-                code: RpcError::UNSUPPORTED_VERSION, data, ..
-            }) => data.as_ref().is_some_and(|data| data["supported"].is_array()),
-            _ => error.status() == Some(400),
-        };
-        let is_outdated = is_refusal
-            && self.settings.revision.is_none()
-            && connection.sends_headers(server.revision);
-        if is_outdated {
-            connection.inbox.retire(ClientError::lost(error.to_string()));
-        }
-        is_outdated
-    }
-
     async fn probe_with_patience(
         &self,
         connection: &Connection,
         wanted: Revision,
     ) -> Result<Probe> {
         let mut probe = pin!(self.probe(connection, wanted));
-        if self.settings.revision.is_some() {
+        if self.0.settings.revision.is_some() {
             return probe.await;
         }
         // The probe must not time out before the handshake has had its turn.
-        let patience = self.settings.probe_time.min(self.settings.idle_time / 2);
+        let patience = self.0.settings.probe_time.min(self.0.settings.idle_time / 2);
         match unless(&mut probe, connection.inbox.unheld_for(patience)).await {
             Ok(outcome) => outcome,
             Err(()) => Ok(Probe::Ready(self.race_handshake(connection, probe).await?.into())),
@@ -150,7 +152,7 @@ impl Inner {
                 stateless.await.ok_or(error)
             }
             Err(Err(error @ ClientError::Protocol(_))) => {
-                let patience = self.runtime.sleep(self.settings.probe_time);
+                let patience = self.0.runtime.sleep(self.0.settings.probe_time);
                 unless(stateless, patience).await.ok().flatten().ok_or(error)
             }
             Err(Err(error)) => Err(error),
@@ -158,10 +160,10 @@ impl Inner {
     }
 
     async fn probe(&self, connection: &Connection, mut revision: Revision) -> Result<Probe> {
-        let (is_pinned, mut has_retried) = (self.settings.revision.is_some(), false);
+        let (is_pinned, mut has_retried) = (self.0.settings.revision.is_some(), false);
         loop {
             let supported = match connection
-                .request(revision, "server/discover", Params::default())
+                .request(revision, Method::Discover, Params::default())
                 .await
             {
                 Ok(result) => match lenient::read::<DiscoverResult>(
@@ -239,7 +241,7 @@ impl Inner {
         };
         let result: InitializeResult =
             lenient::read(result.as_str(), "the result of `initialize`")?;
-        let spoken = self.settings.revision.as_ref().map_or(Revision::ALL, std::slice::from_ref);
+        let spoken = self.0.settings.revision.as_ref().map_or(Revision::ALL, std::slice::from_ref);
         let revision =
             result.protocol_version.parse().ok().filter(|revision: &Revision| {
                 !revision.is_stateless() && spoken.contains(revision)
@@ -255,14 +257,15 @@ impl Inner {
             .await;
         connection.link.open_stream().await;
         // A proxy asks for all, and gives each caller what that one wants.
-        let level = self.settings.callers.map(|_| LogLevel::Debug).or(self
+        let level = self.0.settings.callers.map(|_| LogLevel::Debug).or(self
+            .0
             .settings
             .on_log
             .as_ref()
             .map(|(level, _)| *level));
         if let Some(level) = level.filter(|_| result.capabilities.has(&["logging"]))
             && let Err(error) = connection
-                .request(revision, "logging/setLevel", Params::of(&SetLevelParams::new(level)))
+                .request(revision, Method::SetLogLevel, Params::of(&SetLevelParams::new(level)))
                 .await
         {
             tracing::debug!(%error, "the server took no log level");
@@ -277,8 +280,9 @@ impl Inner {
 
     async fn initialize(&self, connection: &Connection, revision: Revision) -> Result<RawJson> {
         let (mut capabilities, mut info) =
-            (self.settings.capabilities.clone(), self.settings.info.clone());
+            (self.0.settings.capabilities.clone(), self.0.settings.info.clone());
         if self
+            .0
             .settings
             .callers
             .is_some_and(|callers| callers == Callers::One || !connection.link.is_duplex())
@@ -297,7 +301,7 @@ impl Inner {
         connection
             .request(
                 revision,
-                "initialize",
+                Method::Initialize,
                 Params::of(&InitializeParams::new(revision.as_str(), capabilities, info)),
             )
             .await
@@ -349,7 +353,7 @@ fn has_no_handshake(error: &ClientError) -> bool {
 }
 
 fn mismatch(theirs: &str, ours: &[Revision]) -> ClientError {
-    let ours = crate::text::join(ours, "or");
+    let ours = crate::util::join(ours, "or");
     ClientError::Protocol(RpcError::new(
         RpcError::UNSUPPORTED_VERSION,
         format!("The server speaks {}, and this client speaks {ours}.", excerpt(theirs)),

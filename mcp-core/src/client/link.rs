@@ -5,7 +5,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{Inbox, Result};
-use crate::{BoxFuture, Revision, Runtime};
+use crate::{
+    protocol::Revision,
+    util::{BoxFuture, Runtime},
+};
 
 /// A way to reach a server, again after a loss if need be.
 ///

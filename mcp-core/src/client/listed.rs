@@ -9,16 +9,16 @@ use super::{
     lenient::{self, Lenient},
 };
 use crate::{
-    Limits, RawJson,
-    json::{Members, decoded_bytes, has_more_values, items, member, unquote},
-    model::*,
-    observe::at_limit,
-    text::excerpt,
+    protocol::{Method, model::*},
+    util::{
+        Limits, RawJson, at_limit, excerpt,
+        json::{Members, decoded_bytes, has_more_values, items, member, unquote},
+    },
 };
 
 /// An item of a list.
 pub(super) trait Listed: Lenient + Clone + Send + 'static {
-    const METHOD: &'static str;
+    const METHOD: Method;
     /// The member of the result that holds the items.
     const MEMBER: &'static str;
     /// What a message calls one item.
@@ -37,9 +37,9 @@ pub(super) trait Listed: Lenient + Clone + Send + 'static {
 }
 
 macro_rules! listed {
-    ($($name:ty: $method:literal, $member:literal, $noun:literal, $key:literal, $field:ident { $($more:item)? })*) => {$(
+    ($($name:ty: $method:expr, $member:literal, $noun:literal, $key:literal, $field:ident { $($more:item)? })*) => {$(
         impl Listed for $name {
-            const METHOD: &'static str = $method;
+            const METHOD: Method = $method;
             const MEMBER: &'static str = $member;
             const NOUN: &'static str = $noun;
             const KEY: &'static str = $key;
@@ -58,14 +58,14 @@ macro_rules! listed {
 }
 
 listed! {
-    ToolInfo: "tools/list", "tools", "tool", "name", name {
+    ToolInfo: Method::ListTools, "tools", "tool", "name", name {
         fn as_tool(&mut self) -> Option<&mut ToolInfo> {
             Some(self)
         }
     }
-    PromptInfo: "prompts/list", "prompts", "prompt", "name", name {}
-    ResourceInfo: "resources/list", "resources", "resource", "uri", uri {}
-    ResourceTemplateInfo: "resources/templates/list", "resourceTemplates", "resource template",
+    PromptInfo: Method::ListPrompts, "prompts", "prompt", "name", name {}
+    ResourceInfo: Method::ListResources, "resources", "resource", "uri", uri {}
+    ResourceTemplateInfo: Method::ListResourceTemplates, "resourceTemplates", "resource template",
         "uriTemplate", uri_template {}
 }
 
@@ -90,7 +90,7 @@ impl PageReader {
             Some("null") => "[]",
             list => list.unwrap_or_default(),
         };
-        let (method, limit) = (T::METHOD, self.limits.list_bytes);
+        let (method, limit) = (T::METHOD.name(), self.limits.list_bytes);
         let count = items(list).map(Iterator::count).ok_or_else(|| {
             let member = T::MEMBER;
             ClientError::invalid_response(format!(

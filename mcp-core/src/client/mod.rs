@@ -7,7 +7,10 @@ mod answers;
 mod builder;
 mod cache;
 mod call;
+mod callbacks;
+mod cancellations;
 mod connection;
+mod connector;
 mod error;
 mod gate;
 mod host;
@@ -24,14 +27,15 @@ mod restriction;
 mod result_size;
 mod retries;
 pub(crate) mod rounds;
+mod shared;
 mod shared_streams;
-mod state;
 mod task;
 mod watch;
 
 pub use self::{
     builder::{Callers, ClientBuilder},
     call::Call,
+    connector::ClientState,
     error::{ClientError, ConnectionError},
     gate::{Action, ActionKind, Verdict},
     host::{Host, HostBuilder},
@@ -40,7 +44,6 @@ pub use self::{
     origin::Origin,
     pages::Items,
     proxy::{Proxy, ProxyBuilder},
-    state::ClientState,
     task::RemoteTask,
     watch::{Change, Changes},
 };
@@ -58,12 +61,9 @@ use self::{
     call::{Callee, Options, read_exactly, read_result, read_tool_result},
     error::Result,
     rounds::Started,
-    state::Inner,
+    shared::ClientCore,
 };
-use crate::{
-    jsonrpc::{Message, Notification, Params, Request},
-    model::*,
-};
+use crate::protocol::{Message, Method, Notification, Params, Request, model::*};
 
 /// A client of one server, on whichever revision that speaks.
 ///
@@ -74,12 +74,12 @@ use crate::{
 pub struct Client(Arc<Handle>);
 
 /// Tells the client's users apart from its background work, which must not keep it open.
-struct Handle(Arc<Inner>);
+struct Handle(Arc<ClientCore>);
 
 impl Drop for Handle {
     fn drop(&mut self) {
         self.0.shut();
-        self.0.release_link();
+        self.0.connector.release_link();
     }
 }
 
@@ -97,8 +97,8 @@ fn named(name: &str, arguments: impl Serialize) -> impl Serialize {
         arguments: &impl Serialize,
         serializer: S,
     ) -> Result<S::Ok, S::Error> {
-        match crate::RawJson::new(arguments).map_err(serde::ser::Error::custom)? {
-            json if json.as_str() == "null" => crate::Object::new().serialize(serializer),
+        match crate::util::RawJson::new(arguments).map_err(serde::ser::Error::custom)? {
+            json if json.as_str() == "null" => crate::util::Object::new().serialize(serializer),
             json => json.serialize(serializer),
         }
     }
@@ -112,22 +112,27 @@ macro_rules! calls {
         /// Calls a tool with an object of `arguments`, or with `()` for none. A result with
         /// `isError` becomes [`ClientError::Tool`](crate::client::ClientError::Tool).
         pub fn call_tool(&self, name: &str, arguments: impl Serialize) -> Call<CallToolResult> {
-            Call::new(self.callee(), "tools/call", &named(name, arguments), read_tool_result)
+            Call::new(self.callee(), Method::CallTool, &named(name, arguments), read_tool_result)
         }
 
         /// Gets a prompt. Its `arguments` are an object of strings, or `()`.
         pub fn get_prompt(&self, name: &str, arguments: impl Serialize) -> Call<GetPromptResult> {
-            Call::new(self.callee(), "prompts/get", &named(name, arguments), read_result)
+            Call::new(self.callee(), Method::GetPrompt, &named(name, arguments), read_result)
         }
 
         /// Reads a resource, or gives a copy that the server has said is still fresh.
         pub fn read_resource(&self, uri: &str) -> Call<ReadResourceResult> {
-            Call::new(self.callee(), "resources/read", &ReadResourceParams::new(uri), read_result)
+            Call::new(
+                self.callee(),
+                Method::ReadResource,
+                &ReadResourceParams::new(uri),
+                read_result,
+            )
         }
 
         /// Asks for suggestions for a prompt's argument or a template's variable.
         pub fn complete(&self, params: &CompleteParams) -> Call<CompleteResult> {
-            Call::new(self.callee(), "completion/complete", params, read_result)
+            Call::new(self.callee(), Method::Complete, params, read_result)
         }
     };
 }
@@ -141,10 +146,10 @@ impl Client {
     }
 
     fn new(settings: ClientBuilder, target: Box<dyn Connect>) -> Self {
-        Self(Arc::new(Handle(Inner::new(settings, target))))
+        Self(Arc::new(Handle(ClientCore::new(settings, target))))
     }
 
-    fn inner(&self) -> &Arc<Inner> {
+    fn core(&self) -> &Arc<ClientCore> {
         &self.0.0
     }
 
@@ -158,12 +163,12 @@ impl Client {
     ///
     /// If connecting fails, or the client has been closed.
     pub async fn server_info(&self) -> Result<ServerInfo> {
-        Ok(self.inner().session_after_waits().await?.server.clone())
+        Ok(self.core().session_after_waits().await?.server.clone())
     }
 
     /// Whether it has a connection, and if not, why.
     pub fn state(&self) -> ClientState {
-        self.inner().state()
+        self.core().connector.state()
     }
 
     /// The server's tools.
@@ -204,7 +209,7 @@ impl Client {
         method: impl Into<String>,
         params: impl Serialize,
     ) -> Call<T> {
-        Call::new(self.callee(), method, &params, read_exactly)
+        Call::new(self.callee(), method.into(), &params, read_exactly)
     }
 
     /// Sends any notification.
@@ -213,7 +218,7 @@ impl Client {
     ///
     /// If it cannot be sent in time. Nothing tells whether the server has understood it.
     pub async fn notify(&self, notification: Notification) -> Result<()> {
-        let session = self.inner().session().await?;
+        let session = self.core().session().await?;
         let headers = session
             .server
             .revision
@@ -227,7 +232,7 @@ impl Client {
         };
         call::in_time(
             self,
-            Some(self.inner().settings.idle_time),
+            Some(self.core().settings.idle_time),
             session.connection.link.send(outgoing),
         )
         .await
@@ -239,12 +244,9 @@ impl Client {
     ///
     /// If the server does not answer in time, or answers with an error.
     pub async fn ping(&self) -> Result<()> {
-        let method = if self.inner().session().await?.server.revision.lacks("ping") {
-            "server/discover"
-        } else {
-            "ping"
-        };
-        self.inner()
+        let revision = self.core().session().await?.server.revision;
+        let method = if Method::Ping.exists_in(revision) { Method::Ping } else { Method::Discover };
+        self.core()
             .send(&Request::new(0, method, Params::default()), &Options::default())
             .await
             .map(drop)
@@ -253,8 +255,9 @@ impl Client {
     /// Fails the calls of all clones, and waits until the connection is closed. A child process
     /// has ended by then. Calls that were dropped before have up to a second to tell the server.
     pub async fn close(&self) {
-        self.inner().finish_cancellations().await;
-        self.inner().close().await;
+        self.core().cancellations.finish().await;
+        self.core().shut();
+        self.core().connector.finish_closing().await;
     }
 }
 

@@ -10,20 +10,18 @@ use std::{
     time::Duration,
 };
 
+use futures_util::StreamExt;
+
 use super::{
-    Client, ClientError, Result,
+    Client, ClientCore, ClientError, Result,
     cache::{ListAge, time_to_live},
     call::Options,
     listed::{Listed, PageReader, next_cursor},
     rounds::Started,
-    state::Inner,
 };
 use crate::{
-    BoxStream,
-    json::Members,
-    jsonrpc::{Params, Request, RpcError},
-    model::*,
-    sync::unfold,
+    protocol::{Params, Request, RpcError, model::*},
+    util::{BoxStream, json::Members},
 };
 
 /// A server that makes up cursors for ever is cut off here.
@@ -42,9 +40,13 @@ pub struct Items<T> {
 
 impl Client {
     pub(super) fn items<T: Listed>(&self) -> Items<T> {
-        let stream = unfold(Paging::new(self.inner().clone()), |mut paging: Paging<T>| async {
-            Some((paging.next().await?, paging))
-        });
+        let stream = Box::pin(
+            futures_util::stream::unfold(
+                Paging::new(self.core().clone()),
+                |mut paging: Paging<T>| async { Some((paging.next().await?, paging)) },
+            )
+            .fuse(),
+        );
         Items { stream, client: self.clone() }
     }
 }
@@ -63,7 +65,7 @@ impl<T> Items<T> {
     pub async fn into_vec(mut self) -> Result<Vec<T>> {
         let mut items = Vec::new();
         while let Some(item) = poll_fn(|cx| self.stream.as_mut().poll_next(cx)).await {
-            items.extend(self.client.inner().readable(item?));
+            items.extend(self.client.core().readable(item?));
         }
         Ok(items)
     }
@@ -83,7 +85,7 @@ impl<T> fmt::Debug for Items<T> {
     }
 }
 
-impl Inner {
+impl ClientCore {
     /// The item, or else a line in the log.
     pub fn readable<T>(&self, item: Result<T>) -> Option<T> {
         let server = self.settings.origin.server_name();
@@ -102,7 +104,7 @@ impl Inner {
         sends_headers: bool,
     ) -> bool {
         keys.insert(item.key().to_owned())
-            && item.as_tool().is_none_or(|tool| self.learn(tool, age, sends_headers))
+            && item.as_tool().is_none_or(|tool| self.cache.learn(tool, age, sends_headers))
     }
 
     /// All items that can be read, and when they go stale.
@@ -116,7 +118,7 @@ impl Inner {
 }
 
 struct Paging<T> {
-    client: Arc<Inner>,
+    client: Arc<ClientCore>,
     reader: PageReader,
     ready: VecDeque<Result<T>>,
     next_page: Option<ListParams>,
@@ -128,7 +130,7 @@ struct Paging<T> {
 }
 
 impl<T: Listed> Paging<T> {
-    fn new(client: Arc<Inner>) -> Self {
+    fn new(client: Arc<ClientCore>) -> Self {
         Self {
             reader: PageReader::new(&client.settings.limits),
             client,
@@ -157,7 +159,7 @@ impl<T: Listed> Paging<T> {
         {
             return Err(error);
         }
-        let generation = self.client.tools_generation();
+        let generation = self.client.current_cache().tools_generation();
         let started = self
             .client
             .start(Request::new(0, T::METHOD, Params::of(&page)), &Options::default())
@@ -176,7 +178,8 @@ impl<T: Listed> Paging<T> {
         let ttl = time_to_live(&members);
         self.expires =
             self.expires.min(ttl.map_or(Duration::MAX, |ttl| self.client.clock.after(ttl)));
-        let (age, sends_headers) = (ListAge { generation, ttl }, self.client.sends_headers());
+        let (age, sends_headers) =
+            (ListAge { generation, ttl }, self.client.connector.sends_headers());
         let mut items = self.reader.read::<T>(&result)?;
         items.retain_mut(|item| {
             let Ok(item) = item else { return true };

@@ -6,11 +6,14 @@ use std::{
 };
 
 use crate::{
-    Context, Log, RawJson,
-    jsonrpc::{Notification, RpcError},
-    model::{ClientCapabilities, InputRequest, LogLevel, LogParams, ProgressParams},
-    revision::{Abilities, name_visit},
-    sync::{Watched, lock},
+    protocol::{
+        Method, Notification, RpcError,
+        model::{ClientCapabilities, InputRequest, LogLevel, LogParams, ProgressParams},
+        revision::set_elicitation_id,
+    },
+    server::Log,
+    service::Context,
+    util::{RawJson, Watched, lock},
 };
 
 pub(super) struct Relay {
@@ -54,7 +57,7 @@ impl Relay {
     /// A stateless caller takes questions only as the result of these requests.
     pub fn carries_questions(&self) -> bool {
         !self.cx().revision().is_stateless()
-            || matches!(&*self.method, "tools/call" | "prompts/get" | "resources/read")
+            || Method::parse(&self.method).is_some_and(Method::runs_handler)
     }
 
     pub fn cx(&self) -> Context {
@@ -67,7 +70,7 @@ impl Relay {
     }
 
     pub fn capabilities(&self) -> ClientCapabilities {
-        Abilities::of(&self.cx()).into_declared()
+        self.cx().declared_capabilities().into_declared()
     }
 
     pub fn log_level(&self) -> Option<LogLevel> {
@@ -95,8 +98,8 @@ impl Relay {
     pub async fn ask(&self, mut question: InputRequest) -> Result<RawJson, RpcError> {
         let cx = self.cx();
         let asking = async {
-            Abilities::of(&cx).fit(&mut question)?;
-            name_visit(&mut question, &cx)?;
+            cx.declared_capabilities().fit(&mut question)?;
+            set_elicitation_id(&mut question, cx.revision(), &**cx.runtime())?;
             if !cx.revision().is_stateless() {
                 let (method, params) = question.as_request();
                 return cx.exchange.request(method, params).map_err(|_| Self::ended())?.await;

@@ -2,10 +2,11 @@
 
 use super::{ClientError, Result, listed::Listed};
 use crate::{
-    Limits, RawJson,
-    json::{count_values, has_more_values, member},
-    model::*,
-    observe::at_limit,
+    protocol::{Method, model::*},
+    util::{
+        Limits, RawJson, at_limit,
+        json::{count_values, has_more_values, member},
+    },
 };
 
 pub(super) fn check_values(method: &str, result: RawJson, limits: &Limits) -> Result<RawJson> {
@@ -26,13 +27,13 @@ fn not_decoded_whole<'a>(method: &str, result: &'a str) -> Option<&'a str> {
     if member(result, "resultType").is_some_and(|kind| kind != r#""complete""#) {
         return None;
     }
-    match method {
-        "tools/call" => member(result, "structuredContent"),
-        "tasks/get" => member(member(result, "result")?, "structuredContent"),
-        ToolInfo::METHOD => member(result, ToolInfo::MEMBER),
-        PromptInfo::METHOD => member(result, PromptInfo::MEMBER),
-        ResourceInfo::METHOD => member(result, ResourceInfo::MEMBER),
-        ResourceTemplateInfo::METHOD => member(result, ResourceTemplateInfo::MEMBER),
+    match Method::parse(method) {
+        Some(Method::CallTool) => member(result, "structuredContent"),
+        Some(Method::GetTask) => member(member(result, "result")?, "structuredContent"),
+        Some(ToolInfo::METHOD) => member(result, ToolInfo::MEMBER),
+        Some(PromptInfo::METHOD) => member(result, PromptInfo::MEMBER),
+        Some(ResourceInfo::METHOD) => member(result, ResourceInfo::MEMBER),
+        Some(ResourceTemplateInfo::METHOD) => member(result, ResourceTemplateInfo::MEMBER),
         _ => None,
     }
 }

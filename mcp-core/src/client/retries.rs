@@ -2,14 +2,20 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{ClientError, Result, call::Options, introduce::Session, state::Inner};
+use super::{
+    ClientCore, ClientError, Result,
+    call::Options,
+    introduce::Session,
+    restriction::{restrict_call, restrict_list},
+};
 use crate::{
-    BoxFuture, RawJson,
     backend::Topic,
-    jsonrpc::{Request, RpcError},
-    model::{ToolAnnotations, ToolInfo},
-    sync::unless,
-    wire::mirrored_name,
+    protocol::{
+        Method, Request, RpcError,
+        headers::mirrored_name,
+        model::{ToolAnnotations, ToolInfo},
+    },
+    util::{BoxFuture, RawJson, unless},
 };
 
 /// What was true of an attempt when its request went out.
@@ -22,7 +28,7 @@ struct Attempt {
 
 /// The pauses between the attempts of one request.
 struct Pauses<'a> {
-    client: &'a Inner,
+    client: &'a ClientCore,
     backoff: Box<dyn Iterator<Item = Duration> + Send>,
     /// No wait that a server asks for may be longer than this, or end after `deadline`.
     longest_wait: Duration,
@@ -30,7 +36,7 @@ struct Pauses<'a> {
 }
 
 impl<'a> Pauses<'a> {
-    fn new(client: &'a Inner, options: &Options) -> Self {
+    fn new(client: &'a ClientCore, options: &Options) -> Self {
         let settings = &client.settings;
         Self {
             client,
@@ -47,24 +53,28 @@ impl<'a> Pauses<'a> {
         let time_left = self.longest_wait.min(client.clock.until(self.deadline));
         let pause = self.backoff.next().filter(|_| asked.is_none_or(|asked| asked < time_left));
         let pause = pause.ok_or_else(|| error.clone())?.max(asked.unwrap_or_default());
-        unless(client.runtime.sleep(pause), client.closed()).await.map_err(|()| ClientError::Closed)
+        unless(client.runtime.sleep(pause), client.connector.closed())
+            .await
+            .map_err(|()| ClientError::Closed)
     }
 }
 
-impl Inner {
+impl ClientCore {
     pub async fn send(self: &Arc<Self>, request: &Request, options: &Options) -> Result<RawJson> {
         let (mut pauses, mut has_listed, mut has_probed) = (None, false, false);
         loop {
             let mut attempt = Attempt::default();
             // A call may still be under way on a connection that has been replaced.
-            let outcome = unless(self.attempt(request, options, &mut attempt), self.closed()).await;
+            let outcome =
+                unless(self.attempt(request, options, &mut attempt), self.connector.closed()).await;
             let error = match outcome.map_err(|()| ClientError::Closed)? {
-                Ok(result) => return Ok(self.restrict_list(request, result)),
+                Ok(result) => return Ok(restrict_list(self.target.tool_filter(), request, result)),
                 Err(error) => error,
             };
             let session = attempt.session.as_deref();
             // Only another revision shows that the request was turned away, and has not run.
-            if let Some(outdated) = session.filter(|it| self.retire_if_outdated(it, &error))
+            if let Some(outdated) =
+                session.filter(|it| it.retire_if_outdated(&self.settings, &error))
                 && !std::mem::replace(&mut has_probed, true)
             {
                 match self.session().await {
@@ -75,7 +85,7 @@ impl Inner {
             // The tool may have headers that we do not know of. Where none were sent, the code is
             // the tool's own, and it has run.
             if error.code() == Some(RpcError::HEADER_MISMATCH)
-                && request.method == "tools/call"
+                && request.is(Method::CallTool)
                 && session.is_some_and(|it| it.connection.sends_headers(it.server.revision))
                 && !std::mem::replace(&mut has_listed, true)
             {
@@ -112,11 +122,11 @@ impl Inner {
         attempt: &mut Attempt,
     ) -> Result<RawJson> {
         let mut request = request.clone();
-        self.restrict_call(&mut request)?;
+        restrict_call(self.target.tool_filter(), &mut request)?;
         let session = attempt.session.insert(self.session().await?);
-        if self.settings.is_trusted && request.method == "tools/call" {
+        if self.settings.is_trusted && request.is(Method::CallTool) {
             attempt.harmless_tool = mirrored_name(&request).map(String::from).filter(|tool| {
-                self.trusted_annotations(tool).is_some_and(|it| allows_repeating(&it))
+                self.current_cache().annotations(tool).is_some_and(|it| allows_repeating(&it))
             });
         }
         session.connection.prepare(session.server.revision, request, options)?.in_time().await
@@ -138,7 +148,7 @@ impl Inner {
 
     /// Fetches the list of tools for what it says about each.
     pub fn learn_tools(self: &Arc<Self>) -> BoxFuture<'_, Result<Vec<ToolInfo>>> {
-        self.invalidate(&Topic::Tools);
+        self.cache.invalidate(&Topic::Tools);
         Box::pin(async { Ok(self.whole_list().await?.0) })
     }
 
@@ -148,19 +158,10 @@ impl Inner {
     }
 
     fn is_harmless(&self, method: &str) -> bool {
-        match method {
-            "resources/read" | "prompts/get" => self.settings.is_trusted,
-            "tools/list"
-            | "prompts/list"
-            | "resources/list"
-            | "resources/templates/list"
-            | "completion/complete"
-            | "ping"
-            | "server/discover"
-            | "tasks/get"
-            | "tasks/update"
-            | "tasks/cancel" => true,
-            _ => false,
+        match Method::parse(method) {
+            Some(Method::ReadResource | Method::GetPrompt) => self.settings.is_trusted,
+            Some(method) => method.is_repeatable(),
+            None => false,
         }
     }
 }

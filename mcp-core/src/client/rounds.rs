@@ -1,19 +1,21 @@
 //! Takes a call through its rounds of questions.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use super::{
-    ClientError, Origin, Result,
+    ActionKind, ClientCore, ClientError, Result,
     call::{Options, read_result},
+    callbacks::Callbacks,
     lenient,
     relay::Relay,
-    state::Inner,
+    restriction::restrict_call,
 };
 use crate::{
-    RawJson,
-    json::{Members, unquote},
-    jsonrpc::{Request, RpcError},
-    model::*,
+    protocol::{Method, Request, model::*},
+    util::{
+        RawJson,
+        json::{Members, unquote},
+    },
 };
 
 /// Far more than any server asks for, so that only one that never stops is cut off.
@@ -36,16 +38,16 @@ pub(crate) fn is_tool_error(result: &RawJson) -> bool {
     Members::parse(result.as_str()).is_some_and(|all| all.get("isError") == Some("true"))
 }
 
-impl Inner {
+impl ClientCore {
     pub async fn start(
         self: &Arc<Self>,
         mut request: Request,
         options: &Options,
     ) -> Result<Started> {
         // Before the gate, so that nobody is asked about a call that cannot be made.
-        self.restrict_call(&mut request)?;
+        restrict_call(self.target.tool_filter(), &mut request)?;
         self.pass_gate(&request, options.relay.as_ref()).await?;
-        let mut place = match self.recall(&request) {
+        let mut place = match self.current_cache().recall(&request) {
             Ok(result) if options.relay.is_none() => return Ok(Started::Ended(result)),
             recalled => recalled.err().flatten(),
         };
@@ -53,32 +55,32 @@ impl Inner {
             let result = self.send(&request, options).await.inspect_err(|_| {
                 // The page before would go on naming this cursor.
                 if let (Some(place), Some(_)) = (&place, request.params.raw("cursor")) {
-                    self.invalidate(&place.topic);
+                    self.cache.invalidate(&place.topic);
                 }
             })?;
             match result_type(&result).as_deref() {
                 None | Some("complete") => {
-                    place
-                        .filter(|_| options.relay.is_none())
-                        .into_iter()
-                        .for_each(|place| self.keep(place, &result));
+                    if let Some(place) = place.filter(|_| options.relay.is_none()) {
+                        self.current_cache().keep(place, &result);
+                    }
                     return Ok(Started::Ended(result));
                 }
-                Some("task") if request.method == "tools/call" => {
+                Some("task") if request.is(Method::CallTool) => {
                     return Ok(Started::Task(read_result::<TaskInfo>(&result)?.task_id));
                 }
                 Some("input_required") => place = None,
                 Some(other) => {
                     return Err(ClientError::invalid_response(format!(
                         "the server's result is of the unknown type `{}`",
-                        crate::text::excerpt(other)
+                        crate::util::excerpt(other)
                     )));
                 }
             }
             let round: InputRequiredResult =
                 lenient::read(result.as_str(), "the server's question")?;
-            let answers =
-                self.answer_all(round.input_requests.unwrap_or_default(), options).await?;
+            let answers = Callbacks(&self.settings)
+                .answer_all(round.input_requests.unwrap_or_default(), options)
+                .await?;
             let _answered =
                 (request.params.remove("inputResponses"), request.params.remove("requestState"));
             round
@@ -95,77 +97,30 @@ impl Inner {
         )))
     }
 
-    /// One after the other, since one user answers them.
-    pub async fn answer_all(
-        &self,
-        questions: BTreeMap<String, InputRequest>,
-        options: &Options,
-    ) -> Result<BTreeMap<String, RawJson>> {
-        let mut answers = BTreeMap::new();
-        for (key, question) in questions {
-            let answer = self.answer(question, options.relay.as_ref()).await;
-            answers.insert(
-                key,
-                answer.map_err(|error| ClientError::Denied {
-                    message: format!("the server's question got no answer: {}", error.message),
-                })?,
-            );
-        }
-        Ok(answers)
-    }
-
-    pub async fn answer(
-        &self,
-        question: InputRequest,
+    async fn pass_gate(
+        self: &Arc<Self>,
+        request: &Request,
         relay: Option<&Arc<Relay>>,
-    ) -> Result<RawJson, RpcError> {
-        if let InputRequest::Sample(params) = &question {
-            let has_tools = params.tools.is_some() || params.tool_choice.is_some();
-            let takes_tools = self.settings.capabilities.has(&["sampling", "tools"]);
-            if has_tools && !takes_tools && relay.is_none() {
-                return Err(RpcError::invalid_params(
-                    "The client has not declared `sampling.tools`.",
-                ));
-            }
-            // The specification's code for a user's no.
-            self.pass_sampling(params, relay)
-                .await
-                .map_err(|error| RpcError::new(-1, error.to_string()))?;
+    ) -> Result<()> {
+        if self.settings.gate.is_none() || !request.is(Method::CallTool) {
+            return Ok(());
         }
-        self.ask(question, self.settings.origin.clone(), relay).await
-    }
-
-    /// Puts a question to the caller of a proxied call, or else to the callbacks.
-    pub async fn ask(
-        &self,
-        question: InputRequest,
-        origin: Origin,
-        relay: Option<&Arc<Relay>>,
-    ) -> Result<RawJson, RpcError> {
-        if let Some(relay) = relay {
-            return relay.ask(question).await;
-        }
-        let settings = &self.settings;
-        let code = match question {
-            InputRequest::Elicit(_) => RpcError::INVALID_PARAMS,
-            _ => RpcError::METHOD_NOT_FOUND,
-        };
-        let (name, answering) = match question {
-            InputRequest::Elicit(visit) if visit.mode == Some(ElicitMode::Url) => {
-                ("on_url", settings.on_url.as_ref().map(|show| show(*visit, origin)))
-            }
-            InputRequest::Elicit(form) => {
-                ("on_form", settings.on_form.as_ref().map(|show| show(*form, origin)))
-            }
-            InputRequest::Sample(params) => {
-                ("on_sample", settings.on_sample.as_ref().map(|sample| sample(*params, origin)))
-            }
-            InputRequest::Roots(_) => {
-                ("on_roots", settings.on_roots.as_ref().map(|list| list((), origin)))
-            }
-        };
-        answering
-            .ok_or_else(|| RpcError::new(code, format!("The client has no `{name}` callback.")))?
+        let call: CallToolParams = request.params.parse().map_err(ClientError::Protocol)?;
+        let annotations = self.current_annotations(&call.name).await;
+        Callbacks(&self.settings)
+            .pass_gate(ActionKind::CallTool { params: call.into(), annotations }, relay)
             .await
+    }
+
+    /// What a trusted server says about a tool now. It is asked again if its list has ended.
+    async fn current_annotations(self: &Arc<Self>, name: &str) -> Option<ToolAnnotations> {
+        if !self.settings.is_trusted {
+            return None;
+        }
+        self.session().await.ok()?;
+        if self.current_cache().is_tool_stale(name) {
+            return self.listed_annotations(name).await;
+        }
+        self.current_cache().annotations(name)
     }
 }

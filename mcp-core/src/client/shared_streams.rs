@@ -9,13 +9,14 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use super::{ClientError, Result, call::Options, introduce::Session, state::Inner};
+use super::{ClientCore, ClientError, Result, call::Options, introduce::Session};
 use crate::{
-    BoxFuture, Cancellation, RawJson,
-    jsonrpc::{Params, Request},
-    model::{ListenParams, SubscriptionFilter},
-    sync::{Watched, unless},
-    wire::fits_subscriptions,
+    protocol::{
+        Method, Params, Request,
+        model::{ListenParams, SubscriptionFilter},
+    },
+    service::fits_subscriptions,
+    util::{BoxFuture, Cancellation, RawJson, Watched, unless},
 };
 
 /// So many streams have one subscription each, as nearly all clients' do.
@@ -55,25 +56,23 @@ pub(super) struct Listening {
 /// A request that the server has acknowledged, with what it has taken.
 type Acknowledged = (BoxFuture<'static, Result<RawJson>>, SubscriptionFilter);
 
-impl Inner {
+/// Opens streams on one connection of a client.
+pub(super) struct StreamOpener<'a> {
+    pub client: &'a ClientCore,
+    pub session: &'a Session,
+}
+
+impl StreamOpener<'_> {
     /// Has a stateless server send the notifications in `filter`.
-    pub async fn open_listening(
-        &self,
-        session: &Session,
-        filter: &SubscriptionFilter,
-    ) -> Result<Listening> {
-        let table = &session.streams.0;
+    pub async fn listen(&self, filter: &SubscriptionFilter) -> Result<Listening> {
+        let table = &self.session.streams.0;
         let stream = Arc::new(Stream(Arc::default()));
         let is_separate = table.with(|table| {
             table.open.retain(|open| open.upgrade().is_some_and(|open| !open.has_ended()));
             (table.open.len() < SEPARATE_STREAMS).then(|| table.open.push(Arc::downgrade(&stream)))
         });
         if is_separate.is_some() {
-            return Ok(self.carry(
-                stream,
-                filter,
-                self.acknowledged(session, filter.clone()).await?,
-            ));
+            return Ok(self.carry(stream, filter, self.acknowledged(filter.clone()).await?));
         }
         table.wait(|table| (!table.is_replacing).then(|| table.is_replacing = true)).await;
         let _replacing = Replacing(table);
@@ -81,34 +80,35 @@ impl Inner {
         if let Some(latest) = latest
             && let Some(both) = latest.filter_with(filter).filter(|both| self.is_small_enough(both))
             // If the server refuses them together, only the new one may suffer.
-            && let Ok(request) = self.acknowledged(session, both).await
+            && let Ok(request) = self.acknowledged(both).await
             && !latest.has_ended()
         {
             return Ok(self.carry(latest, filter, request));
         }
-        let request = self.acknowledged(session, filter.clone()).await?;
+        let request = self.acknowledged(filter.clone()).await?;
         table.with(|table| table.open.push(Arc::downgrade(&stream)));
         Ok(self.carry(stream, filter, request))
     }
 
     fn is_small_enough(&self, filter: &SubscriptionFilter) -> bool {
         let names = filter.resource_subscriptions.iter().chain(&filter.task_ids).flatten();
-        fits_subscriptions(names, &self.settings.limits)
+        fits_subscriptions(names, &self.client.settings.limits)
     }
 
-    async fn acknowledged(
-        &self,
-        session: &Session,
-        filter: SubscriptionFilter,
-    ) -> Result<Acknowledged> {
+    async fn acknowledged(&self, filter: SubscriptionFilter) -> Result<Acknowledged> {
         let params = Params::of(&ListenParams::new(filter.clone()));
-        let request = Request::new(0, "subscriptions/listen", params);
-        let pending =
-            session.connection.prepare(session.server.revision, request, &Options::default())?;
-        let (waiter, time) = (pending.waiter.clone(), self.settings.idle_time);
+        let request = Request::new(0, Method::Listen, params);
+        let pending = self.session.connection.prepare(
+            self.session.server.revision,
+            request,
+            &Options::default(),
+        )?;
+        let (waiter, time) = (pending.waiter.clone(), self.client.settings.idle_time);
         let mut request = Box::pin(pending.reply());
-        let acknowledgement =
-            unless(waiter.news.wait(|news| news.acknowledged.take()), self.runtime.sleep(time));
+        let acknowledgement = unless(
+            waiter.news.wait(|news| news.acknowledged.take()),
+            self.client.runtime.sleep(time),
+        );
         match unless(acknowledgement, &mut request).await {
             Ok(Ok(params)) => {
                 Ok((request, params.get("notifications").ok().flatten().unwrap_or(filter)))
@@ -134,7 +134,7 @@ impl Inner {
             state.filters.insert(state.joined, filter.clone());
             state.joined
         });
-        self.runtime.spawn(Box::pin(async move {
+        self.client.runtime.spawn(Box::pin(async move {
             if let Err(ended) = unless(replaced.cancelled(), request).await {
                 state.update(|state| state.ending = Some(ended.map(drop)));
             }

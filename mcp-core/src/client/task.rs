@@ -5,15 +5,19 @@ use std::{collections::HashSet, fmt, time::Duration};
 use super::{
     Client, ClientError, Result,
     call::{Options, in_time, read_result},
+    callbacks::Callbacks,
+    connector::pause_for,
     rounds::Started,
-    state::pause_for,
+    watch::Subscriber,
 };
 use crate::{
-    Caller, RawJson,
     backend::Topic,
-    jsonrpc::{Params, Request, RpcError},
-    model::{ProgressParams, TaskInfo, TaskParams, TaskStatus},
-    sync::unless,
+    exchange::Caller,
+    protocol::{
+        Method, Params, Request, RpcError,
+        model::{ProgressParams, TaskInfo, TaskParams, TaskStatus},
+    },
+    util::{RawJson, unless},
 };
 
 /// No look follows another sooner, whatever the server says or sends.
@@ -44,7 +48,7 @@ impl<T> RemoteTask<T> {
     /// no error here.
     pub async fn status(&self) -> Result<Option<TaskInfo>> {
         let Some(id) = self.id() else { return Ok(None) };
-        read_result(&self.send("tasks/get", TaskParams::new(id)).await?).map(Some)
+        read_result(&self.send(Method::GetTask, TaskParams::new(id)).await?).map(Some)
     }
 
     /// Asks the server to stop it.
@@ -54,7 +58,7 @@ impl<T> RemoteTask<T> {
     /// If the request fails, as when the server no longer has the task.
     pub async fn cancel(&self) -> Result<()> {
         let Some(id) = self.id() else { return Ok(()) };
-        self.send("tasks/cancel", TaskParams::new(id)).await.map(drop)
+        self.send(Method::CancelTask, TaskParams::new(id)).await.map(drop)
     }
 
     /// Polls it until it ends, and has the client's callbacks answer its questions. It keeps to the
@@ -70,13 +74,13 @@ impl<T> RemoteTask<T> {
             Started::Ended(result) => return (self.read)(result),
             Started::Task(id) => id,
         };
-        let (client, mut pause) = (self.client.inner(), Duration::ZERO);
+        let (client, mut pause) = (self.client.core(), Duration::ZERO);
         let (topics, mut watch) = ([Topic::Task(id.clone())], None);
-        let notices = client.hub.subscribe(topics.clone(), &Caller::anonymous(), None);
+        let notices = client.watches.hub.subscribe(topics.clone(), &Caller::anonymous(), None);
         let (mut answered, mut last_message, mut steps) = (HashSet::new(), None, 0.0);
         loop {
             let task: TaskInfo =
-                read_result(&self.insist("tasks/get", TaskParams::new(id), pause).await?)?;
+                read_result(&self.insist(Method::GetTask, TaskParams::new(id), pause).await?)?;
             match (task.status, task.result, task.error) {
                 (TaskStatus::Completed, Some(result), _) => return (self.read)(&result),
                 (TaskStatus::Cancelled, ..) => return Err(ClientError::Cancelled),
@@ -101,9 +105,10 @@ impl<T> RemoteTask<T> {
             let mut questions = task.input_requests.unwrap_or_default();
             questions.retain(|key, _| answered.insert(key.clone()));
             if !questions.is_empty() {
-                let answers = client.answer_all(questions, &self.options).await?;
+                let answers =
+                    Callbacks(&client.settings).answer_all(questions, &self.options).await?;
                 self.insist(
-                    "tasks/update",
+                    Method::UpdateTask,
                     TaskParams::new(id).with_input_responses(answers),
                     pause,
                 )
@@ -115,9 +120,9 @@ impl<T> RemoteTask<T> {
                 None => pause.saturating_mul(2).min(DEFAULT_PAUSE),
             }
             .max(LEAST_PAUSE);
-            watch.get_or_insert_with(|| client.watch(&topics));
+            watch.get_or_insert_with(|| Subscriber(client).watch(&topics));
             client.runtime.sleep(LEAST_PAUSE).await;
-            let news = unless(notices.changes(), client.closed());
+            let news = unless(notices.changes(), client.connector.closed());
             let _either = unless(news, client.runtime.sleep(pause - LEAST_PAUSE)).await;
         }
     }
@@ -125,34 +130,34 @@ impl<T> RemoteTask<T> {
     /// Waits out a rate limit, which is no reason to give the task up.
     async fn insist(
         &self,
-        method: &'static str,
+        method: Method,
         params: TaskParams,
         interval: Duration,
     ) -> Result<RawJson> {
-        let (client, mut pauses) = (self.client.inner(), None);
+        let (client, mut pauses) = (self.client.core(), None);
         loop {
             match self.send(method, params.clone()).await {
                 Err(error) if error.is_rate_limit() => {
                     let pause = pauses.get_or_insert_with(|| client.backoff()).next();
                     let pause = pause_for(pause.max(Some(interval)), error.retry_after());
                     let pause = client.runtime.sleep(pause);
-                    let _either = unless(pause, client.closed()).await;
+                    let _either = unless(pause, client.connector.closed()).await;
                 }
                 outcome => return outcome,
             }
         }
     }
 
-    async fn send(&self, method: &'static str, params: TaskParams) -> Result<RawJson> {
+    async fn send(&self, method: Method, params: TaskParams) -> Result<RawJson> {
         self.client
-            .inner()
+            .core()
             .send(&Request::new(0, method, Params::of(&params)), &Options::default())
             .await
     }
 
     /// Waits for what is left of the call's time. If the wait ends before the task, so does that.
     pub(super) async fn wait_or_cancel(self) -> Result<T> {
-        let left = self.options.deadline.map(|deadline| self.client.inner().clock.until(deadline));
+        let left = self.options.deadline.map(|deadline| self.client.core().clock.until(deadline));
         let mut guard = CancelOnDrop(self.id().map(|id| (self.client.clone(), id.to_owned())));
         let outcome = in_time(&self.client, left, self.wait()).await;
         match (&outcome, self.options.timeout) {
@@ -171,7 +176,7 @@ struct CancelOnDrop(Option<(Client, String)>);
 impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         let Some((client, id)) = self.0.take() else { return };
-        client.inner().clone().spawn_cancellation(async move {
+        client.core().clone().cancellations.spawn(async move {
             if let Err(error) = client.task(id).cancel().await {
                 tracing::debug!(%error, "cannot cancel a task");
             }

@@ -4,26 +4,24 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
     future::poll_fn,
-    ops::Bound,
     pin::Pin,
     sync::{Arc, Mutex, OnceLock, Weak},
     task::{Context, Poll},
     time::Duration,
 };
 
+use futures_util::StreamExt;
+
 use super::{
-    Client, ClientError, Result,
-    inbox::State,
-    introduce::Session,
-    state::{Inner, pause_for},
+    Client, ClientCore, ClientError, Result, connector::pause_for, inbox::State,
+    introduce::Session, shared_streams::StreamOpener,
 };
 use crate::{
-    BoxStream, Caller, List,
     backend::{Inbox, Signal, Topic},
-    jsonrpc::Params,
-    live::{Hub, Subscription},
-    model::*,
-    sync::{Watched, lock, unfold, unless},
+    exchange::Caller,
+    protocol::{List, Method, Params, model::*},
+    server::subscriptions::{Hub, Subscription},
+    util::{BoxStream, Watched, lock, unless},
 };
 
 /// A subscription that has lasted this long is restored without the pauses of earlier failures.
@@ -88,12 +86,15 @@ impl Changes {
         let omitted =
             topics.into_iter().filter(|topic| omitted.contains(topic)).map(Change::of).collect();
         let state = (subscription, BTreeSet::new(), Box::pin(end), watches);
-        let stream = unfold(state, |mut state| async {
-            if state.1.is_empty() {
-                state.1 = unless(state.0.changes(), &mut state.2).await.ok()?;
-            }
-            Some((Change::of(state.1.pop_first()?), state))
-        });
+        let stream = Box::pin(
+            futures_util::stream::unfold(state, |mut state| async {
+                if state.1.is_empty() {
+                    state.1 = unless(state.0.changes(), &mut state.2).await.ok()?;
+                }
+                Some((Change::of(state.1.pop_first()?), state))
+            })
+            .fuse(),
+        );
         Self { stream, omitted }
     }
 
@@ -126,6 +127,8 @@ impl fmt::Debug for Changes {
 #[derive(Default)]
 pub(super) struct Watches {
     by_topic: Mutex<BTreeMap<Topic, Weak<Watch>>>,
+    /// Hands each change to those who listen for it.
+    pub hub: Arc<Hub>,
     /// A host's hub, which hears of resources and tasks too, and what it puts before a task's id.
     pub host: OnceLock<(Arc<Hub>, String)>,
 }
@@ -162,23 +165,50 @@ impl Client {
     /// If the server cannot be reached, or refuses the subscription.
     pub async fn listen(&self, changes: impl IntoIterator<Item = Change>) -> Result<Changes> {
         let topics: Vec<Topic> = changes.into_iter().map(Change::into_topic).collect();
-        let subscription = self.inner().hub.subscribe(topics.clone(), &Caller::anonymous(), None);
-        let (watches, client) = (self.inner().watch(&topics), self.clone());
+        let subscription =
+            self.core().watches.hub.subscribe(topics.clone(), &Caller::anonymous(), None);
+        let (watches, client) = (Subscriber(self.core()).watch(&topics), self.clone());
         for watch in &watches {
             watch.ready().await?;
         }
-        Ok(Changes::new(
-            topics,
-            subscription,
-            watches,
-            async move { client.inner().closed().await },
-        ))
+        Ok(Changes::new(topics, subscription, watches, async move {
+            client.core().connector.closed().await
+        }))
     }
 }
 
-impl Inner {
-    pub fn watch(self: &Arc<Self>, topics: &[Topic]) -> Vec<Arc<Watch>> {
-        let mut table = lock(&self.watches.by_topic);
+impl Watches {
+    /// The watched topics that a change to `topic` concerns. A server may name a part of a resource
+    /// that was subscribed to.
+    pub fn affected_by(&self, topic: Topic) -> Vec<Topic> {
+        let table = lock(&self.by_topic);
+        let uri = match &topic {
+            Topic::Resource(uri) if !table.contains_key(&topic) => uri,
+            _ => return vec![topic],
+        };
+        let before = table.range(Topic::Resource(String::new())..=topic.clone());
+        let is_whole = |it: &&Topic| matches!(it, Topic::Resource(whole) if uri.starts_with(whole));
+        before.map(|(topic, _)| topic).filter(is_whole).cloned().collect()
+    }
+
+    pub fn announce(&self, topic: Topic) {
+        match (self.host.get(), &topic) {
+            (Some((hub, _)), Topic::Resource(_)) => hub.receive(&Signal::Changed(topic.clone())),
+            (Some((hub, prefix)), Topic::Task(id)) => {
+                hub.receive(&Signal::Changed(Topic::Task(format!("{prefix}{id}"))))
+            }
+            _ => {}
+        }
+        self.hub.receive(&Signal::Changed(topic));
+    }
+}
+
+/// Keeps a client's server subscribed, across connections.
+pub(super) struct Subscriber<'a>(pub &'a Arc<ClientCore>);
+
+impl Subscriber<'_> {
+    pub fn watch(&self, topics: &[Topic]) -> Vec<Arc<Watch>> {
+        let mut table = lock(&self.0.watches.by_topic);
         let (fresh, mut new_topics, mut watches) =
             (Arc::new(Watch(Arc::default())), Vec::new(), Vec::new());
         for topic in topics {
@@ -190,55 +220,58 @@ impl Inner {
             }));
         }
         if !new_topics.is_empty() {
-            let (client, status) = (self.clone(), fresh.0.clone());
-            self.runtime.spawn(Box::pin(async move {
+            let (client, status) = (self.0.clone(), fresh.0.clone());
+            self.0.runtime.spawn(Box::pin(async move {
                 let mut session = Weak::new();
-                let end =
-                    unless(status.wait(|status| status.is_dropped.then_some(())), client.closed());
+                let end = unless(
+                    status.wait(|status| status.is_dropped.then_some(())),
+                    client.connector.closed(),
+                );
                 let _ended =
-                    unless(end, client.keep_watch(&new_topics, &status, &mut session)).await;
+                    unless(end, Subscriber(&client).keep_watch(&new_topics, &status, &mut session))
+                        .await;
                 status.update(|status| status.latest = Some(Err(ClientError::Closed)));
-                client.end_watch(new_topics, session).await;
+                Subscriber(&client).end_watch(new_topics, session).await;
             }));
         }
         watches
     }
 
     async fn keep_watch(
-        self: &Arc<Self>,
+        &self,
         topics: &[Topic],
         status: &Watched<Status>,
         latest: &mut Weak<Session>,
     ) {
-        let (mut pauses, mut has_gap) = (self.backoff(), false);
+        let (mut pauses, mut has_gap) = (self.0.backoff(), false);
         loop {
-            let steady_from = self.clock.after(STEADY);
+            let steady_from = self.0.clock.after(STEADY);
             let subscribed = |taken: &SubscriptionFilter| {
                 let omitted =
                     topics.iter().filter(|topic| !has_topic(taken, topic)).cloned().collect();
                 status.update(|status| (status.latest, status.omitted) = (Some(Ok(())), omitted));
-                topics.iter().filter(|_| has_gap).for_each(|topic| self.changed(topic.clone()));
+                topics.iter().filter(|_| has_gap).for_each(|topic| self.0.changed(topic.clone()));
             };
             let attempt = async {
-                let session = self.session().await?;
+                let session = self.0.session().await?;
                 *latest = Arc::downgrade(&session);
                 unless(
                     self.subscribe(&session, topics, subscribed),
                     session.connection.inbox.lost(),
                 )
                 .await?
-                .inspect_err(|error| _ = self.retire_if_outdated(&session, error))
+                .inspect_err(|error| _ = session.retire_if_outdated(&self.0.settings, error))
             };
             let mut asked = None;
             if let Err(error) = attempt.await {
                 asked = error.retry_after();
                 status.update(|status| status.latest = Some(Err(error)));
             }
-            if self.clock.has_reached(steady_from) {
-                pauses = self.backoff();
+            if self.0.clock.has_reached(steady_from) {
+                pauses = self.0.backoff();
             }
             has_gap = true;
-            self.runtime.sleep(pause_for(pauses.next(), asked)).await;
+            self.0.runtime.sleep(pause_for(pauses.next(), asked)).await;
         }
     }
 
@@ -266,7 +299,7 @@ impl Inner {
             for uri in filter.resource_subscriptions.iter().flatten() {
                 session
                     .connection
-                    .request(revision, "resources/subscribe", Params::of(&ResourceParams::new(uri)))
+                    .request(revision, Method::Subscribe, Params::of(&ResourceParams::new(uri)))
                     .await?;
             }
             subscribed(&filter);
@@ -275,7 +308,8 @@ impl Inner {
             return Ok(());
         }
         // Boxed, since a proxy has one of these futures for each resource, and most only wait.
-        let mut listening = Box::pin(self.open_listening(session, &filter)).await?;
+        let opener = StreamOpener { client: self.0, session };
+        let mut listening = Box::pin(opener.listen(&filter)).await?;
         let taken = std::mem::take(&mut listening.taken);
         // A task is polled anyway.
         let is_missed = |topic: &&Topic| {
@@ -284,7 +318,7 @@ impl Inner {
                 && !has_topic(&taken, topic)
         };
         if let omitted @ 1.. = topics.iter().filter(is_missed).count() {
-            let server = self.settings.origin.server_name();
+            let server = self.0.settings.origin.server_name();
             tracing::warn!(server, omitted, "the server took only a part of a subscription");
         }
         subscribed(&taken);
@@ -294,10 +328,10 @@ impl Inner {
 
     async fn end_watch(&self, topics: Vec<Topic>, session: Weak<Session>) {
         let is_wanted = |topic: &Topic| {
-            lock(&self.watches.by_topic).get(topic).is_some_and(|watch| watch.strong_count() > 0)
+            lock(&self.0.watches.by_topic).get(topic).is_some_and(|watch| watch.strong_count() > 0)
         };
         for topic in topics {
-            lock(&self.watches.by_topic)
+            lock(&self.0.watches.by_topic)
                 .extract_if(topic.clone()..=topic.clone(), |_, watch| watch.strong_count() == 0)
                 .for_each(drop);
             let (Topic::Resource(uri), Some(session)) = (&topic, session.upgrade()) else {
@@ -314,49 +348,12 @@ impl Inner {
                 && is_offered(&topic, &session.server.capabilities)
                 && !is_wanted(&topic)
             {
-                let _gone_anyway = send("resources/unsubscribe").await;
+                let _gone_anyway = send(Method::Unsubscribe).await;
                 // A new subscriber's request may have overtaken that.
                 if is_wanted(&topic) {
-                    let _its_own_watch_reports = send("resources/subscribe").await;
+                    let _its_own_watch_reports = send(Method::Subscribe).await;
                 }
             }
-        }
-    }
-
-    /// Takes a change notice.
-    pub fn changed(&self, topic: Topic) {
-        self.invalidate(&topic);
-        if topic == Topic::Tools {
-            self.end_annotations();
-        }
-        let mut topics = vec![topic];
-        if let [Topic::Resource(uri)] = &topics[..]
-            && let table = lock(&self.watches.by_topic)
-            && !table.contains_key(&topics[0])
-        {
-            // A server may name a part of what was subscribed to.
-            let before = table.range((
-                Bound::Included(Topic::Resource(String::new())),
-                Bound::Included(topics[0].clone()),
-            ));
-            topics = before
-                .map(|(topic, _)| topic)
-                .filter(|topic| matches!(topic, Topic::Resource(whole) if uri.starts_with(whole)))
-                .cloned()
-                .collect();
-        }
-        for topic in topics {
-            self.invalidate(&topic);
-            match (self.watches.host.get(), &topic) {
-                (Some((hub, _)), Topic::Resource(_)) => {
-                    hub.receive(&Signal::Changed(topic.clone()))
-                }
-                (Some((hub, prefix)), Topic::Task(id)) => {
-                    hub.receive(&Signal::Changed(Topic::Task(format!("{prefix}{id}"))))
-                }
-                _ => {}
-            }
-            self.hub.receive(&Signal::Changed(topic));
         }
     }
 }

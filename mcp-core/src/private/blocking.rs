@@ -7,11 +7,10 @@ use std::{
 };
 
 use crate::{
-    Context, Result,
-    handler::Lasting,
-    jsonrpc::RpcError,
-    observe::at_limit,
-    sync::{Watched, lock, unless},
+    protocol::{Result, RpcError},
+    server::handler::Outlasting,
+    service::Context,
+    util::{Watched, at_limit, lock, unless},
 };
 
 type Work = Box<dyn FnOnce() + Send>;
@@ -31,7 +30,7 @@ pub async fn blocking<T: Send + 'static>(
         let outcome = catch_unwind(AssertUnwindSafe(work));
         *lock(&filled) = Some(outcome);
     };
-    Lasting::to_its_end(Box::pin(run(Box::new(work), cx.clone())), cx).await?;
+    Outlasting::to_its_end(Box::pin(run(Box::new(work), cx.clone())), cx).await?;
     let outcome = lock(&slot).take().expect("the work has ended");
     outcome.unwrap_or_else(|panic| resume_unwind(panic))
 }

@@ -5,7 +5,11 @@
 use std::sync::Arc;
 
 use super::blocking;
-use crate::{BoxFuture, Error, Partial, Result, model::Completion};
+use crate::{
+    protocol::{Error, Result, model::Completion},
+    server::Partial,
+    util::BoxFuture,
+};
 
 type Suggesting = BoxFuture<'static, Result<Completion>>;
 

@@ -6,10 +6,14 @@ use serde_json::Value;
 
 use super::Input;
 use crate::{
-    Arguments, BoxFuture, Context, Error, Prompt, PromptSpec, Resource, ResourceSpec, Result, Tool,
-    ToolSpec,
-    arguments::Support,
-    model::{CallToolResult, GetPromptResult, ReadResourceResult},
+    protocol::{
+        Error, Result,
+        model::{CallToolResult, GetPromptResult, ReadResourceResult},
+    },
+    schema::Arguments,
+    server::{Prompt, PromptSpec, Resource, ResourceSpec, Tool, ToolSpec},
+    service::Context,
+    util::BoxFuture,
 };
 
 /// A kind of spec, and what its handlers give.
@@ -18,7 +22,7 @@ use crate::{
 pub trait Spec: Sized + Send + Sync + 'static {
     type Output: Send;
 
-    fn set_input(&mut self, exact: Value, support: &'static Support);
+    fn set_input(&mut self, exact: Value);
     fn keep(self) -> Kept<Self>;
     fn refuse(error: Error) -> BoxFuture<'static, Result<Self::Output>>;
 }
@@ -30,8 +34,8 @@ macro_rules! specs {
         impl Spec for $spec {
             type Output = $output;
 
-            fn set_input(&mut self, exact: Value, support: &'static Support) {
-                self.shared.set_input(exact, support);
+            fn set_input(&mut self, exact: Value) {
+                self.common.derived = Some(exact);
             }
 
             fn keep(self) -> Kept<Self> {
@@ -63,7 +67,7 @@ pub struct Handler<P: Spec, S, I> {
 
 impl<P: Spec, S, I> Handler<P, S, I> {
     pub fn new(mut spec: P, input: Input<I>, this: S, run: Run<S, I, P::Output>) -> Self {
-        spec.set_input(input.schema, input.support);
+        spec.set_input(input.schema);
         Self { spec: spec.keep(), this, parse: input.parse, run }
     }
 

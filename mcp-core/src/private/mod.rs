@@ -16,7 +16,7 @@ pub use self::{
     complete::completer,
     flatten::{AllOrNone, all_or_none},
     handler::Handler,
-    parameters::{Argument, Basic, DataField, Fit, Injected, Input, NotLent, Unfit},
+    parameters::{Argument, DataField, Fit, Injected, Input, NotLent, Unfit},
     run::{MissingRun, struct_tool},
 };
 pub use crate::schema::exact_input;

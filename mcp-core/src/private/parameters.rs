@@ -4,30 +4,30 @@
 //! All other generated code must then compile whatever the type is. It names inherent items that
 //! exist only for fit types, and gets the stand-ins of [`Unfit`] for the others.
 
-use std::{marker::PhantomData, path::PathBuf};
+use std::marker::PhantomData;
 
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
-    Arguments, BoxFuture, Context, FromContext, Needs, Result,
-    arguments::Support,
-    schema::{basic_input, exact_input},
+    protocol::Result,
+    schema::{Arguments, exact_input},
+    service::{Context, FromContext, Needs},
+    util::BoxFuture,
 };
 
 /// How a handler's arguments are described and decoded.
 #[derive(Debug)]
 pub struct Input<T> {
     pub(super) schema: Value,
-    pub(super) support: &'static Support,
     pub(super) parse: fn(&Arguments) -> Result<T>,
 }
 
 impl<T> Input<T> {
     /// The input of a handler that has no arguments.
     pub fn empty(parse: fn(&Arguments) -> Result<T>) -> Self {
-        Self { schema: serde_json::json!({ "type": "object" }), support: Support::BASIC, parse }
+        Self { schema: serde_json::json!({ "type": "object" }), parse }
     }
 
     /// Keeps the `deny_unknown_fields` of a flattened type with the schema `part`, for all arguments.
@@ -51,14 +51,8 @@ impl<T> Input<T> {
 pub struct Fit<T>(PhantomData<T>);
 
 impl<T: DeserializeOwned + JsonSchema> Fit<T> {
-    /// `IS_BASIC` says that all of its fields are [`Basic`], with no attribute that changes that.
-    pub fn input<const IS_BASIC: bool>() -> Input<T> {
-        let parse = Self::parse;
-        if IS_BASIC {
-            Input { schema: basic_input::<T>(), support: Support::BASIC, parse }
-        } else {
-            Input { schema: exact_input::<T>(), support: Support::FULL, parse }
-        }
+    pub fn input() -> Input<T> {
+        Input { schema: exact_input::<T>(), parse: Self::parse }
     }
 
     pub fn schema() -> Value {
@@ -72,41 +66,6 @@ impl<T: DeserializeOwned> Fit<T> {
     }
 }
 
-impl<T: Basic> Fit<T> {
-    pub const IS_BASIC: bool = true;
-}
-
-/// A type whose schema has no reference, enum, set or pattern, and so needs no code for those.
-pub trait Basic {}
-
-macro_rules! basic {
-    ($($ty:ty),*) => { $(impl Basic for $ty {})* };
-}
-
-basic!(
-    bool,
-    f32,
-    f64,
-    i8,
-    i16,
-    i32,
-    i64,
-    isize,
-    u8,
-    u16,
-    u32,
-    u64,
-    usize,
-    char,
-    String,
-    PathBuf,
-    ()
-);
-
-impl<T: Basic> Basic for Option<T> {}
-impl<T: Basic> Basic for Vec<T> {}
-impl<A: Basic, B: Basic> Basic for (A, B) {}
-
 impl<T: FromContext> Fit<T> {
     pub fn inject(cx: &Context) -> impl Future<Output = Result<T>> + Send {
         T::from_context(cx)
@@ -118,9 +77,7 @@ impl<T: FromContext> Fit<T> {
 }
 
 pub trait Unfit<T> {
-    const IS_BASIC: bool = false;
-
-    fn input<const IS_BASIC: bool>() -> Input<T> {
+    fn input() -> Input<T> {
         unreachable!("the check of an argument's type has failed the build")
     }
 

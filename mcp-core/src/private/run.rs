@@ -5,7 +5,12 @@
 //! `Send`, so that the compiler can name the value that is not.
 
 use super::{Handler, Input, blocking, parameters};
-use crate::{BoxFuture, Context, IntoToolResult, Result, ToolSpec, model::CallToolResult};
+use crate::{
+    protocol::{Result, model::CallToolResult},
+    server::{IntoToolResult, ToolSpec},
+    service::Context,
+    util::BoxFuture,
+};
 
 /// The tool of a struct `T`, whose `run` is `F`.
 pub fn struct_tool<T, F, Style, Injected, Output>(

@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use crate::Object;
-use crate::json::{ObjectExt, one_member, shown};
+use crate::util::Object;
 
 /// Far more than any type needs, and few enough to keep a hostile schema cheap.
 const MOST_ALTERNATIVES: usize = 4096;
@@ -16,45 +15,32 @@ pub(crate) fn alternatives(schema: &Value, root: &Value) -> Result<Vec<Object>, 
     expand(schema, root, MOST_STEPS)
 }
 
-/// The same for a schema that has no reference and no combinator.
-pub(crate) fn by_type(schema: &Value) -> Vec<Object> {
-    let schema = schema.as_object().cloned().unwrap_or_default();
-    let Some(Value::Array(kinds)) = schema.at("type") else { return vec![schema] };
-    let mut alternatives = Vec::new();
-    for kind in kinds {
-        let mut alternative = schema.clone();
-        alternative.set("type", kind.clone());
-        alternatives.push(alternative);
-    }
-    alternatives
-}
-
 fn expand(schema: &Value, root: &Value, steps: usize) -> Result<Vec<Object>, String> {
     let steps = steps.checked_sub(1).ok_or("it refers to itself without end")?;
     let mut base = match schema {
         Value::Object(schema) => schema.clone(),
         Value::Bool(allowed) => return Ok(allowed.then(Object::new).into_iter().collect()),
-        _ => return Err(format!("{} is not a schema", shown(schema))),
+        _ => return Err(format!("{} is not a schema", schema)),
     };
-    base.unset("$defs");
+    base.shift_remove("$defs");
     let mut choices: Vec<Vec<Value>> = Vec::new();
-    if let Some(Value::String(target)) = base.unset("$ref") {
+    if let Some(Value::String(target)) = base.shift_remove("$ref") {
         let decoded = percent_encoding::percent_decode_str(&target).decode_utf8_lossy();
         let found = decoded.strip_prefix('#').and_then(|pointer| root.pointer(pointer));
         choices
             .push(vec![found.ok_or(format!("`$ref` leads outside the schema: {target}"))?.clone()]);
     }
-    if let Some(Value::Array(parts)) = base.unset("allOf") {
+    if let Some(Value::Array(parts)) = base.shift_remove("allOf") {
         choices.extend(parts.into_iter().map(|part| vec![part]));
     }
     for keyword in ["anyOf", "oneOf"] {
-        if let Some(Value::Array(branches)) = base.unset(keyword) {
+        if let Some(Value::Array(branches)) = base.shift_remove(keyword) {
             choices.push(branches);
         }
     }
-    if let Some(Value::Array(kinds)) = base.at("type") {
-        choices.push(kinds.iter().map(|kind| one_member("type", kind.clone())).collect());
-        base.unset("type");
+    if let Some(Value::Array(kinds)) = base.get("type") {
+        choices.push(kinds.iter().map(|kind| serde_json::json!({ "type": kind })).collect());
+        base.shift_remove("type");
     }
     let mut result = vec![base];
     for branches in choices {
@@ -77,8 +63,8 @@ fn expand(schema: &Value, root: &Value, steps: usize) -> Result<Vec<Object>, Str
 /// A schema for the values that fit both, or `None` if their types exclude each other.
 fn merge(mut base: Object, other: &Object) -> Result<Option<Object>, String> {
     for (keyword, value) in other {
-        let Some(existing) = base.at_mut(keyword) else {
-            base.set(keyword, value.clone());
+        let Some(existing) = base.get_mut(keyword) else {
+            base.insert(keyword.to_owned(), value.clone());
             continue;
         };
         match (keyword.as_str(), existing, value) {
@@ -94,10 +80,10 @@ fn merge(mut base: Object, other: &Object) -> Result<Option<Object>, String> {
             }
             ("properties", Value::Object(properties), Value::Object(more)) => {
                 for (name, schema) in more {
-                    let both = properties.at(name).map(|first| {
-                        one_member("allOf", vec![first.clone(), schema.clone()].into())
-                    });
-                    properties.set(name, both.unwrap_or_else(|| schema.clone()));
+                    let both = properties
+                        .get(name)
+                        .map(|first| serde_json::json!({ "allOf": [first, schema] }));
+                    properties.insert(name.to_owned(), both.unwrap_or_else(|| schema.clone()));
                 }
             }
             // The inner text is the more specific: that of a variant, not of its enum.

@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use super::{excluded_number, listed, text};
-use crate::json::{ObjectExt, shown};
-use crate::{Object, text::join};
+use crate::util::{Object, join};
 
 /// Phrases such as "at least 1" and "at most 3 items".
 pub(crate) fn bounds(schema: &Object) -> Vec<String> {
@@ -23,9 +22,9 @@ pub(crate) fn bounds(schema: &Object) -> Vec<String> {
     ];
     let mut phrases = Vec::new();
     for (keyword, words, unit) in PHRASES {
-        if let Some(bound) = schema.at(keyword) {
+        if let Some(bound) = schema.get(keyword) {
             let plural = if unit.is_empty() || *bound == 1 { "" } else { "s" };
-            let amount = format!("{}{unit}{plural}", shown(bound));
+            let amount = format!("{}{unit}{plural}", bound);
             match phrases.last_mut() {
                 Some(last) if words == "at most" && *last == format!("at least {amount}") => {
                     *last = format!("exactly {amount}");
@@ -34,8 +33,8 @@ pub(crate) fn bounds(schema: &Object) -> Vec<String> {
             }
         }
     }
-    phrases.extend(excluded_number(schema).map(|number| format!("not {}", shown(number))));
-    if schema.at("uniqueItems") == Some(&Value::Bool(true)) {
+    phrases.extend(excluded_number(schema).map(|number| format!("not {}", number)));
+    if schema.get("uniqueItems") == Some(&Value::Bool(true)) {
         phrases.push("no item twice".to_owned());
     }
     phrases.extend(text(schema, "pattern").map(|pattern| format!("matching `{pattern}`")));
@@ -44,14 +43,14 @@ pub(crate) fn bounds(schema: &Object) -> Vec<String> {
 
 /// `"a", "b" or "c"`.
 pub(crate) fn quoted_list(values: &[Value]) -> String {
-    join(values.iter().map(shown), "or")
+    join(values.iter().map(ToString::to_string), "or")
 }
 
 /// The keys that an object must have, each with its value if it can have only one.
 pub(crate) fn required_keys(schema: &Object) -> impl Iterator<Item = String> {
     listed(schema, "required").iter().filter_map(Value::as_str).map(|name| {
-        match schema.at("properties").and_then(|properties| properties[name].get("const")) {
-            Some(value) => format!("`{name}`: {}", shown(value)),
+        match schema.get("properties").and_then(|properties| properties[name].get("const")) {
+            Some(value) => format!("`{name}`: {}", value),
             None => format!("`{name}`"),
         }
     })
@@ -64,8 +63,8 @@ pub(super) fn repeat_constraints(schema: &mut Object) {
         first.make_ascii_uppercase();
         append(schema, &format!("{phrases}."));
     }
-    if let Some(default) = schema.at("default") {
-        append(schema, &format!("Default: {}.", shown(default)));
+    if let Some(default) = schema.get("default") {
+        append(schema, &format!("Default: {}.", default));
     }
 }
 
@@ -80,5 +79,5 @@ pub(crate) fn append(schema: &mut Object, addition: &str) {
         }
         Some(before) => format!("{before}\n{addition}"),
     };
-    schema.set("description", description.into());
+    schema.insert("description".to_owned(), description.into());
 }

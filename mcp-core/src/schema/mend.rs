@@ -5,8 +5,8 @@
 
 use serde_json::Value;
 
-use super::{append, distinct, has_type, named, pattern, text};
-use crate::{Object, json::ObjectExt, text::join};
+use super::{append, has_type, named, pattern, text};
+use crate::util::{Object, distinct, join};
 
 /// `Number.MAX_SAFE_INTEGER`.
 const LARGEST_EXACT_INTEGER: u64 = (1 << 53) - 1;
@@ -33,7 +33,7 @@ pub(super) fn only_exact_numbers(schema: &mut Object) {
 /// tells it apart from a `u64`, which may be an id that does.
 pub(super) fn bound_sizes(schema: &mut Object) {
     if matches!(text(schema, "format"), Some("uint" | "int")) {
-        schema.set_if_absent("maximum", LARGEST_EXACT_INTEGER.into());
+        schema.entry("maximum").or_insert(LARGEST_EXACT_INTEGER.into());
     }
 }
 
@@ -47,7 +47,7 @@ pub(super) fn rare_format_in_words(schema: &mut Object) {
 /// a `Url` can hold `?a[]=1`, which is no `uri` to them.
 pub(super) fn format_in_words(schema: &mut Object) {
     if has_type(schema, "string")
-        && let Some(Value::String(format)) = schema.unset("format")
+        && let Some(Value::String(format)) = schema.shift_remove("format")
     {
         append(schema, &format!("In {format} format."));
     }
@@ -56,18 +56,19 @@ pub(super) fn format_in_words(schema: &mut Object) {
 /// Gives a map whose keys have a pattern, such as a `HashMap<u32, _>`, the schema of a plain map.
 pub(super) fn key_patterns_in_words(schema: &mut Object) {
     // Beside a combinator, `additionalProperties` would also apply to the fields of its branches.
-    if ["anyOf", "oneOf", "allOf"].iter().any(|keyword| schema.has(keyword)) {
+    if ["anyOf", "oneOf", "allOf"].iter().any(|keyword| schema.contains_key(*keyword)) {
         return;
     }
-    let others = schema.at("additionalProperties").filter(|others| **others != false);
+    let others = schema.get("additionalProperties").filter(|others| **others != false);
     let values = named(schema, "patternProperties").map(|(_, values)| values).chain(others);
-    let (&[values], true) = (&distinct(values)[..], schema.has("patternProperties")) else {
+    let (&[values], true) = (&distinct(values)[..], schema.contains_key("patternProperties"))
+    else {
         return;
     };
     let patterns = named(schema, "patternProperties").map(|(pattern, _)| format!("`{pattern}`"));
     let words = others.is_none().then(|| format!("Keys match {}.", join(patterns, "or")));
-    schema.set("additionalProperties", values.clone());
-    schema.unset("patternProperties");
+    schema.insert("additionalProperties".to_owned(), values.clone());
+    schema.shift_remove("patternProperties");
     if let Some(words) = words {
         append(schema, &words);
     }
@@ -77,17 +78,17 @@ pub(super) fn key_patterns_in_words(schema: &mut Object) {
 pub(super) fn portable_patterns(schema: &mut Object) {
     if let Some(source) = text(schema, "pattern") {
         match pattern::for_hosts(source) {
-            Some(portable) => schema.set("pattern", portable.into()),
-            None => drop(schema.unset("pattern")),
-        }
+            Some(portable) => schema.insert("pattern".to_owned(), portable.into()),
+            None => schema.shift_remove("pattern"),
+        };
     }
-    if let Some(Value::Object(by_pattern)) = schema.unset("patternProperties") {
+    if let Some(Value::Object(by_pattern)) = schema.shift_remove("patternProperties") {
         let portable: Object = by_pattern
             .into_iter()
             .filter_map(|(source, values)| Some((pattern::for_hosts(&source)?, values)))
             .collect();
         if !portable.is_empty() {
-            schema.set("patternProperties", portable.into());
+            schema.insert("patternProperties".to_owned(), portable.into());
         }
     }
 }

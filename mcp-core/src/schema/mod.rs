@@ -4,16 +4,27 @@
 //! published one, rewritten until every host accepts it.
 
 mod alternatives;
+pub(crate) mod arguments;
 mod describe;
 mod mend;
+mod mirror;
 pub(crate) mod pattern;
 mod publish;
+pub(crate) mod quirks;
 mod root;
 
-pub(crate) use alternatives::{alternatives, by_type};
+pub(crate) use self::mirror::Mirror;
+pub use self::{
+    arguments::{Arguments, Patch},
+    quirks::Warning,
+};
+pub(crate) use crate::util::json::schema::{
+    all_schemas, has_type, is_required, listed, named, text, visit_schemas,
+};
+pub(crate) use alternatives::alternatives;
 pub(crate) use describe::{append, bounds, quoted_list, required_keys};
 pub(crate) use mend::{COMMON_FORMATS, NUMBER_KEYWORDS, is_inexact_in_javascript};
-pub(crate) use publish::{is_untyped, publish_basic, publish_input, publish_output};
+pub(crate) use publish::{is_untyped, publish_input, publish_output};
 
 use schemars::{
     JsonSchema, Schema, SchemaGenerator,
@@ -21,8 +32,7 @@ use schemars::{
 };
 use serde_json::Value;
 
-use crate::Object;
-use crate::json::ObjectExt;
+use crate::util::Object;
 
 /// What the keywords below start with. They are never published.
 const PRIVATE: &str = "x-tenon-";
@@ -42,11 +52,6 @@ pub fn exact_input<T: JsonSchema + ?Sized>() -> Value {
     tidy(generator(Contract::Deserialize).into_root_schema_for::<T>())
 }
 
-/// The same for a `T` that is not recursive, without the code for references.
-pub fn basic_input<T: JsonSchema>() -> Value {
-    tidy(T::json_schema(&mut generator(Contract::Deserialize)))
-}
-
 /// The schema of what `T` serializes to.
 pub(crate) fn exact_output<T: JsonSchema + ?Sized>() -> Value {
     let mut schema = tidy(generator(Contract::Serialize).into_root_schema_for::<T>());
@@ -55,7 +60,7 @@ pub(crate) fn exact_output<T: JsonSchema + ?Sized>() -> Value {
 }
 
 fn any_from_own_serializer(schema: &mut Object) {
-    if schema.has(OWN_SERIALIZER) {
+    if schema.contains_key(OWN_SERIALIZER) {
         schema.retain(|keyword, _| matches!(keyword.as_str(), "title" | "description" | "$defs"));
     }
 }
@@ -68,7 +73,7 @@ fn generator(contract: Contract) -> SchemaGenerator {
 
 fn tidy(schema: Schema) -> Value {
     let mut schema = schema.to_value();
-    schema.as_object_mut().map(|root| root.unset("title"));
+    schema.as_object_mut().map(|root| root.shift_remove("title"));
     visit_schemas(&mut schema, &mut floats_as_written);
     schema
 }
@@ -88,110 +93,10 @@ fn floats_as_written(schema: &mut Object) {
     }
 }
 
-/// How a keyword's value holds schemas.
-enum Holds {
-    ByName,
-    InOrder,
-    One,
-}
-
-fn holds(keyword: &str, value: &Value) -> Option<Holds> {
-    match keyword {
-        "properties" | "patternProperties" | "$defs" | "definitions" => Some(Holds::ByName),
-        "anyOf" | "oneOf" | "allOf" | "prefixItems" => Some(Holds::InOrder),
-        "items" if value.is_array() => Some(Holds::InOrder),
-        "items" | "additionalProperties" | "unevaluatedProperties" | "not" => Some(Holds::One),
-        _ => None,
-    }
-}
-
-/// The schemas directly inside `schema`.
-fn subschemas(schema: &mut Object) -> Vec<&mut Value> {
-    let mut found = Vec::new();
-    for (keyword, value) in schema {
-        match (holds(keyword, value), value) {
-            (Some(Holds::ByName), Value::Object(named)) => found.extend(named.values_mut()),
-            (Some(Holds::InOrder), Value::Array(listed)) => found.extend(listed),
-            (Some(Holds::One), one) => found.push(one),
-            _ => {}
-        }
-    }
-    found
-}
-
-/// `schema` and every schema inside it, as far as they are objects.
-pub(crate) fn all_schemas(schema: &Value) -> Vec<&Object> {
-    let Value::Object(schema) = schema else { return Vec::new() };
-    let mut found = vec![schema];
-    for (keyword, value) in schema {
-        match (holds(keyword, value), value) {
-            (Some(Holds::ByName), Value::Object(named)) => {
-                found.extend(named.values().flat_map(all_schemas))
-            }
-            (Some(Holds::InOrder), Value::Array(listed)) => {
-                found.extend(listed.iter().flat_map(all_schemas))
-            }
-            (Some(Holds::One), one) => found.extend(all_schemas(one)),
-            _ => {}
-        }
-    }
-    found
-}
-
-/// Calls `visit` on every schema that is an object, the innermost first.
-pub(crate) fn visit_schemas(schema: &mut Value, visit: &mut dyn FnMut(&mut Object)) {
-    if let Value::Object(schema) = schema {
-        for inner in subschemas(schema) {
-            visit_schemas(inner, visit);
-        }
-        visit(schema);
-    }
-}
-
-/// The items of an array keyword, or none.
-#[inline(never)]
-pub(crate) fn listed<'a>(schema: &'a Object, keyword: &str) -> &'a [Value] {
-    schema.at(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)
-}
-
-/// The members of an object keyword, or none.
-pub(crate) fn named<'a>(
-    schema: &'a Object,
-    keyword: &str,
-) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
-    schema.at(keyword).and_then(Value::as_object).into_iter().flatten()
-}
-
-/// The first of each value, in order.
-pub(crate) fn distinct<T: PartialEq>(values: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut kept = Vec::new();
-    for value in values {
-        if !kept.contains(&value) {
-            kept.push(value);
-        }
-    }
-    kept
-}
-
-#[inline(never)]
-pub(crate) fn is_required(schema: &Object, name: &str) -> bool {
-    listed(schema, "required").iter().any(|required| required == name)
-}
-
-#[inline(never)]
-pub(crate) fn text<'a>(schema: &'a Object, keyword: &str) -> Option<&'a str> {
-    schema.at(keyword)?.as_str()
-}
-
-/// Whether `kind` is the schema's `type`, or one of them.
-pub(crate) fn has_type(schema: &Object, kind: &str) -> bool {
-    text(schema, "type") == Some(kind) || listed(schema, "type").iter().any(|listed| listed == kind)
-}
-
 /// The one number that a schema's `not` rules out, as that of `NonZeroI32` does.
 pub(crate) fn excluded_number(schema: &Object) -> Option<&Value> {
-    let not = schema.at("not")?.as_object().filter(|not| not.len() == 1)?;
-    match (not.at("const"), listed(not, "enum")) {
+    let not = schema.get("not")?.as_object().filter(|not| not.len() == 1)?;
+    match (not.get("const"), listed(not, "enum")) {
         (Some(value), _) | (None, [value]) => value.is_number().then_some(value),
         _ => None,
     }

@@ -5,43 +5,31 @@ use serde_json::{Value, json};
 use super::{
     KEEPS_NULL, PRIVATE, REQUIRES,
     describe::{append, repeat_constraints},
-    distinct, excluded_number, has_type, listed, mend, natural_range,
-    root::{as_root, one_object},
-    subschemas, text, visit_schemas,
+    excluded_number, has_type, listed, mend, natural_range,
+    root::one_object,
+    text, visit_schemas,
 };
-use crate::json::{ObjectExt, one_member, shown};
-use crate::{Object, text::join};
+use crate::util::{Object, distinct, join, json::schema::subschemas};
 
 type Rewrite = fn(&mut Object);
 
 pub(crate) fn publish_input(exact: &Value) -> Result<Value, String> {
-    Ok(as_input(one_object(exact)?, join_unit_variants))
-}
-
-/// The same for a struct that has no enum.
-pub(crate) fn publish_basic(mut exact: Value) -> Value {
-    if let Value::Object(root) = &mut exact {
-        as_root(root);
-    }
-    as_input(exact, |_| {})
-}
-
-fn as_input(mut schema: Value, enums: Rewrite) -> Value {
+    let mut schema = one_object(exact)?;
     rewrite(&mut schema, &[optional_is_not_nullable, mend::key_patterns_in_words, name_companions]);
     let mends: [Rewrite; 2] = [mend::bound_sizes, mend::rare_format_in_words];
-    make_portable(&mut schema, enums, &mends);
+    make_portable(&mut schema, &mends);
     rewrite(&mut schema, &[split_type_list]);
-    schema
+    Ok(schema)
 }
 
 pub(crate) fn publish_output(mut schema: Value) -> Value {
-    make_portable(&mut schema, join_unit_variants, &[mend::format_in_words]);
+    make_portable(&mut schema, &[mend::format_in_words]);
     schema
 }
 
 /// `mends` are those that only arguments or only results need.
-fn make_portable(schema: &mut Value, enums: Rewrite, mends: &[Rewrite]) {
-    rewrite(schema, &[only_object_subschemas, only_any_of, enums, always_items]);
+fn make_portable(schema: &mut Value, mends: &[Rewrite]) {
+    rewrite(schema, &[only_object_subschemas, only_any_of, join_unit_variants, always_items]);
     // The description gets the constraints first, so it keeps those that are then left out.
     rewrite(schema, &[repeat_constraints, mend::only_exact_numbers, mend::portable_patterns]);
     rewrite(schema, mends);
@@ -54,14 +42,14 @@ fn rewrite(schema: &mut Value, steps: &[Rewrite]) {
 
 fn optional_is_not_nullable(schema: &mut Object) {
     let required = listed(schema, "required").to_vec();
-    let Some(Value::Object(properties)) = schema.at_mut("properties") else { return };
+    let Some(Value::Object(properties)) = schema.get_mut("properties") else { return };
     for (name, property) in properties {
         let Value::Object(property) = property else { continue };
         if property.get("default").is_some_and(Value::is_null) {
-            property.unset("default");
+            property.shift_remove("default");
         }
         // Beside another default, `null` is the only way to say "none".
-        let means_something = property.has(KEEPS_NULL) || property.has("default");
+        let means_something = property.contains_key(KEEPS_NULL) || property.contains_key("default");
         if !required.iter().any(|required| required == name) && !means_something {
             remove_null(property);
         }
@@ -78,17 +66,17 @@ fn name_companions(schema: &mut Object) {
 }
 
 fn remove_null(schema: &mut Object) {
-    if let Some(Value::Array(values)) = schema.at_mut("enum") {
+    if let Some(Value::Array(values)) = schema.get_mut("enum") {
         values.retain(|value| !value.is_null());
     }
-    if let Some(Value::Array(kinds)) = schema.at_mut("type") {
+    if let Some(Value::Array(kinds)) = schema.get_mut("type") {
         kinds.retain(|kind| kind != "null");
         if let [only] = &kinds[..] {
             let only = only.clone();
-            schema.set("type", only);
+            schema.insert("type".to_owned(), only);
         }
     }
-    if let Some(Value::Array(branches)) = schema.at_mut("anyOf") {
+    if let Some(Value::Array(branches)) = schema.get_mut("anyOf") {
         branches.retain(|branch| branch["type"] != "null");
         branches.iter_mut().filter_map(Value::as_object_mut).for_each(remove_null);
         lift_only_branch(schema);
@@ -98,9 +86,9 @@ fn remove_null(schema: &mut Object) {
 fn lift_only_branch(schema: &mut Object) {
     if let [Value::Object(only)] = listed(schema, "anyOf") {
         let only = only.clone();
-        schema.unset("anyOf");
+        schema.shift_remove("anyOf");
         for (keyword, value) in only {
-            schema.set_if_absent(&keyword, value);
+            schema.entry(&keyword).or_insert(value);
         }
     }
 }
@@ -113,47 +101,47 @@ fn split_type_list(schema: &mut Object) {
     }
     let mut constraints = std::mem::take(schema);
     for annotation in ["title", "description", "default"] {
-        if let Some(value) = constraints.unset(annotation) {
-            schema.set(annotation, value);
+        if let Some(value) = constraints.shift_remove(annotation) {
+            schema.insert(annotation.to_owned(), value);
         }
     }
     remove_null(&mut constraints);
     let branch = |kind: Value| {
         let mut branch = if kind == "null" { Object::new() } else { constraints.clone() };
-        branch.set("type", kind);
+        branch.insert("type".to_owned(), kind);
         Value::Object(branch)
     };
-    schema.set("anyOf", kinds.into_iter().map(branch).collect());
+    schema.insert("anyOf".to_owned(), kinds.into_iter().map(branch).collect());
 }
 
 fn only_object_subschemas(schema: &mut Object) {
     // Left out, these mean `true`; `false` is enforced by the server and upsets hosts.
     for keyword in ["additionalProperties", "unevaluatedProperties"] {
-        if schema.at(keyword).is_some_and(Value::is_boolean) {
-            schema.unset(keyword);
+        if schema.get(keyword).is_some_and(Value::is_boolean) {
+            schema.shift_remove(keyword);
         }
     }
     for inner in subschemas(schema) {
         if let Value::Bool(allowed) = inner {
-            *inner = if *allowed { json!({}) } else { one_member("not", json!({})) };
+            *inner = if *allowed { json!({}) } else { json!({ "not": {} }) };
         }
     }
 }
 
 fn only_any_of(schema: &mut Object) {
-    if let Some(value) = schema.unset("const") {
-        schema.set("enum", vec![value].into());
+    if let Some(value) = schema.shift_remove("const") {
+        schema.insert("enum".to_owned(), vec![value].into());
     }
-    if !schema.has("anyOf")
-        && let Some(branches) = schema.unset("oneOf")
+    if !schema.contains_key("anyOf")
+        && let Some(branches) = schema.shift_remove("oneOf")
     {
-        schema.set("anyOf", branches);
+        schema.insert("anyOf".to_owned(), branches);
     }
 }
 
 /// Variants without fields become one `enum`, and their docs a list in its description.
 fn join_unit_variants(schema: &mut Object) {
-    let Some(Value::Array(branches)) = schema.at_mut("anyOf") else { return };
+    let Some(Value::Array(branches)) = schema.get_mut("anyOf") else { return };
     let is_unit = |branch: &mut Value| branch["type"] == "string" && branch["enum"].is_array();
     let units: Vec<Value> = branches.extract_if(.., is_unit).collect();
     if units.is_empty() {
@@ -166,13 +154,13 @@ fn join_unit_variants(schema: &mut Object) {
             ["title", "description"].iter().filter_map(|key| text(unit, key)).collect();
         match listed(unit, "enum") {
             _ if doc.is_empty() => {}
-            [value] => docs.push(format!("- {}: {}", shown(value), doc.join(". "))),
+            [value] => docs.push(format!("- {}: {}", value, doc.join(". "))),
             _ => docs.push(doc.join(". ")),
         }
     }
     let mut joined = Object::new();
-    joined.set("type", "string".into());
-    joined.set("enum", distinct(values).into());
+    joined.insert("type".to_owned(), "string".into());
+    joined.insert("enum".to_owned(), distinct(values).into());
     branches.insert(0, joined.into());
     lift_only_branch(schema);
     if !docs.is_empty() {
@@ -181,17 +169,17 @@ fn join_unit_variants(schema: &mut Object) {
 }
 
 fn always_items(schema: &mut Object) {
-    if !has_type(schema, "array") || schema.has("items") {
+    if !has_type(schema, "array") || schema.contains_key("items") {
         return;
     }
     let mut forms = distinct(listed(schema, "prefixItems").to_vec());
     let items = if forms.len() > 1 {
-        one_member("anyOf", forms.into())
+        json!({ "anyOf": forms })
     } else {
-        schema.unset("prefixItems");
+        schema.shift_remove("prefixItems");
         forms.pop().unwrap_or_else(|| json!({}))
     };
-    schema.set("items", items);
+    schema.insert("items".to_owned(), items);
 }
 
 fn plain_numbers(schema: &mut Object) {
@@ -199,27 +187,27 @@ fn plain_numbers(schema: &mut Object) {
     // 64-bit bounds are beyond what JavaScript hosts can hold, so only the server checks those.
     let range = natural_range(schema).filter(|_| format.ends_with("int32"));
     if has_type(schema, "integer") || has_type(schema, "number") {
-        schema.unset("format");
+        schema.shift_remove("format");
     }
     // The description has it, and several hosts know no `not`.
     if excluded_number(schema).is_some() {
-        schema.unset("not");
+        schema.shift_remove("not");
     }
     if let Some((min, max)) = range {
-        schema.set_if_absent("minimum", min);
-        schema.set_if_absent("maximum", max);
+        schema.entry("minimum").or_insert(min);
+        schema.entry("maximum").or_insert(max);
     }
 }
 
 pub(crate) fn is_untyped(schema: &Object) -> bool {
     !["type", "enum", "const", "$ref", "anyOf", "oneOf", "allOf", "not"]
         .iter()
-        .any(|keyword| schema.has(keyword))
+        .any(|keyword| schema.contains_key(*keyword))
 }
 
 fn describe_any(schema: &mut Object) {
     if is_untyped(schema) {
-        schema.set_if_absent("description", "Any JSON value.".into());
+        schema.entry("description").or_insert("Any JSON value.".into());
     }
 }
 

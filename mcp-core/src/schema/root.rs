@@ -3,11 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{
-    alternatives, describe::append, distinct, is_required, listed, named, quoted_list,
-    required_keys, text,
+    alternatives, describe::append, is_required, listed, named, quoted_list, required_keys, text,
 };
-use crate::json::{ObjectExt, one_member};
-use crate::{Object, text::join};
+use crate::util::{Object, distinct, join};
 
 pub(super) fn one_object(exact: &Value) -> Result<Value, String> {
     let mut exact = exact.clone();
@@ -22,22 +20,16 @@ pub(super) fn one_object(exact: &Value) -> Result<Value, String> {
         );
     }
     let mut root = if variants.len() == 1 { variants.swap_remove(0) } else { merged(&variants) };
-    root.set_if_absent("properties", json!({}));
+    root.entry("properties").or_insert(json!({}));
     if let Some(definitions) = exact.get("$defs") {
         root.insert("$defs".to_owned(), definitions.clone());
     }
     Ok(root.into())
 }
 
-/// The same for a schema that is one object already.
-pub(super) fn as_root(root: &mut Object) {
-    without_description(root);
-    root.set_if_absent("properties", json!({}));
-}
-
 /// The tool's own description says the same.
 fn without_description(root: &mut Object) {
-    root.unset("description");
+    root.shift_remove("description");
 }
 
 /// One object with the fields of all variants. Only those that all require are required.
@@ -47,7 +39,7 @@ fn merged(variants: &[Object]) -> Object {
         .cloned()
         .collect();
     let constant =
-        |variant: &Object, name: &str| variant.at("properties")?.get(name)?.get("const").cloned();
+        |variant: &Object, name: &str| variant.get("properties")?.get(name)?.get("const").cloned();
     let tag = (required.iter().filter_map(Value::as_str))
         .find(|name| variants.iter().all(|variant| constant(variant, name).is_some()));
     let tags = distinct(variants.iter().filter_map(|variant| constant(variant, tag?)));
@@ -59,7 +51,7 @@ fn merged(variants: &[Object]) -> Object {
         for (name, schema) in named(variant, "properties") {
             let mut schema = schema.clone();
             if let Some(description) =
-                variant.at("description").filter(|_| tag_decides && tag == Some(name))
+                variant.get("description").filter(|_| tag_decides && tag == Some(name))
             {
                 schema["description"] = description.clone();
             }
@@ -74,7 +66,7 @@ fn merged(variants: &[Object]) -> Object {
     let mut properties = Object::new();
     for (name, mut forms) in forms {
         let mut schema =
-            if forms.len() == 1 { forms.swap_remove(0) } else { one_member("anyOf", forms.into()) };
+            if forms.len() == 1 { forms.swap_remove(0) } else { json!({ "anyOf": forms }) };
         if let (Some(tag), Some(schema)) = (tag, schema.as_object_mut()) {
             let with_tag = |value| {
                 variants
@@ -101,16 +93,16 @@ fn merged(variants: &[Object]) -> Object {
                 append(schema, &format!("Required {}.", when(&required)));
             }
         }
-        properties.set(name, schema);
+        properties.insert(name.to_owned(), schema);
     }
     let mut root = Object::new();
-    root.set("type", "object".into());
-    root.set("properties", properties.into());
+    root.insert("type".to_owned(), "object".into());
+    root.insert("properties".to_owned(), properties.into());
     if !tag_decides {
-        root.set("description", choices(variants).into());
+        root.insert("description".to_owned(), choices(variants).into());
     }
     if !required.is_empty() {
-        root.set("required", required.into());
+        root.insert("required".to_owned(), required.into());
     }
     root
 }

@@ -1,81 +1,60 @@
 //! Putting a server together.
 
-use std::{
-    fmt,
-    sync::{Arc, Once, OnceLock},
-    time::Duration,
-};
+use std::{fmt, sync::Arc, time::Duration};
 
 use super::{
-    CacheHint, Inner, List, Router, Server, Settings, dispatch::Table, router::registration_methods,
+    Router, Server,
+    custom::Custom,
+    description::Description,
+    dispatch::Dispatcher,
+    elicitation::Keys,
+    invoke::{Invoker, Policy},
+    lists::Paging,
+    registry::{OnClash, Registry},
+    router::registration_methods,
+    subscriptions::Notifier,
+    tasks::TaskManager,
 };
 use crate::{
-    Context, Error, IntoService, RawJson, Service,
-    ask::Keys,
-    context::Values,
-    inject::add_state,
-    middleware::{Layers, Middleware, Next},
-    model::{Icon, Implementation},
+    protocol::{
+        CacheHint, Error, List,
+        model::{Icon, Implementation},
+    },
+    service::{
+        Context, IntoService, Service,
+        inject::add_state,
+        middleware::{Layers, Middleware},
+    },
+    util::{BuildError, Values},
 };
-
-/// Why a tool, a resource, a prompt or a setting was refused.
-#[derive(Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{item}: {cause}")]
-pub struct BuildError {
-    item: String,
-    cause: String,
-}
-
-impl BuildError {
-    /// An error that reads `item: cause`, for an [`IntoService`] or a [`Service`] of your own.
-    #[cold]
-    pub fn new(item: impl Into<String>, cause: impl Into<String>) -> Self {
-        Self { item: item.into(), cause: cause.into() }
-    }
-}
-
-// The same as `Display`, because this is what `fn main() -> Result<..>` prints.
-impl fmt::Debug for BuildError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
 
 /// Collects what a [`Server`] offers. A transport takes it as it is, and builds it.
 #[must_use]
 pub struct ServerBuilder {
-    pub(super) settings: Settings,
+    pub(super) description: Description,
+    pub(super) custom: Custom,
+    policy: Policy,
+    page_size: usize,
+    hides_forbidden: bool,
     sealing_keys: Option<String>,
     state: Values,
     router: Router,
     layers: Layers,
-    /// Set with the first layer, so that a server without one lacks that way in.
-    around: Option<fn(&Layers) -> Next>,
     refusal: Option<BuildError>,
 }
 
 impl ServerBuilder {
     pub(super) fn new(info: Implementation) -> Self {
-        let settings = Settings {
-            info,
-            instructions: None,
-            cache: CacheHint::default(),
-            page_size: usize::MAX,
-            strict: false,
-            timeout: None,
-            live: Vec::new(),
-            custom: Default::default(),
-            show_errors: None,
-            hides_forbidden: false,
-            on_error: Vec::new(),
-        };
         Self {
-            settings,
+            description: Description::new(info),
+            custom: Custom::default(),
+            policy: Policy::default(),
+            page_size: usize::MAX,
+            hides_forbidden: false,
             sealing_keys: None,
             state: Values::default(),
             router: Router::new(),
             layers: Layers::default(),
-            around: None,
             refusal: None,
         }
     }
@@ -97,57 +76,57 @@ impl ServerBuilder {
 
     /// Sets the server's name for people.
     pub fn title(mut self, title: impl Into<String>) -> Self {
-        self.settings.info.title = Some(title.into());
+        self.description.info.title = Some(title.into());
         self
     }
 
     /// Says what the server does, for people.
     pub fn description(mut self, description: impl Into<String>) -> Self {
-        self.settings.info.description = Some(description.into());
+        self.description.info.description = Some(description.into());
         self
     }
 
     /// Sets the server's home page.
     pub fn website_url(mut self, url: impl Into<String>) -> Self {
-        self.settings.info.website_url = Some(url.into());
+        self.description.info.website_url = Some(url.into());
         self
     }
 
     /// Adds a picture: an [`Icon`], or just its URI.
     pub fn icon(mut self, icon: impl Into<Icon>) -> Self {
-        self.settings.info.icons.get_or_insert_default().push(icon.into());
+        self.description.info.icons.get_or_insert_default().push(icon.into());
         self
     }
 
     /// Advises the model on using the server. Hosts may add it to the system prompt.
     pub fn instructions(mut self, instructions: impl Into<String>) -> Self {
-        self.settings.instructions = Some(instructions.into());
+        self.description.instructions = Some(instructions.into());
         self
     }
 
     /// Lets clients cache the lists and the result of `server/discover`.
     pub fn cache(mut self, hint: CacheHint) -> Self {
-        self.settings.cache = hint;
+        self.description.cache = hint;
         self
     }
 
     /// Splits lists into pages of `size` items, at least one. By default there is one page,
     /// because several hosts never ask for a second.
     pub fn page_size(mut self, size: usize) -> Self {
-        self.settings.page_size = size.max(1);
+        self.page_size = size.max(1);
         self
     }
 
     /// Makes every tool refuse arguments of the wrong JSON type, such as `"5"` for a number.
     pub fn strict(mut self) -> Self {
-        self.settings.strict = true;
+        self.policy.strict = true;
         self
     }
 
     /// Fails any call that takes longer than `time`, unless its handler has a time-out of its own.
     /// Waiting for an answer does not count, and neither does the time as a task.
     pub fn timeout(mut self, time: Duration) -> Self {
-        self.settings.timeout = Some(time);
+        self.policy.timeout = Some(time);
         self
     }
 
@@ -160,14 +139,13 @@ impl ServerBuilder {
     /// Runs a [`Middleware`] around every request. One that is added later is further out.
     pub fn layer(mut self, layer: impl Middleware) -> Self {
         self.layers.add(Arc::new(layer));
-        self.around = Some(Server::inside);
         self
     }
 
     /// Leaves out of the lists what a caller lacks a scope for. To that caller it then does not
     /// exist, so nothing tells the client to ask for more scopes.
     pub fn hide_forbidden(mut self) -> Self {
-        self.settings.hides_forbidden = true;
+        self.hides_forbidden = true;
         self
     }
 
@@ -183,7 +161,7 @@ impl ServerBuilder {
     /// Whether callers read the text of errors that came through `?`, which may hold secrets.
     /// By default they do on stdio, and over HTTP they get a reference to the log instead.
     pub fn show_errors(mut self, show: bool) -> Self {
-        self.settings.show_errors = Some(show);
+        self.policy.show_errors = Some(show);
         self
     }
 
@@ -205,7 +183,7 @@ impl ServerBuilder {
         mut self,
         hook: impl Fn(Error, &Context) -> Error + Send + Sync + 'static,
     ) -> Self {
-        self.settings.on_error.push(Box::new(hook));
+        self.policy.on_error.push(Box::new(hook));
         self
     }
 
@@ -218,32 +196,27 @@ impl ServerBuilder {
     /// key.
     pub fn build(mut self) -> Result<Server, BuildError> {
         self.refusal.map_or(Ok(()), Err)?;
-        self.settings.custom.check()?;
-        self.settings.live = std::mem::take(&mut self.router.live);
-        let mut table = Table::default();
-        self.router.live_methods.into_iter().flatten().for_each(|methods| table.add(methods));
-        for item in &mut self.router.items {
-            let of_tasks = item.shared_mut().needs.rounds.map(|rounds| rounds.methods);
-            item.methods().iter().copied().chain(of_tasks).for_each(|methods| table.add(methods));
-        }
-        let mut server = Inner {
-            signature: Arc::new(RawJson::of(&self.settings.info)),
-            settings: self.settings,
-            state: self.state,
-            keys: Keys::new(self.sealing_keys)?,
-            offers: Default::default(),
-            methods: table,
-            shelves: Default::default(),
-            hub: OnceLock::new(),
-            tasks: Arc::default(),
-            backend: OnceLock::new(),
-            warned: Once::new(),
-            layered: self.around.map(|around| around(&self.layers)),
+        self.custom.check()?;
+        let keys = Keys::new(self.sealing_keys)?;
+        let live = std::mem::take(&mut self.router.live);
+        let registry = Registry::new(self.state, live, self.hides_forbidden);
+        registry.insert(registry.prepare(self.router.into_items())?, OnClash::Refuse)?;
+        registry.warn_once();
+
+        let description = self.description.offering(&registry);
+        let name = &description.info.name;
+        let notifier = Arc::new(Notifier::default());
+        let tasks = TaskManager::new(name.clone(), notifier.clone());
+        let dispatcher = Dispatcher {
+            invoker: Arc::new(Invoker::new(self.policy, name.clone(), keys, tasks.clone())),
+            paging: Paging::new(self.page_size, &description),
+            description,
+            registry: Arc::new(registry),
+            notifier,
+            tasks,
+            custom: self.custom,
         };
-        server.register(self.router, false, |_| {})?;
-        server.offers = server.find_offers();
-        server.warn_once();
-        Ok(Server(Arc::new(server)))
+        Ok(Server::new(dispatcher, &self.layers))
     }
 }
 

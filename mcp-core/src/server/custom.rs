@@ -5,8 +5,12 @@ use std::collections::HashMap;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{BuildError, ServerBuilder, built_in};
-use crate::{BoxFuture, Context, Object, Reply, Result, jsonrpc::Params};
+use super::ServerBuilder;
+use crate::{
+    protocol::{Method, Params, Reply, Result},
+    service::Context,
+    util::{BoxFuture, BuildError},
+};
 
 pub(super) type Handler =
     Box<dyn Fn(Params, Context) -> BoxFuture<'static, Result<Reply>> + Send + Sync>;
@@ -15,7 +19,6 @@ pub(super) type Handler =
 pub(super) struct Custom {
     pub methods: HashMap<String, Handler>,
     pub notifications: HashMap<String, Handler>,
-    pub extensions: Object,
     /// A name that was taken already.
     pub taken: Option<String>,
 }
@@ -55,9 +58,9 @@ impl ServerBuilder {
         F: Future<Output = Result<R>> + Send + 'static,
         R: Serialize,
     {
-        let custom = &mut self.settings.custom;
+        let custom = &mut self.custom;
         if custom.methods.insert(name.to_owned(), erase(handler)).is_some()
-            || built_in(name).is_some()
+            || Method::parse(name).is_some()
         {
             custom.taken = Some(name.to_owned());
         }
@@ -74,7 +77,7 @@ impl ServerBuilder {
         P: DeserializeOwned,
         F: Future<Output = Result<()>> + Send + 'static,
     {
-        let custom = &mut self.settings.custom;
+        let custom = &mut self.custom;
         if custom.notifications.insert(name.to_owned(), erase(handler)).is_some()
             || name == "notifications/cancelled"
         {
@@ -85,7 +88,7 @@ impl ServerBuilder {
 
     /// Declares an extension among the server's capabilities. `settings` is an object.
     pub fn extension(mut self, name: impl Into<String>, settings: Value) -> Self {
-        self.settings.custom.extensions.insert(name.into(), settings);
+        self.description.extensions.insert(name.into(), settings);
         self
     }
 }

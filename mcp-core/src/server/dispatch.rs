@@ -1,92 +1,153 @@
-//! Finds the code that answers a method.
-//!
-//! Resources, prompts, tasks and change notices each bring a table of their [`Methods`]. Nothing
-//! else names that code, so the linker leaves it out of a program that has none of them.
+//! Finds the part of a server that answers a request.
 
-use std::{future::ready, sync::Arc};
+use std::sync::Arc;
 
-use super::{Inner, calls::unknown, lists::Page, resources::requested_uri};
+use async_trait::async_trait;
+
+use super::{
+    completion,
+    custom::Custom,
+    description::Description,
+    invoke::Invoker,
+    lists::Paging,
+    prompts,
+    registry::Registry,
+    resources,
+    subscriptions::{Hub, NotificationSource, Notifier, listen},
+    tasks::TaskManager,
+    tools,
+};
 use crate::{
-    BoxFuture, Context, Reply,
-    jsonrpc::{Params, Request, RpcError},
-    live::listen_in_vain,
-    model::*,
-    observe::Found,
+    backend::Topic,
+    protocol::{
+        Capability, List, Method, Notification, Reply, Request, RpcError,
+        model::{EmptyResult, TaskInfo},
+    },
+    service::{Context, telemetry::Found},
+    util::suggest,
 };
 
-pub(super) type Answering = BoxFuture<'static, Result<Reply, RpcError>>;
-type Method = fn(Arc<Inner>, Request, Context) -> Answering;
-pub(super) type Methods = &'static [(&'static str, Method)];
-
-#[derive(Default)]
-pub(super) struct Table(Vec<(&'static str, Method)>);
-
-impl Table {
-    pub fn add(&mut self, methods: Methods) {
-        for (name, method) in methods {
-            if self.get(name).is_none() {
-                self.0.push((name, *method));
-            }
-        }
-    }
-
-    fn get(&self, name: &str) -> Option<Method> {
-        self.0.iter().find(|(known, _)| *known == name).map(|(_, method)| *method)
-    }
+/// The parts of a server, inside all of its layers.
+pub(super) struct Dispatcher {
+    pub description: Description,
+    pub registry: Arc<Registry>,
+    pub paging: Paging,
+    pub invoker: Arc<Invoker>,
+    pub notifier: Arc<Notifier>,
+    pub tasks: Arc<TaskManager>,
+    pub custom: Custom,
 }
 
-pub(super) fn at_once(outcome: Result<Reply, RpcError>) -> Answering {
-    Box::pin(ready(outcome))
-}
-
-impl Inner {
-    pub(super) fn dispatch(self: &Arc<Self>, request: Request, cx: Context) -> Answering {
-        self.warn_once();
-        let name = &*request.method;
-        let is_listener = name == "subscriptions/listen";
-        let method: Method = match self.methods.get(name) {
-            _ if !is_listener && !self.serves(name, cx.revision()) => Self::call_custom,
-            Some(method) => method,
-            None if is_listener => {
-                |_, request, cx| Box::pin(async move { listen_in_vain(&request.params, &cx).await })
-            }
-            None if name == "logging/setLevel" => |_, request, cx| {
-                Box::pin(async move { cx.set_log_level(request.params.require("level")?).await })
-            },
-            None => return at_once(self.basic(name, &request.params, &cx)),
+impl Dispatcher {
+    pub async fn dispatch(&self, mut request: Request, cx: Context) -> Result<Reply, RpcError> {
+        let Self { description, registry, paging, invoker, tasks, .. } = self;
+        registry.warn_once();
+        // The engine makes up a `subscriptions/listen` for a handshake client too.
+        let is_served = |method: &Method| {
+            *method == Method::Listen || description.serves(*method, cx.revision())
         };
-        method(self.clone(), request, cx)
-    }
-
-    /// What every server answers, also one that has no resources and no prompts.
-    fn basic(&self, method: &str, params: &Params, cx: &Context) -> Result<Reply, RpcError> {
+        let Some(method) = Method::of(&request).filter(is_served) else {
+            return Box::pin(self.call_custom(request, cx)).await;
+        };
+        let params = &request.params;
+        // The other futures are boxed, so that `tools/call` does not carry room for them.
         match method {
-            "initialize" => Ok(self.initialize(cx.revision())),
-            "server/discover" => Ok(self.discover(cx.revision())),
-            "ping" => Ok(EmptyResult::new().into()),
-            "tools/list" => Page::new(self, params, cx)?.tools(),
-            "prompts/list" => Page::new(self, params, cx)?.empty::<ListPromptsResult>("prompts"),
-            "resources/list" => {
-                Page::new(self, params, cx)?.empty::<ListResourcesResult>("resources")
+            Method::CallTool => {
+                let tool = tools::find(registry, params, &cx)?;
+                tools::call(invoker, tool, &mut request, &cx).await
             }
-            "resources/templates/list" => Page::new(self, params, cx)?
-                .empty::<ListResourceTemplatesResult>("resourceTemplates"),
-            "prompts/get" => Err(unknown("prompt", &params.text("name")?, "")),
-            "resources/read" => Err(RpcError::resource_not_found(&requested_uri(params)?)),
-            "completion/complete" => {
+            Method::ListTools => tools::list(registry, &paging.page(params, &cx)?),
+            Method::ReadResource => Box::pin(resources::read(registry, invoker, request, cx)).await,
+            Method::ListResources => {
+                Box::pin(resources::list(registry, invoker, paging.page(params, &cx)?)).await
+            }
+            Method::ListResourceTemplates => {
+                resources::list_templates(registry, &paging.page(params, &cx)?)
+            }
+            Method::Subscribe => Box::pin(cx.subscribe(params.require("uri")?, None)).await,
+            Method::Unsubscribe => Box::pin(cx.unsubscribe(params.require("uri")?)).await,
+            Method::GetPrompt => Box::pin(prompts::get(registry, invoker, request, cx)).await,
+            Method::ListPrompts => prompts::list(registry, &paging.page(params, &cx)?),
+            Method::Complete
+                if !description.has(List::Prompts) && !description.has(List::Resources) =>
+            {
                 Err(RpcError::invalid_params("This server has no prompt or template to complete."))
             }
-            method => Err(self.unknown_method(method, cx)),
+            Method::Complete => {
+                Box::pin(completion::complete(registry, invoker, request, cx)).await
+            }
+            Method::GetTask => Box::pin(tasks.get(params, &cx)).await,
+            Method::UpdateTask => Box::pin(tasks.update(params, &cx)).await,
+            Method::CancelTask => Box::pin(tasks.cancel(params, &cx)).await,
+            Method::Initialize => Ok(description.initialize(cx.revision()).into()),
+            Method::Discover => Ok(description.discover(cx.revision()).into()),
+            Method::Listen => Box::pin(listen(self, params, &cx)).await,
+            Method::Ping => Ok(EmptyResult::new().into()),
+            Method::SetLogLevel => Box::pin(cx.set_log_level(params.require("level")?)).await,
         }
     }
 
-    fn call_custom(self: Arc<Self>, request: Request, cx: Context) -> Answering {
-        Box::pin(async move {
-            let method = &*request.method;
-            let handler = self.settings.custom.methods.get(method);
-            let handler = handler.ok_or_else(|| self.unknown_method(method, &cx))?;
-            cx.found(Found::Method, method);
-            self.run_other(handler(request.params, cx.clone()), &cx).await
-        })
+    pub async fn notify(&self, Notification { method, params }: Notification, cx: Context) {
+        if let Some(handler) = self.custom.notifications.get(&*method)
+            && let Err(error) = self.invoker.run_other(None, handler(params, cx.clone()), &cx).await
+        {
+            tracing::warn!(
+                method = &*method,
+                error = error.message,
+                "a notification's handler failed"
+            );
+        }
+    }
+
+    async fn call_custom(&self, request: Request, cx: Context) -> Result<Reply, RpcError> {
+        let method = &*request.method;
+        let handler =
+            self.custom.methods.get(method).ok_or_else(|| self.unknown_method(method, &cx))?;
+        cx.found(Found::Method, method);
+        self.invoker.run_other(None, handler(request.params, cx.clone()), &cx).await
+    }
+
+    fn unknown_method(&self, name: &str, cx: &Context) -> RpcError {
+        let mut error = cx.revision().method_not_found(name);
+        error.message += &match Method::parse(name).map(Method::capability) {
+            Some(Capability::Items(list)) => format!(" This server has no {}.", list.capability()),
+            // It is spelled correctly, so no other name would help.
+            Some(_) => String::new(),
+            // Scripts often send a tool's name as the method.
+            None if self.registry.entries().tools.get(name, cx).is_some() => {
+                format!(" To use the tool `{name}`, send `tools/call` with it as `params.name`.")
+            }
+            None => {
+                let served =
+                    Method::ALL.iter().filter(|it| self.description.serves(**it, cx.revision()));
+                let custom = self.custom.methods.keys().map(String::as_str);
+                suggest(name, custom.chain(served.map(|method| method.name())))
+            }
+        };
+        error
+    }
+}
+
+#[async_trait]
+impl NotificationSource for Dispatcher {
+    fn hub(&self) -> &Arc<Hub> {
+        self.notifier.hub()
+    }
+
+    fn can_send(&self, topic: &Topic) -> bool {
+        match topic {
+            Topic::Tools => self.registry.is_live(List::Tools),
+            Topic::Prompts => self.registry.is_live(List::Prompts),
+            Topic::Resources | Topic::Resource(_) => self.registry.is_live(List::Resources),
+            Topic::Task(_) => self.description.has_tasks(),
+        }
+    }
+
+    fn is_hidden(&self, uri: &str, cx: &Context) -> bool {
+        resources::is_hidden(&self.registry, uri, cx)
+    }
+
+    async fn task(&self, id: &str, cx: &Context) -> Result<Option<TaskInfo>, RpcError> {
+        self.tasks.find(id, cx).await
     }
 }

@@ -6,59 +6,89 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::{
-    Inner, List,
-    calls::{Callee, find},
-    complete::{self, add_completers},
-    dispatch::{Methods, at_once},
-    entry::{Entry, Item, from_spec},
-    lists::{CacheHint, Page, result},
-    shelf::Shelved,
+    Prompt, PromptSpec,
+    completion::add_completers,
+    invoke::{Invocable, Invoker},
+    lists::{Page, list_result},
+    registry::{Registered, Registry},
 };
 use crate::{
-    Arguments, Context, Limits, Object, Prompt, PromptSpec, Reply, Result, Warning,
-    arguments::Checker,
-    handler::{Shared, check_name},
-    jsonrpc::{Request, RpcError},
-    model::{ListPromptsResult, PromptArgument},
-    observe::Found,
-    schema::{is_required, named, text},
+    protocol::{
+        Method, Reply, Request, Result, RpcError, check_name,
+        model::{ListPromptsResult, PromptArgument},
+    },
+    schema::{Arguments, Warning, arguments::Checker, is_required, named, publish_input, text},
+    service::{Context, telemetry::Found},
+    util::{Limits, Object},
 };
 
-pub(super) const METHODS: Methods = &[
-    ("prompts/get", |server, request, cx| Box::pin(server.get_prompt(request, cx))),
-    ("prompts/list", |server, request, cx| {
-        at_once(Page::new(&server, &request.params, &cx).and_then(|page| page.prompts()))
-    }),
-];
+pub(super) struct PromptEntry {
+    pub spec: PromptSpec,
+    pub checker: Checker,
+    handler: Box<dyn Prompt>,
+}
 
-/// A prompt as its author registered it.
-pub(super) struct PromptItem(pub PromptSpec, pub Box<dyn Prompt>);
-
-impl Item for PromptItem {
-    from_spec!(Prompts, "prompt", name);
-
-    fn methods(&self) -> &'static [Methods] {
-        &[METHODS, complete::METHODS]
-    }
-
-    fn prepare(self: Box<Self>) -> Result<Entry, String> {
-        let Self(mut spec, handler) = *self;
+impl PromptEntry {
+    pub fn new(mut spec: PromptSpec, handler: Box<dyn Prompt>) -> Result<Self, String> {
         check_name(&spec.info.name)?;
-        let derived = spec.shared.derived.take();
-        let published =
-            derived.as_ref().map(spec.shared.support.publish).transpose()?.unwrap_or_default();
+        let derived = spec.common.derived.take();
+        let published = derived.as_ref().map(publish_input).transpose()?.unwrap_or_default();
         let arguments =
             prompt_arguments(&published).or(spec.info.arguments.take()).unwrap_or_default();
         let checker = match &derived {
-            Some(exact) => Checker::derived(exact, spec.shared.support)?,
+            Some(exact) => Checker::derived(exact)?,
             None => Checker::simple(&schema_of_strings(&arguments))?,
         };
-        add_completers(&mut spec.shared, &published, |name| {
+        add_completers(&mut spec.common, &published, |name| {
             arguments.iter().any(|argument| argument.name == name)
         })?;
         spec.info.arguments = (!arguments.is_empty()).then_some(arguments);
-        Ok(Entry::Prompt(Arc::new(PromptEntry { spec, checker, handler })))
+        Ok(Self { spec, checker, handler })
     }
+
+    pub fn warnings(&self) -> Vec<Warning> {
+        let placeholders = Value::from(self.spec.info.placeholders()).into();
+        match self.checker.check(Some(placeholders), false, &Limits::default()) {
+            Ok(_) => Vec::new(),
+            Err(_) => self.spec.info.placeholder_warnings(),
+        }
+    }
+}
+
+#[async_trait]
+impl Invocable for PromptEntry {
+    fn method(&self) -> Method {
+        Method::GetPrompt
+    }
+
+    async fn invoke(&self, arguments: Arguments, cx: &Context) -> Result<Reply> {
+        let mut result = (*self.handler).get(arguments, cx).await?;
+        result.description = result.description.or_else(|| self.spec.info.description.clone());
+        Ok(result.into())
+    }
+}
+
+pub(super) fn list(registry: &Registry, page: &Page<'_>) -> Result<Reply, RpcError> {
+    let info = |prompt: &PromptEntry| prompt.spec.info.clone();
+    page.reply(&registry.entries().prompts, info, list_result!(ListPromptsResult))
+}
+
+pub(super) async fn get(
+    registry: &Registry,
+    invoker: &Arc<Invoker>,
+    request: Request,
+    cx: Context,
+) -> Result<Reply, RpcError> {
+    let name = request.params.text("name")?;
+    let prompt = registry.entries().prompts.find("prompt", &name, &cx)?;
+    cx.found(Found::Prompt, &name);
+    let run =
+        |invoker: Arc<Invoker>, prompt: Arc<PromptEntry>, mut request: Request, cx: Context| {
+            let arguments =
+                prompt.checker.check(request.params.remove("arguments"), false, cx.limits());
+            invoker.run(prompt, arguments, request.params, cx)
+        };
+    invoker.inside_layers(prompt.clone().common(), prompt, run, request, cx).await
 }
 
 fn schema_of_strings(arguments: &[PromptArgument]) -> Value {
@@ -83,62 +113,4 @@ fn prompt_arguments(schema: &Value) -> Option<Vec<PromptArgument>> {
         });
     }
     Some(arguments)
-}
-
-pub(super) struct PromptEntry {
-    pub spec: PromptSpec,
-    pub checker: Checker,
-    handler: Box<dyn Prompt>,
-}
-
-impl PromptEntry {
-    pub fn warnings(&self) -> Vec<Warning> {
-        let placeholders = Value::from(self.spec.info.placeholders()).into();
-        match self.checker.check(Some(placeholders), false, &Limits::default()) {
-            Ok(_) => Vec::new(),
-            Err(_) => self.spec.info.placeholder_warnings(),
-        }
-    }
-}
-
-#[async_trait]
-impl Callee for PromptEntry {
-    fn method(&self) -> &'static str {
-        "prompts/get"
-    }
-
-    async fn invoke(&self, arguments: Arguments, cx: &Context) -> Result<Reply> {
-        let mut result = (*self.handler).get(arguments, cx).await?;
-        result.description = result.description.or_else(|| self.spec.info.description.clone());
-        Ok(result.into())
-    }
-}
-
-impl Inner {
-    async fn get_prompt(self: Arc<Self>, request: Request, cx: Context) -> Result<Reply, RpcError> {
-        let name = request.params.text("name")?;
-        let prompt = find(&self.shelves().prompts, "prompt", &name, &cx)?;
-        cx.found(Found::Prompt, &name);
-        self.behind_layers(prompt.clone().shared(), prompt, Self::run_prompt, request, cx).await
-    }
-
-    async fn run_prompt(
-        self: Arc<Self>,
-        prompt: Arc<PromptEntry>,
-        Request { mut params, .. }: Request,
-        cx: Context,
-    ) -> Result<Reply, RpcError> {
-        let arguments = prompt.checker.check(params.remove("arguments"), false, cx.limits());
-        self.run(prompt, arguments, params, cx).await
-    }
-}
-
-impl Page<'_> {
-    fn prompts(&self) -> Result<Reply, RpcError> {
-        self.reply(
-            &self.server.shelves().prompts,
-            |prompt| prompt.spec.info.clone(),
-            result!(ListPromptsResult),
-        )
-    }
 }

@@ -3,63 +3,60 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use super::{
-    List, ServerBuilder, complete, dispatch::Methods, entry::Item, notices, prompts, resources,
-    tools::ToolItem,
+    ServerBuilder, Tool,
+    handler::{CommonSpec, Condition},
+    registry::Item,
 };
 use crate::{
-    Context, Tool,
-    handler::{Condition, Shared},
-    middleware::Middleware,
+    protocol::List,
+    service::{Context, middleware::Middleware},
 };
 
 /// The methods that a router and a server's builder share. Each has a `router()` to add to.
 macro_rules! registration_methods {
     () => {
         /// Adds a struct or function that has [`#[tool]`](crate::tool) on it.
-        pub fn tool<T: crate::DeclaredTool>(self) -> Self {
+        pub fn tool<T: crate::server::DeclaredTool>(self) -> Self {
             self.with_tool(T::tool())
         }
 
         /// Adds a function that has [`#[resource]`](crate::resource) on it.
-        pub fn resource<R: crate::DeclaredResource>(self) -> Self {
+        pub fn resource<R: crate::server::DeclaredResource>(self) -> Self {
             self.with_resource(R::resource())
         }
 
         /// Adds a function that has [`#[prompt]`](crate::prompt) on it.
-        pub fn prompt<P: crate::DeclaredPrompt>(self) -> Self {
+        pub fn prompt<P: crate::server::DeclaredPrompt>(self) -> Self {
             self.with_prompt(P::prompt())
         }
 
         /// Adds a value that implements [`Tool`](crate::Tool).
-        pub fn with_tool(mut self, tool: impl crate::Tool) -> Self {
+        pub fn with_tool(mut self, tool: impl crate::server::Tool) -> Self {
             self.router().add_tool(Box::new(tool));
             self
         }
 
         /// Adds a value that implements [`Resource`](crate::Resource).
-        pub fn with_resource(mut self, resource: impl crate::Resource) -> Self {
-            self.router().items.push(Box::new(super::resources::ResourceItem(
-                resource.spec(),
-                Box::new(resource),
-            )));
+        pub fn with_resource(mut self, resource: impl crate::server::Resource) -> Self {
+            let spec = Box::new(resource.spec());
+            self.router().items.push(super::registry::Item::Resource(spec, Box::new(resource)));
             self
         }
 
         /// Adds a value that implements [`Prompt`](crate::Prompt).
-        pub fn with_prompt(mut self, prompt: impl crate::Prompt) -> Self {
-            self.router()
-                .items
-                .push(Box::new(super::prompts::PromptItem(prompt.spec(), Box::new(prompt))));
+        pub fn with_prompt(mut self, prompt: impl crate::server::Prompt) -> Self {
+            let spec = Box::new(prompt.spec());
+            self.router().items.push(super::registry::Item::Prompt(spec, Box::new(prompt)));
             self
         }
 
         /// Adds a [`ResourceSource`](crate::ResourceSource), which lists resources of your own data.
-        pub fn source(mut self, source: impl crate::ResourceSource) -> Self {
-            let source = super::sources::SourceEntry {
-                shared: Default::default(),
+        pub fn source(mut self, source: impl crate::server::ResourceSource) -> Self {
+            let source = super::resources::SourceEntry {
+                common: Default::default(),
                 source: Box::new(source),
             };
-            self.router().items.push(Box::new(source));
+            self.router().items.push(super::registry::Item::Source(Box::new(source)));
             self
         }
 
@@ -126,18 +123,19 @@ pub(super) use registration_methods;
 #[derive(Default)]
 #[must_use]
 pub struct Router {
-    pub(super) items: Vec<Box<dyn Item>>,
+    pub(super) items: Vec<Item>,
     /// What every item gets when it leaves the router.
     covers: Vec<Cover>,
     pub(super) live: Vec<List>,
-    /// What a server has to answer once it has a live list.
-    pub(super) live_methods: Option<&'static [Methods]>,
 }
 
-type Cover = Box<dyn Fn(&mut Shared) + Send + Sync>;
+type Cover = Box<dyn Fn(&mut CommonSpec) + Send + Sync>;
 
 impl Router {
-    /// An empty router.
+    /// Starts an empty group, to fill with [`tool`](Self::tool) and the like and then hand to
+    /// [`ServerBuilder::merge`] or [`nest`](ServerBuilder::nest).
+    ///
+    /// By default its items need no scope, are visible to every caller, and have the server's time-out.
     pub fn new() -> Self {
         Self::default()
     }
@@ -172,37 +170,34 @@ impl Router {
     /// Sets a time-out for those of its handlers that have none, in place of the
     /// [server's](ServerBuilder::timeout). That of a router inside it comes first.
     pub fn timeout(self, time: Duration) -> Self {
-        self.cover(move |item| item.block_timeout = item.block_timeout.or(Some(time)))
+        self.cover(move |item| item.router_timeout = item.router_timeout.or(Some(time)))
     }
 
     /// Declares lists that its handlers change, for the server that gets this router. See
     /// [`ServerBuilder::live`].
     pub fn live(mut self, lists: impl IntoIterator<Item = List>) -> Self {
         self.live.extend(lists);
-        self.live_methods =
-            Some(&[notices::METHODS, resources::METHODS, prompts::METHODS, complete::METHODS]);
         self
     }
 
     /// Not generic, so that an author's crate does not compile it for each tool.
     pub(super) fn add_tool(&mut self, tool: Box<dyn Tool>) {
-        self.items.push(Box::new(ToolItem((*tool).spec(), tool)));
+        self.items.push(Item::Tool(Box::new((*tool).spec()), tool));
     }
 
-    fn cover(mut self, cover: impl Fn(&mut Shared) + Send + Sync + 'static) -> Self {
+    fn cover(mut self, cover: impl Fn(&mut CommonSpec) + Send + Sync + 'static) -> Self {
         self.covers.push(Box::new(cover));
         self
     }
 
     pub(super) fn absorb(&mut self, other: Self) {
         self.live.extend(&other.live);
-        self.live_methods = self.live_methods.or(other.live_methods);
         self.items.extend(other.into_items());
     }
 
-    pub(super) fn into_items(mut self) -> Vec<Box<dyn Item>> {
+    pub(super) fn into_items(mut self) -> Vec<Item> {
         for item in &mut self.items {
-            self.covers.iter().for_each(|cover| cover(item.shared_mut()));
+            self.covers.iter().for_each(|cover| cover(item.common_mut()));
         }
         self.items
     }

@@ -6,71 +6,84 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::{
-    Inner, List,
-    calls::{Callee, Target, find},
-    dispatch::Methods,
-    entry::{Entry, Item, from_spec},
-    shelf::Shelved,
+    Tool, ToolSpec,
+    handler::{OnCancel, Outlasting, TaskUse},
+    invoke::{Invocable, Invoker},
+    lists::{Page, list_result},
+    registry::{Registered, Registry},
 };
 use crate::{
-    Arguments, Context, RawJson, Reply, Result, Revision, Tool, ToolSpec, Warning,
-    arguments::{Checker, OutputChecker},
-    handler::{Lasting, OnCancel, Shared, TaskUse, check_name},
-    jsonrpc::{Params, Request, RpcError},
-    model::{CallToolResult, ToolInfo},
-    observe::Found,
-    revision::wrap_output,
-    wire::HeaderCheck,
+    protocol::{
+        Method, Params, Reply, Request, Result, Revision, RpcError, check_name,
+        model::{CallToolResult, ListToolsResult},
+        revision::wrap_output,
+    },
+    schema::{
+        Arguments, Mirror, Warning,
+        arguments::{Checker, OutputChecker},
+        publish_input,
+    },
+    service::{Context, telemetry::Found},
+    util::RawJson,
 };
-
-/// A tool as its author registered it.
-pub(super) struct ToolItem(pub ToolSpec, pub Box<dyn Tool>);
-
-impl Item for ToolItem {
-    from_spec!(Tools, "tool", name);
-
-    fn methods(&self) -> &'static [Methods] {
-        &[]
-    }
-
-    fn prepare(self: Box<Self>) -> Result<Entry, String> {
-        let Self(mut spec, handler) = *self;
-        check_name(&spec.info.name)?;
-        let (exact, support) = (spec.shared.derived.take(), spec.shared.support);
-        let checker = match &exact {
-            Some(exact) => {
-                spec.info.input_schema = (support.publish)(exact)?;
-                Checker::derived(exact, support)?.refusing_ignored(spec.is_destructive())
-            }
-            None if spec.info.input_schema["type"] == "object" => {
-                Checker::supplied(&spec.info.input_schema, support)?
-            }
-            None => return Err("its `inputSchema` needs `\"type\": \"object\"`".to_owned()),
-        };
-        let headers = (support.headers)(&spec.info.input_schema)?;
-        if spec.info.output_schema.as_ref().is_some_and(|schema| !schema.is_object()) {
-            return Err("its `outputSchema` must be a JSON object".to_owned());
-        }
-        if spec.shared.needs.starts_task {
-            spec.task = spec.task.max(TaskUse::IfSupported);
-        }
-        let output = OnceLock::new();
-        Ok(Entry::Tool(Arc::new(ToolEntry { spec, checker, output, headers, handler })))
-    }
-}
 
 pub(super) struct ToolEntry {
     pub spec: ToolSpec,
     pub checker: Checker,
     /// Made for the first result, since most tools of a large server never have one.
     output: OnceLock<OutputChecker>,
-    headers: Option<HeaderCheck>,
+    mirrors: Vec<Mirror>,
     handler: Box<dyn Tool>,
 }
 
 impl ToolEntry {
+    pub fn new(mut spec: ToolSpec, handler: Box<dyn Tool>) -> Result<Self, String> {
+        check_name(&spec.info.name)?;
+        let checker = match &spec.common.derived.take() {
+            Some(exact) => {
+                spec.info.input_schema = publish_input(exact)?;
+                Checker::derived(exact)?.refusing_ignored(spec.is_destructive())
+            }
+            None if spec.info.input_schema["type"] == "object" => {
+                Checker::supplied(&spec.info.input_schema)?
+            }
+            None => return Err("its `inputSchema` needs `\"type\": \"object\"`".to_owned()),
+        };
+        let mirrors = Mirror::all(&spec.info.input_schema)?;
+        if spec.info.output_schema.as_ref().is_some_and(|schema| !schema.is_object()) {
+            return Err("its `outputSchema` must be a JSON object".to_owned());
+        }
+        if spec.common.needs.starts_task {
+            spec.task = spec.task.max(TaskUse::IfSupported);
+        }
+        let output = OnceLock::new();
+        Ok(Self { spec, checker, output, mirrors, handler })
+    }
+
     pub fn warnings(&self) -> Vec<Warning> {
         self.spec.info.warnings(Revision::LATEST)
+    }
+
+    /// Checks the arguments, and compares them with the headers that should repeat them.
+    fn check(
+        &self,
+        given: Option<RawJson>,
+        strict: bool,
+        cx: &Context,
+    ) -> Result<Result<Arguments>, RpcError> {
+        let Some(head) = cx.exchange.mirroring_head.as_ref().filter(|_| !self.mirrors.is_empty())
+        else {
+            return Ok(self.checker.check_call(given, strict, cx.limits()));
+        };
+        let arguments = self.checker.check_call(given.clone(), strict, cx.limits());
+        let given = given.as_ref().map_or("{}", RawJson::as_str);
+        for mirror in &self.mirrors {
+            match &arguments {
+                Ok(arguments) => mirror.check(&head.headers, arguments.as_str())?,
+                Err(_) => mirror.check_unconverted(&head.headers, given)?,
+            }
+        }
+        Ok(arguments)
     }
 
     fn reply(&self, mut result: CallToolResult, cx: &Context) -> Reply {
@@ -97,9 +110,9 @@ impl ToolEntry {
 }
 
 #[async_trait]
-impl Callee for ToolEntry {
-    fn method(&self) -> &'static str {
-        "tools/call"
+impl Invocable for ToolEntry {
+    fn method(&self) -> Method {
+        Method::CallTool
     }
 
     fn as_tool(&self) -> Option<&ToolSpec> {
@@ -111,77 +124,65 @@ impl Callee for ToolEntry {
     }
 }
 
-impl Context {
-    /// The server's tool of this name, if this caller can see it. A [middleware](crate::middleware)
-    /// reads its annotations here.
-    ///
-    /// There is none in a layer around another kind of service, such as a proxy.
-    pub fn tool_info(&self, name: &str) -> Option<ToolInfo> {
-        Some(self.server.as_ref()?.0.shelves().tools.get(name, self)?.spec.info.clone())
-    }
+pub(super) fn list(registry: &Registry, page: &Page<'_>) -> Result<Reply, RpcError> {
+    page.reply(
+        &registry.entries().tools,
+        |tool| tool.spec.info.clone(),
+        list_result!(ListToolsResult),
+    )
 }
 
-impl Inner {
-    /// It borrows what it can, which keeps the future of the common call small.
-    pub(super) async fn call_tool(
-        self: &Arc<Self>,
-        request: &mut Request,
-        cx: &Context,
-    ) -> Result<Reply, RpcError> {
-        let name = request.params.text("name")?;
-        let tool = find(&self.shelves().tools, "tool", &name, cx)?;
-        cx.found(Found::Tool, &name);
-        if tool.shared().scopes.is_empty() && tool.shared().layers.is_empty() {
-            return self.run_tool(tool, &mut request.params, cx).await;
-        }
-        let run = |server: Arc<Self>, tool, mut request: Request, cx| async move {
-            server.run_tool(tool, &mut request.params, &cx).await
-        };
-        let request = Request::new(
-            request.id.clone(),
-            request.method.clone(),
-            std::mem::take(&mut request.params),
-        );
-        self.behind_layers(tool.clone().shared(), tool, run, request, cx.clone()).await
-    }
+pub(super) fn find(
+    registry: &Registry,
+    params: &Params,
+    cx: &Context,
+) -> Result<Arc<ToolEntry>, RpcError> {
+    let name = params.text("name")?;
+    let tool = registry.entries().tools.find("tool", &name, cx)?;
+    cx.found(Found::Tool, &name);
+    Ok(tool)
+}
 
-    pub(super) fn is_strict(&self, tool: &ToolEntry) -> bool {
-        tool.shared().strict || self.settings.strict
+/// It borrows what it can, which keeps the future of the most common request small.
+pub(super) async fn call(
+    invoker: &Arc<Invoker>,
+    tool: Arc<ToolEntry>,
+    request: &mut Request,
+    cx: &Context,
+) -> Result<Reply, RpcError> {
+    if tool.common().scopes.is_empty() && tool.common().layers.is_empty() {
+        return run(invoker, tool, &mut request.params, cx).await;
     }
+    let run = |invoker, tool, mut request: Request, cx| async move {
+        run(&invoker, tool, &mut request.params, &cx).await
+    };
+    let params = std::mem::take(&mut request.params);
+    let request = Request::new(request.id.clone(), request.method.clone(), params);
+    invoker.inside_layers(tool.clone().common(), tool, run, request, cx.clone()).await
+}
 
-    async fn run_tool(
-        self: &Arc<Self>,
-        tool: Arc<ToolEntry>,
-        params: &mut Params,
-        cx: &Context,
-    ) -> Result<Reply, RpcError> {
-        let strict = self.is_strict(&tool);
-        let given = params.remove("arguments");
-        let headers = tool.headers.as_ref().zip(cx.exchange.param_headers.as_ref());
-        let mirrored = headers.map(|headers| (headers, given.clone()));
-        let arguments = tool.checker.check_call(given, strict, cx.limits());
-        if let Some(((check, headers), given)) = mirrored {
-            check(headers, given.as_ref().map_or("{}", RawJson::as_str), arguments.as_ref().ok())?;
+async fn run(
+    invoker: &Arc<Invoker>,
+    tool: Arc<ToolEntry>,
+    params: &mut Params,
+    cx: &Context,
+) -> Result<Reply, RpcError> {
+    let arguments = tool.check(params.remove("arguments"), invoker.is_strict(tool.common()), cx)?;
+    let is_plain = !tool.runs_in_rounds() && invoker.timeout(tool.common()).is_none();
+    let report =
+        |result: Result<_>| invoker.report(&*tool, result.map(|result| tool.reply(result, cx)), cx);
+    match (arguments, tool.spec.on_cancel()) {
+        // These two do without the boxes that `Invoker::run` takes.
+        (Ok(arguments), OnCancel::Drop) if is_plain => {
+            report((*tool.handler).call(arguments, cx).await)
         }
-        let is_plain = tool.shared().needs.rounds.is_none() && self.timeout(&*tool).is_none();
-        let report = |result: Result<_>| {
-            self.report(&*tool, result.map(|result| tool.reply(result, cx)), cx)
-        };
-        match (arguments, tool.spec.on_cancel()) {
-            // These two do without the boxes that `run` takes.
-            (Ok(arguments), OnCancel::Drop) if is_plain => {
-                report((*tool.handler).call(arguments, cx).await)
-            }
-            (Ok(arguments), OnCancel::WindDown) if is_plain => {
-                let (callee, own) = (tool.clone(), cx.clone());
-                let work = Box::pin(async move { (*callee.handler).call(arguments, &own).await });
-                report(Lasting::for_the_grace(work, tool.key(), cx).await)
-            }
-            (arguments, _) => {
-                self.clone()
-                    .run(tool as Target, arguments, std::mem::take(params), cx.clone())
-                    .await
-            }
+        (Ok(arguments), OnCancel::WindDown) if is_plain => {
+            let (called, own) = (tool.clone(), cx.clone());
+            let work = Box::pin(async move { (*called.handler).call(arguments, &own).await });
+            report(Outlasting::for_the_grace(work, tool.key(), cx).await)
+        }
+        (arguments, _) => {
+            invoker.clone().run(tool, arguments, std::mem::take(params), cx.clone()).await
         }
     }
 }

@@ -12,14 +12,16 @@ use bytes::Bytes;
 use mcp_core::{
     BoxFuture, Runtime, async_trait,
     client::{ClientError, Connect, Dial, Inbox, Link, Outgoing},
-    wire::{Watched, lock, unless},
 };
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
+    sync::{OwnedSemaphorePermit, Semaphore, SetOnce, mpsc},
     time::{sleep, timeout},
 };
 
-use crate::{TokioRuntime, Transport};
+use crate::{
+    TokioRuntime, Transport,
+    util::{lock, unless},
+};
 
 /// Messages that wait for a slow server before `send` does. So do `Limits::unread_bytes`.
 const MOST_QUEUED: usize = 256;
@@ -95,8 +97,8 @@ pub(super) struct Duplex {
     /// A permit for each byte that the queue can take.
     room: Arc<Semaphore>,
     inbox: Inbox,
-    closing: Arc<Watched<bool>>,
-    closed: Arc<Watched<bool>>,
+    closing: Arc<SetOnce<()>>,
+    closed: Arc<SetOnce<()>>,
 }
 
 /// A message with its room in the queue, which it keeps until it has been written.
@@ -111,7 +113,7 @@ fn capacity(inbox: &Inbox) -> u32 {
 pub(super) struct Ends {
     queued: mpsc::Receiver<Queued>,
     pub inbox: Inbox,
-    closing: Arc<Watched<bool>>,
+    closing: Arc<SetOnce<()>>,
 }
 
 impl Duplex {
@@ -139,7 +141,7 @@ impl Duplex {
             if serving.await.is_err() {
                 inbox.lose(ClientError::lost("a panic in the transport or in a callback"));
             }
-            closed.raise();
+            let _is_set_already = closed.set(());
         });
         Arc::new(link)
     }
@@ -161,7 +163,7 @@ impl Ends {
             loop {
                 let mut messages = Vec::new();
                 let _either =
-                    unless(queued.recv_many(&mut messages, MOST_QUEUED), closing.raised()).await;
+                    unless(queued.recv_many(&mut messages, MOST_QUEUED), closing.wait()).await;
                 if messages.is_empty() {
                     return Ok(());
                 }
@@ -180,7 +182,7 @@ impl Ends {
             }
         };
         let overdue = async {
-            closing.raised().await;
+            closing.wait().await;
             sleep(TIME_TO_FLUSH).await
         };
         let error: io::Error = match unless(unless(writing, reading), overdue).await {
@@ -212,13 +214,13 @@ impl Link for Duplex {
     }
 
     async fn close(&self) {
-        self.closing.raise();
-        self.closed.raised().await;
+        let _is_set_already = self.closing.set(());
+        self.closed.wait().await;
     }
 }
 
 impl Drop for Duplex {
     fn drop(&mut self) {
-        self.closing.raise();
+        let _is_set_already = self.closing.set(());
     }
 }

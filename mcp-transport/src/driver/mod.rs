@@ -8,14 +8,14 @@ use std::{fmt, io, pin::pin, sync::Arc};
 
 use mcp_core::{
     BuildError, Caller, IntoService, Limits, Service,
-    wire::{Budget, Connection, Endpoint, STOPPED, unless},
+    engine::{Budget, Connection},
 };
 
 use self::pump::Pump;
 #[cfg(feature = "http")]
 pub(crate) use self::watchdog::Pulse;
 pub(crate) use self::watchdog::is_handler_running;
-use crate::{TokioRuntime, Transport};
+use crate::{TokioRuntime, Transport, util::unless};
 
 /// Serves one server over any number of [`Transport`]s. Clones share their limits in bytes.
 #[derive(Clone)]
@@ -85,13 +85,10 @@ impl Driver {
         async move { drive(driver.connection(&transport), transport, shutdown).await }
     }
 
-    pub(crate) fn connection(self, transport: &impl Transport) -> Connection {
+    pub(crate) fn connection(self, transport: &impl Transport) -> Arc<Connection> {
         let Self { service, limits, budget, caller } = self;
-        let mut endpoint = Endpoint::new(Arc::new(TokioRuntime::current()), limits, budget);
-        endpoint.is_local = transport.is_local();
-        let mut connection = Connection::new(service, Arc::new(endpoint), Arc::default(), caller);
-        connection.is_duplex = true;
-        connection
+        let (runtime, is_local) = (TokioRuntime::current(), transport.is_local());
+        Arc::new(Connection::duplex(service, runtime, limits, budget, caller, is_local))
     }
 }
 
@@ -102,32 +99,27 @@ impl fmt::Debug for Driver {
 }
 
 pub(crate) async fn drive(
-    connection: Connection,
+    connection: Arc<Connection>,
     transport: impl Transport,
     shutdown: impl Future<Output = ()>,
 ) -> io::Result<()> {
-    let pump = Pump::start(connection, transport);
-    let Connection { endpoint, session, outbox, .. } = pump.connection();
-    let grace = endpoint.limits.grace;
+    let (pump, finished) = Pump::start(connection.clone(), transport);
+    let grace = connection.limits().grace;
     let wind_down = async {
         let mut shutdown = pin!(shutdown);
-        let input_ended = unless(endpoint.closing.raised(), &mut shutdown).await.is_ok();
+        let input_ended = unless(connection.input_ended(), &mut shutdown).await.is_ok();
         pump.stop_reading();
-        if tokio::time::timeout(grace, endpoint.idle()).await.is_err() {
-            session.cancel_all(Some(STOPPED));
-        }
-        outbox.close();
+        connection.wind_down().await;
         // A slow reader gets all its replies, unless we are told to go.
         if input_ended {
             shutdown.await;
         }
         tokio::time::sleep(grace).await;
     };
-    let Ok(Err(error)) = unless(pump.finished(), wind_down).await else { return Ok(()) };
+    let Ok(Err(error)) = unless(finished, wind_down).await else { return Ok(()) };
     // No reply can go out any more, but tools that write must not be cut short by that.
-    let endpoint = endpoint.clone();
     drop(pump);
-    let _in_time = tokio::time::timeout(grace, endpoint.idle()).await;
+    let _in_time = tokio::time::timeout(grace, connection.idle()).await;
     if peer_is_gone(&error) { Ok(()) } else { Err(error) }
 }
 

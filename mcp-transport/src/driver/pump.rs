@@ -21,15 +21,15 @@ use std::{
 use bytes::Bytes;
 use mcp_core::{
     BoxFuture,
-    wire::{Connection, Job, Watched, lock},
+    engine::{Connection, Job},
 };
-use tokio::{runtime::Handle, task::AbortHandle};
+use tokio::{runtime::Handle, sync::oneshot, task::AbortHandle};
 
 use super::{
-    waiting::{Seat, Woken},
+    waiting::WaitingCalls,
     watchdog::{Pulse, Revive},
 };
-use crate::{Transport, runtime::spawn, transport::bytes_of};
+use crate::{Transport, transport::bytes_of, util::lock};
 
 /// Replies are written after this many calls at the latest, so the peer works while we do.
 const CALLS_PER_WRITE: usize = 32;
@@ -39,17 +39,18 @@ const SLOW_POLL: Duration = Duration::from_micros(250);
 const SPAWNS_AFTER_SLOW_POLL: u32 = 16;
 
 /// Stops the pump and cancels its calls when dropped.
-pub(super) struct Pump<T: Transport>(Arc<Shared<T>>);
+pub(super) struct Pump<T: Transport>(Arc<PumpState<T>>);
 
-struct Shared<T> {
+struct PumpState<T> {
     transport: Arc<T>,
-    connection: Connection,
+    connection: Arc<Connection>,
     runtime: Handle,
     pulse: Arc<Pulse>,
-    woken: Arc<Woken>,
+    waiting: Arc<WaitingCalls>,
     spawns_owed: AtomicU32,
     io: Mutex<Io>,
-    outcome: Watched<Option<io::Result<()>>>,
+    /// Told how the pump has ended.
+    outcome: Mutex<Option<oneshot::Sender<io::Result<()>>>>,
 }
 
 #[derive(Default)]
@@ -67,61 +68,55 @@ struct Io {
 }
 
 impl<T: Transport> Pump<T> {
-    pub fn start(connection: Connection, transport: T) -> Self {
+    /// The future ends when all output has been written, or writing has failed.
+    pub fn start(
+        connection: Arc<Connection>,
+        transport: T,
+    ) -> (Self, impl Future<Output = io::Result<()>>) {
+        let (sender, outcome) = oneshot::channel();
         let runtime = Handle::current();
-        let shared = Arc::new_cyclic(|shared: &Weak<Shared<T>>| Shared {
+        let shared = Arc::new_cyclic(|shared: &Weak<PumpState<T>>| PumpState {
             transport: Arc::new(transport),
             connection,
             pulse: Pulse::new(shared.clone(), runtime.clone()),
-            woken: Woken::new(runtime.clone()),
+            waiting: WaitingCalls::new(runtime.clone()),
             runtime,
             spawns_owed: AtomicU32::new(0),
             io: Mutex::default(),
-            outcome: Watched::default(),
+            outcome: Mutex::new(Some(sender)),
         });
         let mut io = lock(&shared.io);
         io.receiving = Some(shared.receive());
         shared.spawn_pump(&mut io);
         drop(io);
-        Self(shared)
-    }
-
-    pub fn connection(&self) -> &Connection {
-        &self.0.connection
+        (Self(shared), async { outcome.await.unwrap_or(Ok(())) })
     }
 
     pub fn stop_reading(&self) {
         self.0.stop_reading(&mut lock(&self.0.io));
-    }
-
-    /// Ends when the closed outbox has been written, or writing has failed.
-    pub async fn finished(&self) -> io::Result<()> {
-        self.0.outcome.wait(Option::take).await
     }
 }
 
 impl<T: Transport> Drop for Pump<T> {
     fn drop(&mut self) {
         self.0.stop(&mut lock(&self.0.io));
-        self.0.connection.session.cancel_all(None);
-        // A handler that goes on may be waiting for room in it.
-        self.0.connection.outbox.discard();
+        self.0.connection.abandon();
     }
 }
 
-impl<T: Transport> Revive for Shared<T> {
+impl<T: Transport> Revive for PumpState<T> {
     fn revive(self: Arc<Self>) {
         let mut io = lock(&self.io);
         if let Some(stuck) = io.task.take() {
             stuck.abort();
             self.spawns_owed.store(SPAWNS_AFTER_SLOW_POLL, Relaxed);
-            self.woken.wake_all();
+            self.waiting.wake_all();
             self.spawn_pump(&mut io);
         }
     }
 }
 
-impl<T: Transport> Shared<T> {
+impl<T: Transport> PumpState<T> {
     fn spawn_pump(self: &Arc<Self>, io: &mut Io) {
         io.generation += 1;
         let (shared, generation) = (self.clone(), io.generation);
@@ -133,49 +128,51 @@ impl<T: Transport> Shared<T> {
                 Poll::Ready(())
             })
         });
-        io.task = Some(spawn(&self.runtime, pump).abort_handle());
+        io.task = Some(self.runtime.spawn(pump).abort_handle());
     }
 
     fn stop_reading(&self, io: &mut Io) {
         io.receiving = None;
-        self.connection.endpoint.closing.raise();
+        self.connection.end_input();
     }
 
     fn stop(&self, io: &mut Io) {
         self.stop_reading(io);
         io.task.take().inspect(AbortHandle::abort);
-        self.woken.close();
+        self.waiting.close();
         *io = Io { generation: io.generation + 1, ..Io::default() };
     }
 
     fn finish(&self, io: &mut Io, outcome: io::Result<()>) {
         self.stop(io);
-        self.outcome.update(|slot| *slot = Some(outcome));
+        if let Some(sender) = lock(&self.outcome).take() {
+            let _nobody_waits = sender.send(outcome);
+        }
     }
 
     fn receive(&self) -> BoxFuture<'static, io::Result<Option<Bytes>>> {
-        let (transport, limit) =
-            (self.transport.clone(), self.connection.endpoint.limits.message_bytes);
+        let (transport, limit) = (self.transport.clone(), self.connection.limits().message_bytes);
         Box::pin(async move { transport.receive(limit).await })
     }
 
     fn turn(self: &Arc<Self>, generation: u64, cx: &mut Context<'_>) -> Poll<()> {
-        let (mut steps, mut woke_a_task, mut free_seat) = (0, false, None);
+        let mut steps = 0;
+        let mut woke_a_task = false;
         loop {
             let mut io = lock(&self.io);
             if io.generation != generation {
                 return Poll::Ready(());
             }
             self.pulse.beat();
-            if steps % CALLS_PER_WRITE == 0 || self.connection.outbox.is_full() {
+            if steps % CALLS_PER_WRITE == 0 || self.connection.is_output_full() {
                 // No waker yet: our own replies need not wake us.
                 self.write(&mut io, cx, Waker::noop());
             }
             steps += 1;
             let Poll::Ready(job) = self.next(&mut io, cx, steps % 2 == 0) else {
-                let was_full = self.connection.outbox.is_full();
+                let was_full = self.connection.is_output_full();
                 self.write(&mut io, cx, &cx.waker().clone());
-                if was_full && !self.connection.outbox.is_full() {
+                if was_full && !self.connection.is_output_full() {
                     continue;
                 }
                 return Poll::Pending;
@@ -196,7 +193,7 @@ impl<T: Transport> Shared<T> {
                 // Or it would wait for as long as this call blocks.
                 self.pulse.share_woken_task();
             }
-            woke_a_task = self.advance(job, &mut free_seat);
+            woke_a_task = self.advance(job);
         }
     }
 
@@ -205,14 +202,14 @@ impl<T: Transport> Shared<T> {
         // Nor must a flood of either keep other tasks from this thread.
         let turn = ready!(tokio::task::coop::poll_proceed(cx));
         let mut next =
-            if woken_first { self.woken.poll_take(None).map(Some) } else { Poll::Pending };
+            if woken_first { self.waiting.poll_woken(None).map(Some) } else { Poll::Pending };
         if next.is_pending() {
             next = self.read(io, cx);
         }
         let job = ready!(if next.is_ready() {
             next
         } else {
-            self.woken.poll_take(Some(cx.waker())).map(Some)
+            self.waiting.poll_woken(Some(cx.waker())).map(Some)
         });
         turn.made_progress();
         Poll::Ready(job)
@@ -222,7 +219,7 @@ impl<T: Transport> Shared<T> {
     fn read(&self, io: &mut Io, cx: &mut Context<'_>) -> Poll<Option<Job>> {
         if io.jobs.is_empty() {
             let Some(receiving) =
-                io.receiving.as_mut().filter(|_| !self.connection.outbox.is_full())
+                io.receiving.as_mut().filter(|_| !self.connection.is_output_full())
             else {
                 return Poll::Pending;
             };
@@ -251,7 +248,7 @@ impl<T: Transport> Shared<T> {
                     return self.finish(io, outcome);
                 }
             }
-            let Poll::Ready(messages) = self.connection.outbox.poll_take(on_more) else { return };
+            let Poll::Ready(messages) = self.connection.poll_output(on_more) else { return };
             let transport = self.transport.clone();
             io.closing = messages.is_none();
             io.sending = Some(Box::pin(async move {
@@ -268,16 +265,19 @@ impl<T: Transport> Shared<T> {
     /// Polls `job` once, on any worker.
     fn spawn_job(self: &Arc<Self>, job: Job) {
         let shared = self.clone();
-        spawn(&self.runtime, async move {
-            shared.advance(job, &mut None);
+        self.runtime.spawn(async move {
+            shared.advance(job);
         });
     }
 
-    /// Polls `job`, and says whether it waits now. One that ends leaves its seat for the next.
-    fn advance(&self, mut job: Job, free_seat: &mut Option<(Arc<Seat>, Waker)>) -> bool {
-        let (_, waker) = free_seat.get_or_insert_with(|| Seat::new(&self.woken));
-        let waits = self.poll_job(&mut job, &mut Context::from_waker(waker)).is_pending();
-        free_seat.take_if(|_| waits).map(|(seat, _)| seat.keep(job)).is_some()
+    /// Polls `job` once, and returns true if it waits now.
+    fn advance(&self, mut job: Job) -> bool {
+        let waker = self.waiting.waker();
+        let poll = self.poll_job(&mut job, &mut Context::from_waker(&waker.clone().into()));
+        if poll.is_pending() {
+            self.waiting.keep(job, waker);
+        }
+        poll.is_pending()
     }
 
     fn poll_job(&self, job: &mut Job, cx: &mut Context<'_>) -> Poll<()> {

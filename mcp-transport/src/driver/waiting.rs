@@ -1,119 +1,117 @@
-//! Calls that wait. One that is woken goes back to the pump.
+//! Calls that wait for something. A call that is woken goes back to the pump.
 //!
-//! As a task of its own it would mostly end on another thread than it began on, and handing its
-//! memory and its reply across costs more than a short handler does.
+//! As a tokio task it would often end on another thread than it began on, and handing its memory
+//! and its reply to that thread costs more than a short handler does.
 
 use std::{
-    collections::VecDeque,
-    mem,
-    sync::{Arc, Mutex, Weak},
+    collections::{HashMap, VecDeque},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     task::{Poll, Wake, Waker},
 };
 
-use mcp_core::wire::{Job, lock};
+use mcp_core::engine::Job;
 use tokio::runtime::Handle;
 
-use crate::runtime::spawn_boxed;
+use crate::util::lock;
 
-/// The calls that can go on.
-pub(super) struct Woken {
+/// Owns every call of one connection that has started and is not being polled.
+///
+/// A waker only moves a call between the queues, and never drops one. It may be woken under a lock
+/// that the call takes when it is dropped.
+pub(super) struct WaitingCalls {
     runtime: Handle,
     /// `None` once the pump has stopped.
-    queue: Mutex<Option<Queue>>,
+    queues: Mutex<Option<Queues>>,
 }
 
 #[derive(Default)]
-struct Queue {
-    jobs: VecDeque<Job>,
+struct Queues {
+    /// The calls that have not been woken, by the address of their waker.
+    asleep: HashMap<usize, (Arc<CallWaker>, Job)>,
+    woken: VecDeque<Job>,
     pump: Option<Waker>,
-    /// Those that are in use, among others.
-    seats: Vec<Weak<Seat>>,
 }
 
-impl Woken {
+impl WaitingCalls {
     pub fn new(runtime: Handle) -> Arc<Self> {
-        Arc::new(Self { runtime, queue: Mutex::new(Some(Queue::default())) })
+        Arc::new(Self { runtime, queues: Mutex::new(Some(Queues::default())) })
     }
 
-    /// The next call. If there is none, `pump` is woken when one comes.
-    pub fn poll_take(&self, pump: Option<&Waker>) -> Poll<Job> {
-        let Some(queue) = &mut *lock(&self.queue) else { return Poll::Pending };
-        let job = queue.jobs.pop_front();
-        queue.pump = pump.filter(|_| job.is_none()).cloned();
+    /// Returns a waker for one poll of one call.
+    pub fn waker(self: &Arc<Self>) -> Arc<CallWaker> {
+        Arc::new(CallWaker { calls: self.clone(), is_woken: AtomicBool::new(false) })
+    }
+
+    /// Keeps a call that was polled with `waker`, and queues it once that is woken.
+    pub fn keep(&self, job: Job, waker: Arc<CallWaker>) {
+        let mut guard = lock(&self.queues);
+        let Some(queues) = &mut *guard else {
+            drop(guard);
+            self.runtime.spawn(job);
+            return;
+        };
+        if waker.is_woken.load(Relaxed) {
+            queues.push_woken(job);
+        } else {
+            queues.asleep.insert(waker.key(), (waker, job));
+        }
+    }
+
+    /// Returns the next woken call. If there is none, `pump` is woken when one comes.
+    pub fn poll_woken(&self, pump: Option<&Waker>) -> Poll<Job> {
+        let Some(queues) = &mut *lock(&self.queues) else { return Poll::Pending };
+        let job = queues.woken.pop_front();
+        queues.pump = pump.filter(|_| job.is_none()).cloned();
         job.map_or(Poll::Pending, Poll::Ready)
     }
 
-    /// Has every waiting call polled again. Tokio keeps the wake-up of one that has yielded on the
-    /// thread that polled it, which may be blocked.
+    /// Queues every call. Tokio keeps the wake-up of a call that has yielded on the thread that
+    /// polled it, and that thread may be blocked.
     pub fn wake_all(&self) {
-        let seats = lock(&self.queue).as_mut().map(|queue| mem::take(&mut queue.seats));
-        seats.iter().flatten().filter_map(Weak::upgrade).for_each(Wake::wake);
-    }
-
-    fn list(&self, seat: &Arc<Seat>) {
-        let Some(Queue { seats, .. }) = &mut *lock(&self.queue) else { return };
-        if seats.len() == seats.capacity() {
-            seats.retain(|seat| seat.strong_count() > 0);
-            seats.reserve(seats.len());
+        if let Some(Queues { asleep, woken, .. }) = &mut *lock(&self.queues) {
+            woken.extend(asleep.drain().map(|(_, (_, job))| job));
         }
-        seats.push(Arc::downgrade(seat));
     }
 
-    /// From now on calls end as tasks.
+    /// Hands every call to tokio, now and from now on, since no pump polls them any more.
     pub fn close(&self) {
-        let queue = lock(&self.queue).take();
-        queue.into_iter().flat_map(|queue| queue.jobs).for_each(|job| self.push(job));
-    }
-
-    fn push(&self, job: Job) {
-        let mut guard = lock(&self.queue);
-        let Some(queue) = &mut *guard else {
-            drop(guard);
-            return drop(spawn_boxed(&self.runtime, job));
-        };
-        queue.jobs.push_back(job);
-        let pump = queue.pump.take();
-        drop(guard);
-        pump.into_iter().for_each(Waker::wake);
-    }
-}
-
-/// The place where one call waits once. Its wakers keep it alive.
-pub(super) struct Seat {
-    woken: Arc<Woken>,
-    state: Mutex<State>,
-}
-
-enum State {
-    Empty,
-    Taken(Job),
-    Woken,
-}
-
-impl Seat {
-    pub fn new(woken: &Arc<Woken>) -> (Arc<Self>, Waker) {
-        let seat = Arc::new(Self { woken: woken.clone(), state: Mutex::new(State::Empty) });
-        (seat.clone(), seat.into())
-    }
-
-    /// Keeps a call that was polled with this seat's waker, until that is woken.
-    pub fn keep(self: &Arc<Self>, job: Job) {
-        self.woken.list(self);
-        let mut state = lock(&self.state);
-        if matches!(*state, State::Woken) {
-            drop(state);
-            self.woken.push(job);
-        } else {
-            *state = State::Taken(job);
+        let Some(Queues { asleep, woken, .. }) = lock(&self.queues).take() else { return };
+        for job in woken.into_iter().chain(asleep.into_values().map(|(_, job)| job)) {
+            self.runtime.spawn(job);
         }
     }
 }
 
-impl Wake for Seat {
+impl Queues {
+    fn push_woken(&mut self, job: Job) {
+        self.woken.push_back(job);
+        if let Some(pump) = self.pump.take() {
+            pump.wake();
+        }
+    }
+}
+
+pub(super) struct CallWaker {
+    calls: Arc<WaitingCalls>,
+    /// Tells of a wake-up that came during the poll. The lock of the queues guards it.
+    is_woken: AtomicBool,
+}
+
+impl CallWaker {
+    fn key(self: &Arc<Self>) -> usize {
+        Arc::as_ptr(self).addr()
+    }
+}
+
+impl Wake for CallWaker {
     fn wake(self: Arc<Self>) {
-        let before = mem::replace(&mut *lock(&self.state), State::Woken);
-        if let State::Taken(job) = before {
-            self.woken.push(job);
+        let Some(queues) = &mut *lock(&self.calls.queues) else { return };
+        self.is_woken.store(true, Relaxed);
+        if let Some((_, job)) = queues.asleep.remove(&self.key()) {
+            queues.push_woken(job);
         }
     }
 }

@@ -17,10 +17,9 @@ use std::{
     time::Duration,
 };
 
-use mcp_core::wire::lock;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
-use crate::runtime::{spawn, spawn_thread};
+use crate::util::lock;
 
 const TICK: Duration = Duration::from_millis(10);
 
@@ -78,7 +77,7 @@ impl Pulse {
     /// thread alone, until another takes its place.
     pub fn share_woken_task(&self) {
         if self.has_workers {
-            spawn(&self.runtime, poll_fn(|_| Poll::Ready(())));
+            self.runtime.spawn(poll_fn(|_| Poll::Ready(())));
         }
     }
 
@@ -103,7 +102,7 @@ impl Pulse {
     fn revive_patient(self: &Arc<Self>) {
         if !self.reviving.swap(true, SeqCst) {
             let pulse = self.clone();
-            spawn(&self.runtime, async move {
+            self.runtime.spawn(async move {
                 pulse.reviving.store(false, SeqCst);
                 if let Some(patient) = pulse.patient.upgrade() {
                     patient.revive();
@@ -146,7 +145,9 @@ fn admit(pulse: Arc<Pulse>) {
     lock(&WATCHED).push(pulse);
     ADMITTED.notify_one();
     START.call_once(|| {
-        if let Err(error) = spawn_thread("mcp-watchdog", Box::new(keep_watch)) {
+        if let Err(error) =
+            std::thread::Builder::new().name("mcp-watchdog".to_owned()).spawn(keep_watch)
+        {
             tracing::warn!(%error, "no watchdog: a handler that blocks will hold up other calls");
         }
     });

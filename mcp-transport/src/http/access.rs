@@ -3,12 +3,12 @@
 use std::net::{IpAddr, SocketAddr};
 
 use http::{HeaderMap, HeaderValue, StatusCode, Uri, header::*, request::Parts, uri::Authority};
-use mcp_core::wire::{excerpt, lowercase};
 
 use super::{
     Config, Response,
     respond::{self, Refusal},
 };
+use crate::util::excerpt;
 
 const ANY: &str = "*";
 
@@ -128,7 +128,8 @@ fn canonical_origin(origin: &str) -> Result<String, String> {
     if origin == ANY || origin == "null" {
         return Ok(origin.to_owned());
     }
-    let uri = lowercase(origin)
+    let uri = origin
+        .to_ascii_lowercase()
         .parse::<Uri>()
         .ok()
         .filter(|uri| uri.path() == "/" && !origin.contains(['*', '?', '@']));
@@ -154,15 +155,13 @@ fn parse_host(host: &str) -> Result<Authority, String> {
 /// The answer to a browser that asks what it may send.
 pub(super) fn preflight(request: &HeaderMap) -> Response {
     let mut response = respond::empty(StatusCode::NO_CONTENT);
-    respond::add(
-        &mut response,
-        ACCESS_CONTROL_ALLOW_METHODS,
-        HeaderValue::from_static("GET, POST, DELETE"),
-    );
-    respond::add(&mut response, ACCESS_CONTROL_MAX_AGE, HeaderValue::from_static("7200"));
+    response
+        .headers_mut()
+        .append(ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("GET, POST, DELETE"));
+    response.headers_mut().append(ACCESS_CONTROL_MAX_AGE, HeaderValue::from_static("7200"));
     // No fixed list would do: each tool can have `Mcp-Param-*` headers of its own.
     for asked in request.get_all(ACCESS_CONTROL_REQUEST_HEADERS) {
-        respond::add(&mut response, ACCESS_CONTROL_ALLOW_HEADERS, asked.clone());
+        response.headers_mut().append(ACCESS_CONTROL_ALLOW_HEADERS, asked.clone());
     }
     response
 }
@@ -170,7 +169,7 @@ pub(super) fn preflight(request: &HeaderMap) -> Response {
 /// Lets the page at `origin`, which has passed the check, read a response.
 pub(super) fn share_with(origin: HeaderValue, response: &mut Response) {
     const EXPOSED: &str = "Mcp-Session-Id, Mcp-Protocol-Version, WWW-Authenticate, Retry-After";
-    respond::add(response, ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-    respond::add(response, ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static(EXPOSED));
-    respond::add(response, VARY, HeaderValue::from_static("Origin"));
+    response.headers_mut().append(ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+    response.headers_mut().append(ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static(EXPOSED));
+    response.headers_mut().append(VARY, HeaderValue::from_static("Origin"));
 }

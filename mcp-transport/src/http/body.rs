@@ -10,13 +10,9 @@ use std::{
 
 use bytes::Bytes;
 use hyper::body::{Frame, SizeHint};
-use mcp_core::{
-    BoxFuture,
-    wire::{Outgoing, Role, Share},
-};
+use mcp_core::engine::{ListeningStream, Outgoing, Role, Share};
 use tokio::time::{Instant, Sleep, sleep};
 
-use super::calls::Reader;
 use crate::transport::bytes_of;
 
 /// Proxies and clients give up on a silent stream after a minute, or less.
@@ -32,25 +28,18 @@ pub struct Body {
 }
 
 struct Events {
-    reader: Reader,
+    messages: ListeningStream,
     heartbeat: Pin<Box<Sleep>>,
-    /// Runs while the stream is read, and closes it when it ends.
-    attendant: Option<BoxFuture<'static, ()>>,
 }
 
 impl Body {
-    #[inline(never)]
     pub(super) fn bytes(bytes: impl Into<Bytes>) -> Self {
         Self { ready: Some(bytes.into()), events: None, place: None }
     }
 
-    /// `first`, and then an event for each message of `reader`.
-    pub(super) fn events(
-        first: Bytes,
-        reader: Reader,
-        attendant: Option<BoxFuture<'static, ()>>,
-    ) -> Self {
-        let events = Events { reader, heartbeat: Box::pin(sleep(HEARTBEAT)), attendant };
+    /// `first`, and then an event for each of `messages`.
+    pub(super) fn events(first: Bytes, messages: ListeningStream) -> Self {
+        let events = Events { messages, heartbeat: Box::pin(sleep(HEARTBEAT)) };
         // Some proxies hold back the headers until a part of the body has come.
         let first = if first.is_empty() { Bytes::from_static(COMMENT) } else { first };
         Self { ready: Some(first), events: Some(Box::new(events)), place: None }
@@ -79,10 +68,7 @@ pub(super) fn encode_events(messages: Vec<Outgoing>) -> Bytes {
 
 impl Events {
     fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Bytes>> {
-        if self.attendant.take_if(|attendant| attendant.as_mut().poll(cx).is_ready()).is_some() {
-            self.reader.outbox.close();
-        }
-        let chunk = match self.reader.outbox.poll_take(cx.waker()) {
+        let chunk = match self.messages.poll_take(cx) {
             Poll::Ready(messages) => messages.map(encode_events),
             Poll::Pending => {
                 ready!(self.heartbeat.as_mut().poll(cx));

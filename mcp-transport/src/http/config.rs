@@ -1,10 +1,10 @@
 //! What an author can set about HTTP.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::net::SocketAddr;
 
 use mcp_core::{Limits, backend::Backend};
 
-use super::{Auth, auth::Guard, sessions::Replicas};
+use super::Auth;
 
 /// Paths, origins, hosts, authorization and limits. A wrong value is reported when serving starts.
 ///
@@ -26,8 +26,8 @@ pub struct Config {
     pub(crate) hosts: Option<Vec<String>>,
     pub(super) address: Option<SocketAddr>,
     pub(crate) limits: Limits,
-    pub(super) replicas: Option<Arc<dyn Replicas>>,
-    pub(crate) auth: Option<Arc<dyn Guard>>,
+    pub(super) backend: Option<Backend>,
+    pub(crate) auth: Option<Auth>,
     #[cfg(feature = "metrics")]
     pub(super) metrics: Option<super::Metrics>,
 }
@@ -43,7 +43,7 @@ impl Config {
             hosts: None,
             address: None,
             limits: Limits::default(),
-            replicas: None,
+            backend: None,
             auth: None,
             #[cfg(feature = "metrics")]
             metrics: None,
@@ -90,13 +90,13 @@ impl Config {
 
     /// Has callers prove who they are.
     pub fn auth(self, auth: Auth) -> Self {
-        Self { auth: Some(Arc::new(auth)), ..self }
+        Self { auth: Some(auth), ..self }
     }
 
     /// Makes the server one of several replicas, which share tasks, change notices and sessions
     /// through `backend`. They all need the same `MCP_STATE_KEY`.
     pub fn backend(self, backend: Backend) -> Self {
-        Self { replicas: Some(Arc::new(backend)), ..self }
+        Self { backend: Some(backend), ..self }
     }
 
     /// Records metrics, and serves their page.

@@ -5,13 +5,12 @@ use std::{
     fmt,
     sync::Arc,
     task::{Context, Poll},
-    time::Duration,
 };
 
 use http::{HeaderValue, Method, Request, StatusCode, header::ORIGIN, request::Parts};
 use mcp_core::{
-    BoxFuture, Caller, IntoService, Service,
-    wire::{self, Connection, Quota, Session, Values, Watched},
+    BoxFuture, Caller, IntoService,
+    engine::{HttpEngine, Quota},
 };
 
 use super::{
@@ -20,15 +19,11 @@ use super::{
     auth::{Challenger, WELL_KNOWN},
     config::same_path,
     descriptors::ConnectionLimit,
-    inject::{self, Head},
+    inject::Head,
     receive::{RequestBody, discard},
     respond::{self, Refusal},
-    sessions::Sessions,
 };
 use crate::{ServeError, TokioRuntime, driver::Pulse};
-
-/// How long the last change notices have to reach the bus.
-const TIME_TO_TELL_REPLICAS: Duration = Duration::from_millis(500);
 
 /// A server behind HTTP. Clones share its sessions and limits.
 ///
@@ -51,7 +46,7 @@ const TIME_TO_TELL_REPLICAS: Duration = Duration::from_millis(500);
 /// The application also installs a `tracing` subscriber: without one the endpoint logs nowhere.
 #[derive(Clone)]
 pub struct Endpoint {
-    pub(super) shared: Arc<Shared>,
+    pub(super) site: Arc<Site>,
     pub(super) access: Arc<Access>,
     pub(super) route: Route,
 }
@@ -67,17 +62,13 @@ pub(super) enum Route {
     ByPath,
 }
 
-pub(super) struct Shared {
-    service: Arc<dyn Service>,
+/// What all clones of an [`Endpoint`] share.
+pub(super) struct Site {
     pub config: Config,
-    pub endpoint: Arc<wire::Endpoint>,
-    pub sessions: Arc<Sessions>,
+    pub engine: HttpEngine,
     pub connections: ConnectionLimit,
     /// The connections on which a known caller has a request or a response.
     in_use: Arc<Quota>,
-    /// Raised when the calls that are still running have had their time.
-    pub stopped: Watched<bool>,
-    pub pulse: Arc<Pulse>,
 }
 
 impl Endpoint {
@@ -91,17 +82,10 @@ impl Endpoint {
     /// # Panics
     ///
     /// Outside of a tokio runtime, as `tokio::spawn` does.
-    pub fn new(server: impl IntoService, mut config: Config) -> Result<Self, ServeError> {
+    pub fn new(server: impl IntoService, config: Config) -> Result<Self, ServeError> {
         config.check_paths().map_err(ServeError::config)?;
         let access = Access::new(&config, config.address.map_or(Bind::Unknown, Bind::Tcp));
         let limits = config.limits;
-        let mut endpoint =
-            wire::Endpoint::new(Arc::new(TokioRuntime::current()), limits, Arc::default());
-        (endpoint.is_local, endpoint.is_whole_server) = (false, true);
-        endpoint.has_replicas = config.replicas.is_some();
-        endpoint.header = inject::header;
-        // A handshake call outlives its connection, so the connections alone do not bound them.
-        endpoint.most_calls = limits.connections.max(limits.calls);
         let service = server.into_service()?;
         match (&config.auth, service.scopes().first()) {
             (Some(auth), _) => auth.check_settings().map_err(ServeError::config)?,
@@ -112,23 +96,28 @@ impl Endpoint {
             }
             (None, None) => {}
         }
-        let sessions = Sessions::new(&limits);
-        config.replicas =
-            config.replicas.map(|replicas| replicas.join(&*service, &sessions)).transpose()?;
+        // A handler that blocks may hold the one worker that waits for I/O, so the watchdog sees each poll.
+        let pulse = Pulse::without_pump();
+        let engine = HttpEngine::new(
+            service,
+            TokioRuntime::current(),
+            limits,
+            config.backend.as_ref(),
+            move |job, cx| {
+                let _watched = pulse.watch();
+                job.as_mut().poll(cx)
+            },
+        )?;
         #[cfg(feature = "metrics")]
         config.metrics.iter().try_for_each(super::Metrics::start).map_err(ServeError::config)?;
-        let shared = Shared {
-            service,
+        let site = Site {
             config,
-            endpoint: Arc::new(endpoint),
-            sessions,
+            engine,
             connections: ConnectionLimit::of(&limits),
             in_use: Quota::new("connections", "connections"),
-            stopped: Watched::default(),
-            pulse: Pulse::without_pump(),
         };
         let access = Arc::new(access.map_err(ServeError::config)?);
-        Ok(Self { shared: Arc::new(shared), access, route: Route::Streamable })
+        Ok(Self { site: Arc::new(site), access, route: Route::Streamable })
     }
 
     /// A service for the older HTTP+SSE transport, to mount at a path of its own.
@@ -157,12 +146,12 @@ impl Endpoint {
     ///
     /// Once no call is running, or the grace is over, new calls get 503 and are not started.
     pub async fn shutdown(&self) {
-        self.shared.wind_down(self.shared.endpoint.idle()).await;
+        self.site.engine.wind_down(async {}).await;
     }
 
     pub(super) async fn handle(&self, head: Head, body: impl RequestBody) -> Response {
         // Probes come by whatever address the orchestrator knows, and learn nothing.
-        if self.is_at(&head, &self.shared.config.health_path)
+        if self.is_at(&head, &self.site.config.health_path)
             && matches!(head.method, Method::GET | Method::HEAD)
         {
             return respond::text(StatusCode::OK, "ok");
@@ -173,7 +162,7 @@ impl Endpoint {
             return self.public_metadata(&head);
         }
         if let Err(refusal) = self.access.check(&head) {
-            discard(&head.headers, body, self.shared.config.limits.header_time);
+            discard(&head.headers, body, self.site.config.limits.header_time);
             return refusal.into_response();
         }
         let origin = head.headers.get(ORIGIN).cloned();
@@ -188,7 +177,7 @@ impl Endpoint {
     fn public_metadata(&self, head: &Parts) -> Response {
         let mut response = match head.method {
             Method::OPTIONS => access::preflight(&head.headers),
-            Method::GET | Method::HEAD => Challenger::new(&self.shared.config, head).metadata(),
+            Method::GET | Method::HEAD => Challenger::new(&self.site.config, head).metadata(),
             _ => respond::wrong_method("GET", "This is metadata. GET it."),
         };
         access::share_with(HeaderValue::from_static("*"), &mut response);
@@ -196,7 +185,7 @@ impl Endpoint {
     }
 
     async fn route(&self, mut head: Head, body: impl RequestBody) -> Result<Response, Refusal> {
-        let (shared, config) = (&self.shared, &self.shared.config);
+        let (site, config) = (&self.site, &self.site.config);
         if head.method == Method::OPTIONS {
             return Ok(access::preflight(&head.headers));
         }
@@ -210,8 +199,7 @@ impl Endpoint {
             }
         }
         let known = head.extensions.get::<Caller>().filter(|caller| caller.key().is_some());
-        let place =
-            known.map(|caller| shared.in_use.share(shared.connections.served, caller).with(1));
+        let place = known.map(|caller| site.in_use.share(site.connections.served, caller).with(1));
         let place = match place.transpose() {
             Ok(place) => place,
             Err(refusal) => {
@@ -225,7 +213,7 @@ impl Endpoint {
     }
 
     async fn serve_route(&self, head: Head, body: impl RequestBody) -> Result<Response, Refusal> {
-        let (shared, config) = (&self.shared, &self.shared.config);
+        let (site, config) = (&self.site, &self.site.config);
         #[cfg(feature = "metrics")]
         if matches!(self.route, Route::Metrics)
             || self.is_at(&head, config.metrics.as_ref().map(|metrics| &metrics.path))
@@ -250,50 +238,16 @@ impl Endpoint {
                 );
                 return Ok(respond::text(StatusCode::NOT_FOUND, advice));
             }
-            _ if head.method == Method::POST => return shared.post(head, body).await,
-            _ => return Box::pin(shared.get_or_delete(head)).await,
+            _ if head.method == Method::POST => return site.post(head, body).await,
+            _ => return Box::pin(site.get_or_delete(head)).await,
         };
         // Boxed, so that the common request does not carry room for it.
-        Box::pin(shared.sse(sse_path, head, body)).await
+        Box::pin(site.sse(sse_path, head, body)).await
     }
 
     fn is_at<'a>(&self, head: &Parts, paths: impl IntoIterator<Item = &'a String>) -> bool {
         matches!(self.route, Route::ByPath)
             && paths.into_iter().any(|path| same_path(path, head.uri.path()))
-    }
-}
-
-impl Shared {
-    /// Ends the listening streams, waits for `drained` within the grace, and fails the other calls.
-    pub async fn wind_down(&self, drained: impl Future<Output = ()>) {
-        self.endpoint.closing.raise();
-        let flushed = async {
-            drained.await;
-            self.endpoint.refuse_calls();
-            // One may have started just before that.
-            self.endpoint.idle().await;
-            if let Some(replicas) = &self.config.replicas {
-                let _it_is_away =
-                    tokio::time::timeout(TIME_TO_TELL_REPLICAS, replicas.flushed()).await;
-            }
-        };
-        let _in_time = tokio::time::timeout(self.endpoint.limits.grace, flushed).await;
-        self.stop();
-    }
-
-    /// Fails the calls that are running, and refuses new ones.
-    pub fn stop(&self) {
-        self.endpoint.refuse_calls();
-        self.stopped.raise();
-    }
-
-    /// The protocol's end of one request.
-    pub fn connection(&self, head: Head, session: Arc<Session>, values: Values) -> Connection {
-        let mut connection =
-            Connection::new(self.service.clone(), self.endpoint.clone(), session, caller(&head));
-        connection.values = values;
-        connection.values.insert(head);
-        connection
     }
 }
 
@@ -322,6 +276,6 @@ where
 
 impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Endpoint").field("config", &self.shared.config).finish_non_exhaustive()
+        f.debug_struct("Endpoint").field("config", &self.site.config).finish_non_exhaustive()
     }
 }

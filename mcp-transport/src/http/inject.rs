@@ -1,24 +1,33 @@
 //! What a handler can know about the HTTP request that carried its call.
 
-use std::{any::type_name, fmt, net::SocketAddr, ops::Deref};
+use std::{any::type_name, fmt, net::SocketAddr, ops::Deref, sync::Arc};
 
 use http::{HeaderMap, request::Parts};
-use mcp_core::{Caller, Context, FromContext, Result, jsonrpc::RpcError};
+use mcp_core::{Caller, Context, FromContext, Result, engine::HttpRequest, jsonrpc::RpcError};
 
-use super::negotiate::values_of;
-
-/// The head of the request, as a value of its context.
-/// It is boxed, since it passes through several futures, each of which would copy it.
-/// The peer is our own listener's: as an extension it would cost each request a table.
-pub(super) struct Head(Box<(Parts, Option<Peer>)>);
+/// The head of a request, and its peer if our own listener has accepted it.
+///
+/// The head is behind a pointer, since it passes through several futures which would each copy it.
+pub(super) struct Head {
+    parts: Arc<Parts>,
+    peer: Option<Peer>,
+}
 
 impl Head {
     pub fn new(parts: Parts, peer: Option<Peer>) -> Self {
-        Self(Box::new((parts, peer)))
+        Self { parts: Arc::new(parts), peer }
     }
 
     pub fn set_caller(&mut self, caller: Caller) {
-        self.0.0.extensions.insert(caller);
+        Arc::make_mut(&mut self.parts).extensions.insert(caller);
+    }
+
+    pub fn for_engine(&self) -> HttpRequest {
+        let request = HttpRequest::new(self.parts.clone());
+        match self.peer {
+            Some(peer) => request.with_value(peer),
+            None => request,
+        }
     }
 }
 
@@ -26,22 +35,13 @@ impl Deref for Head {
     type Target = Parts;
 
     fn deref(&self) -> &Parts {
-        &self.0.0
+        &self.parts
     }
 }
 
-fn head(cx: &Context) -> Result<&Head, RpcError> {
-    let head = cx.get::<Head>();
-    head.ok_or_else(|| RpcError::internal("This works only when the server is reached over HTTP."))
-}
-
-/// A header's values as one list.
-pub(super) fn header(cx: &Context, name: &str) -> Option<String> {
-    let mut list = String::new();
-    for value in values_of(&cx.get::<Head>()?.headers, name) {
-        list = list + "," + value.to_str().ok()?;
-    }
-    list.get(1..).map(String::from)
+fn head(cx: &Context) -> Result<&Arc<Parts>, RpcError> {
+    cx.get()
+        .ok_or_else(|| RpcError::internal("This works only when the server is reached over HTTP."))
 }
 
 /// The request's headers. A handler that also runs on stdio takes an `Option<&Headers>`.
@@ -137,8 +137,7 @@ impl FromContext for Peer {
                 "The request has no `Peer`. A Unix socket has none, and where the endpoint is mounted, a layer must insert `Peer::new(address)` into the request's extensions.",
             )
         };
-        let (_, peer) = &*head.0;
-        Ok(peer.or_else(|| head.extensions.get().copied()).ok_or_else(missing)?)
+        Ok(*cx.get().or_else(|| head.extensions.get()).ok_or_else(missing)?)
     }
 
     async fn optional(cx: &Context) -> Result<Option<Self>> {

@@ -17,10 +17,14 @@ use http::{HeaderValue, header::CONNECTION};
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use mcp_core::{
-    BoxFuture, Caller,
-    wire::{Quota, Watched, at_limit, unless},
+    Caller,
+    engine::{Quota, at_limit},
 };
-use tokio::{sync::Semaphore, task::JoinSet, time::timeout};
+use tokio::{
+    sync::{Semaphore, SetOnce},
+    task::JoinSet,
+    time::timeout,
+};
 use tokio_io_timeout::TimeoutWriter;
 
 use super::{
@@ -30,10 +34,10 @@ use super::{
     inject::Head,
     read_buffer::{HeadSize, LONGEST_HEAD, SmallReads, room_for_long_heads},
     receive::discard,
-    respond::{self, Refusal},
+    respond::Refusal,
     socket::Accepted,
 };
-use crate::ServeError;
+use crate::{ServeError, util::unless};
 
 /// Stands in for longer times, which hyper and the write time-out cannot add to an `Instant`.
 const FOR_EVER: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -59,7 +63,7 @@ impl Endpoint {
     ) -> Result<(), ServeError> {
         let (listener, mut shutdown) = (listener.into(), pin!(shutdown));
         let access =
-            Access::new(&self.shared.config, listener.bind()?).map_err(ServeError::config)?;
+            Access::new(&self.site.config, listener.bind()?).map_err(ServeError::config)?;
         let endpoint = Self { access: Arc::new(access), route: Route::ByPath, ..self };
         let _stops_calls = StopOnDrop(&endpoint);
         let mut connections = Connections::new(endpoint.clone());
@@ -88,19 +92,19 @@ struct Shutdown {
     /// Whether each response is its connection's last.
     is_draining: AtomicBool,
     /// Raised after that, when idle connections have to close.
-    closing: Watched<bool>,
+    closing: SetOnce<()>,
 }
 
 impl Shutdown {
     /// Waits for `closing`. A connection polls this for each request, so it takes the lock that all
     /// of them share only to leave its task's waker, and then not until the drain.
     async fn closing(&self) {
-        let (mut raised, mut has_left_waker) = (pin!(self.closing.raised()), false);
+        let (mut raised, mut has_left_waker) = (pin!(self.closing.wait()), false);
         poll_fn(|cx| {
             if mem::replace(&mut has_left_waker, true) && !self.is_draining.load(Relaxed) {
                 return Poll::Pending;
             }
-            raised.as_mut().poll(cx)
+            raised.as_mut().poll(cx).map(drop)
         })
         .await;
     }
@@ -108,7 +112,7 @@ impl Shutdown {
 
 impl Connections {
     fn new(endpoint: Endpoint) -> Self {
-        let limits = &endpoint.shared.endpoint.limits;
+        let limits = &endpoint.site.config.limits;
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new())
             .header_read_timeout(limits.header_time.min(FOR_EVER))
@@ -116,7 +120,7 @@ impl Connections {
             .max_buf_size(LONGEST_HEAD)
             // Otherwise hyper copies replies into a buffer that stays at its largest size.
             .writev(true);
-        let most = endpoint.shared.connections;
+        let most = endpoint.site.connections;
         Self {
             http,
             places: Arc::new(Semaphore::new(most.served.min(Semaphore::MAX_PERMITS))),
@@ -130,8 +134,8 @@ impl Connections {
 
     fn serve(&mut self, (stream, peer): Accepted) {
         while self.tasks.try_join_next().is_some() {}
-        let limits = &self.endpoint.shared.endpoint.limits;
-        let (header_time, most) = (limits.header_time, self.endpoint.shared.connections);
+        let limits = &self.endpoint.site.config.limits;
+        let (header_time, most) = (limits.header_time, self.endpoint.site.connections);
         let place =
             self.places.clone().try_acquire_owned().inspect_err(|_| at_limit("connections"));
         // One for each connection, so that threads do not contend for the counts in `Endpoint`.
@@ -150,8 +154,7 @@ impl Connections {
             let head = Head::new(parts, peer);
             let head_size = head_size.clone();
             head_size.head_has_ended();
-            // Boxed, or hyper would hold the code to drop it several times.
-            let responding: BoxFuture<'static, _> = Box::pin(async move {
+            async move {
                 let Some((endpoint, shutdown)) = admitted.as_deref() else {
                     discard(&head.headers, body, header_time);
                     return Ok(Refusal::busy(most.refusal()).into_response());
@@ -160,15 +163,14 @@ impl Connections {
                 head_size.expect_next_head();
                 give_way().await;
                 if shutdown.is_draining.load(Relaxed) {
-                    respond::add(&mut response, CONNECTION, HeaderValue::from_static("close"));
+                    response.headers_mut().append(CONNECTION, HeaderValue::from_static("close"));
                 }
                 Ok::<_, Infallible>(response)
-            });
-            responding
+            }
         });
         let connection = self.http.serve_connection(TokioIo::new(Box::pin(stream)), service);
         let shutdown = self.shutdown.clone();
-        let serving: BoxFuture<'static, ()> = Box::pin(async move {
+        self.tasks.spawn(async move {
             let mut connection = pin!(connection);
             let ended = match unless(connection.as_mut(), shutdown.closing()).await {
                 Ok(ended) => ended,
@@ -182,7 +184,6 @@ impl Connections {
             }
             drop(place);
         });
-        self.tasks.spawn(serving);
     }
 
     async fn wind_down(self) {
@@ -191,12 +192,11 @@ impl Connections {
         // Connections first: a request that is still arriving is not a call yet.
         let drained = async {
             while let Ok(Some(_)) = timeout(LINGER, tasks.join_next()).await {}
-            shutdown.closing.raise();
+            let _is_set_already = shutdown.closing.set(());
             while tasks.join_next().await.is_some() {}
-            endpoint.shared.endpoint.idle().await;
         };
-        endpoint.shared.wind_down(drained).await;
-        shutdown.closing.raise();
+        endpoint.site.engine.wind_down(drained).await;
+        let _is_set_already = shutdown.closing.set(());
         let closed = async { while tasks.join_next().await.is_some() {} };
         let _in_time = timeout(TIME_TO_FLUSH, closed).await;
     }
@@ -222,7 +222,6 @@ struct StopOnDrop<'a>(&'a Endpoint);
 
 impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {
-        self.0.shared.endpoint.closing.raise();
-        self.0.shared.stop();
+        self.0.site.engine.stop();
     }
 }

@@ -11,7 +11,6 @@ use http::{HeaderValue, Method, StatusCode, header::CONTENT_TYPE};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 
 use super::{Body, Response, respond};
-use crate::runtime::spawn_thread;
 
 /// Samples pile up until they are sorted into their buckets, whether or not anybody reads the page.
 const UPKEEP: Duration = Duration::from_secs(2);
@@ -83,7 +82,7 @@ impl Metrics {
         }
         let mut response = Response::new(Body::bytes(render()));
         let media_type = HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
-        respond::add(&mut response, CONTENT_TYPE, media_type);
+        response.headers_mut().append(CONTENT_TYPE, media_type);
         response
     }
 }
@@ -101,10 +100,8 @@ fn install() -> Result<PrometheusHandle, String> {
             kept.run_upkeep();
         }
     };
-    let started = spawn_thread("mcp-metrics", Box::new(upkeep));
-    started
-        .map(|()| handle)
-        .map_err(|error| format!("cannot start the thread for metrics: {error}"))
+    let started = std::thread::Builder::new().name("mcp-metrics".to_owned()).spawn(upkeep);
+    started.map(|_| handle).map_err(|error| format!("cannot start the thread for metrics: {error}"))
 }
 
 impl Default for Metrics {

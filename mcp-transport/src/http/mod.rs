@@ -32,10 +32,10 @@
 //!   -d '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"add","arguments":{"a":1,"b":2}}}'
 //! ```
 
+mod accept;
 mod access;
 mod auth;
 mod body;
-mod calls;
 mod config;
 mod descriptors;
 mod endpoint;
@@ -43,13 +43,9 @@ mod inject;
 mod listen;
 #[cfg(feature = "metrics")]
 mod metrics;
-mod negotiate;
-
 mod read_buffer;
 mod receive;
 mod respond;
-mod session_id;
-mod sessions;
 mod socket;
 mod sse;
 mod streamable;

@@ -11,10 +11,11 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use mcp_core::wire::{Share, lock};
+use mcp_core::engine::Share;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf, Take};
 
 use super::socket::Stream;
+use crate::util::lock;
 
 /// The size of a request's line and headers.
 pub(super) const LONGEST_HEAD: usize = 64 << 10;

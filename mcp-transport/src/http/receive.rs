@@ -10,14 +10,11 @@ use std::{
 use bytes::{Buf, BufMut, Bytes};
 use http::{HeaderMap, StatusCode, header::*, request::Parts};
 use hyper::body::Body;
-use mcp_core::wire::{Endpoint, Frame, at_limit, held_bytes, parse_frame, too_large, unless};
-use tokio::{
-    runtime::Handle,
-    time::{sleep, timeout},
-};
+use mcp_core::engine::{HttpEngine, Incoming, at_limit, too_large};
+use tokio::time::{sleep, timeout};
 
 use super::{endpoint::caller, respond::Refusal};
-use crate::runtime::spawn;
+use crate::util::unless;
 
 /// The body of any HTTP library's request.
 pub(super) trait RequestBody:
@@ -27,16 +24,16 @@ pub(super) trait RequestBody:
 
 impl<B: Body<Data: Send, Error: Display + Send> + Send + Unpin + 'static> RequestBody for B {}
 
-/// The message in a POST, and what the request counts for in `held_bytes`.
-pub(super) async fn frame(
+/// The message or batch in a POST.
+pub(super) async fn incoming(
     head: &Parts,
     mut body: impl RequestBody,
-    endpoint: &Endpoint,
-) -> Result<(Frame, usize), Refusal> {
-    let (headers, limits) = (&head.headers, &endpoint.limits);
+    engine: &HttpEngine,
+) -> Result<Incoming, Refusal> {
+    let (headers, limits) = (&head.headers, engine.limits());
     // Most bodies have come with their head, and need neither a timer nor room for one.
     let late = async { Box::pin(sleep(limits.body_time)).await };
-    let Ok(read) = unless(read(head, Pin::new(&mut body), endpoint), late).await else {
+    let Ok(read) = unless(read(head, Pin::new(&mut body), engine), late).await else {
         at_limit("body_time");
         let message =
             format!("The body took longer than the limit of {:?} (`body_time`).", limits.body_time);
@@ -45,8 +42,7 @@ pub(super) async fn frame(
     if read.is_err() {
         discard(headers, body, limits.body_time);
     }
-    let bytes = read?;
-    Ok((parse_frame(&bytes, limits)?, held_bytes(&bytes, limits) + head_bytes(head)))
+    Ok(Incoming::parse(&read?, head_bytes(head), limits)?)
 }
 
 /// A call keeps its headers, and its connection a buffer of their size. Usual ones do not count.
@@ -60,7 +56,7 @@ fn head_bytes(head: &Parts) -> usize {
 async fn read(
     head: &Parts,
     mut body: Pin<&mut impl RequestBody>,
-    endpoint: &Endpoint,
+    engine: &HttpEngine,
 ) -> Result<Bytes, Refusal> {
     // A browser sends the simple types without asking first, so none of them may pass.
     let media_type = head
@@ -76,20 +72,20 @@ async fn read(
     let check_size = |size: u64| {
         let refusal = || {
             at_limit("message_bytes");
-            Refusal::with(StatusCode::PAYLOAD_TOO_LARGE, too_large(&endpoint.limits))
+            Refusal::with(StatusCode::PAYLOAD_TOO_LARGE, too_large(engine.limits()))
         };
-        (size <= endpoint.limits.message_bytes as u64).then_some(()).ok_or_else(refusal)
+        (size <= engine.limits().message_bytes as u64).then_some(()).ok_or_else(refusal)
     };
     check_size(body.size_hint().lower())?;
     // It grows with what has come, so that a mere promise of bytes takes nothing from others.
-    let (mut bytes, mut held) = (Vec::new(), endpoint.request_bytes(&caller(head)));
+    let (mut bytes, mut held) = (Vec::new(), engine.body_share(&caller(head)));
     while let Some(frame) = poll_fn(|cx| body.as_mut().poll_frame(cx)).await {
         let frame = frame.map_err(|error| {
             Refusal::new(StatusCode::BAD_REQUEST, format!("Cannot read the body: {error}."))
         })?;
         if let Ok(mut chunk) = frame.into_data() {
             check_size((bytes.len() + chunk.remaining()) as u64)?;
-            endpoint.grow(&mut held, chunk.remaining())?;
+            engine.grow_body(&mut held, chunk.remaining())?;
             // A body that has come in one piece need not be copied.
             if bytes.is_empty() && body.is_end_stream() {
                 return Ok(chunk.copy_to_bytes(chunk.remaining()));
@@ -108,7 +104,7 @@ pub(super) fn discard(headers: &HeaderMap, body: impl RequestBody, time: Duratio
     if body.is_end_stream() || headers.contains_key(EXPECT) {
         return;
     }
-    spawn(&Handle::current(), async move {
+    tokio::spawn(async move {
         let mut body = pin!(body);
         let reading =
             async { while let Some(Ok(_)) = poll_fn(|cx| body.as_mut().poll_frame(cx)).await {} };

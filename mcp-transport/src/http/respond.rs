@@ -2,8 +2,8 @@
 
 use http::{HeaderName, HeaderValue, StatusCode, header::*};
 use mcp_core::{
+    engine::{Refused, error_response, report_http_refusal},
     jsonrpc::{Malformed, RequestId, RpcError},
-    wire::{error_response, http_refusal},
 };
 
 use super::{Body, Response};
@@ -14,15 +14,9 @@ pub(super) fn empty(status: StatusCode) -> Response {
     response
 }
 
-/// Adds a header. The map's code is compiled anew for each way of doing that, so this is the only one.
-#[inline(never)]
-pub(super) fn add(response: &mut Response, name: HeaderName, value: HeaderValue) {
-    response.headers_mut().append(name, value);
-}
-
 fn typed(status: StatusCode, media_type: &'static str, body: Body) -> Response {
     let mut response = empty(status).map(|_| body);
-    add(&mut response, CONTENT_TYPE, HeaderValue::from_static(media_type));
+    response.headers_mut().append(CONTENT_TYPE, HeaderValue::from_static(media_type));
     response
 }
 
@@ -33,26 +27,26 @@ pub(super) fn text(status: StatusCode, text: impl std::fmt::Display) -> Response
 pub(super) fn json(status: StatusCode, json: impl Into<bytes::Bytes>) -> Response {
     let mut response = typed(status, "application/json", Body::bytes(json));
     if status == StatusCode::SERVICE_UNAVAILABLE {
-        add(&mut response, RETRY_AFTER, HeaderValue::from_static("1"));
+        response.headers_mut().append(RETRY_AFTER, HeaderValue::from_static("1"));
     }
     response
 }
 
 pub(super) fn events(body: Body) -> Response {
     let mut response = typed(StatusCode::OK, "text/event-stream", body);
-    add(&mut response, CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform"));
-    add(
-        &mut response,
-        HeaderName::from_static("x-accel-buffering"),
-        HeaderValue::from_static("no"),
-    );
+    response
+        .headers_mut()
+        .append(CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform"));
+    response
+        .headers_mut()
+        .append(HeaderName::from_static("x-accel-buffering"), HeaderValue::from_static("no"));
     response
 }
 
 /// Plain text: a client that looks for the older transport takes a JSON-RPC error as a no.
 pub(super) fn wrong_method(allowed: &'static str, advice: &str) -> Response {
     let mut response = text(StatusCode::METHOD_NOT_ALLOWED, advice);
-    add(&mut response, ALLOW, HeaderValue::from_static(allowed));
+    response.headers_mut().append(ALLOW, HeaderValue::from_static(allowed));
     response
 }
 
@@ -88,11 +82,11 @@ impl Refusal {
     }
 
     pub fn into_response(mut self) -> Response {
-        http_refusal(self.status.as_u16(), &self.error.message);
+        report_http_refusal(self.status.as_u16(), &self.error.message);
         let mut response =
             json(self.status, error_response(None, self.id.as_ref(), &mut self.error));
         if let Some(challenge) = self.challenge {
-            add(&mut response, WWW_AUTHENTICATE, *challenge);
+            response.headers_mut().append(WWW_AUTHENTICATE, *challenge);
         }
         response
     }
@@ -106,6 +100,18 @@ impl From<RpcError> for Refusal {
             _ => StatusCode::BAD_REQUEST,
         };
         Self::with(status, error)
+    }
+}
+
+impl From<Refused> for Refusal {
+    fn from(refused: Refused) -> Self {
+        match refused {
+            Refused::NoSession => Self::new(
+                StatusCode::NOT_FOUND,
+                "There is no such session. Start a new one with `initialize`.",
+            ),
+            Refused::Error(error) => error.into(),
+        }
     }
 }
 

@@ -1,14 +1,6 @@
 //! A TCP or Unix listener, and the connections that come from it.
 
-use std::{
-    fmt::Debug,
-    future::poll_fn,
-    io, iter,
-    net::SocketAddr,
-    panic::{RefUnwindSafe, UnwindSafe},
-    task::{Context, Poll},
-    time::Duration,
-};
+use std::{io, iter, net::SocketAddr, time::Duration};
 
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -24,18 +16,25 @@ const LONGEST_BACKLOG: usize = 4096;
 
 /// A tokio `TcpListener` or `UnixListener`, which convert into this.
 #[derive(Debug)]
-pub struct Listener(Box<dyn Socket>);
+pub struct Listener(Socket);
+
+#[derive(Debug)]
+enum Socket {
+    Tcp(TcpListener),
+    #[cfg(unix)]
+    Unix(tokio::net::UnixListener),
+}
 
 impl From<TcpListener> for Listener {
     fn from(listener: TcpListener) -> Self {
-        Self(Box::new(listener))
+        Self(Socket::Tcp(listener))
     }
 }
 
 #[cfg(unix)]
 impl From<tokio::net::UnixListener> for Listener {
     fn from(listener: tokio::net::UnixListener) -> Self {
-        Self(Box::new(listener))
+        Self(Socket::Unix(listener))
     }
 }
 
@@ -45,26 +44,19 @@ impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
 pub(super) type Accepted = (Box<dyn Stream>, Option<Peer>);
 
-/// Gives the next connection that the system holds, without waiting.
-type Backlog = Box<dyn Fn() -> io::Result<Accepted>>;
-
-/// A kind of listener. A program has the code of only the kind that it uses.
-trait Socket: Debug + Send + Sync + UnwindSafe + RefUnwindSafe {
-    fn bind(&self) -> io::Result<Bind>;
-    fn poll_next(&self, cx: &mut Context<'_>) -> Poll<io::Result<Accepted>>;
-    /// Without tokio, which learns of a connection only when a worker next looks.
-    fn into_backlog(self: Box<Self>) -> io::Result<Backlog>;
-}
-
 impl Listener {
     pub(super) fn bind(&self) -> io::Result<Bind> {
-        self.0.bind()
+        match &self.0 {
+            Socket::Tcp(listener) => listener.local_addr().map(Bind::Tcp),
+            #[cfg(unix)]
+            Socket::Unix(_) => Ok(Bind::Unix),
+        }
     }
 
     pub(super) async fn accept(&self) -> Accepted {
         let mut has_failed = false;
         loop {
-            match poll_fn(|cx| self.0.poll_next(cx)).await {
+            match self.0.accept().await {
                 Ok(accepted) => return accepted,
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => {
@@ -80,47 +72,44 @@ impl Listener {
     /// Stops listening, and has `serve` take the connections that the system has taken for us.
     /// Their clients may have sent a request, and could not tell from a reset that it never ran.
     pub(super) fn close(self, serve: impl FnMut(Accepted)) {
-        let Ok(backlog) = self.0.into_backlog() else { return };
-        iter::from_fn(|| backlog().ok()).take(LONGEST_BACKLOG).for_each(serve);
+        let _nothing_more_to_do = self.0.drain(serve);
     }
 }
 
-impl Socket for TcpListener {
-    fn bind(&self) -> io::Result<Bind> {
-        self.local_addr().map(Bind::Tcp)
+impl Socket {
+    async fn accept(&self) -> io::Result<Accepted> {
+        match self {
+            Self::Tcp(listener) => {
+                listener.accept().await.map(|(stream, address)| accepted(stream, address))
+            }
+            #[cfg(unix)]
+            Self::Unix(listener) => Ok((Box::new(listener.accept().await?.0), None)),
+        }
     }
 
-    fn poll_next(&self, cx: &mut Context<'_>) -> Poll<io::Result<Accepted>> {
-        self.poll_accept(cx).map_ok(|(stream, address)| accepted(stream, address))
-    }
-
-    fn into_backlog(self: Box<Self>) -> io::Result<Backlog> {
-        let listener = self.into_std()?;
-        Ok(Box::new(move || {
-            let (stream, address) = listener.accept()?;
-            stream.set_nonblocking(true)?;
-            Ok(accepted(TcpStream::from_std(stream)?, address))
-        }))
-    }
-}
-
-#[cfg(unix)]
-impl Socket for tokio::net::UnixListener {
-    fn bind(&self) -> io::Result<Bind> {
-        Ok(Bind::Unix)
-    }
-
-    fn poll_next(&self, cx: &mut Context<'_>) -> Poll<io::Result<Accepted>> {
-        self.poll_accept(cx).map_ok(|(stream, _)| (Box::new(stream) as _, None))
-    }
-
-    fn into_backlog(self: Box<Self>) -> io::Result<Backlog> {
-        let listener = self.into_std()?;
-        Ok(Box::new(move || {
-            let (stream, _) = listener.accept()?;
-            stream.set_nonblocking(true)?;
-            Ok((Box::new(tokio::net::UnixStream::from_std(stream)?), None))
-        }))
+    /// Accepts without tokio, which learns of a connection only when a worker next looks.
+    fn drain(self, mut serve: impl FnMut(Accepted)) -> io::Result<()> {
+        match self {
+            Self::Tcp(listener) => {
+                let listener = listener.into_std()?;
+                for (stream, address) in
+                    iter::from_fn(|| listener.accept().ok()).take(LONGEST_BACKLOG)
+                {
+                    stream.set_nonblocking(true)?;
+                    serve(accepted(TcpStream::from_std(stream)?, address));
+                }
+            }
+            #[cfg(unix)]
+            Self::Unix(listener) => {
+                for stream in
+                    listener.into_std()?.incoming().map_while(Result::ok).take(LONGEST_BACKLOG)
+                {
+                    stream.set_nonblocking(true)?;
+                    serve((Box::new(tokio::net::UnixStream::from_std(stream)?), None));
+                }
+            }
+        }
+        Ok(())
     }
 }
 

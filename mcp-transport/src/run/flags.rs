@@ -3,7 +3,6 @@
 use std::{env, ffi::OsString, fmt::Write};
 
 use lexopt::{Arg, ValueExt};
-use mcp_core::wire::lowercase;
 use tracing::level_filters::LevelFilter;
 
 use super::{
@@ -172,7 +171,7 @@ impl Given {
         read: impl Fn(&str) -> Option<T>,
     ) -> Result<Option<T>, String> {
         let Some(value) = self.value(setting) else { return Ok(None) };
-        read(&lowercase(&value)).map(Some).ok_or_else(|| setting.refusal(&value))
+        read(&value.to_ascii_lowercase()).map(Some).ok_or_else(|| setting.refusal(&value))
     }
 
     fn value(&self, setting: &Setting) -> Option<String> {
@@ -216,7 +215,7 @@ impl Given {
             return flag
                 .map_or(Ok(None), |_| Err("give `--stdio` or `--http`, not both".to_owned()));
         }
-        match variable("MCP_TRANSPORT").map(|name| lowercase(&name)).as_deref() {
+        match variable("MCP_TRANSPORT").map(|name| name.to_ascii_lowercase()).as_deref() {
             _ if flag.is_some() => {}
             Some("http") => {}
             None | Some("stdio") => return Ok(None),

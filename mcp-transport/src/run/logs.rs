@@ -3,9 +3,9 @@
 use std::{io::stderr, sync::Arc};
 
 use mcp_core::{
-    Service,
+    Context, Reply, Service, async_trait,
+    jsonrpc::{Request, RpcError},
     middleware::PayloadLog,
-    wire::{PAYLOADS, REQUESTS, layered},
 };
 use tracing::{Metadata, level_filters::LevelFilter};
 use tracing_subscriber::{Layer, filter::filter_fn, fmt, layer::SubscriberExt};
@@ -35,9 +35,9 @@ impl Logs {
         let most = requests.max(self.level);
         let is_wanted = move |event: &Metadata<'_>| {
             let level = match event.target() {
-                REQUESTS => requests,
+                "mcp::request" => requests,
                 // Only a `PayloadLog` writes to it, and whoever added one wants to read that.
-                PAYLOADS => most,
+                "mcp::payload" => most,
                 "mcp::client" => LevelFilter::OFF,
                 _ => self.level,
             };
@@ -56,6 +56,24 @@ impl Logs {
 
     /// `server` with the layer that the flags ask for.
     pub fn around(self, server: Arc<dyn Service>) -> Arc<dyn Service> {
-        if self.requests == Requests::Full { layered(server, PayloadLog::new()) } else { server }
+        if self.requests == Requests::Full {
+            Arc::new(Erased(server).layer(PayloadLog::new()))
+        } else {
+            server
+        }
+    }
+}
+
+/// A service whose type is not known any more, and which therefore has no `layer` of its own.
+struct Erased(Arc<dyn Service>);
+
+#[async_trait]
+impl Service for Erased {
+    async fn call(&self, request: Request, cx: Context) -> Result<Reply, RpcError> {
+        self.0.call(request, cx).await
+    }
+
+    fn inner(&self) -> Option<&dyn Service> {
+        Some(&*self.0)
     }
 }

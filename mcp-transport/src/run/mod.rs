@@ -17,16 +17,12 @@ use std::{
     time::Duration,
 };
 
-use mcp_core::{BoxFuture, BuildError, IntoService, Limits, Service, wire::unless};
+use mcp_core::{BoxFuture, BuildError, IntoService, Limits, Service};
 
 use self::flags::Flags;
 #[cfg(feature = "connect")]
 pub(crate) use self::flags::VARIABLES;
-use crate::{
-    Driver, ServeError, driver,
-    runtime::{Blocker, spawn_thread},
-    stdio::Stdio,
-};
+use crate::{Driver, ServeError, driver, runtime::Blocker, stdio::Stdio, util::unless};
 
 /// How long code after [`run`] has, when a handler that cannot be stopped is still running.
 const TIME_TO_TIDY_UP: Duration = Duration::from_millis(500);
@@ -138,9 +134,9 @@ impl Run {
             Some(flags) => {
                 let mut config = self.http;
                 config.limits = self.limits.unwrap_or(config.limits);
-                // Without the feature there is no backend, and naming one would link the code for replicas.
-                #[cfg(feature = "redis")]
-                let config = backend.into_iter().fold(config, crate::http::Config::backend);
+                if let Some(backend) = backend {
+                    config = config.backend(backend);
+                }
                 return network::serve(server, config, flags, signal)
                     .await
                     .inspect(|()| exit_if_stuck(0));
@@ -166,8 +162,7 @@ async fn serve_stdio(
     signal: impl Future<Output = ()>,
 ) -> io::Result<()> {
     let connection = driver.connection(&stdio);
-    let endpoint = connection.endpoint.clone();
-    let grace = endpoint.limits.grace.min(GRACE_AFTER_SIGNAL);
+    let grace = connection.limits().grace.min(GRACE_AFTER_SIGNAL);
     let mut _watch = None;
     // Polled second, so that the first request does not wait for a thread to start.
     let stopping = async {
@@ -175,10 +170,10 @@ async fn serve_stdio(
         signal.await;
         Ok(())
     };
-    match unless(driver::drive(connection, stdio, pending()), stopping).await {
+    match unless(driver::drive(connection.clone(), stdio, pending()), stopping).await {
         Ok(served) => served,
         Err(stopped) => {
-            let _in_time = tokio::time::timeout(grace, endpoint.idle()).await;
+            let _in_time = tokio::time::timeout(grace, connection.idle()).await;
             stopped
         }
     }
@@ -194,7 +189,7 @@ fn exit_if_stuck(code: i32) {
                 std::process::exit(code);
             }
         };
-        let _tokio_waits = spawn_thread("mcp-exit", Box::new(exit));
+        let _tokio_waits = std::thread::Builder::new().name("mcp-exit".to_owned()).spawn(exit);
     }
 }
 

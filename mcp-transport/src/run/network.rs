@@ -33,8 +33,7 @@ fn listen(
     config.origins = origins.or(config.origins);
     config.hosts = hosts.or(config.hosts);
     if let Some(key) = api_key {
-        let own = config.auth.as_ref().map(|auth| auth.settings().clone());
-        config = config.auth(own.unwrap_or_default().api_key(key));
+        config.auth = Some(config.auth.unwrap_or_default().api_key(key));
     }
     let path = config.paths.first().or(config.sse_path.as_ref()).cloned().unwrap_or_default();
     let is_open = config.auth.is_none();

@@ -2,10 +2,9 @@
 
 use std::{io, time::Duration};
 
-use mcp_core::wire::unless;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::runtime::spawn;
+use crate::util::unless;
 
 /// Listens from now on. The future ends on SIGTERM or Ctrl-C.
 #[cfg(unix)]
@@ -48,7 +47,7 @@ pub(super) fn exit_when_overdue(patience: Duration) -> io::Result<Watch> {
         let _inside = handle.enter();
         termination()?
     };
-    spawn(&handle, async move {
+    handle.spawn(async move {
         signal.await;
         tokio::time::sleep(patience).await;
         tracing::warn!("handlers block every thread, so the process ends without them");

@@ -16,10 +16,10 @@ use std::{
 };
 
 use bytes::Bytes;
-use mcp_core::{IntoService, wire::lock};
+use mcp_core::IntoService;
 
 use self::streams::{Input, Originals, Output};
-use crate::{Driver, Lines, ServeError, Transport};
+use crate::{Driver, Lines, ServeError, Transport, util::lock};
 
 const USUAL_PIPE_BYTES: usize = 64 << 10;
 

@@ -14,8 +14,6 @@ use tokio::{
     sync::{mpsc, oneshot},
 };
 
-use crate::runtime::spawn_thread;
-
 const READ_CHUNK: usize = 64 << 10;
 const WRITE_CHUNK: usize = 1 << 20;
 
@@ -58,7 +56,7 @@ impl Threaded {
                 let _nobody_waits = outcome.send(step.take(&mut file));
             }
         };
-        spawn_thread(name, Box::new(work)).map(|()| threaded)
+        std::thread::Builder::new().name(name.to_owned()).spawn(work).map(|_| threaded)
     }
 
     fn start(&mut self, step: Step) -> io::Result<()> {

@@ -1,30 +1,24 @@
 //! What a client sees on the wire, with the server in the same process.
 
-mod arguments;
 mod authoring;
 mod cancellation;
-mod catalog;
-mod checked;
 #[cfg(all(feature = "connect", feature = "http", feature = "testing"))]
 mod client;
+#[path = "../../../mcp-core/tests/server/fixtures.rs"]
+#[allow(dead_code, reason = "the core's tests use the rest")]
 mod fixtures;
 #[cfg(feature = "http")]
 mod http;
-mod ignored;
 mod limits;
 #[cfg(feature = "http")]
 mod live;
 mod messages;
 #[cfg(feature = "http")]
 mod middleware;
-mod output;
-mod properties;
+#[path = "../../../mcp-core/tests/server/peer.rs"]
+mod peer;
 #[cfg(feature = "http")]
 mod quirks;
-mod results;
-mod schemas;
 mod spec;
-mod spread;
 mod streams;
 mod support;
-mod zoo;

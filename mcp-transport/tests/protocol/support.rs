@@ -1,43 +1,17 @@
-//! A client that writes raw JSON, so that no fault is hidden by sharing the server's types.
+//! Joins the raw JSON client of the core's tests to a transport.
 
-use std::{io, time::Duration};
+use std::io;
 
-use mcp_core::{
-    IntoService, Revision,
-    serde_json::{self, Value, json},
-};
+use mcp_core::{IntoService, Revision};
 use mcp_transport::{
-    Bytes, Driver, Transport,
+    Driver, Transport,
     memory::{self, MemoryTransport},
 };
 use tokio::task::JoinHandle;
 
-/// Only a hang takes this long.
-const PATIENCE: Duration = Duration::from_secs(60);
-
-/// Every revision, the newest first.
-pub fn revisions() -> impl Iterator<Item = Revision> {
-    Revision::ALL.iter().copied()
-}
-
-/// A connection to a server. Dropping it ends the server's input.
-pub struct Peer {
-    pub revision: Revision,
-    /// What the client declares, in `initialize` or with each stateless request.
-    pub capabilities: Value,
-    /// What the client calls itself.
-    pub name: &'static str,
-    wire: MemoryTransport,
-    serving: JoinHandle<io::Result<()>>,
-    last_id: u64,
-}
+pub use crate::peer::*;
 
 impl Peer {
-    /// Connects, and shakes hands if `revision` has a handshake.
-    pub async fn start(server: impl IntoService, revision: Revision) -> Self {
-        Self::connect(&Driver::new(server).unwrap(), revision).ready().await
-    }
-
     /// Connects, and sends nothing.
     pub fn connect(driver: &Driver, revision: Revision) -> Self {
         Self::over(revision, |theirs| driver.serve(theirs, std::future::pending()))
@@ -48,116 +22,42 @@ impl Peer {
     where
         S: Future<Output = io::Result<()>> + Send + 'static,
     {
-        let (wire, theirs) = memory::pair();
-        let serving = tokio::spawn(serve(theirs));
-        Self { revision, capabilities: json!({}), name: "peer", wire, serving, last_id: 0 }
-    }
-
-    /// Shakes hands if the revision has a handshake.
-    pub async fn ready(mut self) -> Self {
-        if !self.revision.is_stateless() {
-            assert_eq!(self.introduce().await["protocolVersion"], self.revision.as_str());
-            self.notify("notifications/initialized", json!({})).await;
-        }
-        self
-    }
-
-    /// The result of `initialize` or `server/discover`, whichever the revision has.
-    pub async fn introduce(&mut self) -> Value {
-        if self.revision.is_stateless() {
-            return self.result("server/discover", json!({})).await;
-        }
-        let params = json!({
-            "protocolVersion": self.revision.as_str(),
-            "capabilities": self.capabilities,
-            "clientInfo": self.client_info(),
-        });
-        self.result("initialize", params).await
-    }
-
-    /// A request with a fresh id, and with the `_meta` that the revision needs.
-    pub fn envelope(&mut self, method: &str, mut params: Value) -> Value {
-        if self.revision.is_stateless() {
-            let meta = &mut params["_meta"];
-            meta["io.modelcontextprotocol/protocolVersion"] = self.revision.as_str().into();
-            meta["io.modelcontextprotocol/clientCapabilities"] = self.capabilities.clone();
-            meta["io.modelcontextprotocol/clientInfo"] = self.client_info();
-        }
-        self.last_id += 1;
-        json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params })
-    }
-
-    /// Sends one frame as it is.
-    pub async fn send(&self, frame: impl Into<Bytes>) {
-        self.wire.send(vec![frame.into()]).await.unwrap();
-    }
-
-    pub async fn notify(&self, method: &str, params: Value) {
-        self.send(json!({ "jsonrpc": "2.0", "method": method, "params": params }).to_string()).await
-    }
-
-    /// Sends a request and gives its id, without waiting.
-    pub async fn begin(&mut self, method: &str, params: Value) -> Value {
-        let request = self.envelope(method, params);
-        self.send(request.to_string()).await;
-        request["id"].clone()
-    }
-
-    /// The next frame, or `None` once the server has closed its end.
-    pub async fn next_text(&self) -> Option<String> {
-        let frame = tokio::time::timeout(PATIENCE, self.wire.receive(usize::MAX)).await;
-        let frame = frame.expect("the server is silent").unwrap()?;
-        Some(String::from_utf8(frame.into()).unwrap())
-    }
-
-    /// The next message, of any kind.
-    pub async fn next(&self) -> Value {
-        serde_json::from_str(&self.next_text().await.expect("the server has closed")).unwrap()
-    }
-
-    /// The whole response to a request, which must be the next message.
-    pub async fn request(&mut self, method: &str, params: Value) -> Value {
-        let id = self.begin(method, params).await;
-        let response = self.next().await;
-        assert_eq!(response["id"], id, "{response}");
-        response
-    }
-
-    /// The result of a request that must not fail.
-    pub async fn result(&mut self, method: &str, params: Value) -> Value {
-        let mut response = self.request(method, params).await;
-        assert!(response.get("result").is_some(), "{response}");
-        response["result"].take()
-    }
-
-    /// The whole response to `tools/call`.
-    pub async fn call(&mut self, name: &str, arguments: Value) -> Value {
-        self.request("tools/call", json!({ "name": name, "arguments": arguments })).await
-    }
-
-    /// Ends the input, and gives all that the server still sends before it stops.
-    pub async fn finish(self) -> Vec<Value> {
-        self.wire.close().await.unwrap();
-        let mut rest = Vec::new();
-        while let Some(frame) = self.next_text().await {
-            rest.push(serde_json::from_str(&frame).unwrap());
-        }
-        self.serving.await.unwrap().unwrap();
-        rest
-    }
-
-    fn client_info(&self) -> Value {
-        json!({ "name": self.name, "version": "1" })
+        Self::new(Wire::over(serve), revision)
     }
 }
 
-/// A response in one line: a tool's `text`, `isError: text`, or `code: message`.
-pub fn outcome(response: &Value) -> String {
-    if let Some(error) = response.get("error") {
-        return format!("{}: {}", error["code"], error["message"].as_str().unwrap());
+/// Our end of a pair of channels, and the task that serves the other.
+pub struct Wire {
+    ours: MemoryTransport,
+    serving: JoinHandle<io::Result<()>>,
+}
+
+impl Wire {
+    pub fn to(server: impl IntoService) -> Self {
+        Self::over(|theirs| Driver::new(server).unwrap().serve(theirs, std::future::pending()))
     }
-    let result = &response["result"];
-    let text = result["content"][0]["text"].as_str();
-    let text = text.unwrap_or_else(|| panic!("no text in {response}"));
-    if result["isError"] == true { format!("isError: {text}") } else { text.to_owned() }
+
+    fn over<S>(serve: impl FnOnce(MemoryTransport) -> S) -> Self
+    where
+        S: Future<Output = io::Result<()>> + Send + 'static,
+    {
+        let (ours, theirs) = memory::pair();
+        Self { ours, serving: tokio::spawn(serve(theirs)) }
+    }
+
+    pub async fn send(&self, frame: Vec<u8>) {
+        self.ours.send(vec![frame.into()]).await.unwrap();
+    }
+
+    pub async fn receive(&self) -> Option<Vec<u8>> {
+        self.ours.receive(usize::MAX).await.unwrap().map(Vec::from)
+    }
+
+    pub async fn end_input(&self) {
+        self.ours.close().await.unwrap();
+    }
+
+    pub async fn served(self) {
+        self.serving.await.unwrap().unwrap();
+    }
 }

@@ -9,8 +9,8 @@ use super::{
 };
 use crate::{
     client::{Action, Client, ClientBuilder, Connect, Verdict, gate::Decide},
-    live::Hub,
-    sync::Watched,
+    server::subscriptions::Hub,
+    util::Watched,
 };
 
 /// Collects a [`Host`]'s servers and rules.

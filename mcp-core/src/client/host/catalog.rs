@@ -10,9 +10,11 @@ use super::{
 use crate::{
     backend::Topic,
     client::{ClientError, ClientState, Result, listed::Listed},
-    jsonrpc::RpcError,
-    model::{PromptInfo, ToolInfo},
-    text::{excerpt, suggest},
+    protocol::{
+        RpcError,
+        model::{PromptInfo, ToolInfo},
+    },
+    util::{excerpt, suggest},
 };
 
 /// An item that has its merged name, with the name that its server knows.

@@ -9,12 +9,14 @@ use std::{
 
 use super::{catalog::Merged, names::Naming, pace::Pace};
 use crate::{
-    Caller,
     backend::{Inbox, Signal, Topic},
-    client::{Client, ClientError, Result, listed::Listed, state::pause_for},
-    live::Hub,
-    model::*,
-    sync::{Watched, unless},
+    client::{
+        Client, ClientError, Result, connector::pause_for, listed::Listed, watch::Subscriber,
+    },
+    exchange::Caller,
+    protocol::model::*,
+    server::subscriptions::Hub,
+    util::{Watched, unless},
 };
 
 /// How long lists and calls wait for a server after it was started.
@@ -113,9 +115,9 @@ impl Member {
         hub: Arc<Hub>,
         closed: Arc<Watched<bool>>,
     ) -> Arc<Self> {
-        let runtime = client.inner().runtime.clone();
-        client.inner().watches.host.get_or_init(|| (hub.clone(), naming.prefix.clone()));
-        let waited_for_until = client.inner().clock.after(TIME_TO_START);
+        let runtime = client.core().runtime.clone();
+        client.core().watches.host.get_or_init(|| (hub.clone(), naming.prefix.clone()));
+        let waited_for_until = client.core().clock.after(TIME_TO_START);
         let member = Arc::new(Self {
             name,
             naming,
@@ -151,8 +153,8 @@ impl Member {
     /// Has a list fetched again if it is stale. The fetch runs whether or not the future is awaited,
     /// which ends with it or after a short time.
     pub(super) fn renew<'a>(&'a self, topic: &'a Topic) -> impl Future<Output = ()> + 'a {
-        let client = self.client.inner();
-        let (now, credentials) = (client.clock.elapsed(), client.credentials());
+        let client = self.client.core();
+        let (now, credentials) = (client.clock.elapsed(), client.connector.credentials());
         let deadline = self.lists.update(|lists| {
             let age = lists.ages.get(topic)?;
             let time = if age.credentials != credentials {
@@ -174,8 +176,8 @@ impl Member {
     }
 
     async fn wait_until(&self, deadline: Duration, is_ready: impl Fn(&Lists) -> bool) {
-        let runtime = &self.client.inner().runtime;
-        let left = self.client.inner().clock.until(deadline);
+        let runtime = &self.client.core().runtime;
+        let left = self.client.core().clock.until(deadline);
         if !left.is_zero() {
             let ready = self.lists.wait(|lists| is_ready(lists).then_some(()));
             let _in_time = unless(ready, runtime.sleep(left)).await;
@@ -183,10 +185,10 @@ impl Member {
     }
 
     async fn follow(&self, hub: &Hub) {
-        let client = self.client.inner();
-        let subscription = client.hub.subscribe(LISTS, &Caller::anonymous(), None);
+        let client = self.client.core();
+        let subscription = client.watches.hub.subscribe(LISTS, &Caller::anonymous(), None);
         // This also starts the server, and starts it again whenever it ends.
-        let watches = client.watch(&LISTS);
+        let watches = Subscriber(client).watch(&LISTS);
         for watch in &watches {
             let _the_lists_will_tell = watch.ready().await;
         }
@@ -259,14 +261,15 @@ impl Member {
 
     /// Fetches one list again, and says whether it is another now.
     async fn refresh(&self, topic: &Topic) -> Result<bool> {
-        let client = self.client.inner();
+        let client = self.client.core();
         for _ in 0..MOST_FETCHES {
             let offers = client.session().await?.server.capabilities.clone();
-            let mut age = Age { expires: Duration::MAX, credentials: client.credentials() };
+            let mut age =
+                Age { expires: Duration::MAX, credentials: client.connector.credentials() };
             let fetched = self.fetch(topic, &offers, &mut age).await;
             // Under one lock, so that no `renew` comes between the check, the age and the release.
             let outcome = self.lists.update(|lists| {
-                (client.credentials() == age.credentials)
+                (client.connector.credentials() == age.credentials)
                     .then(|| Ok(lists.store(topic, fetched?, age, client.clock.elapsed())))
             });
             if let Some(outcome) = outcome {
@@ -283,7 +286,7 @@ impl Member {
         age: &mut Age,
     ) -> Result<Listing> {
         // A page from the cache would not say how much of its time is left.
-        self.client.inner().invalidate(topic);
+        self.client.core().cache.invalidate(topic);
         Ok(match topic {
             Topic::Tools => {
                 let mut tools =
@@ -314,7 +317,7 @@ impl Member {
                 if !error.is_rate_limit() =>
             {
                 let (server, error) = (&self.name, error.to_string());
-                tracing::warn!(server, method = T::METHOD, error, "left out a list");
+                tracing::warn!(server, method = T::METHOD.name(), error, "left out a list");
                 Ok(Vec::new())
             }
             list => list,
@@ -333,7 +336,7 @@ impl Member {
         if !is_offered {
             return Ok(Vec::new());
         }
-        let (items, expires) = self.client.inner().whole_list().await?;
+        let (items, expires) = self.client.core().whole_list().await?;
         age.expires = age.expires.min(expires);
         Ok(items)
     }

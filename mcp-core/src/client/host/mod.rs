@@ -21,9 +21,15 @@ use super::{
     calls,
     listed::Listed,
     named,
-    watch::Watch,
+    watch::{Subscriber, Watch},
 };
-use crate::{Caller, backend::Topic, live::Hub, model::*, sync::Watched};
+use crate::{
+    backend::Topic,
+    exchange::Caller,
+    protocol::{Method, model::*},
+    server::subscriptions::Hub,
+    util::Watched,
+};
 
 /// One client for each of several servers, with one catalog and one gate. Clones share them.
 ///
@@ -137,7 +143,9 @@ impl Host {
                 _ => None,
             };
             watches.extend(
-                owned.into_iter().flat_map(|(member, topic)| member.client.inner().watch(&[topic])),
+                owned
+                    .into_iter()
+                    .flat_map(|(member, topic)| Subscriber(member.client.core()).watch(&[topic])),
             );
         }
         watches

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::runtime::Stopwatch;
+use crate::util::Stopwatch;
 
-const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
+const LONGEST_INTERVAL: Duration = Duration::from_secs(10);
 /// A fetch that ends within this time after its pause has followed closely.
 const CLOSE: Duration = Duration::from_secs(1);
 /// So many fetches in a row have no pause, so that an ordinary change shows at once.
@@ -31,8 +31,8 @@ impl Pace {
         self.in_a_row = if is_close { self.in_a_row.saturating_add(1) } else { 0 };
         self.pause = match self.in_a_row {
             ..BURST => Duration::ZERO,
-            _ if has_news => SHORTEST_PAUSE,
-            _ => (self.pause * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE),
+            _ if has_news => SHORTEST_INTERVAL,
+            _ => (self.pause * 2).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL),
         };
         if self.in_a_row == 2 * BURST {
             tracing::warn!(

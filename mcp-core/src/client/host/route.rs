@@ -4,22 +4,24 @@ use std::sync::Arc;
 
 use super::{Host, Member, member::Lists};
 use crate::{
-    RawJson,
     backend::Topic,
     client::{ClientError, Result},
-    jsonrpc::{Request, RpcError},
-    model::{PromptInfo, Reference, ToolInfo},
-    uri::normalize,
+    protocol::{
+        Method, Request, RpcError,
+        model::{PromptInfo, Reference, ToolInfo},
+    },
+    util::{RawJson, uri::normalize},
 };
 
 impl Host {
     /// Finds the server, and puts the name that it knows into `request`.
     pub(in crate::client) async fn route(&self, request: &mut Request) -> Result<&Arc<Member>> {
+        let method = Method::of(request);
         let (params, refused) = (&mut request.params, ClientError::Protocol);
-        match &*request.method {
-            "tools/call" | "prompts/get" => {
+        match method {
+            Some(Method::CallTool | Method::GetPrompt) => {
                 let name: String = params.require("name").map_err(refused)?;
-                let (member, name) = if request.method == "tools/call" {
+                let (member, name) = if method == Some(Method::CallTool) {
                     self.owner_by_name::<ToolInfo>(&name).await?
                 } else {
                     self.owner_by_name::<PromptInfo>(&name).await?
@@ -27,10 +29,10 @@ impl Host {
                 params.insert("name", RawJson::of(&name));
                 Ok(member)
             }
-            "resources/read" => {
+            Some(Method::ReadResource) => {
                 self.owner_of(&params.require::<String>("uri").map_err(refused)?).await
             }
-            "completion/complete" => match params.require("ref").map_err(refused)? {
+            Some(Method::Complete) => match params.require("ref").map_err(refused)? {
                 Reference::Resource(template) => self.owner_of(&template.uri).await,
                 Reference::Prompt(mut prompt) => {
                     let (member, name) = self.owner_by_name::<PromptInfo>(&prompt.name).await?;
@@ -39,7 +41,7 @@ impl Host {
                     Ok(member)
                 }
             },
-            method => Err(refused(RpcError::method_not_found(method))),
+            _ => Err(refused(RpcError::method_not_found(&request.method))),
         }
     }
 

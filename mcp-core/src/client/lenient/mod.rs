@@ -12,11 +12,11 @@ use serde::de::DeserializeOwned;
 use self::outlines::block_outline;
 use super::{ClientError, Result};
 use crate::{
-    RawJson,
-    arguments::as_integer,
-    json::{Members, items, object, reason, unquote},
-    model::Content,
-    text::excerpt,
+    protocol::model::Content,
+    util::{
+        RawJson, excerpt,
+        json::{Members, as_integer, items, object, reason, unquote},
+    },
 };
 
 /// How the text begins that stands in for a content block which cannot be read.

@@ -6,7 +6,7 @@ use super::{
     Lenient, Outline,
     Part::{self, Block, Failure, List, Object, Text},
 };
-use crate::{json::reason, model::*};
+use crate::{protocol::model::*, util::json::reason};
 
 const ICONS: (&str, Part) = ("icons", List(&Object(&outline::<Icon>(r#"{"src":""}"#, &[]))));
 const ANNOTATIONS: (&str, Part) = ("annotations", Object(&outline::<Annotations>("{}", &[])));

@@ -5,24 +5,22 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Inner,
+    ProxyCore,
     lists::PageRequest,
     parked::Running,
     results::{internal, reply},
 };
 use crate::{
-    Context, RawJson, Reply,
-    ask::{Binding, foreign_state},
     client::{
         Client, RemoteTask, Result,
         call::{Callee, Options, read_result},
         relay::Relay,
         rounds::{is_tool_error, result_type},
     },
-    jsonrpc::{Params, Request, RpcError},
-    model::*,
-    observe::Found,
-    wire::mirrored_name,
+    protocol::{Method, Params, Reply, Request, RpcError, headers::mirrored_name, model::*},
+    server::elicitation::{Binding, foreign_state},
+    service::{Context, telemetry::Found},
+    util::RawJson,
 };
 
 /// How many more copies of a request there are while its server has not read it.
@@ -59,7 +57,7 @@ pub(super) fn passing_through(request: &Request, cx: &Context) -> Options {
     }
 }
 
-impl Inner {
+impl ProxyCore {
     pub(super) async fn forward(&self, mut request: Request, cx: &Context) -> Result<Reply> {
         // A server that goes by the method alone would take it as a notice about another's call.
         if request.method.starts_with("notifications/") {
@@ -67,7 +65,7 @@ impl Inner {
         }
         strip_meta(&mut request.params);
         // A request for an experimental task of 2025-11-25, which the proxy does not offer.
-        if request.method == "tools/call" {
+        if request.is(Method::CallTool) {
             request.params.remove("task");
         }
         let (method, subject) =
@@ -86,17 +84,20 @@ impl Inner {
         let (client, prefix) = self.upstream.route(&mut request).await?;
         let _share =
             self.servers.admit(&self.upstream, client, (1 + COPIES) * cx.exchange.size, cx)?;
-        let tool = mirrored_name(&request).filter(|_| method == "tools/call").map(String::from);
+        let tool =
+            mirrored_name(&request).filter(|_| method == Method::CallTool.name()).map(String::from);
         if let Some(tool) = &tool {
             check_headers(client, tool, arguments.as_ref(), cx).await?;
         }
         // A host routes only the names that its servers have listed.
         let is_routed = matches!(self.upstream, Callee::Host(_));
         match &tool {
-            Some(tool) if is_routed || client.inner().known_tool(tool).is_some() => {
+            Some(tool) if is_routed || client.core().cache.known_tool(tool).is_some() => {
                 cx.found(Found::Tool, &subject)
             }
-            None if is_routed && method == "prompts/get" => cx.found(Found::Prompt, &subject),
+            None if is_routed && method == Method::GetPrompt.name() => {
+                cx.found(Found::Prompt, &subject)
+            }
             _ => {}
         }
 
@@ -108,8 +109,8 @@ impl Inner {
         request.params.remove("requestState");
         let seal = |state: State| self.keys.seal(&state, &binding(), cx).map_err(internal);
         let passes_through = cx.revision().is_stateless()
-            && client.inner().settings.gate.is_none()
-            && client.inner().session().await?.server.revision.is_stateless();
+            && client.core().settings.gate.is_none()
+            && client.core().session().await?.server.revision.is_stateless();
         let page = PageRequest::of(&request, client);
         let running = match state {
             Some(State::Parked(id)) => self.parking.resume(
@@ -121,7 +122,7 @@ impl Inner {
                 if let Some(State::Upstream(state)) = state {
                     request.params.insert("requestState", RawJson::of(&state));
                 }
-                let result = client.inner().send(&request, &passing_through(&request, cx)).await;
+                let result = client.core().send(&request, &passing_through(&request, cx)).await;
                 return match result
                     .as_ref()
                     .ok()
@@ -164,7 +165,7 @@ fn start(client: Client, mut request: Request, cx: &Context) -> Running {
     let call = Box::pin(async move {
         let _end = end;
         let outcome = async {
-            let started = client.inner().start(request, &options).await?;
+            let started = client.core().start(request, &options).await?;
             RemoteTask { client, started, options, read: |result| Ok(result.clone()) }
                 .wait_or_cancel()
                 .await
@@ -203,12 +204,12 @@ async fn check_headers(
     arguments: Option<&RawJson>,
     cx: &Context,
 ) -> Result<()> {
-    let Some(headers) = &cx.exchange.param_headers else { return Ok(()) };
-    if client.inner().known_tool(tool).is_none() {
-        client.inner().learn_tools().await?;
+    let Some(head) = &cx.exchange.mirroring_head else { return Ok(()) };
+    if client.core().cache.known_tool(tool).is_none() {
+        client.core().learn_tools().await?;
     }
-    for mirror in client.inner().known_tool(tool).iter().flat_map(|tool| &tool.mirrors) {
-        mirror.check(headers, arguments.map_or("{}", RawJson::as_str))?;
+    for mirror in client.core().cache.known_tool(tool).iter().flat_map(|tool| &tool.mirrors) {
+        mirror.check(&head.headers, arguments.map_or("{}", RawJson::as_str))?;
     }
     Ok(())
 }

@@ -4,16 +4,18 @@ use std::collections::HashSet;
 
 use super::{forward::passing_through, results::unsigned};
 use crate::{
-    Context, RawJson, Reply, ResultMessage,
     client::{
         Client, Result,
         cache::{ListAge, time_to_live},
         lenient::{self, Lenient},
         listed::{Listed, PageReader, next_cursor},
     },
-    json::{Members, object},
-    jsonrpc::{Params, Request},
-    model::*,
+    protocol::{Method, Params, Reply, Request, ResultMessage, model::*},
+    service::Context,
+    util::{
+        RawJson,
+        json::{Members, object},
+    },
 };
 
 /// What is known of a request for a page before it goes to the server.
@@ -31,9 +33,9 @@ impl PageRequest {
             ResourceInfo::METHOD,
             ResourceTemplateInfo::METHOD,
         ];
-        methods.contains(&&*request.method).then(|| Self {
+        methods.iter().any(|method| request.is(*method)).then(|| Self {
             cursor: request.params.get("cursor").ok().flatten(),
-            tools_generation: client.inner().tools_generation(),
+            tools_generation: client.core().current_cache().tools_generation(),
         })
     }
 
@@ -44,12 +46,14 @@ impl PageRequest {
         client: &Client,
         cx: &Context,
     ) -> Result<Reply> {
-        match method {
-            ToolInfo::METHOD => self.page::<ToolInfo, ListToolsResult>(result, client, cx).await,
-            PromptInfo::METHOD => {
+        match Method::parse(method) {
+            Some(ToolInfo::METHOD) => {
+                self.page::<ToolInfo, ListToolsResult>(result, client, cx).await
+            }
+            Some(PromptInfo::METHOD) => {
                 self.page::<PromptInfo, ListPromptsResult>(result, client, cx).await
             }
-            ResourceInfo::METHOD => {
+            Some(ResourceInfo::METHOD) => {
                 self.page::<ResourceInfo, ListResourcesResult>(result, client, cx).await
             }
             _ => {
@@ -73,9 +77,9 @@ impl PageRequest {
         if cursor.take_if(|next| Some(&**next) == self.cursor.as_deref()).is_some() {
             keys = first_keys::<T>(client, cx).await.unwrap_or_default();
         }
-        let client = client.inner();
+        let client = client.core();
         let age = ListAge { generation: self.tools_generation, ttl: time_to_live(&page) };
-        let has_headers = cx.exchange.param_headers.is_some() || client.sends_headers();
+        let has_headers = cx.exchange.mirroring_head.is_some() || client.connector.sends_headers();
         let items = PageReader::new(&client.settings.limits).read::<T>(result)?.into_iter();
         let mut items: Vec<T> = items.filter_map(|item| client.readable(item)).collect();
         items.retain_mut(|item| client.admit(item, &mut keys, age, has_headers));
@@ -91,8 +95,8 @@ impl PageRequest {
 
 async fn first_keys<T: Listed>(client: &Client, cx: &Context) -> Option<HashSet<String>> {
     let request = Request::new(0, T::METHOD, Params::default());
-    let result = client.inner().send(&request, &passing_through(&request, cx)).await.ok()?;
-    let items = PageReader::new(&client.inner().settings.limits).read::<T>(&result).ok()?;
+    let result = client.core().send(&request, &passing_through(&request, cx)).await.ok()?;
+    let items = PageReader::new(&client.core().settings.limits).read::<T>(&result).ok()?;
     Some(items.iter().flatten().map(|item| item.key().to_owned()).collect())
 }
 

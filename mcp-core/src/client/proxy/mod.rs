@@ -21,12 +21,11 @@ use self::{
 };
 use super::{Client, Host, Result, ServerInfo, call::Callee};
 use crate::{
-    BuildError, Context, IntoService, RawJson, Reply, Revision, Service,
-    ask::Keys,
     backend::Backend,
-    jsonrpc::{Notification, Request, RpcError},
-    live::listen,
-    model::*,
+    protocol::{Capability, Method, Notification, Reply, Request, Revision, RpcError, model::*},
+    server::{elicitation::Keys, subscriptions::listen},
+    service::{Context, IntoService, Service, is_from_wrapper, serve_wrapper},
+    util::{BuildError, RawJson},
 };
 
 /// Serves what a [`Client`] or a [`Host`] reaches, on any transport and revision.
@@ -39,7 +38,7 @@ use crate::{
 /// questions, states and tasks are that caller's alone. A call that waits for a stateless caller's
 /// answer stays in this process's memory, unless its server is stateless too and there is no gate.
 #[derive(Clone)]
-pub struct Proxy(Arc<Inner>);
+pub struct Proxy(Arc<ProxyCore>);
 
 /// Sets up a [`Proxy`]. It can be served as it is, which builds it.
 #[must_use]
@@ -48,7 +47,7 @@ pub struct ProxyBuilder {
     keys: Option<String>,
 }
 
-struct Inner {
+struct ProxyCore {
     upstream: Callee,
     keys: Keys,
     parking: Arc<Parking>,
@@ -82,7 +81,7 @@ impl ProxyBuilder {
     pub fn build(self) -> Result<Proxy, BuildError> {
         let (upstream, keys) = (self.upstream, Keys::new(self.keys)?);
         let (parking, servers) = Default::default();
-        Ok(Proxy(Arc::new(Inner { upstream, keys, parking, servers })))
+        Ok(Proxy(Arc::new(ProxyCore { upstream, keys, parking, servers })))
     }
 }
 
@@ -95,19 +94,22 @@ impl IntoService for ProxyBuilder {
 #[async_trait]
 impl Service for Proxy {
     async fn call(&self, request: Request, cx: Context) -> Result<Reply, RpcError> {
+        if is_from_wrapper(&request, &cx) {
+            return serve_wrapper(self, request, cx).await;
+        }
         let (proxy, params) = (&*self.0, &request.params);
-        match &*request.method {
-            "ping" => return Ok(EmptyResult::new().into()),
-            "logging/setLevel" => {
+        match Method::of(&request) {
+            Some(Method::Ping) => return Ok(EmptyResult::new().into()),
+            Some(Method::SetLogLevel) => {
                 return cx.set_log_level(params.require("level")?).await;
             }
-            "resources/unsubscribe" => {
+            Some(Method::Unsubscribe) => {
                 return cx.unsubscribe(params.require("uri")?).await;
             }
             _ => {}
         }
         proxy.require_task_scopes(&request, &cx)?;
-        let is_call = request.method == "tools/call";
+        let is_call = request.is(Method::CallTool);
         let served = async {
             let (identity, face) = proxy.face(cx.revision()).await?;
             let signature = Arc::new(RawJson::of(&identity));
@@ -125,6 +127,10 @@ impl Service for Proxy {
         ))
     }
 
+    fn scopes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     async fn notify(&self, mut notification: Notification, _: Context) {
         let is_about_this_hop =
             matches!(&*notification.method, "notifications/initialized" | "notifications/progress");
@@ -137,11 +143,11 @@ impl Service for Proxy {
     }
 }
 
-impl Inner {
+impl ProxyCore {
     /// What the proxy says about itself to a caller on `revision`.
     async fn face(&self, revision: Revision) -> Result<(Implementation, ServerInfo)> {
         let (mut face, own) = match &self.upstream {
-            Callee::Client(client) => (client.server_info().await?, &client.inner().settings.info),
+            Callee::Client(client) => (client.server_info().await?, &client.core().settings.info),
             Callee::Host(host) => {
                 let live = json!({ "listChanged": true });
                 let mut capabilities =
@@ -186,43 +192,44 @@ impl Inner {
         cx: &Context,
     ) -> Result<Reply> {
         let ServerInfo { capabilities, instructions, .. } = face;
-        Ok(match (&*request.method, &self.upstream) {
-            ("initialize", _) => InitializeResult {
+        // 2025-11-25 has two more, for its experimental tasks.
+        let is_about_tasks = matches!(&*request.method, "tasks/list" | "tasks/result")
+            || Method::of(&request).is_some_and(|method| method.capability() == Capability::Tasks);
+        Ok(match (Method::of(&request), &self.upstream) {
+            (Some(Method::Initialize), _) => InitializeResult {
                 instructions,
                 ..InitializeResult::new(cx.revision().as_str(), capabilities, identity)
             }
             .into(),
-            ("server/discover", _) => DiscoverResult {
+            (Some(Method::Discover), _) => DiscoverResult {
                 instructions,
                 ..DiscoverResult::new(Revision::names(), capabilities)
             }
             .into(),
-            ("subscriptions/listen", _) => {
+            (Some(Method::Listen), _) => {
                 listen(&Offered(self, capabilities), &request.params, cx).await?
             }
-            ("resources/subscribe", _) => {
+            (Some(Method::Subscribe), _) => {
                 Offered(self, capabilities).subscribe(&request.params, cx).await?
             }
-            ("tasks/get" | "tasks/update" | "tasks/cancel", _)
+            (Some(Method::GetTask | Method::UpdateTask | Method::CancelTask), _)
                 if capabilities.has(TASKS_CAPABILITY) =>
             {
                 self.forward_task(request, cx).await?
             }
-            ("tasks/get" | "tasks/update" | "tasks/cancel" | "tasks/list" | "tasks/result", _) => {
-                Err(RpcError::method_not_found(&request.method))?
-            }
-            ("tools/list", Callee::Host(host)) => {
+            _ if is_about_tasks => Err(RpcError::method_not_found(&request.method))?,
+            (Some(Method::ListTools), Callee::Host(host)) => {
                 let mut tools = host.tools().await;
                 tools.iter_mut().for_each(lists::complete_schema);
                 ListToolsResult::new(tools).into()
             }
-            ("prompts/list", Callee::Host(host)) => {
+            (Some(Method::ListPrompts), Callee::Host(host)) => {
                 ListPromptsResult::new(host.prompts().await).into()
             }
-            ("resources/list", Callee::Host(host)) => {
+            (Some(Method::ListResources), Callee::Host(host)) => {
                 ListResourcesResult::new(host.resources().await).into()
             }
-            ("resources/templates/list", Callee::Host(host)) => {
+            (Some(Method::ListResourceTemplates), Callee::Host(host)) => {
                 ListResourceTemplatesResult::new(host.resource_templates().await).into()
             }
             _ => self.forward(request, cx).await?,

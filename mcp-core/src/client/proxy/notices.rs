@@ -4,40 +4,39 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Inner, results::refusal};
+use super::{ProxyCore, results::refusal};
 use crate::{
-    Context, Reply,
     backend::Topic,
     client::{
         Result,
         call::{Callee, read_result},
-        watch::is_offered,
+        watch::{Subscriber, is_offered},
     },
-    jsonrpc::{Params, Request, RpcError},
-    live::{Guard, Hub, Notices},
-    middleware::ResultChanges,
-    model::*,
+    exchange::UpstreamGuard,
+    protocol::{Method, Params, Reply, Request, RpcError, model::*},
+    server::subscriptions::{Hub, NotificationSource},
+    service::{Context, middleware::ResultChanges},
 };
 
 /// A proxy with the capabilities that it has declared.
-pub(super) struct Offered<'a>(pub &'a Inner, pub ServerCapabilities);
+pub(super) struct Offered<'a>(pub &'a ProxyCore, pub ServerCapabilities);
 
 impl Offered<'_> {
     pub async fn subscribe(&self, params: &Params, cx: &Context) -> Result<Reply, RpcError> {
         let uri: String = params.require("uri")?;
         let topic = Topic::Resource(uri.clone());
         if !self.can_send(&topic) {
-            return Err(RpcError::method_not_found("resources/subscribe"));
+            return Err(RpcError::method_not_found(Method::Subscribe.name()));
         }
         cx.subscribe(uri, self.watch(&[topic], cx).await?).await
     }
 }
 
 #[async_trait]
-impl Notices for Offered<'_> {
+impl NotificationSource for Offered<'_> {
     fn hub(&self) -> &Arc<Hub> {
         match &self.0.upstream {
-            Callee::Client(client) => &client.inner().hub,
+            Callee::Client(client) => &client.core().watches.hub,
             Callee::Host(host) => &host.0.hub,
         }
     }
@@ -53,7 +52,7 @@ impl Notices for Offered<'_> {
     }
 
     async fn task(&self, id: &str, cx: &Context) -> Result<Option<TaskInfo>, RpcError> {
-        let request = Request::new(0, "tasks/get", Params::of(&TaskParams::new(id)));
+        let request = Request::new(0, Method::GetTask, Params::of(&TaskParams::new(id)));
         match self
             .0
             .send_for_task(request, cx)
@@ -70,9 +69,9 @@ impl Notices for Offered<'_> {
         }
     }
 
-    async fn watch(&self, topics: &[Topic], cx: &Context) -> Result<Guard, RpcError> {
+    async fn watch(&self, topics: &[Topic], cx: &Context) -> Result<UpstreamGuard, RpcError> {
         let watches = match &self.0.upstream {
-            Callee::Client(client) => client.inner().watch(topics),
+            Callee::Client(client) => Subscriber(client.core()).watch(topics),
             Callee::Host(host) => host.watch(topics).await,
         };
         for watch in &watches {

@@ -7,14 +7,12 @@ use std::{
 
 use super::results::internal;
 use crate::{
-    BoxFuture, Cancellation, Context, RawJson,
-    ask::refuse_state,
     client::{Result, relay::Relay},
-    jsonrpc::RpcError,
-    model::InputRequest,
-    observe::at_limit,
-    sync::{lock, unless},
-    wire::{Quota, Share},
+    exchange::{Quota, Share},
+    protocol::{RpcError, model::InputRequest},
+    server::elicitation::refuse_state,
+    service::Context,
+    util::{BoxFuture, Cancellation, RawJson, at_limit, lock, unless},
 };
 
 /// A call that is under way at the server. Dropping it cancels it there.

@@ -4,11 +4,10 @@ use std::fmt::Display;
 
 use super::lists::PageRequest;
 use crate::{
-    Context, RawJson, Reply, ResultMessage,
     client::{Client, ClientError, Result, call::read_result, lenient::Lenient},
-    jsonrpc::RpcError,
-    model::*,
-    revision::wrap_output,
+    protocol::{Method, Reply, ResultMessage, RpcError, model::*, revision::wrap_output},
+    service::Context,
+    util::RawJson,
 };
 
 /// Only 2025-11-25 has this code, and later revisions forbid it.
@@ -44,18 +43,18 @@ pub(super) async fn reply(
     if let Some(page) = page {
         return page.reply(method, &result, client, cx).await;
     }
-    match method {
-        "tools/call" => {
+    match Method::parse(method) {
+        Some(Method::CallTool) => {
             let (mut result, tool) =
-                (read_result(&result)?, tool.and_then(|tool| client.inner().known_tool(tool)));
+                (read_result(&result)?, tool.and_then(|tool| client.core().cache.known_tool(tool)));
             if let Some(schema) = tool.as_ref().and_then(|tool| tool.output_schema.as_ref()) {
                 wrap_output(&mut result, schema, cx.revision());
             }
             Ok(unsigned(result))
         }
-        "prompts/get" => typed::<GetPromptResult>(&result),
-        "completion/complete" => typed::<CompleteResult>(&result),
-        "resources/read" => typed::<ReadResourceResult>(&result),
+        Some(Method::GetPrompt) => typed::<GetPromptResult>(&result),
+        Some(Method::Complete) => typed::<CompleteResult>(&result),
+        Some(Method::ReadResource) => typed::<ReadResourceResult>(&result),
         _ => typed::<EmptyResult>(&result),
     }
 }
@@ -63,7 +62,7 @@ pub(super) async fn reply(
 /// A server's errors, as a caller of the other era expects them.
 fn fit_error(method: &str, error: RpcError, cx: &Context) -> Result<Reply> {
     let names_a_resource = error.data.as_ref().is_some_and(|data| data.get("uri").is_some());
-    Ok(match (method, error.code) {
+    Ok(match (Method::parse(method), error.code) {
         (_, RpcError::HEADER_MISMATCH | RpcError::UNSUPPORTED_VERSION) => {
             return Err(internal(format_args!("The server behind this proxy refused it: {error}")));
         }
@@ -71,14 +70,20 @@ fn fit_error(method: &str, error: RpcError, cx: &Context) -> Result<Reply> {
             return Err(RpcError { code: RpcError::INTERNAL_ERROR, ..error }.into());
         }
         _ if cx.revision().is_stateless() => return Err(error.into()),
-        ("tools/call", RpcError::MISSING_CAPABILITY) => CallToolResult::error(error.message).into(),
-        ("tools/list", RpcError::METHOD_NOT_FOUND) => ListToolsResult::new([]).into(),
-        ("prompts/list", RpcError::METHOD_NOT_FOUND) => ListPromptsResult::new([]).into(),
-        ("resources/list", RpcError::METHOD_NOT_FOUND) => ListResourcesResult::new([]).into(),
-        ("resources/templates/list", RpcError::METHOD_NOT_FOUND) => {
+        (Some(Method::CallTool), RpcError::MISSING_CAPABILITY) => {
+            CallToolResult::error(error.message).into()
+        }
+        (Some(Method::ListTools), RpcError::METHOD_NOT_FOUND) => ListToolsResult::new([]).into(),
+        (Some(Method::ListPrompts), RpcError::METHOD_NOT_FOUND) => {
+            ListPromptsResult::new([]).into()
+        }
+        (Some(Method::ListResources), RpcError::METHOD_NOT_FOUND) => {
+            ListResourcesResult::new([]).into()
+        }
+        (Some(Method::ListResourceTemplates), RpcError::METHOD_NOT_FOUND) => {
             ListResourceTemplatesResult::new([]).into()
         }
-        ("resources/read", RpcError::INVALID_PARAMS) if names_a_resource => {
+        (Some(Method::ReadResource), RpcError::INVALID_PARAMS) if names_a_resource => {
             return Err(RpcError { code: RpcError::RESOURCE_NOT_FOUND, ..error }.into());
         }
         _ => return Err(error.into()),

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use crate::{
-    Caller, Context,
     client::{Client, call::Callee},
-    jsonrpc::RpcError,
-    wire::{Quota, Share},
+    exchange::{Caller, Quota, Share},
+    protocol::RpcError,
+    service::Context,
 };
 
 /// What each server has of the proxy's limits. It gets the share that a known caller would.
@@ -36,7 +36,7 @@ impl ServerShares {
         if !matches!(upstream, Callee::Host(host) if host.0.members.len() > 1) {
             return Ok(None);
         }
-        let name = client.inner().settings.origin.server_name().unwrap_or_default();
+        let name = client.core().settings.origin.server_name().unwrap_or_default();
         let take = |quota: &Arc<Quota>, limit, amount| {
             quota.share(limit, &Caller::new(name)).with(amount).map_err(|_| {
                 let message = format!(
@@ -46,7 +46,7 @@ impl ServerShares {
                 RpcError::new(RpcError::BUSY, message)
             })
         };
-        let call = take(&self.calls, cx.exchange.endpoint.most_calls, 1)?;
+        let call = take(&self.calls, cx.exchange.endpoint.most_calls(), 1)?;
         Ok(Some([call, take(&self.bytes, cx.limits().held_bytes, bytes)?]))
     }
 }

@@ -3,23 +3,19 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Inner,
+    ProxyCore,
     forward::{passing_through, strip_meta},
     results::{internal, unsigned},
 };
 use crate::{
-    Context, RawJson, Reply,
-    ask::Binding,
     client::{
         Client, Result,
         call::{Callee, read_result},
     },
-    jsonrpc::{Request, RpcError},
-    live::asked_for,
-    middleware::ResultChanges,
-    model::*,
-    revision::Abilities,
-    text::excerpt,
+    protocol::{Method, Reply, Request, RpcError, model::*},
+    server::{elicitation::Binding, subscriptions::asked_for},
+    service::{Context, middleware::ResultChanges},
+    util::{RawJson, excerpt},
 };
 
 /// What the proxy seals into a task's id.
@@ -34,10 +30,10 @@ pub(super) struct Origin {
 }
 
 fn binding(cx: &Context) -> Binding {
-    Binding::new("proxy", "tasks/get", "", "{}", cx)
+    Binding::new("proxy", Method::GetTask.name(), "", "{}", cx)
 }
 
-impl Inner {
+impl ProxyCore {
     pub(super) fn own_task(&self, task: TaskInfo, prefix: &str, cx: &Context) -> Result<Reply> {
         let task = ResultChanges::apply_to_task(task, cx)?;
         let scopes = cx.exchange.scopes_used();
@@ -66,11 +62,11 @@ impl Inner {
         cx: &Context,
     ) -> Result<(), RpcError> {
         // What is wrong with the request in other ways is reported where it is served.
-        let ids = match &*request.method {
-            "tasks/get" | "tasks/update" | "tasks/cancel" => {
+        let ids = match Method::of(request) {
+            Some(Method::GetTask | Method::UpdateTask | Method::CancelTask) => {
                 request.params.require("taskId").ok().map(|id: String| vec![id])
             }
-            "subscriptions/listen" => {
+            Some(Method::Listen) => {
                 asked_for(&request.params, cx).ok().and_then(|filter| filter.task_ids)
             }
             _ => None,
@@ -80,7 +76,7 @@ impl Inner {
     }
 
     pub(super) async fn forward_task(&self, request: Request, cx: &Context) -> Result<Reply> {
-        let is_get = request.method == "tasks/get";
+        let is_get = request.is(Method::GetTask);
         let (id, result) = self.send_for_task(request, cx).await?;
         Ok(if is_get {
             unsigned(TaskInfo {
@@ -98,7 +94,7 @@ impl Inner {
         mut request: Request,
         cx: &Context,
     ) -> Result<(String, RawJson)> {
-        if !Abilities::of(cx).has_tasks() {
+        if !cx.declared_capabilities().has_tasks() {
             return Err(RpcError::missing_capability(TASKS_CAPABILITY).into());
         }
         let id: String = request.params.require("taskId")?;
@@ -111,6 +107,6 @@ impl Inner {
         let (client, origin) = self.origin(&id, cx).ok_or_else(unknown)?;
         strip_meta(&mut request.params);
         request.params.insert("taskId", RawJson::of(&origin.id));
-        Ok((id, client.inner().send(&request, &passing_through(&request, cx)).await?))
+        Ok((id, client.core().send(&request, &passing_through(&request, cx)).await?))
     }
 }

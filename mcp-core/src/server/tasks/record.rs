@@ -8,9 +8,12 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Caller, RawJson,
-    jsonrpc::RpcError,
-    model::{InputRequest, TaskInfo, TaskStatus},
+    exchange::Caller,
+    protocol::{
+        RpcError,
+        model::{InputRequest, TaskInfo, TaskStatus},
+    },
+    util::RawJson,
 };
 
 /// How long after its last sign of life a task counts as lost.

@@ -2,26 +2,21 @@
 
 use std::{future::pending, sync::Arc, time::Duration};
 
+use futures_lite::future::or;
+use futures_util::FutureExt;
 use tracing::Instrument;
 
 use super::{
-    key,
+    TaskManager,
+    manager::key,
     record::{LEASE, Record},
 };
 use crate::{
-    Ask, Context, RawJson, Reply,
-    ask::Phase,
     backend::{Backend, Signal, Topic},
-    jsonrpc::RpcError,
-    live::{Notices, Subscription},
-    middleware::{self, ResultChanges},
-    model::TaskStatus,
-    server::{
-        Inner,
-        calls::{Target, guarded, within},
-        rounds::Work,
-    },
-    sync::{caught, unless},
+    protocol::{Reply, RpcError, model::TaskStatus},
+    server::{Ask, elicitation::Phase, subscriptions::Subscription},
+    service::{Context, middleware::ConcurrencyPermit},
+    util::{BoxFuture, RawJson, catch_panic, unless},
 };
 
 /// How often a running task renews its lease.
@@ -31,7 +26,7 @@ const WRITE_PAUSE: Duration = Duration::from_millis(100);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 struct Runner {
-    server: Arc<Inner>,
+    manager: Arc<TaskManager>,
     id: String,
     ask: Ask,
     cx: Context,
@@ -39,19 +34,30 @@ struct Runner {
     record: Record,
 }
 
-impl Inner {
+/// The rest of a call, up to its result as JSON.
+type Work = BoxFuture<'static, Result<RawJson, RpcError>>;
+
+/// Why a task's handler is stopped.
+enum Interruption {
+    Shutdown,
+    /// A client has cancelled the task, or another replica has failed it.
+    EndedElsewhere,
+    OutOfTime,
+}
+
+impl TaskManager {
     /// Stores a task for `work`, and sets it going.
-    pub(in crate::server) async fn start_task(
+    pub async fn start(
         self: &Arc<Self>,
-        target: &Target,
         work: Work,
+        ask: Ask,
         cx: &Context,
     ) -> Result<Reply, RpcError> {
         let runtime = cx.runtime().clone();
         let id = cx
             .random_id()
             .map_err(|error| RpcError::internal(format!("No random numbers: {error}.")))?;
-        let (held, place) = (cx.hold(cx.exchange.size)?, self.tasks.admit(id.clone(), cx)?);
+        let (held, place) = (cx.hold(cx.exchange.size)?, self.table.admit(id.clone(), cx)?);
         let (now, owner) = (runtime.millis(), cx.caller().key().map(String::from));
         let record = Record {
             owner,
@@ -60,22 +66,20 @@ impl Inner {
             expires: runtime.millis_in(cx.limits().task_time),
             ..Record::default()
         };
-        let signals = self.hub().subscribe([Topic::Task(id.clone())], cx.caller(), None);
-        let mut runner =
-            Runner { server: self.clone(), id, ask: work.ask.clone(), cx: cx.clone(), record };
+        let signals = self.notifier.hub().subscribe([Topic::Task(id.clone())], cx.caller(), None);
+        let mut runner = Runner { manager: self.clone(), id, ask, cx: cx.clone(), record };
         runner.store(|_| {}).await?;
         runner.ask.0.round.update(|round| round.phase = Phase::Task);
 
         let mut info = runner.record.clone().into_info(&runner.id);
         info.extra.insert("resultType".to_owned(), "task".into());
-        let (target, backend) = (target.clone(), self.backend(cx).clone());
+        let backend = self.backend(cx).clone();
         // Boxed, so that its room is given back long before the result expires.
-        let running =
-            Box::pin(runner.run(target, work, signals).instrument(tracing::Span::current()));
-        let among_calls = middleware::Place::of(cx);
+        let running = Box::pin(runner.run(work, signals).instrument(tracing::Span::current()));
+        let permit = ConcurrencyPermit::of(cx);
         cx.runtime().spawn(Box::pin(async move {
             let life = running.await;
-            drop((held, among_calls));
+            drop((held, permit));
             place.stop_running();
             let _either = unless(runtime.sleep(life), place.evicted.cancelled()).await;
             Box::pin(forget(&backend, &place.id)).await;
@@ -94,65 +98,43 @@ async fn forget(backend: &Backend, id: &str) {
 }
 
 impl Runner {
-    /// Gives the time for which the record is kept after that.
-    fn run(
-        mut self,
-        target: Target,
-        mut work: Work,
-        signals: Subscription,
-    ) -> impl Future<Output = Duration> {
-        let (server, ask, cx) = (self.server.clone(), self.ask.clone(), self.cx.clone());
+    /// Returns the time for which the record is kept after the task has ended.
+    fn run(mut self, work: Work, signals: Subscription) -> impl Future<Output = Duration> {
+        let (ask, cx) = (self.ask.clone(), self.cx.clone());
+        // Counted before the first poll, so that a shutdown cannot miss it.
         let mut background = Some(cx.exchange.endpoint.background());
         async move {
             let (runtime, endpoint) = (cx.runtime(), &cx.exchange.endpoint);
-            let working = async {
-                let handler = guarded(
-                    &*target,
-                    Box::pin(async move {
-                        let work = &mut work;
-                        (&mut work.handler).await
-                    }),
-                    &cx,
-                );
-                let outcome = within(target.shared().timeout, handler, &cx).await.flatten();
-                server.report(&*target, outcome, &cx).map(|mut reply| {
-                    cx.get::<ResultChanges>().inspect(|changes| changes.apply(&mut reply));
-                    reply.into_json(cx.revision())
-                })
-            };
-            let stopping = async {
+            let time = endpoint.limits.task_time;
+            let shutdown = async {
                 endpoint.closing.raised().await;
-                // A little less than the grace, to leave time for saying so.
-                let asking = async {
-                    endpoint.deaf().await;
+                let asking_in_vain = async {
+                    endpoint.no_more_answers().await;
                     ask.0.round.wait(|round| (!round.open.is_empty()).then_some(())).await;
                 };
-                let _either = unless(runtime.sleep(endpoint.limits.grace / 10 * 9), asking).await;
-                if !endpoint.is_whole_server {
+                // A little less than the grace, to leave time for storing the failure.
+                let _either =
+                    unless(runtime.sleep(endpoint.limits.grace / 10 * 9), asking_in_vain).await;
+                // A task outlives a mere connection.
+                if !endpoint.is_whole_server() {
                     background = None;
                     pending::<()>().await;
                 }
+                Interruption::Shutdown
             };
-            let expiring = runtime.sleep(endpoint.limits.task_time);
-            let outcome = match unless(
-                caught(working),
-                unless(stopping, unless(self.follow(&signals), expiring)),
-            )
-            .await
-            {
-                Ok(outcome) => {
-                    Some(outcome.unwrap_or_else(|panic| Err(RpcError::from_panic(&panic))))
-                }
-                Err(Ok(())) => Some(Err(RpcError::internal(
+            let ended_elsewhere = self.follow(&signals).map(|()| Interruption::EndedElsewhere);
+            let out_of_time = runtime.sleep(time).map(|()| Interruption::OutOfTime);
+            let interruption = or(shutdown, or(ended_elsewhere, out_of_time));
+            let outcome = match unless(catch_panic(work), interruption).await {
+                Ok(Ok(outcome)) => Some(outcome),
+                Ok(Err(panic)) => Some(Err(RpcError::from_panic(&panic))),
+                Err(Interruption::Shutdown) => Some(Err(RpcError::internal(
                     "The server stopped before the task had ended. It may have done a part of its work.",
                 ))),
-                Err(Err(Ok(()))) => None,
-                Err(Err(Err(()))) => {
-                    let time = endpoint.limits.task_time;
-                    Some(Err(RpcError::internal(format!(
-                        "The task took longer than the limit of {time:?} (`task_time`)."
-                    ))))
-                }
+                Err(Interruption::OutOfTime) => Some(Err(RpcError::internal(format!(
+                    "The task took longer than the limit of {time:?} (`task_time`)."
+                )))),
+                Err(Interruption::EndedElsewhere) => None,
             };
             // A handler that runs to its end gets no more answers.
             ask.0.round.update(|round| round.phase = Phase::Over);
@@ -204,7 +186,7 @@ impl Runner {
             Ok(result) => result.as_str().len(),
             Err(error) => RawJson::of(error).as_str().len(),
         };
-        outcome = self.server.tasks.keep_result(&self.id, bytes, &self.cx).and(outcome);
+        outcome = self.manager.table.keep_result(&self.id, bytes, &self.cx).and(outcome);
         if let Err(error) = &mut outcome {
             self.cx.revision().fit_error(error);
         }
@@ -226,12 +208,12 @@ impl Runner {
     /// Applies `change` to the record unless it has ended, and renews the lease when that is due.
     async fn store(&mut self, change: impl Fn(&mut Record)) -> Result<(), RpcError> {
         let (runtime, key, mut has_changed) = (self.cx.runtime(), key(&self.id), false);
-        let stored = self.server.backend(&self.cx).update(&key, |slot: &mut Option<Record>| {
+        let stored = self.manager.backend(&self.cx).update(&key, |slot: &mut Option<Record>| {
             let (now, is_missing) = (runtime.millis(), slot.is_none());
             let record = slot.get_or_insert_with(|| self.record.clone());
             let before = record.clone();
             if record.ending.is_none() {
-                record.server = Some(self.server.settings.info.name.clone());
+                record.server = Some(self.manager.server_name.clone());
                 record.scopes = self.cx.exchange.scopes_used();
                 change(record);
             }
@@ -247,7 +229,7 @@ impl Runner {
             self.record = record;
         }
         if has_changed {
-            self.server.announce(Signal::Changed(Topic::Task(self.id.clone())));
+            self.manager.notifier.announce(Signal::Changed(Topic::Task(self.id.clone())));
         }
         Ok(())
     }

@@ -6,17 +6,17 @@ use std::{
 };
 
 use crate::{
-    Cancellation, Context,
     backend::{Inbox, Signal},
-    jsonrpc::RpcError,
-    sync::lock,
-    wire::{Full, Quota, Share},
+    exchange::{Full, Quota, Share},
+    protocol::RpcError,
+    service::Context,
+    util::{Cancellation, lock},
 };
 
 /// A result of this size is always kept, since it may be all that tells of a write.
 const SHORT_RESULT_BYTES: usize = 4 << 10;
 
-pub(in crate::server) struct Tasks {
+pub(super) struct TaskTable {
     table: Mutex<Table>,
     places: Arc<Quota>,
     result_bytes: Arc<Quota>,
@@ -39,14 +39,14 @@ struct Entry {
 }
 
 /// A task's place in the table, which it leaves on drop.
-pub(super) struct Place {
-    tasks: Arc<Tasks>,
+pub(super) struct TaskSlot {
+    tasks: Arc<TaskTable>,
     pub id: String,
     /// Raised when its record has to go, since another task has taken its place.
     pub evicted: Cancellation,
 }
 
-impl Default for Tasks {
+impl Default for TaskTable {
     fn default() -> Self {
         Self {
             table: Mutex::default(),
@@ -56,12 +56,12 @@ impl Default for Tasks {
     }
 }
 
-impl Tasks {
+impl TaskTable {
     pub(super) fn is_running(&self, id: &str) -> bool {
         lock(&self.table).by_id.get(id).is_some_and(|entry| entry.is_running)
     }
 
-    pub(super) fn admit(self: &Arc<Self>, id: String, cx: &Context) -> Result<Place, RpcError> {
+    pub(super) fn admit(self: &Arc<Self>, id: String, cx: &Context) -> Result<TaskSlot, RpcError> {
         let (limits, table) = (cx.limits(), &mut *lock(&self.table));
         // A task whose result has no chance should not run.
         let mut trial = self.result_bytes.share(limits.task_bytes, cx.caller());
@@ -73,7 +73,7 @@ impl Tasks {
         let entry =
             Entry { order, is_running: true, place, _result: None, evicted: evicted.clone() };
         table.by_id.insert(id.clone(), entry);
-        Ok(Place { tasks: self.clone(), id, evicted })
+        Ok(TaskSlot { tasks: self.clone(), id, evicted })
     }
 
     /// Counts the result of a task, or names the limit. One result may pass the limit, so that
@@ -123,7 +123,7 @@ impl Table {
 }
 
 /// Hears of the results that clients have fetched from other replicas.
-impl Inbox for Tasks {
+impl Inbox for TaskTable {
     fn receive(&self, signal: &Signal) {
         if let Signal::Fetched(id) = signal {
             self.mark_fetched(id);
@@ -131,7 +131,7 @@ impl Inbox for Tasks {
     }
 }
 
-impl Place {
+impl TaskSlot {
     pub fn stop_running(&self) {
         if let Some(entry) = lock(&self.tasks.table).by_id.get_mut(&self.id) {
             entry.is_running = false;
@@ -139,7 +139,7 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for TaskSlot {
     fn drop(&mut self) {
         lock(&self.tasks.table).remove(&self.id);
     }

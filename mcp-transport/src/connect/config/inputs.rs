@@ -2,9 +2,8 @@
 
 use std::{collections::BTreeMap, env};
 
-use mcp_core::wire::excerpt;
-
 use super::keys::Keys;
+use crate::util::excerpt;
 
 /// A value that a file asks its user for, with `${input:ID}`.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -6,9 +6,9 @@ use jsonc_parser::{
     ast::{Object, ObjectProp, Value},
     common::Ranged,
 };
-use mcp_core::wire::excerpt;
 
 use super::source::check_decoded;
+use crate::util::excerpt;
 
 /// A key with one of these words restricts a server or authenticates to it.
 const GUARDING_WORDS: &str = "allowed allowlist apikey auth authentication authorization bearer \

@@ -6,9 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use mcp_core::wire::excerpt;
-
 use super::{ServersError, keys::Fault};
+use crate::util::excerpt;
 
 /// Claude Code keeps its history beside its servers, so such a file can be large.
 const MOST_BYTES: u64 = 64 << 20;

@@ -2,12 +2,11 @@
 
 use std::{env, path::MAIN_SEPARATOR_STR};
 
-use mcp_core::wire::excerpt;
-
 use super::{
     inputs::Inputs,
     source::{Source, check_decoded, read_text},
 };
+use crate::util::excerpt;
 
 /// How deep defaults may be nested.
 const MOST_LEVELS: usize = 16;

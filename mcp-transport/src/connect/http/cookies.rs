@@ -2,8 +2,8 @@
 
 use std::sync::Mutex;
 
+use crate::util::lock;
 use http::HeaderValue;
-use mcp_core::wire::lock;
 use reqwest::Url;
 
 /// The least that RFC 6265 asks a client to keep for a domain, in section 6.1.

@@ -13,13 +13,13 @@ use http::header::CONTENT_TYPE;
 use mcp_core::{
     BoxStream, Limits,
     client::{ClientError, Inbox},
+    engine::{Share, too_large},
     jsonrpc::RpcError,
-    wire::{Share, lock, too_large},
 };
 use reqwest::Response;
 use sse_stream::{Sse, SseByteStream};
 
-use crate::outbound::causes;
+use crate::{outbound::causes, util::lock};
 
 /// Room for an event's field names, and for the comments before it.
 const FRAMING_BYTES: usize = 1 << 20;

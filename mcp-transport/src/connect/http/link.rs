@@ -12,12 +12,11 @@ use http::{HeaderValue, Method, StatusCode, header::*};
 use mcp_core::{
     Revision, async_trait,
     client::{ClientError, Link, Outgoing},
-    wire::{Watched, excerpt, unless},
 };
 use reqwest::{RequestBuilder, Response, Url};
 use tokio::{
     runtime::Handle,
-    sync::OnceCell,
+    sync::{OnceCell, SetOnce},
     time::{Instant, sleep, timeout},
 };
 
@@ -28,6 +27,7 @@ use super::{
     session,
     site::{Renewal, Site, TIME_TO_CONNECT},
 };
+use crate::util::{excerpt, unless};
 
 const SESSION_ID: &str = "Mcp-Session-Id";
 /// The pause before a stream is resumed, where its server has named none.
@@ -144,12 +144,12 @@ impl Link for HttpLink {
         if self.is_duplex() {
             return;
         }
-        let (shared, tried) = (self.shared.clone(), Arc::new(Watched::new(false)));
+        let (shared, tried) = (self.shared.clone(), Arc::new(SetOnce::new()));
         let has_tried = tried.clone();
         tokio::spawn(async move {
             let _either = unless(shared.site.inbox.lost(), shared.keep_stream(&tried)).await;
         });
-        let _in_time = timeout(SHORT_WAIT, has_tried.raised()).await;
+        let _in_time = timeout(SHORT_WAIT, has_tried.wait()).await;
     }
 
     async fn close(&self) {
@@ -249,13 +249,13 @@ impl Shared {
     }
 
     /// Keeps the stream for what belongs to no call open, if the server has one.
-    async fn keep_stream(&self, tried: &Watched<bool>) {
+    async fn keep_stream(&self, tried: &SetOnce<()>) {
         let (inbox, mut bookmark) = (&self.site.inbox, Bookmark::default());
         let (mut pauses, mut has_gap) = (inbox.backoff(), false);
         loop {
             let began = Instant::now();
             let response = self.site.send(self.get(&bookmark), Renewal::Silent).await;
-            tried.raise();
+            let _is_set_already = tried.set(());
             let (asked, mut has_opened) = (response.as_ref().ok().and_then(retry_after), false);
             match response {
                 Ok(response) if response.status().is_success() && is_stream(&response) => {

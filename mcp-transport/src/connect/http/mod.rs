@@ -15,12 +15,11 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use mcp_core::{
     BoxFuture, Runtime,
     client::{ClientError, Connect, Dial, Inbox, Link},
-    wire::excerpt,
 };
 use reqwest::Url;
 
 use self::{link::HttpLink, site::Site};
-use crate::TokioRuntime;
+use crate::{TokioRuntime, util::excerpt};
 
 /// A server at an `http:` or `https:` URL, on Streamable HTTP or the older HTTP+SSE transport.
 ///

@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use http::{Method, StatusCode, header::*};
 use mcp_core::{
     client::{ClientError, Inbox},
+    engine::too_large,
     jsonrpc::{Message, RpcError},
-    wire::too_large,
 };
 use reqwest::{RequestBuilder, Response, Url, redirect::Policy};
 

@@ -11,18 +11,18 @@ use std::{
 use mcp_core::{
     BoxFuture, Runtime,
     client::{ClientError, Connect, Dial, Inbox, Link},
-    wire::{Watched, unless},
 };
 use process_wrap::tokio::ChildWrapper;
 use tokio::{
     io::AsyncReadExt,
     process::{ChildStderr, Command},
+    sync::watch,
     time::{sleep, timeout},
 };
 
 use self::group::{Group, stopped_by_terminal};
 use super::duplex::{Duplex, Ends};
-use crate::{Lines, TokioRuntime, Transport, run::VARIABLES};
+use crate::{Lines, TokioRuntime, Transport, run::VARIABLES, util::unless};
 
 /// How much of the end of stderr an error shows.
 const TAIL_BYTES: usize = 2048;
@@ -174,9 +174,9 @@ async fn supervise(process: Process, mut group: Group, mut ends: Ends) {
     else {
         return;
     };
-    let tail = Watched::<Tail>::default();
+    let tail = watch::Sender::new(Tail::default());
     // Every process of the group has stderr open, so its end is theirs.
-    let all_ended = || tail.wait(|tail| tail.has_ended.then_some(()));
+    let all_ended = async || drop(tail.subscribe().wait_for(|tail| tail.has_ended).await);
     let life = async {
         let ending = converse(child, &mut ends, Lines::new(stdout, stdin)).await;
         let is_stopped = matches!(ending, Ending::Prompted);
@@ -190,9 +190,8 @@ async fn supervise(process: Process, mut group: Group, mut ends: Ends) {
         if let Some(cause) = cause {
             message = cause;
             let _in_time = timeout(TIME_TO_DRAIN, all_ended()).await;
-            let tail = tail.with(|tail| {
-                String::from_utf8_lossy(tail.bytes.make_contiguous()).trim().to_owned()
-            });
+            let bytes = Vec::from(tail.borrow().bytes.clone());
+            let tail = String::from_utf8_lossy(&bytes).trim().to_owned();
             if !tail.is_empty() {
                 message += &format!("; its stderr ends with {tail:?}");
             }
@@ -256,18 +255,18 @@ async fn exit_of(child: &mut dyn ChildWrapper, process: &Process) -> Option<Stri
     Some(format!("`{}` ended with {status}", process.program.display()))
 }
 
-async fn drain(mut stderr: ChildStderr, tail: &Watched<Tail>, observer: Option<&Observer>) {
+async fn drain(mut stderr: ChildStderr, tail: &watch::Sender<Tail>, observer: Option<&Observer>) {
     let mut chunk = vec![0; 16 << 10];
     while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
         observer.inspect(|see| see(&chunk[..length]));
-        tail.with(|Tail { bytes, .. }| {
+        tail.send_modify(|Tail { bytes, .. }| {
             bytes.extend(&chunk[length.saturating_sub(TAIL_BYTES)..length]);
             bytes.drain(..bytes.len().saturating_sub(TAIL_BYTES));
         });
         // A flood must not use up the turn in which replies are read.
         tokio::task::yield_now().await;
     }
-    tail.update(|tail| tail.has_ended = true);
+    tail.send_modify(|tail| tail.has_ended = true);
     std::future::pending().await
 }
 

@@ -1,7 +1,7 @@
 //! Tells a client how to get credentials: `WWW-Authenticate`, and the metadata of RFC 9728.
 
 use http::{HeaderValue, StatusCode, Uri, header::HOST, request::Parts, uri::Authority};
-use mcp_core::{serde_json::json, wire::check_scope};
+use mcp_core::{engine::check_scope, serde_json::json};
 
 use super::Auth;
 use crate::http::{Config, Response, access::is_loopback_name, config::same_path, respond};
@@ -25,8 +25,7 @@ impl<'a> Challenger<'a> {
     fn resource(&self) -> Option<(&Auth, String, String)> {
         let (host, uri) = self.asked.as_deref()?;
         let path = uri.path().strip_prefix(WELL_KNOWN).unwrap_or(uri.path());
-        let auth =
-            Some(self.config.auth.as_ref()?.settings()).filter(|auth| !auth.issuers.is_empty())?;
+        let auth = self.config.auth.as_ref().filter(|auth| !auth.issuers.is_empty())?;
         if let Some(url) = &auth.resource {
             let path_start = url.match_indices('/').nth(2).map_or(url.len(), |(index, _)| index);
             return Some((auth, url[..path_start].to_owned(), url[path_start..].to_owned()));
@@ -44,8 +43,8 @@ impl<'a> Challenger<'a> {
     /// It names the scopes of every request beside the `further` ones: a client that asks for just
     /// what a challenge names must not lose those.
     pub fn challenge(&self, error: Option<&str>, further: &[&str]) -> HeaderValue {
-        let metadata = self.config.auth.as_ref().and_then(|auth| auth.metadata_url(self));
-        let basic = self.config.auth.as_ref().map_or(&[][..], |auth| &auth.settings().scopes);
+        let metadata = self.metadata_url();
+        let basic = self.config.auth.as_ref().map_or(&[][..], |auth| &auth.scopes);
         // A handler may have made a scope of a caller's text.
         let further = further.iter().copied().filter(|scope| {
             check_scope(scope).is_ok() && !basic.iter().any(|basic| basic == scope)
@@ -73,7 +72,7 @@ impl<'a> Challenger<'a> {
     }
 
     pub fn metadata(&self) -> Response {
-        match self.config.auth.as_ref().and_then(|auth| auth.metadata(self)) {
+        match self.describe() {
             Some(metadata) => respond::json(StatusCode::OK, metadata),
             None => respond::text(
                 StatusCode::NOT_FOUND,
@@ -82,12 +81,12 @@ impl<'a> Challenger<'a> {
         }
     }
 
-    pub(super) fn locate(&self) -> Option<String> {
+    fn metadata_url(&self) -> Option<String> {
         let (_, origin, path) = self.resource()?;
         Some(format!("{origin}{WELL_KNOWN}{}", if path == "/" { "" } else { &path }))
     }
 
-    pub(super) fn describe(&self) -> Option<String> {
+    fn describe(&self) -> Option<String> {
         let (auth, origin, path) = self.resource()?;
         let mut metadata = json!({
             "resource": origin + &path,

@@ -1,10 +1,8 @@
 //! Finds out whose credentials a request has.
 
-use std::fmt::Debug;
-
 use ctutils::CtEq;
 use http::{HeaderName, StatusCode, Uri, header::AUTHORIZATION, request::Parts};
-use mcp_core::{Caller, Runtime, async_trait, wire::check_scope};
+use mcp_core::{Caller, Runtime, engine::check_scope};
 use sha2::{Digest, Sha256};
 
 use super::{Auth, Challenger, Credentials, Rejection};
@@ -23,32 +21,8 @@ pub(super) fn is_url(text: &str) -> bool {
         && text.parse().is_ok_and(|url: Uri| matches!(url.scheme_str(), Some("http" | "https")))
 }
 
-/// An [`Auth`] as a server holds it, so that a program which sets none is built without its code.
-#[async_trait]
-pub(crate) trait Guard: Debug + Send + Sync {
-    fn settings(&self) -> &Auth;
-    fn metadata(&self, challenger: &Challenger<'_>) -> Option<String>;
-    fn metadata_url(&self, challenger: &Challenger<'_>) -> Option<String>;
-    fn check_settings(&self) -> Result<(), String>;
-    async fn authorize(&self, head: &Parts, challenger: &Challenger<'_>)
-    -> Result<Caller, Refusal>;
-}
-
-#[async_trait]
-impl Guard for Auth {
-    fn settings(&self) -> &Auth {
-        self
-    }
-
-    fn metadata(&self, challenger: &Challenger<'_>) -> Option<String> {
-        challenger.describe()
-    }
-
-    fn metadata_url(&self, challenger: &Challenger<'_>) -> Option<String> {
-        challenger.locate()
-    }
-
-    fn check_settings(&self) -> Result<(), String> {
+impl Auth {
+    pub(in crate::http) fn check_settings(&self) -> Result<(), String> {
         if let Some(fault) = &self.fault {
             return Err(fault.clone());
         }
@@ -73,7 +47,7 @@ impl Guard for Auth {
         self.scopes.iter().chain(implied).try_for_each(|scope| check_scope(scope))
     }
 
-    async fn authorize(
+    pub(in crate::http) async fn authorize(
         &self,
         head: &Parts,
         challenger: &Challenger<'_>,
@@ -130,9 +104,7 @@ impl Guard for Auth {
         }
         Err(challenger.lacking(&self.scopes.iter().map(String::as_str).collect::<Vec<_>>()))
     }
-}
 
-impl Auth {
     /// `None` if the request has no credentials.
     async fn identify(&self, head: &Parts) -> Option<Result<Caller, Rejection>> {
         if let Some(caller) = head

@@ -10,13 +10,10 @@ use std::{fmt, sync::Arc};
 
 use mcp_core::{Caller, async_trait};
 
+pub(super) use self::challenge::{Challenger, WELL_KNOWN};
 pub use self::credentials::Credentials;
 #[cfg(feature = "jwt")]
 pub use self::jwt::Jwt;
-pub(super) use self::{
-    challenge::{Challenger, WELL_KNOWN},
-    check::Guard,
-};
 
 /// How callers prove who they are. Every route needs that, apart from health, preflight and the
 /// public metadata. A wrong setting is reported when serving starts.

@@ -1,15 +1,14 @@
 //! What a client knows of its login at one server, in memory and in the store.
 
-use std::time::Duration;
+use std::{sync::Mutex, time::Duration};
 
-use mcp_core::{
-    client::ClientError,
-    serde_json::json,
-    wire::{Watched, unless},
-};
+use mcp_core::{client::ClientError, serde_json::json};
 use reqwest::Url;
 use sha2::{Digest, Sha256};
-use tokio::time::{Instant, timeout};
+use tokio::{
+    sync::{SetOnce, watch},
+    time::{Instant, timeout},
+};
 
 use super::{
     OAuth, Result,
@@ -18,7 +17,10 @@ use super::{
     reach::Guard,
     record::{Record, Scopes},
 };
-use crate::issuer::is_same_issuer;
+use crate::{
+    issuer::is_same_issuer,
+    util::{lock, unless},
+};
 
 /// Whoever has the lock may be waiting for the user.
 const TIME_TO_LOCK: Duration = TIME_TO_LOG_IN.saturating_add(Duration::from_secs(60));
@@ -29,10 +31,10 @@ pub(super) struct Account {
     pub server: Url,
     key: String,
     pub guard: Guard,
-    pub state: Watched<State>,
+    state: Mutex<State>,
     /// Raised once no client is left that could use a login.
-    pub abandoned: Watched<bool>,
-    pub awaits_user: Watched<bool>,
+    pub abandoned: SetOnce<()>,
+    pub awaits_user: watch::Sender<bool>,
 }
 
 #[derive(Default)]
@@ -59,19 +61,23 @@ impl Account {
             guard: Guard::new(&settings, &server),
             settings,
             server,
-            state: Watched::default(),
-            abandoned: Watched::default(),
-            awaits_user: Watched::default(),
+            state: Mutex::default(),
+            abandoned: SetOnce::default(),
+            awaits_user: watch::Sender::default(),
         }
     }
 
+    pub fn with_state<R>(&self, use_state: impl FnOnce(&mut State) -> R) -> R {
+        use_state(&mut lock(&self.state))
+    }
+
     pub fn token(&self) -> Option<String> {
-        self.state.with(|state| state.record.as_ref()?.access_token().cloned())
+        self.with_state(|state| state.record.as_ref()?.access_token().cloned())
     }
 
     /// Whether something can be done for a token before the server has to refuse one.
     pub fn is_due(&self) -> bool {
-        self.state.with(|state| {
+        self.with_state(|state| {
             state.record.as_ref().is_none_or(|record| {
                 record.tokens.as_ref().is_some_and(|tokens| tokens.is_due())
                     && self.can_renew_alone(record)
@@ -80,7 +86,7 @@ impl Account {
     }
 
     pub fn accepted(&self, token: Option<&String>) {
-        self.state.with(|state| {
+        self.with_state(|state| {
             if state.untried.take_if(|untried| Some(&*untried) == token).is_some() {
                 state.pause = None;
             }
@@ -92,7 +98,7 @@ impl Account {
         if let Some(store) = &self.settings.store {
             store.remove(&self.key).await.map_err(store_failed)?;
         }
-        self.state.with(|state| *state = State::default());
+        self.with_state(|state| *state = State::default());
         Ok(())
     }
 
@@ -105,7 +111,7 @@ impl Account {
     }
 
     pub async fn unless_abandoned<T>(&self, wait: impl Future<Output = T>) -> Result<T> {
-        unless(wait, self.abandoned.raised()).await.map_err(|()| failed("the client is gone"))
+        unless(wait, self.abandoned.wait()).await.map_err(|_| failed("the client is gone"))
     }
 
     pub async fn lock(&self) -> Result<Box<dyn Send>> {
@@ -116,7 +122,7 @@ impl Account {
 
     pub async fn load(&self) -> Result<Record> {
         let (known, is_newer) =
-            self.state.with(|state| (state.record.clone(), state.is_newer_than_store));
+            self.with_state(|state| (state.record.clone(), state.is_newer_than_store));
         let Some(store) = self.settings.store.as_ref().filter(|_| !is_newer) else {
             return Ok(known.unwrap_or_default());
         };
@@ -141,7 +147,7 @@ impl Account {
             Some(store) => store.save(&self.key, &record.encode()).await,
             None => Ok(()),
         };
-        self.state.with(|state| {
+        self.with_state(|state| {
             (state.record, state.is_newer_than_store) = (Some(record), saved.is_err())
         });
         saved.map_err(store_failed)

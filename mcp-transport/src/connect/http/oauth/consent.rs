@@ -2,7 +2,7 @@
 
 use std::{future::pending, time::Duration};
 
-use mcp_core::{Error, wire::unless};
+use mcp_core::Error;
 use oauth2::{AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, Scope, basic::BasicClient};
 use reqwest::Url;
 use tokio::{task::spawn_blocking, time::timeout};
@@ -11,7 +11,7 @@ use super::{
     Callback, OAuth, Page, Result, discovery::Issuer, failed, loopback::Loopback, reach::Guard,
     record::Scopes, token::quoted,
 };
-use crate::issuer::secure_url;
+use crate::{issuer::secure_url, util::unless};
 
 pub(super) const TIME_TO_LOG_IN: Duration = Duration::from_secs(5 * 60);
 pub(super) const OFFLINE: &str = "offline_access";

@@ -1,6 +1,6 @@
 //! Finds out who issues a server's tokens, and how.
 
-use mcp_core::{client::ClientError, serde_json::Value, wire::excerpt};
+use mcp_core::{client::ClientError, serde_json::Value};
 use reqwest::Url;
 
 use super::{
@@ -9,7 +9,10 @@ use super::{
     record::{Record, Scopes},
     unavailable,
 };
-use crate::issuer::{Miss, discover, document, origin, secure_url};
+use crate::{
+    issuer::{Miss, discover, document, origin, secure_url},
+    util::excerpt,
+};
 
 const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 

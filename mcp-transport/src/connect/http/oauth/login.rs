@@ -2,16 +2,12 @@
 
 use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-    sync::Arc,
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use futures_util::{FutureExt, future::Shared};
-use mcp_core::{
-    BoxFuture,
-    client::Inbox,
-    wire::{Watched, unless},
-};
+use mcp_core::{BoxFuture, client::Inbox};
 use reqwest::{RequestBuilder, Response, Url};
 use tokio::{task::AbortHandle, time::timeout};
 
@@ -22,7 +18,10 @@ use super::{
     failed,
     renew::{Need, Renewed},
 };
-use crate::connect::http::site::{Renewal, Site};
+use crate::{
+    connect::http::site::{Renewal, Site},
+    util::{lock, unless},
+};
 
 /// For one request: another process's token, a refreshed one, a login and a step-up.
 const MOST_RENEWALS: usize = 4;
@@ -30,7 +29,7 @@ const TIME_TO_SETTLE: Duration = Duration::from_secs(5);
 
 pub(in crate::connect::http) struct Login {
     account: Arc<Account>,
-    latest: Watched<Option<Flight>>,
+    latest: Mutex<Option<Flight>>,
 }
 
 /// A renewal. It is a task, so that a call which is dropped loses no rotated refresh token.
@@ -43,7 +42,7 @@ struct Flight {
 
 impl Login {
     pub fn new(settings: OAuth, server: Url) -> Self {
-        Self { account: Arc::new(Account::new(settings, server)), latest: Watched::default() }
+        Self { account: Arc::new(Account::new(settings, server)), latest: Mutex::default() }
     }
 
     /// The last response, which is a refusal if no token was to be had that the server takes.
@@ -97,15 +96,15 @@ impl Login {
     async fn renew(&self, need: Need, inbox: &Inbox) -> Result<Renewed> {
         let _hold = inbox.hold();
         loop {
-            let flight = self.latest.with(|latest| {
+            let flight = {
+                let latest = &mut *lock(&self.latest);
                 let token = self.account.token();
                 if token.is_some() && token != need.stale {
-                    return None;
+                    return Ok(Renewed::Reused);
                 }
                 latest.take_if(|flight| flight.task.is_finished());
-                Some(latest.get_or_insert_with(|| self.start(need.clone())).clone())
-            });
-            let Some(flight) = flight else { return Ok(Renewed::Reused) };
+                latest.get_or_insert_with(|| self.start(need.clone())).clone()
+            };
             let outcome = flight.outcome.await;
             // That another need has failed says nothing about this one.
             if flight.need == need {
@@ -131,8 +130,12 @@ impl Login {
     /// Waits for a renewal, though not for the user. If the process ended between a refresh and its
     /// save, the login would be lost.
     pub async fn settle(&self) {
-        if let Some(flight) = self.latest.with(|latest| latest.clone()) {
-            let ended = unless(flight.outcome, self.account.awaits_user.raised());
+        let latest = lock(&self.latest).clone();
+        if let Some(flight) = latest {
+            let mut awaits_user = self.account.awaits_user.subscribe();
+            let ended = unless(flight.outcome, async {
+                drop(awaits_user.wait_for(|awaits| *awaits).await)
+            });
             let _in_time = timeout(TIME_TO_SETTLE, ended).await;
         }
     }
@@ -150,6 +153,6 @@ impl Login {
 
 impl Drop for Login {
     fn drop(&mut self) {
-        self.account.abandoned.raise();
+        let _is_set_already = self.account.abandoned.set(());
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mcp_core::{client::ClientError, wire::excerpt};
+use mcp_core::client::ClientError;
 use tokio::time::Instant;
 
 use super::{
@@ -18,7 +18,10 @@ use super::{
     token_response::{Refusal, Refused},
     unavailable,
 };
-use crate::issuer::{is_same_issuer, origin, secure_url};
+use crate::{
+    issuer::{is_same_issuer, origin, secure_url},
+    util::excerpt,
+};
 
 const MOST_SCOPES: usize = 256;
 /// After a login that came to nothing. It doubles, since a host tries its servers for ever.
@@ -85,7 +88,7 @@ impl Account {
             _ if need.may_ask => self.log_in(&issuer, &scopes, &mut record).await?,
             _ => return self.save(record).await.map(|()| Renewed::Nothing),
         }
-        self.state.with(|state| state.asked = Some(scopes));
+        self.with_state(|state| state.asked = Some(scopes));
         self.save(record).await.map(|()| Renewed::Granted)
     }
 
@@ -95,7 +98,7 @@ impl Account {
             .tokens
             .as_ref()
             .is_some_and(|tokens| Some(&tokens.access) != need.stale.as_ref() && !tokens.is_due());
-        self.state.with(|state| {
+        self.with_state(|state| {
             let has_prospects = match &need.challenge {
                 None => self.can_renew_alone(&record),
                 Some(challenge) if challenge.is_step_up => {
@@ -131,7 +134,7 @@ impl Account {
             Err(error) => {
                 tracing::debug!(%error, "cannot renew a token before it expires");
                 record.tokens.iter_mut().for_each(|tokens| tokens.renew_at = None);
-                self.state.with(|state| state.record = Some(record));
+                self.with_state(|state| state.record = Some(record));
                 Ok(Renewed::Nothing)
             }
         }
@@ -235,7 +238,7 @@ impl Account {
         if record.tokens.is_none() {
             self.save(Record { scopes: Scopes::new(), ..record.clone() }).await?;
         }
-        let pause = self.state.with(|state| state.pause);
+        let pause = self.with_state(|state| state.pause);
         if let Some(left) = pause.and_then(|(since, pause)| pause.checked_sub(since.elapsed())) {
             return Err(failed(format!(
                 "the last login gave no token that the server takes; the next can begin in {} s",
@@ -260,12 +263,13 @@ impl Account {
         };
 
         let asking = consent.ask(&client.id, &record.resource, &wanted);
-        self.awaits_user.raise();
+        self.awaits_user.send_replace(true);
         let answer = self.unless_abandoned(asking).await;
-        self.awaits_user.with(|awaits| *awaits = false);
+        self.awaits_user.send_replace(false);
         let pause = pause.map_or(FIRST_PAUSE, |(_, last)| last.saturating_mul(2));
-        self.state
-            .with(|state| (state.pause, state.untried) = (Some((Instant::now(), pause)), None));
+        self.with_state(|state| {
+            (state.pause, state.untried) = (Some((Instant::now(), pause)), None)
+        });
         let (code, verifier) = answer??;
         let grant = Grant::Code { code: &code, verifier: &verifier, redirect_uri };
         let tokens = match token::request(guard, issuer, &client, &record.resource, grant).await {
@@ -274,7 +278,7 @@ impl Account {
             Err(ClientError::Connection(error)) => return Err(failed(error.message)),
             Err(error) => return Err(error),
         };
-        self.state.with(|state| state.untried = Some(tokens.access.clone()));
+        self.with_state(|state| state.untried = Some(tokens.access.clone()));
         (record.tokens, record.scopes) = (Some(tokens), scopes.clone());
         Ok(())
     }

@@ -8,9 +8,10 @@ use jsonwebtoken::{
     crypto::aws_lc::DEFAULT_PROVIDER,
     jwk::{AlgorithmParameters, EllipticCurve, Jwk, KeyOperations, PublicKeyUse},
 };
-use mcp_core::{Caller, Object, serde::Deserialize, serde_json::Value, wire::lock};
+use mcp_core::{Caller, Object, serde::Deserialize, serde_json::Value};
 
 use super::token::Token;
+use crate::util::lock;
 
 const MOST_REMEMBERED: usize = 1024;
 const LONGEST_REMEMBERED: usize = 8 << 10;

@@ -1,0 +1,148 @@
+//! Runs the calls of one POST, and hands the transport what they send.
+
+use std::{
+    fmt,
+    future::poll_fn,
+    sync::Arc,
+    task::{Context, Poll, Waker},
+};
+
+use tracing::Span;
+
+use crate::{
+    engine::{Connection, Incoming, Job, STOPPED, connection::in_span, sessions::Lease},
+    exchange::{Origin, Outbox, Outgoing, Session},
+    util::{BoxFuture, Watched, unless},
+};
+
+/// The messages for one HTTP response. Dropping it early says that the client is gone.
+#[derive(Debug)]
+pub struct ResponseStream {
+    pub(super) outbox: Arc<Outbox>,
+    session: Arc<Session>,
+}
+
+impl ResponseStream {
+    pub(super) fn of(Origin { outbox, session, .. }: &Origin) -> Self {
+        Self { outbox: outbox.clone(), session: session.clone() }
+    }
+
+    /// Takes all messages that wait. `None` means that no more will come.
+    pub fn poll_take(&self, waker: &Waker) -> Poll<Option<Vec<Outgoing>>> {
+        self.outbox.poll_take(waker)
+    }
+}
+
+impl Drop for ResponseStream {
+    fn drop(&mut self) {
+        // The outbox has been closed if its calls have ended.
+        if self.outbox.discard() {
+            self.session.lose_reader(&self.outbox);
+        }
+    }
+}
+
+/// A response stream, with any work that feeds it and lasts only as long as it is read.
+pub struct ListeningStream {
+    messages: ResponseStream,
+    work: Option<BoxFuture<'static, ()>>,
+}
+
+impl ListeningStream {
+    /// Polls `work` at once, so that nothing is missed that happens once the client has the response.
+    pub(super) fn new(messages: ResponseStream, work: BoxFuture<'static, ()>) -> Self {
+        let mut stream = Self { messages, work: Some(work) };
+        stream.poll_work(&mut Context::from_waker(Waker::noop()));
+        stream
+    }
+
+    /// Takes all messages that wait. `None` means that no more will come.
+    pub fn poll_take(&mut self, cx: &mut Context<'_>) -> Poll<Option<Vec<Outgoing>>> {
+        self.poll_work(cx);
+        self.messages.poll_take(cx.waker())
+    }
+
+    fn poll_work(&mut self, cx: &mut Context<'_>) {
+        if self.work.take_if(|work| work.as_mut().poll(cx).is_ready()).is_some() {
+            self.messages.outbox.close();
+        }
+    }
+}
+
+impl From<ResponseStream> for ListeningStream {
+    fn from(messages: ResponseStream) -> Self {
+        Self { messages, work: None }
+    }
+}
+
+impl fmt::Debug for ListeningStream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ListeningStream").finish_non_exhaustive()
+    }
+}
+
+/// What the calls of one POST hold until the last has ended.
+pub(super) struct PostGuard {
+    pub _lease: Option<Lease>,
+    /// The outbox that has nothing more to carry then.
+    pub closes: Option<Arc<Outbox>>,
+}
+
+impl Drop for PostGuard {
+    fn drop(&mut self) {
+        if let Some(outbox) = &self.closes {
+            outbox.close();
+        }
+    }
+}
+
+type PollJob = Box<dyn Fn(&mut Job, &mut Context<'_>) -> Poll<()> + Send + Sync>;
+
+pub(super) struct Runner {
+    poll_job: PollJob,
+    /// Raised when the calls that are still running have had their time.
+    pub stopped: Watched<bool>,
+}
+
+impl Runner {
+    pub fn new(poll_job: PollJob) -> Arc<Self> {
+        Arc::new(Self { poll_job, stopped: Watched::default() })
+    }
+
+    /// Starts the calls in `incoming`, and returns whether any request was admitted.
+    pub fn start(
+        self: &Arc<Self>,
+        connection: &Connection,
+        incoming: Incoming,
+        guard: PostGuard,
+    ) -> bool {
+        let has_requests = incoming.frame.requests().next().is_some();
+        let (mut has_jobs, mut waiting) = (false, Vec::new());
+        connection.dispatch(incoming, &mut |mut job| {
+            has_jobs = true;
+            // Most calls end here, and cost no task.
+            if (self.poll_job)(&mut job, &mut Context::from_waker(Waker::noop())).is_pending() {
+                waiting.push(job);
+            }
+        });
+        if !waiting.is_empty() {
+            let guard = Arc::new(guard);
+            for job in waiting {
+                self.spawn(job, &connection.origin, guard.clone());
+            }
+        }
+        has_requests && has_jobs
+    }
+
+    fn spawn(self: &Arc<Self>, mut job: Job, origin: &Origin, guard: Arc<PostGuard>) {
+        let (runner, session) = (self.clone(), origin.session.clone());
+        let finish = async move {
+            let running = poll_fn(|cx| (runner.poll_job)(&mut job, cx));
+            if unless(running, runner.stopped.raised()).await.is_err() {
+                session.cancel_all(Some(STOPPED));
+            }
+            drop((job, guard));
+        };
+        origin.endpoint.runtime.spawn(in_span(Box::pin(finish), Span::current()));
+    }
+}

@@ -1,0 +1,193 @@
+//! Streamable HTTP: stateless requests, and the sessions of handshake clients.
+
+use std::{future::pending, sync::Arc};
+
+use super::{HttpEngine, HttpRequest, ListeningStream, Refused, ResponseStream, calls::PostGuard};
+use crate::{
+    engine::{
+        Incoming,
+        sessions::{Key, Lease},
+    },
+    exchange::{
+        Handshake, Session,
+        session_id::{self, Random},
+    },
+    protocol::{
+        Method, Revision,
+        headers::{named_version, stateless_revision},
+        revision::requested_revision,
+    },
+    util::unless,
+};
+
+/// A POST whose calls have started.
+#[derive(Debug)]
+pub struct Accepted {
+    /// What they send. `None` if the POST had no request, and so gets no reply.
+    pub messages: Option<ResponseStream>,
+    /// Whether it follows the stateless rules.
+    pub is_stateless: bool,
+    /// False if every request in it was refused before it reached the service.
+    pub was_admitted: bool,
+    /// The id to hand out, if this is an `initialize` and it succeeds.
+    pub new_session_id: Option<String>,
+}
+
+/// Whom a POST comes from.
+enum Sender {
+    Stateless(Option<Revision>),
+    /// An `initialize`, with the id of its new session.
+    Initializing(String),
+    InSession(Lease),
+    /// A handshake client without a session, such as `curl`.
+    Passing(Revision),
+}
+
+impl HttpEngine {
+    /// Starts the calls of a POST. Unless the client `takes_events`, it gets only replies.
+    ///
+    /// # Errors
+    ///
+    /// If the headers disagree with the body, or the session cannot be used.
+    pub async fn post(
+        &self,
+        mut request: HttpRequest,
+        incoming: Incoming,
+        takes_events: bool,
+    ) -> Result<Accepted, Refused> {
+        let sender = self.identify(&request, &incoming)?;
+        if let (Sender::InSession(lease), Some(replicas)) = (&sender, &self.replicas) {
+            // Boxed, so that a server without replicas does not carry room for it.
+            Box::pin(async {
+                let _held = self.body_share(&request.caller).with(incoming.size)?;
+                replicas.sync(lease).await?;
+                replicas.pass_on(lease, &incoming.frame).await
+            })
+            .await?;
+            request.values.insert(replicas.shared(&lease.key));
+        }
+        let (mut stateless, mut new_session_id, mut _lease) = (None, None, None);
+        let session = match sender {
+            Sender::Stateless(revision) => {
+                stateless = revision;
+                Arc::default()
+            }
+            Sender::Initializing(id) => {
+                Arc::new(Session::new(Some(new_session_id.insert(id).clone()), None))
+            }
+            Sender::InSession(lease) => _lease.insert(lease).session.clone(),
+            Sender::Passing(revision) => Arc::new(Session::passing(revision)),
+        };
+        let mirroring_head = stateless.map(|_| request.head.clone());
+        let mut connection = self.connection(request, session);
+        connection.revision = stateless;
+        connection.origin.mirroring_head = mirroring_head;
+        connection.origin.only_replies = !takes_events;
+
+        let messages = ResponseStream::of(&connection.origin);
+        let guard = PostGuard { _lease, closes: Some(messages.outbox.clone()) };
+        let was_admitted = self.runner.start(&connection, incoming, guard);
+        let messages = (was_admitted || !messages.outbox.is_empty()).then_some(messages);
+        Ok(Accepted { messages, is_stateless: stateless.is_some(), was_admitted, new_session_id })
+    }
+
+    /// Opens a session's stream, for messages that belong to no call. `None` if a GET names no session.
+    ///
+    /// # Errors
+    ///
+    /// If the session cannot be used, or `accept` refuses once it has been found.
+    pub async fn open_session_stream<E: From<Refused>>(
+        &self,
+        request: HttpRequest,
+        accept: impl FnOnce() -> Result<(), E>,
+    ) -> Result<Option<ListeningStream>, E> {
+        let Some(lease) = self.synced_lease(&request).await? else { return Ok(None) };
+        accept()?;
+        let connection = self.connection(request, lease.session.clone());
+        lease.attach(connection.origin.outbox.clone())?;
+        let (messages, replicas) = (ResponseStream::of(&connection.origin), self.replicas.clone());
+        let work = async move {
+            let endpoint = &connection.origin.endpoint;
+            let listening = async {
+                connection.listen().await;
+                // A server without notifications keeps the stream open, or the client would reconnect.
+                endpoint.closing.raised().await;
+            };
+            let syncing = async {
+                let Some(replicas) = &replicas else { return pending().await };
+                replicas.stay_in_sync(&lease).await;
+            };
+            let expired = connection.caller.expired(&*endpoint.runtime);
+            let _any = unless(listening, unless(syncing, expired)).await;
+        };
+        Ok(Some(ListeningStream::new(messages, Box::pin(work))))
+    }
+
+    /// Ends a session with its stream and its calls. Returns false if a DELETE names none.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such session, or the other replicas cannot be told.
+    pub async fn delete_session(&self, request: HttpRequest) -> Result<bool, Refused> {
+        let Some(lease) = self.synced_lease(&request).await? else { return Ok(false) };
+        if let Some(replicas) = &self.replicas {
+            replicas.shared(&lease.key).delete(&lease.session).await?;
+        }
+        lease.delete();
+        Ok(true)
+    }
+
+    fn identify(&self, request: &HttpRequest, incoming: &Incoming) -> Result<Sender, Refused> {
+        let named = named_version(&request.head.headers)?;
+        if let Some(sent) = incoming.request()
+            && let revision @ Some(_) = stateless_revision(&request.head.headers, named, sent)?
+        {
+            return Ok(Sender::Stateless(revision));
+        }
+        let named = named.map(requested_revision).transpose()?;
+        if named.is_some_and(Revision::is_stateless) {
+            return Ok(Sender::Stateless(None));
+        }
+        if let Some(initialize) = incoming.request().filter(|sent| sent.is(Method::Initialize)) {
+            let random = Random::new(&*self.endpoint.runtime)?;
+            return Ok(Sender::Initializing(session_id::write(random, &Handshake::of(initialize))));
+        }
+        let Some(lease) = self.lease(request)? else {
+            return Ok(Sender::Passing(named.unwrap_or(Revision::ASSUMED_OVER_HTTP)));
+        };
+        if incoming.frame.requests().filter_map(Method::of).any(Method::adds_session_setting) {
+            lease.make_lasting()?;
+        }
+        Ok(Sender::InSession(lease))
+    }
+
+    /// The session that a GET or a DELETE names, as all replicas know it.
+    async fn synced_lease(&self, request: &HttpRequest) -> Result<Option<Lease>, Refused> {
+        let named = named_version(&request.head.headers)?.map(requested_revision).transpose()?;
+        if named.is_some_and(Revision::is_stateless) {
+            return Ok(None);
+        }
+        let lease = self.lease(request)?;
+        if let (Some(lease), Some(replicas)) = (&lease, &self.replicas) {
+            replicas.sync(lease).await?;
+        }
+        Ok(lease)
+    }
+
+    /// The session that a request names, if it names one.
+    fn lease(
+        &self,
+        HttpRequest { head, caller, .. }: &HttpRequest,
+    ) -> Result<Option<Lease>, Refused> {
+        // Scripts that got no id send an empty one.
+        let Some(id) = head.headers.get("mcp-session-id").filter(|id| !id.is_empty()) else {
+            return Ok(None);
+        };
+        let id = id.to_str().map_err(|_| Refused::NoSession)?;
+        let key = Key::new(caller.key(), session_id::random_of(id).ok_or(Refused::NoSession)?);
+        let adopt = || Some(Session::new(Some(id.to_owned()), Some(session_id::handshake_of(id)?)));
+        let lease = self.sessions.lease(key, adopt)?;
+        // The key has only the random part of the id.
+        if lease.session.id() == Some(id) { Ok(Some(lease)) } else { Err(Refused::NoSession) }
+    }
+}

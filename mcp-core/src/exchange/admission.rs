@@ -1,0 +1,133 @@
+//! A call's place in the limits, and how the calls whose client has gone make room.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex, Weak},
+};
+
+use super::{Endpoint, Exchange, Full, Quota, Share};
+use crate::{exchange::Caller, protocol::RpcError, util::lock};
+
+/// Calls that have made room still need time to end. They may have this part of a limit beyond it.
+const PART_FOR_EVICTED: usize = 4;
+
+/// What a call holds until its handler has ended.
+#[derive(Debug)]
+pub(crate) struct Admission {
+    call: Share,
+    bytes: Share,
+    is_evicted: bool,
+}
+
+/// The running calls whose reply nobody will read, the oldest first.
+#[derive(Debug)]
+pub(crate) struct Orphans {
+    calls: Mutex<VecDeque<Weak<Exchange>>>,
+    evicted_calls: Arc<Quota>,
+    evicted_bytes: Arc<Quota>,
+}
+
+impl Default for Orphans {
+    fn default() -> Self {
+        Self {
+            calls: Mutex::default(),
+            evicted_calls: Quota::new("calls", "calls at once"),
+            evicted_bytes: Quota::new("held_bytes", "request bytes at once"),
+        }
+    }
+}
+
+impl Endpoint {
+    /// Starts to count bytes towards [`Limits::held_bytes`](crate::Limits::held_bytes).
+    pub fn request_bytes(&self, caller: &Caller) -> Share {
+        self.budget.requests.share(self.limits.held_bytes, caller)
+    }
+
+    /// Grows a share of the calls or of the request bytes, for which orphans give way.
+    pub fn grow(&self, share: &mut Share, amount: usize) -> Result<(), RpcError> {
+        while let Err(full) = share.try_grow(amount) {
+            if amount > share.limit() || self.evict_orphan(share, full).is_none() {
+                return Err(share.refusal(full));
+            }
+        }
+        Ok(())
+    }
+
+    /// A full server is still alive, and `ping` is how a host asks.
+    pub fn admit(
+        &self,
+        caller: &Caller,
+        size: usize,
+        is_ping: bool,
+    ) -> Result<Admission, RpcError> {
+        let mut admission = self.empty_admission(caller);
+        self.grow(&mut admission.bytes, size)?;
+        if !is_ping {
+            self.grow(&mut admission.call, 1)?;
+        }
+        Ok(admission)
+    }
+
+    /// For work that is running already.
+    pub fn admit_anyway(&self, caller: &Caller, size: usize) -> Admission {
+        let mut admission = self.empty_admission(caller);
+        admission.call.set(1);
+        admission.bytes.set(size);
+        admission
+    }
+
+    fn empty_admission(&self, caller: &Caller) -> Admission {
+        // On a connection of its own, a caller shares its calls with nobody.
+        let anonymous = Caller::anonymous();
+        let sharer = if self.is_whole_server() { caller } else { &anonymous };
+        let call = self.calls.share(self.most_calls(), sharer);
+        Admission { call, bytes: self.request_bytes(caller), is_evicted: false }
+    }
+
+    pub fn add_orphan(&self, call: &Arc<Exchange>) {
+        if !self.is_whole_server() {
+            return;
+        }
+        let calls = &mut *lock(&self.orphans.calls);
+        if calls.len() == calls.capacity() {
+            calls.retain(|call| call.strong_count() > 0);
+            calls.reserve(calls.len());
+        }
+        calls.push_back(Arc::downgrade(call));
+    }
+
+    /// Cancels the oldest orphan that stands in the way of `share`, and frees its place at once.
+    fn evict_orphan(&self, share: &Share, full: Full) -> Option<()> {
+        let mut calls = lock(&self.orphans.calls);
+        let is_in_the_way = |call: &Arc<Exchange>| {
+            call.with_admission(|admission| {
+                admission
+                    .as_ref()
+                    .is_some_and(|it| !it.is_evicted && share.competes_with(&it.call, full))
+            })
+        };
+        let (index, call) = (calls.iter().enumerate())
+            .find_map(|(index, call)| Some((index, call.upgrade().filter(is_in_the_way)?)))?;
+        let beyond_the_limit = self.admission_for_evicted(call.size)?;
+        calls.remove(index);
+        drop(calls);
+        call.with_admission(|admission| {
+            *admission = admission.take().map(|_| beyond_the_limit);
+        });
+        call.abandon();
+        Some(())
+    }
+
+    fn admission_for_evicted(&self, size: usize) -> Option<Admission> {
+        let take = |quota: &Arc<Quota>, limit: usize, amount| {
+            let limit = limit.div_ceil(PART_FOR_EVICTED).max(amount);
+            let mut share = quota.share(limit, &Caller::anonymous());
+            share.try_grow(amount).ok().map(|()| share)
+        };
+        Some(Admission {
+            call: take(&self.orphans.evicted_calls, self.most_calls(), 1)?,
+            bytes: take(&self.orphans.evicted_bytes, self.limits.held_bytes, size)?,
+            is_evicted: true,
+        })
+    }
+}

@@ -1,0 +1,86 @@
+//! What a handshake client has said about itself.
+
+use crate::{
+    protocol::{
+        Request, Revision,
+        model::{ClientCapabilities, Implementation},
+        revision::negotiate,
+    },
+    schema::quirks::needs_structured_text,
+    util::{Object, RawJson, json::Cursor},
+};
+
+/// A client's name and version are cut to this many bytes each where space is short.
+const MOST_NAME_BYTES: usize = 64;
+
+/// What `initialize` settled.
+#[derive(Debug, Clone)]
+pub(crate) struct Handshake {
+    /// The revision that both sides speak.
+    pub revision: Revision,
+    /// What the client can do: an object, as text, which keeps an idle session small.
+    pub capabilities: RawJson,
+    /// Who it says that it is.
+    pub client: Option<RawJson>,
+    /// Worked out once, since every call's result depends on it.
+    pub(crate) needs_structured_text: bool,
+}
+
+impl Handshake {
+    /// Reads an `initialize` request. What is missing or odd counts as not said.
+    pub fn of(initialize: &Request) -> Self {
+        let capabilities: ClientCapabilities =
+            initialize.params.get("capabilities").ok().flatten().unwrap_or_default();
+        let client = initialize.params.raw("clientInfo").cloned();
+        Self::new(negotiate(initialize), RawJson::of(&capabilities), client)
+    }
+
+    pub fn new(revision: Revision, capabilities: RawJson, client: Option<RawJson>) -> Self {
+        let info = client.as_ref().and_then(|client| client.parse::<Implementation>().ok());
+        let needs_structured_text = info.is_some_and(|info| needs_structured_text(&info.name));
+        Self { revision, capabilities, client, needs_structured_text }
+    }
+
+    /// The handshake that another process had, if `capabilities` and `client` are JSON objects.
+    pub fn restore(revision: Revision, capabilities: &str, client: Option<&str>) -> Option<Self> {
+        let object = |json| {
+            let mut rest = Cursor(json);
+            let object = rest.value().filter(|json| json.starts_with('{') && rest.peek().is_none());
+            object.map(|object| RawJson(object.into()))
+        };
+        let client = match client {
+            Some(client) => Some(object(client)?),
+            None => None,
+        };
+        Some(Self::new(revision, object(capabilities)?, client))
+    }
+
+    /// Only the client's name and version, in a bounded size.
+    pub fn essential_client(&self) -> Option<RawJson> {
+        let Implementation { name, version, .. } = self.client.as_ref()?.parse().ok()?;
+        // A control character would take six bytes as JSON.
+        let short = |text: &str| {
+            text[..text.floor_char_boundary(MOST_NAME_BYTES)].replace(char::is_control, " ")
+        };
+        Some(RawJson::of(&Implementation::new(short(&name), short(&version))))
+    }
+
+    /// Only those of its capabilities that decide what the client can be asked.
+    pub fn essential_capabilities(&self) -> RawJson {
+        const ESSENTIAL: [&[&str]; 7] = [
+            &["elicitation"],
+            &["elicitation", "form"],
+            &["elicitation", "url"],
+            &["sampling"],
+            &["sampling", "context"],
+            &["sampling", "tools"],
+            &["roots"],
+        ];
+        let all: ClientCapabilities = self.capabilities.parse().unwrap_or_default();
+        let declared = ESSENTIAL.iter().filter(|path| all.has(path));
+        RawJson::of(
+            &declared
+                .fold(ClientCapabilities::default(), |kept, path| kept.with(path, Object::new())),
+        )
+    }
+}

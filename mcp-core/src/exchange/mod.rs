@@ -1,0 +1,34 @@
+//! The state of requests in flight: who calls, what each call holds of the limits, the client's
+//! session, and the messages that wait to be sent.
+//!
+//! The engine creates this state, and a handler reaches it through its `Context`. Nothing here
+//! knows which `Service` answers.
+
+mod admission;
+mod caller;
+mod endpoint;
+mod handshake;
+mod outbox;
+mod quota;
+mod request;
+mod response_stream;
+mod session;
+pub(crate) mod session_id;
+mod shared_session;
+mod throttle;
+
+pub use self::{
+    caller::Caller,
+    endpoint::Budget,
+    outbox::{Outgoing, Role},
+    quota::{Quota, Share},
+};
+pub(crate) use self::{
+    endpoint::{Endpoint, EndpointKind},
+    handshake::Handshake,
+    outbox::{Outbox, UNCOUNTED_BYTES},
+    quota::Full,
+    request::{Exchange, Origin, Running},
+    session::{Session, UpstreamGuard, kept_bytes},
+    shared_session::{SettingsChange, SharedSession},
+};

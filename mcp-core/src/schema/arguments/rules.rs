@@ -1,0 +1,413 @@
+//! A schema, prepared once for checking many calls.
+
+use std::{collections::HashMap, ops::RangeInclusive};
+
+use serde_json::Value;
+
+use super::{
+    pattern::Pattern,
+    scalar::{NumberRule, StringRule, size_range},
+};
+use crate::{
+    schema::{
+        ALIASES, KEEPS_NULL, REQUIRES, UNKNOWN_TO_SERDE, alternatives, bounds, excluded_number,
+        is_required, listed, named, quoted_list, required_keys, text,
+    },
+    util::{Object, distinct, join},
+};
+
+/// Keywords that constrain a value, and that these rules cannot enforce.
+const UNSUPPORTED: [&str; 10] = [
+    "if",
+    "contains",
+    "propertyNames",
+    "dependentRequired",
+    "dependentSchemas",
+    "dependencies",
+    "unevaluatedItems",
+    "additionalItems",
+    "$dynamicRef",
+    "$recursiveRef",
+];
+const KINDS: [&str; 6] = ["null", "boolean", "number", "string", "array", "object"];
+const MOST_NODES: usize = 100_000;
+
+/// The nodes of one schema. The first is its root, and they refer to each other by index.
+#[derive(Debug)]
+pub(crate) struct Rules {
+    pub(super) nodes: Vec<Node>,
+    pub(super) origin: Origin,
+}
+
+/// What one value may be: any of its `options`.
+#[derive(Debug, Default)]
+pub(super) struct Node {
+    pub options: Vec<Rule>,
+    /// If several options are objects, the fields that all of those have.
+    pub shared: Option<ObjectRule>,
+    pub keeps_null: bool,
+    /// The schema constrains nothing, so the value is not even read.
+    pub is_free: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Rule {
+    pub kind: Kind,
+    /// The only values allowed, from `enum` or `const`.
+    pub values: Option<Vec<Value>>,
+    /// Other names for the only one of `values`.
+    pub aliases: Vec<Value>,
+    /// The rule in words, such as "an integer (at least 1)".
+    pub expected: String,
+}
+
+impl Rule {
+    pub fn fields(&self) -> &[Field] {
+        match &self.kind {
+            Kind::Object(object) => &object.fields,
+            _ => &[],
+        }
+    }
+
+    pub fn knows(&self, key: &str) -> bool {
+        self.fields().iter().any(|field| field.is_called(key))
+    }
+
+    pub fn ignores_other_keys(&self) -> bool {
+        matches!(self.kind, Kind::Object(ObjectRule { others: Others::Ignored, .. }))
+    }
+}
+
+#[derive(Debug)]
+pub(super) enum Kind {
+    Null,
+    Boolean,
+    Integer(NumberRule),
+    Number(NumberRule),
+    String(StringRule),
+    Array(ArrayRule),
+    Object(ObjectRule),
+}
+
+#[derive(Debug)]
+pub(super) struct ArrayRule {
+    pub size: RangeInclusive<usize>,
+    pub unique: bool,
+    /// It is a tuple or a Rust array, whose length serde checks too.
+    pub has_fixed_length: bool,
+    pub first: Vec<usize>,
+    pub rest: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct ObjectRule {
+    pub size: RangeInclusive<usize>,
+    pub fields: Vec<Field>,
+    pub patterns: Vec<(Pattern, usize)>,
+    pub others: Others,
+    /// The keys that it takes, in words.
+    pub allowed: String,
+}
+
+impl ObjectRule {
+    pub fn position(&self, key: &str) -> Option<usize> {
+        self.fields.iter().position(|field| field.is_called(key))
+    }
+
+    /// The node for the value of a key that is no field, if the schema has one.
+    pub fn node_of_other(&self, key: &str) -> Option<usize> {
+        match (self.patterns.iter().find(|(pattern, _)| pattern.is_match(key)), &self.others) {
+            (Some((_, node)), _) | (None, Others::Checked(node)) => Some(*node),
+            (None, _) => None,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Field {
+    pub name: String,
+    pub aliases: Vec<Value>,
+    pub node: usize,
+    pub required: bool,
+    /// The fields that have to be there if this one is.
+    pub requires: Vec<String>,
+    /// The JSON of the value that serde fills in.
+    pub default: Option<String>,
+    /// It has one possible value, which tells an enum's variants apart.
+    pub is_tag: bool,
+}
+
+impl Field {
+    pub fn is_called(&self, key: &str) -> bool {
+        self.name == key || self.aliases.iter().any(|alias| alias == key)
+    }
+}
+
+/// What becomes of a key that is no field.
+#[derive(Debug)]
+pub(super) enum Others {
+    Ignored,
+    Refused,
+    Checked(usize),
+}
+
+impl Rules {
+    /// Fails on a constraint that could not be enforced, and says which, unless `origin` is one
+    /// that passes over those.
+    pub(super) fn new(root: &Value, origin: Origin) -> Result<Self, String> {
+        let mut compiler = Compiler { root, origin, nodes: Vec::new(), known: HashMap::new() };
+        compiler.node(root)?;
+        Ok(Self { nodes: compiler.nodes, origin })
+    }
+
+    pub(super) fn has_defaults(&self) -> bool {
+        let options = self.nodes.iter().flat_map(|node| &node.options);
+        options.flat_map(Rule::fields).any(|field| field.default.is_some())
+    }
+}
+
+/// Where a schema comes from.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    /// From a Rust type. Serde will read the value, and takes any variant that it can.
+    Derived,
+    Supplied,
+    /// Supplied, and a validator checks it too.
+    #[cfg(feature = "jsonschema")]
+    Validated,
+    /// A tool's `outputSchema`. Nothing is converted, and nothing is refused that it allows.
+    Output,
+}
+
+impl Origin {
+    /// Whether the rules have to enforce all of the schema.
+    fn is_enforced_whole(self) -> bool {
+        matches!(self, Self::Derived | Self::Supplied)
+    }
+}
+
+struct Compiler<'a> {
+    root: &'a Value,
+    origin: Origin,
+    nodes: Vec<Node>,
+    /// Nodes by their schema's text, which ends the descent into a recursive type.
+    known: HashMap<String, usize>,
+}
+
+impl Compiler<'_> {
+    fn node(&mut self, schema: &Value) -> Result<usize, String> {
+        let fresh = self.nodes.len();
+        let index = *self.known.entry(schema.to_string()).or_insert(fresh);
+        if index != fresh {
+            return Ok(index);
+        }
+        if index > MOST_NODES {
+            return Err("the schema is too large".to_owned());
+        }
+        self.nodes.push(Node::default());
+        let alternatives = alternatives(schema, self.root)?;
+        if self.origin.is_enforced_whole() {
+            check_constraints(&alternatives)?;
+        }
+        // An author who writes `null` into a schema means it as a value.
+        let names_null = self.origin != Origin::Derived
+            && alternatives.iter().any(|schema| text(schema, "type") == Some("null"));
+        let mut node =
+            Node { keeps_null: names_null || schema.get(KEEPS_NULL).is_some(), ..Node::default() };
+        node.is_free = matches!(&alternatives[..], [only] if only.keys().all(|keyword| is_annotation(keyword)));
+        for alternative in &alternatives {
+            let kinds = text(alternative, "type").map_or(KINDS.to_vec(), |kind| vec![kind]);
+            for kind in kinds {
+                node.options.extend(self.rule(alternative, kind)?);
+            }
+        }
+        node.shared =
+            shared_fields(&alternatives).map(|shared| self.object(&shared)).transpose()?;
+        self.nodes[index] = node;
+        Ok(index)
+    }
+
+    fn rule(&mut self, schema: &Object, kind: &str) -> Result<Option<Rule>, String> {
+        let (noun, compiled) = match kind {
+            "null" => ("null", Kind::Null),
+            "boolean" => ("true or false", Kind::Boolean),
+            "integer" => ("an integer", Kind::Integer(NumberRule::new(schema))),
+            "number" => ("a number", Kind::Number(NumberRule::new(schema))),
+            "string" => ("a string", Kind::String(StringRule::new(schema, self.origin)?)),
+            "array" => ("an array", Kind::Array(self.array(schema)?)),
+            "object" => ("an object", Kind::Object(self.object(schema)?)),
+            _ => return Err(format!("`{kind}` is not a type")),
+        };
+        let constant = schema.get("const").map(|value| vec![value.clone()]);
+        let mut values = constant.or_else(|| schema.get("enum")?.as_array().cloned());
+        let expected = match &mut values {
+            None => expectation(noun, &compiled, schema),
+            Some(values) => {
+                values.retain(|value| compiled.matches(&value.to_string()));
+                if values.is_empty() {
+                    return Ok(None);
+                }
+                quoted_list(values)
+            }
+        };
+        let aliases = listed(schema, ALIASES).to_vec();
+        Ok(Some(Rule { kind: compiled, values, aliases, expected }))
+    }
+
+    fn array(&mut self, schema: &Object) -> Result<ArrayRule, String> {
+        let size = size_range(schema, "minItems", "maxItems");
+        Ok(ArrayRule {
+            has_fixed_length: size.start() == size.end() && !schema.contains_key(UNKNOWN_TO_SERDE),
+            size,
+            unique: schema.get("uniqueItems") == Some(&Value::Bool(true)),
+            first: listed(schema, "prefixItems")
+                .iter()
+                .map(|item| self.node(item))
+                .collect::<Result<_, _>>()?,
+            rest: self.node(schema.get("items").unwrap_or(&Value::Bool(true)))?,
+        })
+    }
+
+    fn object(&mut self, schema: &Object) -> Result<ObjectRule, String> {
+        let mut properties =
+            schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
+        for name in listed(schema, "required").iter().filter_map(Value::as_str) {
+            properties.entry(name).or_insert(Value::Bool(true));
+        }
+        let mut fields = Vec::new();
+        for (name, mut property) in properties {
+            let mut aliases = (property.as_object_mut())
+                .and_then(|property| property.shift_remove(ALIASES)?.as_array().cloned())
+                .unwrap_or_default();
+            let is_tag = property.get("const").is_some();
+            // A variant's aliases are further values of its tag, or further names of its only key.
+            if is_tag {
+                property[ALIASES] = listed(schema, ALIASES).into();
+            } else if named(schema, "properties").count() == 1
+                && schema.get("additionalProperties") == Some(&Value::Bool(false))
+            {
+                aliases.extend_from_slice(listed(schema, ALIASES));
+            }
+            let requires = property[REQUIRES].as_array().into_iter().flatten();
+            let default = property.get("default").filter(|default| !default.is_null());
+            fields.push(Field {
+                requires: requires.filter_map(Value::as_str).map(String::from).collect(),
+                default: default
+                    .filter(|_| self.origin == Origin::Derived)
+                    .map(ToString::to_string),
+                node: self.node(&property).map_err(|cause| format!("in `{name}`, {cause}"))?,
+                required: is_required(schema, &name),
+                name,
+                aliases,
+                is_tag,
+            });
+        }
+        let mut patterns = Vec::new();
+        for (pattern, property) in named(schema, "patternProperties") {
+            patterns.push((Pattern::new(pattern)?, self.node(property)?));
+        }
+        // A key that this alternative does not know may be evaluated by another that fits too.
+        let unevaluated =
+            schema.get("unevaluatedProperties").filter(|_| self.origin.is_enforced_whole());
+        let others = match schema.get("additionalProperties").or(unevaluated) {
+            None => Others::Ignored,
+            Some(Value::Bool(false)) => Others::Refused,
+            Some(other) => Others::Checked(self.node(other)?),
+        };
+        let names = fields.iter().map(|field| format!("`{}`", field.name));
+        let matching = patterns.iter().map(|(it, _)| format!("keys matching `{}`", it.source));
+        let allowed = names.chain(matching).collect::<Vec<_>>().join(", ");
+        Ok(ObjectRule {
+            allowed: if allowed.is_empty() { "none".to_owned() } else { allowed },
+            size: size_range(schema, "minProperties", "maxProperties"),
+            fields,
+            patterns,
+            others,
+        })
+    }
+}
+
+impl Kind {
+    /// Whether `json` is of this kind, by its first byte.
+    pub fn matches(&self, json: &str) -> bool {
+        matches!(
+            (self, json.as_bytes().first()),
+            (Self::Null, Some(b'n'))
+                | (Self::Boolean, Some(b't' | b'f'))
+                | (Self::Integer(_) | Self::Number(_), Some(b'-' | b'0'..=b'9'))
+                | (Self::String(_), Some(b'"'))
+                | (Self::Array(_), Some(b'['))
+                | (Self::Object(_), Some(b'{'))
+        )
+    }
+}
+
+/// A schema for the fields that all object variants have alike, and for their tag with any value.
+fn shared_fields(alternatives: &[Object]) -> Option<Object> {
+    let variants: Vec<_> =
+        alternatives.iter().filter(|schema| text(schema, "type") == Some("object")).collect();
+    let [first, _, ..] = variants[..] else { return None };
+    let mut properties = Object::new();
+    for (name, property) in named(first, "properties") {
+        let forms = variants.iter().map(|variant| variant.get("properties")?.get(name));
+        let Some(forms) = forms.collect::<Option<Vec<_>>>() else { continue };
+        let tags = forms.iter().map(|form| form.get("const")).collect::<Option<Vec<_>>>();
+        let shared = match tags {
+            Some(tags) => serde_json::json!({ "enum": distinct(tags) }),
+            None if forms.iter().all(|form| *form == property) => property.clone(),
+            None => continue,
+        };
+        properties.insert(name.to_owned(), shared);
+    }
+    let is_shared = |name: &&String| variants.iter().all(|variant| is_required(variant, name));
+    let mut shared = Object::new();
+    shared.insert("required".to_owned(), properties.keys().filter(is_shared).cloned().collect());
+    shared.insert("properties".to_owned(), properties.into());
+    shared.insert("additionalProperties".to_owned(), true.into());
+    Some(shared)
+}
+
+fn expectation(noun: &str, kind: &Kind, schema: &Object) -> String {
+    let mut phrases = bounds(schema);
+    match kind {
+        Kind::Null | Kind::Boolean => phrases.clear(),
+        Kind::String(_) => {
+            phrases.extend(text(schema, "format").map(|format| format!("in {format} format")))
+        }
+        Kind::Object(_) if !listed(schema, "required").is_empty() => {
+            phrases.push(format!("with {}", join(required_keys(schema), "and")));
+        }
+        _ => {}
+    }
+    if phrases.is_empty() { noun.to_owned() } else { format!("{noun} ({})", phrases.join(", ")) }
+}
+
+fn is_annotation(keyword: &str) -> bool {
+    matches!(keyword, "title" | "description" | "default" | "examples" | "deprecated")
+        || keyword.starts_with("x-")
+}
+
+/// Refuses constraints that would never be applied, so that none is dropped in silence.
+fn check_constraints(alternatives: &[Object]) -> Result<(), String> {
+    let used = |keyword: &str| alternatives.iter().any(|schema| schema.contains_key(keyword));
+    let negates = |schema: &Object| schema.contains_key("not") && excluded_number(schema).is_none();
+    let negation = alternatives.iter().any(negates).then_some("not");
+    if let Some(keyword) = UNSUPPORTED.into_iter().find(|keyword| used(keyword)).or(negation) {
+        return Err(format!("the keyword `{keyword}` cannot be enforced"));
+    }
+    let can_be = |kinds: &[&str]| {
+        alternatives
+            .iter()
+            .any(|schema| text(schema, "type").is_none_or(|kind| kinds.contains(&kind)))
+    };
+    let homes: [(&[&str], &[&str]); 2] = [
+        (&["minimum", "maximum"], &["integer", "number"]),
+        (&["minLength", "maxLength", "pattern"], &["string"]),
+    ];
+    for (keywords, kinds) in homes {
+        if let Some(keyword) = keywords.iter().find(|keyword| used(keyword) && !can_be(kinds)) {
+            return Err(format!("`{keyword}` does not apply to a value of this type"));
+        }
+    }
+    Ok(())
+}

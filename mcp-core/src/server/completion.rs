@@ -1,0 +1,103 @@
+//! `completion/complete`.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::Value;
+
+use super::{
+    Partial,
+    handler::{CommonSpec, Completer},
+    invoke::Invoker,
+    registry::{Registered, Registry},
+};
+use crate::{
+    protocol::{
+        Reply, Request, RpcError,
+        model::{CompleteParams, CompleteResult, Completion, Reference},
+    },
+    schema::named,
+    service::Context,
+};
+
+/// The specification's limit.
+const MOST_VALUES: usize = 100;
+
+pub(super) async fn complete(
+    registry: &Registry,
+    invoker: &Arc<Invoker>,
+    request: Request,
+    cx: Context,
+) -> Result<Reply, RpcError> {
+    let item = find(registry, request.params.require("ref")?, &cx)?;
+    let found = (item.completers.clone(), item.router_timeout);
+    invoker.inside_layers(&item, found, run_completer, request, cx).await
+}
+
+fn find(registry: &Registry, reference: Reference, cx: &Context) -> Result<CommonSpec, RpcError> {
+    let entries = registry.entries();
+    Ok(match reference {
+        Reference::Prompt(prompt) => {
+            entries.prompts.find("prompt", &prompt.name, cx)?.common().clone()
+        }
+        Reference::Resource(template) => match entries.resources.get(&template.uri, cx) {
+            Some(fixed) => fixed.common().clone(),
+            None => entries.templates.find("template", &template.uri, cx)?.common().clone(),
+        },
+    })
+}
+
+async fn run_completer(
+    invoker: Arc<Invoker>,
+    (completers, timeout): (Vec<(String, Completer)>, Option<Duration>),
+    request: Request,
+    cx: Context,
+) -> Result<Reply, RpcError> {
+    let CompleteParams { argument, context, .. } = request.params.parse()?;
+    let others = context.and_then(|context| context.arguments).unwrap_or_default();
+    let found = match completers.into_iter().find(|(name, _)| *name == argument.name) {
+        Some((_, completer)) => {
+            let work = completer(Partial { text: argument.value, others, cx: cx.clone() });
+            invoker.run_other(timeout, work, &cx).await?
+        }
+        None => Vec::new().into(),
+    };
+    Ok(CompleteResult::new(fit(found)).into())
+}
+
+/// Cuts the values to the limit, and fills in what follows from the author's `total` or `has_more`.
+fn fit(mut found: Completion) -> Completion {
+    let count = found.values.len() as i64;
+    found.values.truncate(MOST_VALUES);
+    found.total = match found.total {
+        None if found.has_more == Some(true) => None,
+        total => total.max(Some(count)),
+    };
+    let is_cut = found.total > Some(found.values.len() as i64);
+    found.has_more = Some(is_cut || found.has_more == Some(true));
+    found
+}
+
+/// Checks the author's completers, and adds one after them for each enum and `bool`.
+pub(super) fn add_completers(
+    common: &mut CommonSpec,
+    schema: &Value,
+    is_argument: impl Fn(&str) -> bool,
+) -> Result<(), String> {
+    if let Some((name, _)) = common.completers.iter().find(|(name, _)| !is_argument(name)) {
+        return Err(format!("it has no argument `{name}` to complete"));
+    }
+    for (name, property) in
+        schema.as_object().into_iter().flat_map(|schema| named(schema, "properties"))
+    {
+        let options: Vec<String> = match property["enum"].as_array() {
+            Some(values) => values.iter().filter_map(Value::as_str).map(String::from).collect(),
+            None if property["type"] == "boolean" => vec!["true".to_owned(), "false".to_owned()],
+            None => continue,
+        };
+        let completer: Completer = Arc::new(move |partial| {
+            Box::pin(std::future::ready(Ok(partial.filter(&options).into())))
+        });
+        common.completers.push((name.clone(), completer));
+    }
+    Ok(())
+}

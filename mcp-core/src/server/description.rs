@@ -1,0 +1,116 @@
+//! What a server says about itself, in reply to `initialize` and `server/discover`.
+
+use serde_json::json;
+
+use super::{
+    handler::TaskUse,
+    registry::{Registered, Registry},
+};
+use crate::{
+    protocol::{CacheHint, Capability, List, Method, Revision, model::*},
+    util::Object,
+};
+
+pub(super) struct Description {
+    pub info: Implementation,
+    pub instructions: Option<String>,
+    pub cache: CacheHint,
+    pub extensions: Object,
+    offers: Offers,
+}
+
+/// What a server has, or may come to have. It is settled when the server is built.
+#[derive(Default)]
+struct Offers {
+    lists: Vec<List>,
+    live_lists: Vec<List>,
+    completions: bool,
+    tasks: bool,
+}
+
+impl Description {
+    pub fn new(info: Implementation) -> Self {
+        let (cache, extensions, offers) = Default::default();
+        Self { info, instructions: None, cache, extensions, offers }
+    }
+
+    /// Declares the capabilities that follow from what is registered.
+    pub fn offering(self, registry: &Registry) -> Self {
+        let entries = registry.entries();
+        let is_live = |list: &List| registry.is_live(*list);
+        let mut with_arguments = (entries.prompts.iter().map(|prompt| prompt.common()))
+            .chain(entries.templates.iter().map(|template| template.common()));
+        let offers = Offers {
+            lists: List::ALL
+                .into_iter()
+                .filter(|list| is_live(list) || !entries.is_empty(*list))
+                .collect(),
+            live_lists: List::ALL.into_iter().filter(is_live).collect(),
+            completions: [List::Prompts, List::Resources].iter().any(is_live)
+                || with_arguments.any(|common| !common.completers.is_empty()),
+            tasks: is_live(&List::Tools)
+                || entries.tools.iter().any(|tool| tool.spec.task != TaskUse::Never),
+        };
+        Self { offers, ..self }
+    }
+
+    pub fn has(&self, list: List) -> bool {
+        self.offers.lists.contains(&list)
+    }
+
+    pub fn has_tasks(&self) -> bool {
+        self.offers.tasks
+    }
+
+    /// Whether the server answers `method` for a caller on `revision`.
+    pub fn serves(&self, method: Method, revision: Revision) -> bool {
+        let is_declared = match method.capability() {
+            Capability::None => true,
+            Capability::Items(list) => revision.serves_unadvertised_lists() || self.has(list),
+            Capability::Completions => {
+                revision.serves_unadvertised_lists() || self.offers.completions
+            }
+            Capability::Subscriptions => self.offers.live_lists.contains(&List::Resources),
+            Capability::Tasks => self.offers.tasks && revision.is_stateless(),
+        };
+        is_declared && method.exists_in(revision)
+    }
+
+    pub fn initialize(&self, revision: Revision) -> InitializeResult {
+        let result = InitializeResult::new(
+            revision.as_str(),
+            self.capabilities(revision),
+            self.info.clone(),
+        );
+        InitializeResult { instructions: self.instructions.clone(), ..result }
+    }
+
+    pub fn discover(&self, revision: Revision) -> DiscoverResult {
+        let result = DiscoverResult::new(Revision::names(), self.capabilities(revision))
+            .with_ttl_ms(self.cache.ttl_ms)
+            .with_cache_scope(self.cache.scope);
+        DiscoverResult { instructions: self.instructions.clone(), ..result }
+    }
+
+    fn capabilities(&self, revision: Revision) -> ServerCapabilities {
+        let mut all = ServerCapabilities::default().with(&["logging"], json!({}));
+        for list in &self.offers.lists {
+            let settings = match list {
+                _ if !self.offers.live_lists.contains(list) => json!({}),
+                List::Resources => json!({ "listChanged": true, "subscribe": true }),
+                List::Tools | List::Prompts => json!({ "listChanged": true }),
+            };
+            all = all.with(&[list.capability()], settings);
+        }
+        if self.offers.completions {
+            all = all.with(&["completions"], json!({}));
+        }
+        if self.offers.tasks && revision.is_stateless() {
+            all = all.with(TASKS_CAPABILITY, json!({}));
+        }
+        for (name, settings) in &self.extensions {
+            all = all.with(&["extensions", name], settings.clone());
+        }
+        all
+    }
+}

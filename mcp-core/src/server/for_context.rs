@@ -1,0 +1,64 @@
+//! What layers and injected parameters learn from the server through their `Context`.
+
+use super::{
+    dispatch::Dispatcher,
+    registry::{Entries, Registered},
+};
+use crate::{
+    protocol::{Method, Params, Request, RpcError, jsonrpc::too_large, model::ToolInfo},
+    schema::arguments::Preview,
+    service::{Context, OwningServer},
+    util::{RawJson, Values},
+};
+
+impl OwningServer for Dispatcher {
+    fn state(&self) -> &Values {
+        &self.registry.state
+    }
+
+    fn tool_info(&self, name: &str, cx: &Context) -> Option<ToolInfo> {
+        Some(self.registry.entries().tools.get(name, cx)?.spec.info.clone())
+    }
+
+    /// It also finds hidden items, since a layer may be what makes one visible.
+    fn preview(
+        &self,
+        request: &Request,
+        cx: &Context,
+    ) -> Result<Option<(&'static str, Preview)>, RpcError> {
+        let (entries, params) = (self.registry.entries(), &request.params);
+        let name = || params.text("name").unwrap_or_default();
+        let without_defaults =
+            |json: RawJson| Preview { converted: json.0.into(), with_defaults: None };
+        let found = match Method::of(request) {
+            Some(Method::CallTool) => entries
+                .tools
+                .at(&name())
+                .map(|it| (&it.checker, self.invoker.is_strict(it.common()))),
+            Some(Method::GetPrompt) => entries.prompts.at(&name()).map(|it| (&it.checker, false)),
+            Some(Method::Subscribe | Method::Unsubscribe) => {
+                let uri = params.text("uri").ok().map(|uri| entries.own_spelling(&uri));
+                return Ok(uri.map(|uri| ("uri", without_defaults(RawJson::of(&uri)))));
+            }
+            Some(Method::Listen) => {
+                return Ok(
+                    own_filter(&entries, params).map(|it| ("notifications", without_defaults(it)))
+                );
+            }
+            _ => None,
+        };
+        let Some((checker, strict)) = found else { return Ok(None) };
+        let preview = checker.preview(params.raw("arguments"), strict, cx.limits());
+        Ok(Some(("arguments", preview.ok_or_else(|| too_large(cx.limits()))?)))
+    }
+}
+
+/// The filter of `subscriptions/listen` with this server's spelling of each URI, if it has any.
+fn own_filter(entries: &Entries, params: &Params) -> Option<RawJson> {
+    const KEY: &str = "resourceSubscriptions";
+    let mut filter = Params::split(params.raw("notifications")?.as_str())?;
+    let uris: Vec<String> = filter.get(KEY).ok()??;
+    let uris: Vec<_> = uris.iter().map(|uri| entries.own_spelling(uri)).collect();
+    filter.insert(KEY, RawJson::of(&uris));
+    Some(RawJson::of(&filter))
+}

@@ -1,0 +1,107 @@
+//! Suggestions for an argument that the user is typing.
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use crate::{
+    protocol::{Result, model::Completion},
+    server::{PromptSpec, ResourceSpec},
+    service::Context,
+    util::BoxFuture,
+};
+
+pub(crate) type Completer =
+    Arc<dyn Fn(Partial) -> BoxFuture<'static, Result<Completion>> + Send + Sync>;
+
+/// A prompt's argument or a template's variable, as far as the user has typed it.
+///
+/// Enums and `bool`s complete by themselves. For any other argument, name a function that gives
+/// suggestions, the best first. The client gets the first 100. Return all of them as a `Vec`, or
+/// some as a [`Completion`] whose `has_more` or `total` says that there are others.
+///
+/// ```
+/// use mcp_core::prelude::*;
+///
+/// #[prompt(complete(city = cities))]
+/// async fn trip(city: String) -> String {
+///     format!("Plan a day in {city}.")
+/// }
+///
+/// async fn cities(partial: Partial) -> Vec<String> {
+///     partial.filter(["Lagos", "Lima", "Oslo"])
+/// }
+/// ```
+///
+/// Like a handler, it can return a `Result` with any error, and a plain `fn` may block.
+/// In a `#[server]` block write `complete(city = Self::cities)`, for a method that takes `&self`.
+#[derive(Clone)]
+pub struct Partial {
+    pub(crate) text: String,
+    pub(crate) others: BTreeMap<String, String>,
+    pub(crate) cx: Context,
+}
+
+impl Partial {
+    /// One with this `text`, to call a completer in a test. [`Context::new`] makes a `cx`.
+    pub fn new(text: impl Into<String>, cx: Context) -> Self {
+        Self { text: text.into(), others: BTreeMap::new(), cx }
+    }
+
+    /// Adds another argument that the user has filled in.
+    #[must_use]
+    pub fn with_argument(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.others.insert(name.into(), value.into());
+        self
+    }
+
+    /// What the user has typed so far.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Another argument, if the user has filled it in and the client says so.
+    pub fn argument(&self, name: &str) -> Option<&str> {
+        self.others.get(name).map(String::as_str)
+    }
+
+    /// The request, with its caller. [`FromContext`](crate::FromContext) makes state from it.
+    pub fn context(&self) -> &Context {
+        &self.cx
+    }
+
+    /// The `options` that hold the text, in any case. Those that start with it come first.
+    pub fn filter(&self, options: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
+        let text = self.text.to_lowercase();
+        let place = |option: String| Some((option.to_lowercase().find(&text)? > 0, option));
+        let mut found: Vec<_> = options.into_iter().map(Into::into).filter_map(place).collect();
+        found.sort_by_key(|(is_inside, _)| *is_inside);
+        found.into_iter().map(|(_, option)| option).collect()
+    }
+}
+
+impl fmt::Debug for Partial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Partial").finish_non_exhaustive()
+    }
+}
+
+macro_rules! completions {
+    ($($spec:ty),*) => {$(
+        impl $spec {
+            /// Has `suggest` complete the argument `name`. See [`Partial`].
+            pub fn complete<F: Future<Output = Result<C>> + Send + 'static, C: Into<Completion>>(
+                mut self,
+                name: impl Into<String>,
+                suggest: impl Fn(Partial) -> F + Send + Sync + 'static,
+            ) -> Self {
+                let completer: Completer = Arc::new(move |partial| {
+                    let suggesting = suggest(partial);
+                    Box::pin(async { suggesting.await.map(Into::into) })
+                });
+                self.common.completers.push((name.into(), completer));
+                self
+            }
+        }
+    )*};
+}
+
+completions!(PromptSpec, ResourceSpec);

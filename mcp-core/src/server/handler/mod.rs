@@ -1,0 +1,154 @@
+//! The three things that a server offers, as traits. The macros lower to these.
+
+/// The setters that the three kinds of spec share.
+macro_rules! common_setters {
+    () => {
+        /// Sets the name for people.
+        pub fn title(mut self, title: impl Into<String>) -> Self {
+            self.info.title = Some(title.into());
+            self
+        }
+
+        /// Says what it is for.
+        pub fn description(mut self, description: impl Into<String>) -> Self {
+            self.info.description = Some(description.into());
+            self
+        }
+
+        /// Adds a picture: an [`Icon`](crate::model::Icon), or just its URI.
+        pub fn icon(mut self, icon: impl Into<crate::protocol::model::Icon>) -> Self {
+            self.info.icons.get_or_insert_default().push(icon.into());
+            self
+        }
+
+        /// Sets one key of its `_meta`.
+        pub fn meta(mut self, key: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
+            self.info = self.info.with_meta(key, value);
+            self
+        }
+
+        /// Says that the handler makes a `T` from its context, so that `build()` can check for it.
+        pub fn needs<T: crate::service::FromContext>(self) -> Self {
+            self.declare(T::needs)
+        }
+
+        /// Shows it only where `condition` holds, such as to some callers. To all others it does
+        /// not exist. Lists are then made for each request, and are never publicly cacheable.
+        pub fn visible_if(
+            mut self,
+            condition: impl Fn(&crate::service::Context) -> bool + Send + Sync + 'static,
+        ) -> Self {
+            self.common.conditions.push(std::sync::Arc::new(condition));
+            self
+        }
+
+        /// Refuses callers who lack `scope`. With several, a caller needs them all.
+        ///
+        /// Over HTTP the refusal asks the client to get the scopes, and the server does not start
+        /// without authorization. On stdio the user has every scope.
+        pub fn scope(mut self, scope: impl Into<String>) -> Self {
+            self.common.add_scope(scope.into());
+            self
+        }
+
+        /// Runs a [`Middleware`](crate::middleware::Middleware) around its requests.
+        pub fn layer(mut self, layer: impl crate::service::middleware::Middleware) -> Self {
+            self.common.layers.add(std::sync::Arc::new(layer));
+            self
+        }
+
+        /// Fails a call that takes longer than `time`, in place of the server's time-out. The
+        /// handler is cancelled. Each round of questions has that time anew, and so has a task.
+        pub fn timeout(mut self, time: std::time::Duration) -> Self {
+            self.common.timeout = Some(time);
+            self
+        }
+
+        #[doc(hidden)]
+        pub fn declare_optional(mut self, needs: fn(&mut crate::service::Needs)) -> Self {
+            self.common.needs.add_optional(needs);
+            self
+        }
+
+        #[doc(hidden)]
+        pub fn declare_form<T: schemars::JsonSchema>(mut self) -> Self {
+            self.common.needs.faults.extend(crate::server::elicitation::Form::of::<T>().err());
+            self
+        }
+
+        #[doc(hidden)]
+        pub fn declare(mut self, needs: fn(&mut crate::service::Needs)) -> Self {
+            needs(&mut self.common.needs);
+            self
+        }
+    };
+}
+
+mod closure;
+mod complete;
+mod on_cancel;
+mod prompt;
+mod resource;
+mod results;
+mod source;
+mod tool;
+
+pub(crate) use self::{
+    complete::Completer,
+    on_cancel::{OnCancel, Outlasting},
+    tool::TaskUse,
+};
+pub use self::{
+    complete::Partial,
+    prompt::{DeclaredPrompt, Prompt, PromptSpec},
+    resource::{DeclaredResource, Resource, ResourceSpec},
+    results::{IntoPromptResult, IntoResourceResult, IntoToolResult, Json},
+    source::ResourceSource,
+    tool::{DeclaredTool, Tool, ToolSpec},
+};
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use crate::service::{Context, Needs, middleware::Layers};
+
+pub(crate) type Condition = Arc<dyn Fn(&Context) -> bool + Send + Sync>;
+
+/// What the three kinds of spec share.
+#[derive(Clone, Default)]
+pub(crate) struct CommonSpec {
+    pub needs: Needs,
+    /// The exact schema of the Rust type that takes the arguments, if there is one.
+    pub derived: Option<serde_json::Value>,
+    pub conditions: Vec<Condition>,
+    pub scopes: Vec<String>,
+    pub layers: Layers,
+    pub timeout: Option<Duration>,
+    /// That of its router or `#[server]` block, which counts as a server's does.
+    pub router_timeout: Option<Duration>,
+    pub strict: bool,
+    /// By the name of their argument.
+    pub completers: Vec<(String, Completer)>,
+}
+
+impl CommonSpec {
+    pub fn add_scope(&mut self, scope: String) {
+        if !self.scopes.contains(&scope) {
+            self.scopes.push(scope);
+        }
+    }
+
+    /// Whether the caller may both see it and use it.
+    pub fn is_permitted(&self, cx: &Context) -> bool {
+        self.is_visible(cx) && self.scopes.iter().all(|scope| cx.has_scope(scope))
+    }
+
+    pub fn is_visible(&self, cx: &Context) -> bool {
+        self.conditions.iter().all(|condition| condition(cx))
+    }
+}
+
+impl fmt::Debug for CommonSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CommonSpec").field("needs", &self.needs).finish_non_exhaustive()
+    }
+}

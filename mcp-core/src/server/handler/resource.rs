@@ -1,0 +1,153 @@
+//! Resources: what a host reads by address.
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+
+use super::CommonSpec;
+use crate::{
+    protocol::{
+        CacheHint, Result,
+        model::{Annotations, ReadResourceResult, ResourceInfo},
+    },
+    schema::{Arguments, exact_input},
+    service::Context,
+};
+
+/// Data at one address, or at all that fit a template.
+/// [`#[resource]`](crate::resource) implements this for you.
+///
+/// ```
+/// use mcp_core::{Arguments, IntoResourceResult, Resource, ResourceSpec, async_trait, prelude::*};
+/// use mcp_core::model::ReadResourceResult;
+///
+/// struct Licence(String);
+///
+/// #[async_trait]
+/// impl Resource for Licence {
+///     fn spec(&self) -> ResourceSpec {
+///         ResourceSpec::new("docs://licence", "licence").mime_type("text/plain")
+///     }
+///
+///     async fn read(&self, _: &str, _: Arguments, _: &Context) -> Result<Option<ReadResourceResult>> {
+///         self.0.clone().into_resource_result()
+///     }
+/// }
+///
+/// Server::builder("docs", "1").with_resource(Licence("MIT".into())).build()?;
+/// # Ok::<(), Error>(())
+/// ```
+#[async_trait]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not implement `Resource`",
+    note = "what has `#[resource]` on it is registered as a type: write `.resource::<name>()`",
+    note = "for a closure, write `ResourceSpec::new(..).handle(closure)`"
+)]
+pub trait Resource: Send + Sync + 'static {
+    /// Describes the resource. It is called once, at registration.
+    fn spec(&self) -> ResourceSpec;
+
+    /// Reads `uri`, whose template variables are in `variables`. `None` means that it does not
+    /// exist. Contents with an empty `uri` or no type get those of the request and the spec.
+    async fn read(
+        &self,
+        uri: &str,
+        variables: Arguments,
+        cx: &Context,
+    ) -> Result<Option<ReadResourceResult>>;
+}
+
+#[async_trait]
+#[diagnostic::do_not_recommend]
+impl Resource for Box<dyn Resource> {
+    fn spec(&self) -> ResourceSpec {
+        (**self).spec()
+    }
+
+    async fn read(
+        &self,
+        uri: &str,
+        variables: Arguments,
+        cx: &Context,
+    ) -> Result<Option<ReadResourceResult>> {
+        (**self).read(uri, variables, cx).await
+    }
+}
+
+/// A function with [`#[resource]`](crate::resource) on it.
+///
+/// Only that macro implements it. By hand, implement [`Resource`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a resource",
+    label = "it has no `#[resource]`",
+    note = "put `#[resource(\"scheme://path\")]` on it; a value that implements `Resource` goes to `.with_resource(value)`"
+)]
+pub trait DeclaredResource {
+    #[doc(hidden)]
+    fn resource() -> impl Resource;
+}
+
+/// How a resource is listed and read.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct ResourceSpec {
+    pub(crate) info: ResourceInfo,
+    pub(crate) common: CommonSpec,
+    pub(crate) cache: CacheHint,
+    pub(crate) raw_variables: bool,
+}
+
+impl ResourceSpec {
+    /// A resource at `uri`, or a template if `uri` has variables.
+    ///
+    /// `{name}` takes one path segment, `{+name}` takes any text, and `{?a,b}` at the end takes
+    /// optional query parameters. Values are percent-decoded. An address is not found if one would
+    /// lead out of a folder: see [`raw_variables`](Self::raw_variables).
+    pub fn new(uri: impl Into<String>, name: impl Into<String>) -> Self {
+        ResourceInfo::new(uri, name).into()
+    }
+
+    common_setters!();
+
+    /// Converts and checks the template's variables as the fields of `T`.
+    pub fn input<T: JsonSchema>(mut self) -> Self {
+        self.common.derived = Some(exact_input::<T>());
+        self
+    }
+
+    /// Also takes values that are unsafe to join to a path: those with a `..` segment or NUL, and
+    /// those that start at a root or a drive. Otherwise only the variable that is the whole path of
+    /// a `file:` template may start there.
+    pub fn raw_variables(mut self) -> Self {
+        self.raw_variables = true;
+        self
+    }
+
+    /// Sets the contents' type, such as `text/markdown`.
+    pub fn mime_type(mut self, mime_type: impl Into<String>) -> Self {
+        self.info.mime_type = Some(mime_type.into());
+        self
+    }
+
+    /// Says who it is for and how much it matters.
+    pub fn annotations(mut self, annotations: Annotations) -> Self {
+        self.info.annotations = Some(annotations);
+        self
+    }
+
+    /// Lets clients cache what they read.
+    pub fn cache(mut self, hint: CacheHint) -> Self {
+        self.cache = hint;
+        self
+    }
+}
+
+impl From<ResourceInfo> for ResourceSpec {
+    fn from(info: ResourceInfo) -> Self {
+        Self {
+            info,
+            common: CommonSpec::default(),
+            cache: CacheHint::default(),
+            raw_variables: false,
+        }
+    }
+}

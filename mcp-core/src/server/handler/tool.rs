@@ -1,0 +1,200 @@
+//! Tools: what a model calls.
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde_json::Value;
+
+use super::{CommonSpec, OnCancel};
+use crate::{
+    protocol::{
+        Result,
+        model::{CallToolResult, ToolAnnotations, ToolInfo},
+    },
+    schema::{Arguments, exact_input},
+    server::IntoToolResult,
+    service::Context,
+};
+
+/// Something that a model can call. [`#[tool]`](crate::tool) implements this for you.
+///
+/// ```
+/// use mcp_core::{Arguments, IntoToolResult, Tool, ToolSpec, async_trait, model::CallToolResult, prelude::*};
+///
+/// struct Greeter { greeting: String }
+///
+/// #[data]
+/// struct Who { name: String }
+///
+/// #[async_trait]
+/// impl Tool for Greeter {
+///     fn spec(&self) -> ToolSpec {
+///         ToolSpec::new("greet").description("Greets somebody.").input::<Who>()
+///     }
+///
+///     async fn call(&self, arguments: Arguments, _: &Context) -> Result<CallToolResult> {
+///         let Who { name } = arguments.parse()?;
+///         format!("{}, {name}!", self.greeting).into_tool_result()
+///     }
+/// }
+///
+/// Server::builder("greeter", "1").with_tool(Greeter { greeting: "Hello".into() }).build()?;
+/// # Ok::<(), Error>(())
+/// ```
+#[async_trait]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not implement `Tool`",
+    note = "what has `#[tool]` on it is registered as a type: write `.tool::<name>()`",
+    note = "for a closure, write `ToolSpec::new(..).handle(closure)`"
+)]
+pub trait Tool: Send + Sync + 'static {
+    /// Describes the tool. It is called once, at registration.
+    fn spec(&self) -> ToolSpec;
+
+    /// Runs the tool, with arguments that fit its schema. A success that does not fit the
+    /// `outputSchema` is replaced by an error.
+    async fn call(&self, arguments: Arguments, cx: &Context) -> Result<CallToolResult>;
+}
+
+#[async_trait]
+#[diagnostic::do_not_recommend]
+impl Tool for Box<dyn Tool> {
+    fn spec(&self) -> ToolSpec {
+        (**self).spec()
+    }
+
+    async fn call(&self, arguments: Arguments, cx: &Context) -> Result<CallToolResult> {
+        (**self).call(arguments, cx).await
+    }
+}
+
+/// A struct or function with [`#[tool]`](crate::tool) on it.
+///
+/// Only that macro implements it. By hand, implement [`Tool`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a tool",
+    label = "it has no `#[tool]`",
+    note = "put `#[tool]` on it; a value that implements `Tool` goes to `.with_tool(value)`"
+)]
+pub trait DeclaredTool {
+    #[doc(hidden)]
+    fn tool() -> impl Tool;
+}
+
+/// How a tool is listed and run.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct ToolSpec {
+    pub(crate) info: ToolInfo,
+    pub(crate) common: CommonSpec,
+    /// Without one, the hints decide.
+    on_cancel: Option<OnCancel>,
+    pub(crate) task: TaskUse,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum TaskUse {
+    Never,
+    IfSupported,
+    Required,
+}
+
+impl ToolSpec {
+    /// A tool with no arguments.
+    pub fn new(name: impl Into<String>) -> Self {
+        ToolInfo::new(name, serde_json::json!({ "type": "object", "properties": {} })).into()
+    }
+
+    common_setters!();
+
+    /// Derives `inputSchema` from `T`, in a form that every host accepts.
+    pub fn input<T: JsonSchema>(mut self) -> Self {
+        self.common.derived = Some(exact_input::<T>());
+        self
+    }
+
+    /// Sets an `inputSchema` that is sent unchanged. Arguments are checked against it.
+    ///
+    /// Without the `jsonschema` feature, `build()` refuses keywords such as `oneOf` and `if`.
+    pub fn input_schema(mut self, schema: Value) -> Self {
+        self.common.derived = None;
+        self.info.input_schema = schema;
+        self
+    }
+
+    /// Derives `outputSchema` from a handler's return type, such as `Json<Weather>`.
+    pub fn output<R: IntoToolResult>(self) -> Self {
+        self.derived_output(R::output_schema())
+    }
+
+    #[doc(hidden)]
+    pub fn derived_output(mut self, schema: Option<Value>) -> Self {
+        self.info.output_schema = schema;
+        self
+    }
+
+    /// Sets an `outputSchema` of your own. A success that does not fit it is replaced by an error.
+    /// Keywords such as `oneOf` are checked only with the feature `jsonschema`.
+    pub fn output_schema(mut self, schema: Value) -> Self {
+        self.info.output_schema = Some(schema);
+        self
+    }
+
+    /// Sets the hints on what a call does. A destructive tool also
+    /// [finishes when cancelled](Self::finish_on_cancel) and refuses arguments that it would ignore,
+    /// and a read-only one is [dropped at once](Self::drop_on_cancel).
+    pub fn annotations(mut self, annotations: ToolAnnotations) -> Self {
+        self.info.annotations = Some(annotations);
+        self
+    }
+
+    /// Refuses arguments of the wrong JSON type, such as `"5"` for a number.
+    pub fn strict(mut self) -> Self {
+        self.common.strict = true;
+        self
+    }
+
+    /// Lets a cancelled call run to its end. [`Cancellation`](crate::Cancellation) tells it.
+    pub fn finish_on_cancel(mut self) -> Self {
+        self.on_cancel = Some(OnCancel::Finish);
+        self
+    }
+
+    /// Drops the handler of a cancelled call at its next `.await`. By default it is told, and has
+    /// [`Limits::grace`](crate::Limits::grace) to end.
+    pub fn drop_on_cancel(mut self) -> Self {
+        self.on_cancel = Some(OnCancel::Drop);
+        self
+    }
+
+    pub(crate) fn on_cancel(&self) -> OnCancel {
+        let read_only_hint = self.info.annotations.as_ref().and_then(|hints| hints.read_only_hint);
+        match self.on_cancel {
+            Some(chosen) => chosen,
+            None if self.is_destructive() => OnCancel::Finish,
+            None if read_only_hint == Some(true) => OnCancel::Drop,
+            // A tool that does not say otherwise may be in the middle of a write.
+            None => OnCancel::WindDown,
+        }
+    }
+
+    pub(crate) fn is_destructive(&self) -> bool {
+        self.info.annotations.as_ref().is_some_and(|hints| hints.destructive_hint == Some(true))
+    }
+
+    /// Runs it as a [`Task`](crate::Task) for clients that have the extension, and as an ordinary
+    /// call for the others.
+    pub fn task(self) -> Self {
+        Self { task: TaskUse::IfSupported, ..self }
+    }
+
+    /// Runs it as a [`Task`](crate::Task), and refuses clients that lack the extension.
+    pub fn task_required(self) -> Self {
+        Self { task: TaskUse::Required, ..self }
+    }
+}
+
+impl From<ToolInfo> for ToolSpec {
+    fn from(info: ToolInfo) -> Self {
+        Self { info, common: CommonSpec::default(), on_cancel: None, task: TaskUse::Never }
+    }
+}

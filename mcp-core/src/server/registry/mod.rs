@@ -1,0 +1,127 @@
+//! The tools, resources and prompts that a server has, and the state that they share.
+
+mod entries;
+mod item;
+mod table;
+
+pub(super) use self::{
+    entries::Entries,
+    item::{Entry, Item},
+    table::{Registered, Table},
+};
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, Once, PoisonError, RwLock, RwLockWriteGuard},
+};
+
+use crate::{
+    protocol::List,
+    schema::Warning,
+    util::{BuildError, Values},
+};
+
+/// What becomes of an entry when another has its key.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum OnClash {
+    Refuse,
+    Replace,
+}
+
+pub(super) struct Registry {
+    /// Readers take a snapshot, so no lock is held while an author's `visible_if` runs.
+    entries: RwLock<Arc<Entries>>,
+    pub state: Values,
+    /// The lists that can change.
+    live: Vec<List>,
+    hides_forbidden: bool,
+    has_warned: Once,
+}
+
+impl Registry {
+    pub fn new(state: Values, live: Vec<List>, hides_forbidden: bool) -> Self {
+        Self { entries: RwLock::default(), state, live, hides_forbidden, has_warned: Once::new() }
+    }
+
+    pub fn entries(&self) -> Arc<Entries> {
+        self.entries.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn is_live(&self, list: List) -> bool {
+        self.live.contains(&list)
+    }
+
+    /// Prepares all of `items`, or names the first that is wrong.
+    pub fn prepare(&self, items: Vec<Item>) -> Result<Vec<(String, Entry)>, BuildError> {
+        let (mut prepared, mut labels) = (Vec::new(), HashSet::new());
+        for mut item in items {
+            let label = item.label();
+            if item.name_mut().is_some() && !labels.insert(label.clone()) {
+                return Err(registered_twice(&label));
+            }
+            let common = item.common_mut();
+            if self.hides_forbidden && !common.scopes.is_empty() {
+                let scopes = common.scopes.clone();
+                common
+                    .conditions
+                    .push(Arc::new(move |cx| scopes.iter().all(|it| cx.has_scope(it))));
+            }
+            match item.prepare(&self.state, !self.live.is_empty()) {
+                Ok(entry) => prepared.push((label, entry)),
+                Err(cause) => return Err(BuildError::new(label, cause)),
+            }
+        }
+        Ok(prepared)
+    }
+
+    /// Adds all that [`prepare`](Self::prepare) has returned, or none.
+    pub fn insert(
+        &self,
+        prepared: Vec<(String, Entry)>,
+        on_clash: OnClash,
+    ) -> Result<(), BuildError> {
+        let mut entries = self.write();
+        if on_clash == OnClash::Refuse
+            && let Some((label, _)) = prepared.iter().find(|(_, entry)| entries.has(entry))
+        {
+            return Err(registered_twice(label));
+        }
+        let put = |(_, entry)| Arc::make_mut(&mut entries).put(entry);
+        let replaced: Vec<_> = prepared.into_iter().filter_map(put).collect();
+        // In this order, since dropping a handler runs its author's code.
+        drop(entries);
+        drop(replaced);
+        Ok(())
+    }
+
+    pub fn remove(&self, list: List, key: &str) -> Option<Entry> {
+        Arc::make_mut(&mut self.write()).remove(list, key)
+    }
+
+    pub fn warnings(&self) -> Vec<Warning> {
+        let entries = self.entries();
+        let of_tools = entries.tools.iter().flat_map(|tool| tool.warnings());
+        of_tools.chain(entries.prompts.iter().flat_map(|prompt| prompt.warnings())).collect()
+    }
+
+    /// Logs the warnings once a subscriber listens. A server is often built before logging starts.
+    pub fn warn_once(&self) {
+        if tracing::enabled!(tracing::Level::WARN) {
+            self.has_warned.call_once(|| log_warnings(self.warnings()));
+        }
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Arc<Entries>> {
+        self.entries.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(super) fn log_warnings(warnings: Vec<Warning>) {
+    for warning in warnings {
+        tracing::warn!(target: "mcp_core::server", "{warning}");
+    }
+}
+
+fn registered_twice(label: &str) -> BuildError {
+    BuildError::new(label, "it is registered twice")
+}

@@ -1,0 +1,126 @@
+//! The entries of one kind: found by key at once, and listed in the order of their registration.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
+
+use crate::{
+    protocol::{Revision, RpcError},
+    server::handler::CommonSpec,
+    service::Context,
+    util::{RawJson, excerpt, suggest},
+};
+
+/// An entry that has a name or an address.
+pub(in crate::server) trait Registered {
+    fn key(&self) -> &str;
+    fn common(&self) -> &CommonSpec;
+}
+
+pub(in crate::server) struct Table<E> {
+    /// Each entry's position, which it keeps for life.
+    by_key: HashMap<String, u64>,
+    in_order: Vec<(u64, Arc<E>)>,
+    added: u64,
+    /// How many entries only some requests see.
+    conditional: usize,
+    /// The first page as each revision gets it.
+    first_pages: [OnceLock<Arc<RawJson>>; Revision::ALL.len()],
+}
+
+impl<E> Default for Table<E> {
+    fn default() -> Self {
+        Self {
+            by_key: HashMap::new(),
+            in_order: Vec::new(),
+            added: 0,
+            conditional: 0,
+            first_pages: Default::default(),
+        }
+    }
+}
+
+// A derive would ask for entries that can be cloned.
+impl<E> Clone for Table<E> {
+    fn clone(&self) -> Self {
+        Self {
+            by_key: self.by_key.clone(),
+            in_order: self.in_order.clone(),
+            first_pages: self.first_pages.clone(),
+            ..*self
+        }
+    }
+}
+
+impl<E: Registered> Table<E> {
+    pub(super) fn put(&mut self, entry: Arc<E>) -> Option<Arc<E>> {
+        let position = self.by_key.get(entry.key()).map_or(self.added + 1, |position| *position);
+        let replaced = self.remove(entry.key());
+        self.added = self.added.max(position);
+        self.conditional += usize::from(!entry.common().conditions.is_empty());
+        self.by_key.insert(entry.key().to_owned(), position);
+        self.in_order.insert(self.index(position), (position, entry));
+        replaced
+    }
+
+    pub(super) fn remove(&mut self, key: &str) -> Option<Arc<E>> {
+        self.first_pages = Default::default();
+        let position = self.by_key.remove(key)?;
+        let (_, entry) = self.in_order.remove(self.index(position));
+        self.conditional -= usize::from(!entry.common().conditions.is_empty());
+        Some(entry)
+    }
+
+    fn index(&self, position: u64) -> usize {
+        self.in_order.partition_point(|(earlier, _)| *earlier < position)
+    }
+
+    pub fn at(&self, key: &str) -> Option<&Arc<E>> {
+        Some(&self.in_order[self.index(*self.by_key.get(key)?)].1)
+    }
+
+    /// The entry at `key`, if this request may see it.
+    pub fn get(&self, key: &str, cx: &Context) -> Option<&Arc<E>> {
+        self.at(key).filter(|entry| entry.common().is_visible(cx))
+    }
+
+    /// As [`get`](Self::get), with an error that names the `kind` and suggests the nearest key.
+    pub fn find(&self, kind: &str, key: &str, cx: &Context) -> Result<Arc<E>, RpcError> {
+        self.get(key, cx).cloned().ok_or_else(|| {
+            let advice = suggest(key, self.visible(0, cx).map(|(_, entry)| entry.key()));
+            RpcError::invalid_params(format!("Unknown {kind} `{}`.{advice}", excerpt(key)))
+        })
+    }
+
+    pub fn contains(&self, key: &str) -> bool {
+        self.by_key.contains_key(key)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_key.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<E>> {
+        self.in_order.iter().map(|(_, entry)| entry)
+    }
+
+    /// The entries that this request may see, from `position` on, each with its own position.
+    pub fn visible(&self, position: u64, cx: &Context) -> impl Iterator<Item = &(u64, Arc<E>)> {
+        self.in_order[self.index(position)..]
+            .iter()
+            .filter(|(_, entry)| entry.common().is_visible(cx))
+    }
+
+    pub fn has_had(&self, position: u64) -> bool {
+        position <= self.added
+    }
+
+    pub fn depends_on_caller(&self) -> bool {
+        self.conditional > 0
+    }
+
+    pub fn first_page(&self, revision: Revision) -> &OnceLock<Arc<RawJson>> {
+        &self.first_pages[revision as usize]
+    }
+}

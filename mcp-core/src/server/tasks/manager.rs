@@ -1,0 +1,130 @@
+//! `tasks/get`, `tasks/update` and `tasks/cancel`.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{record::Record, table::TaskTable};
+use crate::{
+    backend::{Backend, Inbox, Signal, Topic},
+    protocol::{
+        Params, Reply, RpcError,
+        model::{EmptyResult, TASKS_CAPABILITY, TaskInfo, TaskStatus},
+    },
+    server::{elicitation::check_answer, subscriptions::Notifier},
+    service::Context,
+    util::{RawJson, excerpt},
+};
+
+pub(super) fn key(id: &str) -> String {
+    format!("task:{id}")
+}
+
+/// Starts a server's tasks, and answers requests about them, whichever replica runs them.
+pub(in crate::server) struct TaskManager {
+    pub(super) server_name: String,
+    pub(super) table: Arc<TaskTable>,
+    pub(super) notifier: Arc<Notifier>,
+}
+
+impl TaskManager {
+    pub fn new(server_name: String, notifier: Arc<Notifier>) -> Arc<Self> {
+        Arc::new(Self { server_name, table: Arc::default(), notifier })
+    }
+
+    /// Hears from now on which results clients have fetched from other replicas.
+    pub fn listen_on(&self, backend: &Backend) {
+        backend.listen(Arc::<TaskTable>::downgrade(&self.table));
+    }
+
+    pub(super) fn backend(&self, cx: &Context) -> &Backend {
+        self.notifier.backend(cx.runtime())
+    }
+
+    pub async fn get(&self, params: &Params, cx: &Context) -> Result<Reply, RpcError> {
+        let id = task_id(params, cx)?;
+        let task = self.find(&id, cx).await?.ok_or_else(|| unknown(&id))?;
+        if task.status.is_final() && !self.table.mark_fetched(&id) {
+            self.backend(cx).announce(&Signal::Fetched(id));
+        }
+        Ok(task.into())
+    }
+
+    pub async fn find(&self, id: &str, cx: &Context) -> Result<Option<TaskInfo>, RpcError> {
+        Ok(self.change(id, cx, |_| Ok(false)).await?.map(|record| record.into_info(id)))
+    }
+
+    pub async fn update(&self, params: &Params, cx: &Context) -> Result<Reply, RpcError> {
+        let id = task_id(params, cx)?;
+        let answers: BTreeMap<String, RawJson> = params.require("inputResponses")?;
+        let answer = |record: &mut Record| {
+            let open = record.questions.len();
+            for (key, question) in
+                record.questions.extract_if(.., |key, _| answers.contains_key(key))
+            {
+                check_answer(&question, &answers[&key])?;
+                record.answers.insert(key.clone(), answers[&key].clone());
+            }
+            Ok(record.questions.len() < open)
+        };
+        self.change(&id, cx, answer).await?.ok_or_else(|| unknown(&id))?;
+        Ok(EmptyResult::new().into())
+    }
+
+    pub async fn cancel(&self, params: &Params, cx: &Context) -> Result<Reply, RpcError> {
+        let id = task_id(params, cx)?;
+        let cancel = |record: &mut Record| {
+            record.end(TaskStatus::Cancelled, None);
+            Ok(true)
+        };
+        self.change(&id, cx, cancel).await?.ok_or_else(|| unknown(&id))?;
+        Ok(EmptyResult::new().into())
+    }
+
+    /// Gives this caller's task, after `change` has had it if it is unfinished. `change` says
+    /// whether it changed something. A task whose process is gone fails here.
+    async fn change(
+        &self,
+        id: &str,
+        cx: &Context,
+        change: impl Fn(&mut Record) -> Result<bool, RpcError>,
+    ) -> Result<Option<Record>, RpcError> {
+        if id.len() != 32 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Ok(None);
+        }
+        let (key, mut has_changed, mut is_missing) = (key(id), false, false);
+        let record = self.backend(cx).update(&key, |slot: &mut Option<Record>| {
+            let now = cx.runtime().millis();
+            is_missing = slot.is_none();
+            slot.take_if(|record| !record.belongs_to(&self.server_name, cx.caller()));
+            slot.iter().try_for_each(|record| cx.require_scopes(&record.scopes))?;
+            let Some(record) = slot.as_mut().filter(|record| record.ending.is_none()) else { return Ok(None) };
+            if record.lease <= now && !self.table.is_running(id) {
+                record.fail(RpcError::internal("The server process that ran this task has stopped. The task may have done a part of its work."));
+            } else if !change(record)? {
+                return Ok(None);
+            }
+            (has_changed, record.updated) = (true, now);
+            Ok(Some(record.life(now)))
+        });
+        let record = record.await?;
+        if is_missing && (self.table.is_running(id) || self.backend(cx).is_unsettled()) {
+            // Its runner writes it again. A client that was told of no such task would give up.
+            self.notifier.hub().receive(&Signal::Changed(Topic::Task(id.to_owned())));
+            return Err(RpcError::new(RpcError::BUSY, "The task is being restored. Try again."));
+        }
+        if has_changed {
+            self.notifier.announce(Signal::Changed(Topic::Task(id.to_owned())));
+        }
+        Ok(record)
+    }
+}
+
+fn task_id(params: &Params, cx: &Context) -> Result<String, RpcError> {
+    if !cx.declared_capabilities().has_tasks() {
+        return Err(RpcError::missing_capability(TASKS_CAPABILITY));
+    }
+    params.require("taskId")
+}
+
+fn unknown(id: &str) -> RpcError {
+    RpcError::invalid_params(format!("There is no task `{}`. It may have expired.", excerpt(id)))
+}

@@ -1,0 +1,86 @@
+//! A bound on how much of a model's context one result takes.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use async_trait::async_trait;
+
+use super::{Middleware, Next};
+use crate::{
+    protocol::{
+        Reply, Request, RpcError,
+        model::{CallToolResult, Content},
+    },
+    service::Context,
+    util::RawJson,
+};
+
+/// Cuts a tool's result down to a size, and tells the model what was cut.
+///
+/// Text is kept up to the limit. Any other block is kept whole or not at all. A structured result
+/// cannot be cut without breaking its schema, so one over the limit becomes `isError`, with the
+/// start of its text. The result of a task is cut too. Of several limits the smallest holds.
+#[derive(Debug, Clone, Copy)]
+pub struct ResultLimit(usize);
+
+impl ResultLimit {
+    /// At most this many bytes of content, and as many of structured content.
+    pub fn bytes(limit: usize) -> Self {
+        Self(limit)
+    }
+}
+
+/// The smallest limit that a request has passed. A second cut would take the first one's note.
+#[derive(Clone)]
+struct SmallestLimit(Arc<AtomicUsize>);
+
+impl SmallestLimit {
+    fn apply(&self, result: &mut CallToolResult) {
+        let limit = self.0.load(Relaxed);
+        let (mut room, mut text_cut, mut blocks_cut) = (limit, 0, 0);
+        result.content.retain_mut(|block| {
+            let Content::Text(block) = block else {
+                let left = room.checked_sub(RawJson::of(block).as_str().len());
+                (room, blocks_cut) =
+                    (left.unwrap_or(room), blocks_cut + usize::from(left.is_none()));
+                return left.is_some();
+            };
+            // Once some text is cut, what follows it would read as if it went on from there.
+            let (length, kept) = (
+                block.text.len(),
+                if text_cut > 0 { 0 } else { block.text.floor_char_boundary(room) },
+            );
+            block.text.truncate(kept);
+            (room, text_cut) = (room - kept, text_cut + length - kept);
+            kept > 0 || length == 0
+        });
+        let structured = result.structured_content.take_if(|json| json.as_str().len() > limit);
+        let cuts = [
+            (text_cut > 0).then(|| format!("the last {text_cut} bytes of text")),
+            (blocks_cut > 0).then(|| format!("{blocks_cut} of the blocks that are not text")),
+            structured
+                .as_ref()
+                .map(|json| format!("the structured result of {} bytes", json.as_str().len())),
+        ];
+        if cuts.iter().any(Option::is_some) {
+            let cuts = crate::util::join(cuts.iter().flatten(), "and");
+            result.content.push(Content::text(format!("[The call has run, but its result is over the limit of {limit} bytes. Left out: {cuts}. To see more, ask for less at a time.]")));
+            result.is_error = structured.map(|_| true).or(result.is_error);
+        }
+    }
+}
+
+#[async_trait]
+impl Middleware for ResultLimit {
+    async fn call(&self, request: Request, mut cx: Context, next: Next) -> Result<Reply, RpcError> {
+        if let Some(outer) = cx.get::<SmallestLimit>() {
+            outer.0.fetch_min(self.0, Relaxed);
+            return next.run(request, cx).await;
+        }
+        let limit = SmallestLimit(Arc::new(self.0.into()));
+        cx.insert(limit.clone());
+        next.map_tool_result(move |result| limit.apply(result)).run(request, cx).await
+    }
+}

@@ -1,0 +1,147 @@
+//! The `Service` trait, which stands between transports and whatever answers requests, with the
+//! `Context` of a request, middleware and telemetry.
+
+mod claims;
+mod context;
+pub(crate) mod inject;
+pub mod middleware;
+mod session_settings;
+pub(crate) mod telemetry;
+mod wrapper;
+
+#[cfg(feature = "client")]
+pub(crate) use self::session_settings::fits_subscriptions;
+pub use self::{
+    claims::Claims,
+    context::Context,
+    inject::{FromContext, Needs, State},
+};
+pub(crate) use self::{
+    context::OwningServer,
+    session_settings::check_subscriptions,
+    wrapper::{is_from_wrapper, serve_wrapper},
+};
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::{
+    backend::Backend,
+    protocol::{Notification, Reply, Request, RpcError},
+    service::middleware::{Layered, Middleware},
+    util::BuildError,
+};
+
+/// Answers requests, one at a time and whatever carried them.
+///
+/// [`Server`](crate::Server) is the usual one. Implement it to answer in a way of your own; to
+/// wrap one, a [`Middleware`] is less work. The transport has already chosen the revision, and it
+/// deals with cancellation, panics and limits. A wrapper passes on `call`, and names what it wraps
+/// in [`inner`](Self::inner). If it names nothing, notifications and the question for
+/// [`scopes`](Self::scopes) travel through its `call`, so they still reach the server inside.
+///
+/// ```
+/// use mcp_core::{Context, Reply, Server, Service, async_trait, jsonrpc::{Request, RpcError}};
+///
+/// struct NoPrompts(Server);
+///
+/// #[async_trait]
+/// impl Service for NoPrompts {
+///     async fn call(&self, request: Request, cx: Context) -> Result<Reply, RpcError> {
+///         if request.method == "prompts/get" {
+///             return Err(RpcError::method_not_found(&request.method));
+///         }
+///         self.0.call(request, cx).await
+///     }
+///
+///     fn inner(&self) -> Option<&dyn Service> {
+///         Some(&self.0)
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait Service: Send + Sync + 'static {
+    /// Answers one request. The future is dropped if the caller cancels it.
+    ///
+    /// A handshake client's change notices also come from here: for it the transport makes up a
+    /// `subscriptions/listen` without parameters, and drops the reply.
+    async fn call(&self, request: Request, cx: Context) -> Result<Reply, RpcError>;
+
+    /// The service that this one wraps. By default every method but `call` is passed on to it.
+    fn inner(&self) -> Option<&dyn Service> {
+        None
+    }
+
+    /// Takes a client's notification, other than a cancellation. Without an
+    /// [`inner`](Self::inner) service, `call` gets it as a request whose reply is dropped.
+    async fn notify(&self, notification: Notification, cx: Context) {
+        match self.inner() {
+            Some(inner) => inner.notify(notification, cx).await,
+            None => wrapper::notify_through_call(self, notification, cx).await,
+        }
+    }
+
+    /// Shares tasks and change notices with the other processes on `backend`. It is called once,
+    /// before any request.
+    ///
+    /// # Errors
+    ///
+    /// Without an [`inner`](Self::inner) service the default fails, so that no wrapper cuts a
+    /// server off in silence. A server fails if it was given no sealing keys, or already has a
+    /// backend, a listener or a task.
+    fn attach(&self, backend: &Backend) -> Result<(), BuildError> {
+        let cause = "it cannot share a backend: implement `Service::attach`, or `Service::inner` in a wrapper";
+        self.inner().ok_or_else(|| BuildError::new("the service", cause))?.attach(backend)
+    }
+
+    /// The name that its replicas have in common. On one backend, servers of different names share
+    /// nothing. Without an [`inner`](Self::inner) service it has none by default.
+    fn server_name(&self) -> Option<&str> {
+        self.inner()?.server_name()
+    }
+
+    /// The scopes that some of its requests need. HTTP refuses to serve it without authorization
+    /// if there are any. Without an [`inner`](Self::inner) service, `call` gets a `ping`, with which
+    /// a server inside reports its own.
+    fn scopes(&self) -> Vec<String> {
+        self.inner().map_or_else(|| wrapper::scopes_through_call(self), Service::scopes)
+    }
+
+    /// Wraps it in a [`Middleware`], which sees every request.
+    fn layer(self, layer: impl Middleware) -> impl Service
+    where
+        Self: Sized,
+    {
+        Layered::new(Arc::new(self), layer)
+    }
+}
+
+/// What a transport can serve: any [`Service`], a [`ServerBuilder`](crate::ServerBuilder), or a
+/// type with a `#[server]` block.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a server",
+    label = "cannot be served",
+    note = "put `#[server]` on the `impl` block that holds its tools, or pass a `Server`"
+)]
+pub trait IntoService {
+    /// Builds the service.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be built; see [`ServerBuilder::build`](crate::ServerBuilder::build).
+    fn into_service(self) -> Result<Arc<dyn Service>, BuildError>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: Service> IntoService for S {
+    fn into_service(self) -> Result<Arc<dyn Service>, BuildError> {
+        Ok(Arc::new(self))
+    }
+}
+
+impl IntoService for Arc<dyn Service> {
+    fn into_service(self) -> Result<Arc<dyn Service>, BuildError> {
+        Ok(self)
+    }
+}

@@ -1,0 +1,163 @@
+//! JSON that stays text until somebody knows its type.
+
+mod count;
+mod integer;
+mod rewrite;
+pub(crate) mod schema;
+mod split;
+mod surrogates;
+mod write;
+
+#[cfg(feature = "client")]
+pub(crate) use self::count::decoded_bytes;
+pub(crate) use self::{
+    count::{count_values, has_more_values, held_bytes},
+    integer::as_integer,
+    rewrite::Rewrite,
+    split::{Cursor, Members, items, member, members},
+    surrogates::replace_lone_surrogates,
+    write::{append_member, object, write_json, write_text},
+};
+
+use std::{borrow::Cow, fmt};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+/// A JSON object.
+pub type Object = serde_json::Map<String, serde_json::Value>;
+
+/// One JSON value, kept as text. Two are equal if their texts are.
+#[derive(Clone, PartialEq, Eq)]
+pub struct RawJson(
+    /// Valid, and without space around it. A `RawValue` would check that again at each step.
+    pub(crate) Box<str>,
+);
+
+impl RawJson {
+    /// Serializes `value`.
+    ///
+    /// # Errors
+    ///
+    /// If `value` has no JSON form, such as a map whose keys are structs.
+    pub fn new(value: &(impl Serialize + ?Sized)) -> serde_json::Result<Self> {
+        serde_json::to_string(value).map(|json| Self(json.into()))
+    }
+
+    /// Serializes one of this crate's types, whose `Serialize` has no way to fail.
+    pub(crate) fn of(value: &impl Serialize) -> Self {
+        let mut json = Vec::with_capacity(128);
+        write_json(&mut json, value);
+        Self::written(json)
+    }
+
+    /// What this crate's own code has written.
+    pub(crate) fn written(json: Vec<u8>) -> Self {
+        let text = String::from_utf8(json).map_err(|error| error.utf8_error());
+        Self(text.expect("it is made of strings").into())
+    }
+
+    /// An object with one member, whose `key` has nothing to escape.
+    pub(crate) fn member(key: &str, value: &impl Serialize) -> Self {
+        Self(format!(r#"{{"{key}":{}}}"#, Self::of(value).0).into())
+    }
+
+    /// The JSON text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub(crate) fn write(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(self.0.as_bytes());
+    }
+
+    /// Decodes the value.
+    ///
+    /// # Errors
+    ///
+    /// If it does not fit `T`.
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
+        serde_json::from_str(self.as_str())
+    }
+}
+
+impl From<serde_json::Value> for RawJson {
+    fn from(value: serde_json::Value) -> Self {
+        Self::of(&value)
+    }
+}
+
+impl Serialize for RawJson {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if let Ok(raw) = serde_json::from_str::<&RawValue>(&self.0) {
+            return raw.serialize(serializer);
+        }
+        // serde_json refuses a raw value with a key that it keeps for itself. Any peer can send one.
+        let part = |json: &str| Self(json.into());
+        match (members(&self.0), items(&self.0)) {
+            (Some(all), _) => serializer.collect_map(all.map(|(key, json)| (key, part(json)))),
+            (_, Some(all)) => serializer.collect_seq(all.map(part)),
+            (None, None) => serializer.serialize_str(&self.0),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for RawJson {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Box::<RawValue>::deserialize(deserializer).map(|raw| Self(raw.into()))
+    }
+}
+
+/// The JSON text.
+impl fmt::Display for RawJson {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl fmt::Debug for RawJson {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// An object's key, borrowed unless it has escapes.
+#[derive(Deserialize)]
+pub(crate) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+/// The content of a JSON string, or `None` for any other value.
+pub(crate) fn unquote(json: &str) -> Option<Cow<'_, str>> {
+    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
+    if !inner.contains('\\') {
+        return Some(Cow::Borrowed(inner));
+    }
+    serde_json::from_str(json).ok().map(Cow::Owned)
+}
+
+/// Whether arrays and objects nest deeper than `limit`.
+pub(crate) fn nests_deeper(json: &str, limit: usize) -> bool {
+    let bytes = json.as_bytes();
+    // Nearly every message has too few brackets to need a look at its strings.
+    if bytes.len() <= limit || memchr::memchr2_iter(b'[', b'{', bytes).nth(limit).is_none() {
+        return false;
+    }
+    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    bytes.iter().any(|byte| {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth > limit
+    })
+}
+
+/// What a decoding error says, without a position in text that its reader never saw.
+pub(crate) fn reason(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    crate::util::shorten(text.strip_suffix(&position).unwrap_or(&text), 240)
+}

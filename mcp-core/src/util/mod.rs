@@ -1,0 +1,39 @@
+//! Tools that any program might have: JSON as text, wording, waiting, the runtime and limits.
+//!
+//! Nothing here knows the protocol.
+
+mod build_error;
+mod cancellation;
+pub(crate) mod json;
+pub(crate) mod limits;
+pub(crate) mod runtime;
+pub(crate) mod sync;
+pub(crate) mod text;
+pub(crate) mod uri;
+mod values;
+
+pub use self::{
+    build_error::BuildError,
+    cancellation::Cancellation,
+    json::{Object, RawJson},
+    limits::Limits,
+    runtime::{BoxFuture, BoxStream, Runtime},
+    values::Values,
+};
+pub(crate) use self::{
+    limits::at_limit,
+    runtime::Stopwatch,
+    sync::{Watched, catch_panic, lock, unless},
+    text::{excerpt, join, shorten, suggest},
+};
+
+/// The first of each value, in order.
+pub(crate) fn distinct<T: PartialEq>(values: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for value in values {
+        if !kept.contains(&value) {
+            kept.push(value);
+        }
+    }
+    kept
+}

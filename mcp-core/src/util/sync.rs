@@ -1,0 +1,92 @@
+//! Locks and waits. This crate has no async runtime, so it cannot use tokio's.
+
+use std::{
+    any::Any,
+    panic::AssertUnwindSafe,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use event_listener::Event;
+use futures_util::{FutureExt, TryFutureExt};
+
+/// Locks `mutex`. A handler's panic never leaves our own data half changed, so poison is ignored.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A value behind a lock, whose changes can be awaited.
+#[derive(Debug, Default)]
+pub(crate) struct Watched<T>(Mutex<Guarded<T>>);
+
+#[derive(Debug, Default)]
+struct Guarded<T> {
+    value: T,
+    /// Present only while somebody waits, so that other changes cost no more than the lock.
+    changed: Option<Event>,
+}
+
+impl<T> Watched<T> {
+    pub fn new(value: T) -> Self {
+        Self(Mutex::new(Guarded { value, changed: None }))
+    }
+
+    /// Reads the value, or changes it in a way that nobody waits for.
+    pub fn with<R>(&self, use_value: impl FnOnce(&mut T) -> R) -> R {
+        use_value(&mut lock(&self.0).value)
+    }
+
+    /// Changes the value, and wakes all who wait.
+    pub fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
+        let mut guarded = lock(&self.0);
+        let result = change(&mut guarded.value);
+        let changed = guarded.changed.take();
+        drop(guarded);
+        if let Some(changed) = changed {
+            changed.notify(usize::MAX);
+        }
+        result
+    }
+
+    /// Waits until `ready` returns something.
+    pub async fn wait<R>(&self, mut ready: impl FnMut(&mut T) -> Option<R>) -> R {
+        loop {
+            let change = {
+                let Guarded { value, changed } = &mut *lock(&self.0);
+                if let Some(result) = ready(value) {
+                    return result;
+                }
+                changed.get_or_insert_default().listen()
+            };
+            change.await;
+        }
+    }
+}
+
+impl Watched<bool> {
+    pub fn raise(&self) {
+        self.update(|is_raised| *is_raised = true);
+    }
+
+    pub fn raised(&self) -> impl Future<Output = ()> {
+        self.wait(|is_raised| is_raised.then_some(()))
+    }
+}
+
+/// Runs `work`, unless `stop` ends first. If both are ready, `work` wins.
+pub(crate) fn unless<W: Future, S: Future>(
+    work: W,
+    stop: S,
+) -> impl Future<Output = Result<W::Output, S::Output>> {
+    futures_lite::future::or(work.map(Ok), stop.map(Err))
+}
+
+/// Runs `work`, and returns the message of its panic if it panics.
+pub(crate) fn catch_panic<W: Future>(work: W) -> impl Future<Output = Result<W::Output, String>> {
+    AssertUnwindSafe(work).catch_unwind().map_err(|panic| panic_message(&*panic))
+}
+
+fn panic_message(panic: &(dyn Any + Send)) -> String {
+    let literal = panic.downcast_ref::<&str>().copied();
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    literal.or(formatted).unwrap_or("no message").to_owned()
+}
