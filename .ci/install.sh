@@ -85,3 +85,13 @@ need_cross_compiler() {
   fi
   PATH=$tools/cross/bin:$PATH
 }
+
+# Neither Debian nor conda-forge has it. It is built with little optimization, since it runs only briefly.
+need_semver_checks() {
+  if [[ ! -x $tools/semver/bin/cargo-semver-checks ]]; then
+    CARGO_TARGET_DIR=$tools/semver/target CARGO_PROFILE_RELEASE_OPT_LEVEL=1 CARGO_PROFILE_RELEASE_LTO=off \
+      cargo install --quiet --locked --root "$tools/semver" cargo-semver-checks@0.51.0
+    rm -r "$tools/semver/target"
+  fi
+  PATH=$tools/semver/bin:$PATH
+}

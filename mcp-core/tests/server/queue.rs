@@ -106,5 +106,6 @@ async fn a_shutdown_waits_for_running_calls_and_refuses_new_ones() {
 
     let late = call("add", json!({ "a": 1, "b": 1 })).to_string();
     let late = engine.answer(late.as_bytes(), Caller::anonymous()).await.unwrap();
-    assert_eq!(outcome(&serde_json::from_slice(&late).unwrap()), "?");
+    let refusal = "-31000: The server has shut down, so the call was not started.";
+    assert_eq!(outcome(&serde_json::from_slice(&late).unwrap()), refusal);
 }
