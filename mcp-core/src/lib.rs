@@ -49,45 +49,46 @@
 //! | Spread them over modules and crates | [`Router`] |
 //! | Give them state or facts about the request | [`State`], [`Context`], [`FromContext`] |
 //! | Return results and errors | [`IntoToolResult`], [`Json`], [`Error`] |
-//! | Ask the user or the model | [`Ask`] |
+//! | Use elicitation or sampling | [`Ask`] |
 //! | Do long work | [`Progress`], [`Log`], [`Cancellation`], [`Task`] |
-//! | Change what is offered, and tell clients | [`Catalog`], [`ResourceSource`] |
+//! | Change tools, resources and prompts at run time, and notify clients | [`Catalog`], [`ResourceSource`] |
 //! | Check, limit or change requests | [`middleware`] |
-//! | Know who calls, and what they may do | [`Caller`], [`Claims`], [`ToolSpec::scope`] |
+//! | Identify callers, and check their scopes | [`Caller`], [`Claims`], [`ToolSpec::scope`] |
 //! | Work without macros | [`Tool`], [`Resource`], [`Prompt`], [`Service`] |
 //! | Write a transport without a connection, such as a queue | [`Engine`] |
 //! | Call servers, merge them, or proxy them | `client`, with the feature of that name |
-//! | Share tasks, notices and sessions between replicas | [`backend`] |
+//! | Share tasks, notifications and sessions between replicas | [`backend`] |
 //!
 //! # Features
 //!
-//! None is on by default.
+//! No feature is on by default.
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `anyhow` | Sight of the outermost error inside an `anyhow::Error`. See [`Error`]. |
+//! | `anyhow` | Lets Tenon recognize the outermost error inside an `anyhow::Error`, such as an `RpcError`. See [`Error`]. |
 //! | `client` | The client, the host and the proxy |
 //! | `jsonschema` | Checks for every keyword of a [schema given at run time](ToolSpec::input_schema) |
-//! | `metrics` | Records of calls, through the `metrics` crate |
+//! | `metrics` | Metrics of calls, through the `metrics` crate |
 //! | `rate-limit` | The `RateLimit` middleware |
 //! | `traces` | Spans that join OpenTelemetry traces |
 //!
 //! # Stability
 //!
 //! A program that follows the documentation keeps working with the next release. A release breaks
-//! one only where users gain, and the changelog then has the upgrade step. Stored data opens in
-//! every later release. These can change without notice:
+//! such a program only where users gain, and the changelog then says how to upgrade. Every later
+//! release can read stored data. These can change without notice:
 //!
 //! - Hidden items, which are for the macros and for `mcp_transport`.
 //! - The wording of errors and logs. Codes stay.
-//! - The keys in the `extra` of a [`model`] type. One moves into a field when this crate learns it.
-//!   So does a block in [`Content::Other`](model::Content::Other), into a variant.
+//! - The keys in the `extra` of a [`model`] type, and the blocks in
+//!   [`Content::Other`](model::Content::Other). Each gets a field or variant once it is supported.
 //! - [`Revision::LATEST`], which moves with the protocol. Name a revision to stay on it.
 
 #![forbid(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-// The layers, the lowest first. Each imports only from those above it, which `tests/server/layers.rs` checks.
+// The layers, lowest first. Each imports only from those listed before it, which
+// `tests/server/layers.rs` checks.
 mod util;
 
 mod protocol;

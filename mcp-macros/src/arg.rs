@@ -4,15 +4,13 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{
     Attribute, Error, Expr, Field, Generics, Ident, Lit, LitStr, Meta, Path, Result, Token, Type,
-    parse_quote, spanned::Spanned,
+    meta::ParseNestedMeta, parse_quote, spanned::Spanned,
 };
 
 use crate::{
     input::overrides_encoding,
     options::{flag, for_each_option, value},
-    syntax::{
-        FirstError, conditions, has_option, inside, literal, mentions, options_of, type_name,
-    },
+    syntax::{FirstError, cfgs, has_option, inside, literal, mentions, options_of, type_name},
 };
 
 const OPTIONS: [&str; 9] =
@@ -40,9 +38,9 @@ impl<'a> Lowering<'a> {
             let lowered = self.attribute(&attribute, &field.ty);
             field.attrs.extend(self.error.keep(lowered).into_iter().flatten());
         }
-        let conditions = conditions(&field.attrs);
+        let cfgs = cfgs(&field.attrs);
         for function in &mut self.defaults[known_defaults..] {
-            *function = quote!(#(#conditions)* #function);
+            *function = quote!(#(#cfgs)* #function);
         }
         let has = |option| has_option(&field.attrs, "serde", &[option]);
         if inside("Patch", &field.ty).is_some() {
@@ -58,8 +56,9 @@ impl<'a> Lowering<'a> {
         self.keep_flattened_option_whole(field);
     }
 
-    /// `schemars` makes each field of a flattened `Option` optional, and serde drops them all if
-    /// one is missing or wrong. The bounds that the derives infer would not cover a generic type.
+    /// Makes the fields of a flattened `Option` all-or-none. `schemars` would make each optional,
+    /// and serde drops them all if one is missing or wrong. Generic types are left alone, since the
+    /// bounds that the derives infer would not cover them.
     fn keep_flattened_option_whole(&self, field: &mut Field) {
         let Some(inner) = inside("Option", &field.ty) else { return };
         let is_generic =
@@ -80,62 +79,63 @@ impl<'a> Lowering<'a> {
 
     fn attribute(&mut self, attribute: &Attribute, ty: &Type) -> Result<Vec<Attribute>> {
         let Meta::List(list) = &attribute.meta else {
-            return Err(Error::new_spanned(
-                attribute,
-                "`#[arg]` needs options, as in `#[arg(min = 1)]`; without any, remove it",
-            ));
+            let message = "`#[arg]` needs options, as in `#[arg(min = 1)]`; without any, remove it";
+            return Err(Error::new_spanned(attribute, message));
         };
-        let (krate, mut lowered) = (self.krate, Vec::new());
-        for_each_option(
-            list.tokens.clone(),
-            "arg",
-            &OPTIONS,
-            &mut krate.clone(),
-            |name, option| {
-                if let Some(advice) = misfit(name, ty) {
-                    return Err(option.error(advice));
-                }
-                lowered.push(match name {
-                "default" if !option.input.peek(Token![=]) => parse_quote!(#[serde(default)]),
-                "default" => {
-                    let function = self.default_function(&value(option)?, ty)?;
-                    parse_quote!(#[serde(default = #function)])
-                }
-                "min" | "max" => {
-                    let (keyword, bound) = (format!("{name}imum"), value::<Expr>(option)?);
-                    if !matches!(literal(&bound), None | Some(Lit::Int(_) | Lit::Float(_))) {
-                        return Err(Error::new_spanned(bound, format!("write a number without quotes, as in `{name} = 1`")));
-                    }
-                    parse_quote!(#[schemars(extend(#keyword = #bound))])
-                }
-                "min_length" | "max_length" => {
-                    let (end, length) = (&name[..3], value::<Expr>(option)?);
-                    parse_quote!(#[schemars(transform = #krate::__private::length(#end, #length))])
-                }
-                "pattern" => {
-                    let pattern: Expr = value(option)?;
-                    parse_quote!(#[schemars(extend("pattern" = #pattern))])
-                }
-                "header" => {
-                        let name: LitStr = value(option)?;
-                        parse_quote!(#[schemars(extend("x-mcp-header" = #name))])
-                    }
-                    "rename" => {
-                    let name: LitStr = value(option)?;
-                    parse_quote!(#[serde(rename = #name)])
-                }
-                _ => {
-                    flag(option)?;
-                    parse_quote!(#[serde(flatten)])
-                }
-            });
-                Ok(())
-            },
-        )?;
+        let mut lowered = Vec::new();
+        let tokens = list.tokens.clone();
+        for_each_option(tokens, "arg", &OPTIONS, &mut self.krate.clone(), |name, option| {
+            lowered.push(self.option(name, option, ty)?);
+            Ok(())
+        })?;
         Ok(lowered)
     }
 
-    /// Declares a function that returns `value`, and gives its path as serde wants it.
+    fn option(&mut self, name: &str, option: &ParseNestedMeta<'_>, ty: &Type) -> Result<Attribute> {
+        if let Some(advice) = type_mismatch(name, ty) {
+            return Err(option.error(advice));
+        }
+        let krate = self.krate;
+        Ok(match name {
+            "default" if !option.input.peek(Token![=]) => parse_quote!(#[serde(default)]),
+            "default" => {
+                let function = self.default_function(&value(option)?, ty)?;
+                parse_quote!(#[serde(default = #function)])
+            }
+            "min" | "max" => {
+                let keyword = format!("{name}imum");
+                let bound: Expr = value(option)?;
+                if !matches!(literal(&bound), None | Some(Lit::Int(_) | Lit::Float(_))) {
+                    let message = format!("write a number without quotes, as in `{name} = 1`");
+                    return Err(Error::new_spanned(bound, message));
+                }
+                parse_quote!(#[schemars(extend(#keyword = #bound))])
+            }
+            "min_length" | "max_length" => {
+                let end = &name[..3];
+                let length: Expr = value(option)?;
+                parse_quote!(#[schemars(transform = #krate::__private::length(#end, #length))])
+            }
+            "pattern" => {
+                let pattern: Expr = value(option)?;
+                parse_quote!(#[schemars(extend("pattern" = #pattern))])
+            }
+            "header" => {
+                let name: LitStr = value(option)?;
+                parse_quote!(#[schemars(extend("x-mcp-header" = #name))])
+            }
+            "rename" => {
+                let name: LitStr = value(option)?;
+                parse_quote!(#[serde(rename = #name)])
+            }
+            _ => {
+                flag(option)?;
+                parse_quote!(#[serde(flatten)])
+            }
+        })
+    }
+
+    /// Declares a function that returns `value`. Returns its path, for `#[serde(default = "…")]`.
     fn default_function(&mut self, value: &Expr, ty: &Type) -> Result<String> {
         let name = format_ident!("__default_{}", self.defaults.len());
         let body = match literal(value) {
@@ -149,23 +149,24 @@ impl<'a> Lowering<'a> {
             _ => value.to_token_stream(),
         };
         self.defaults.push(quote!(#[doc(hidden)] fn #name() -> #ty { #body }));
-        let (owner, generics) = (self.owner, self.generics.split_for_impl().1);
+        let owner = self.owner;
+        let (_, generics, _) = self.generics.split_for_impl();
         let generics = generics.as_turbofish();
         Ok(quote!(#owner #generics::#name).to_string())
     }
 
-    /// The functions for the defaults, and the first error.
+    /// Returns the functions for the defaults, and the first error.
     pub fn finish(self) -> TokenStream {
         let Self { owner, defaults, error, .. } = self;
-        let (parameters, arguments, conditions) = self.generics.split_for_impl();
+        let (parameters, arguments, where_clause) = self.generics.split_for_impl();
         let defaults = (!defaults.is_empty())
-            .then(|| quote!(impl #parameters #owner #arguments #conditions { #(#defaults)* }));
+            .then(|| quote!(impl #parameters #owner #arguments #where_clause { #(#defaults)* }));
         quote!(#defaults #error)
     }
 }
 
-/// Advice for an option that plainly does not fit the type. Registration catches the rest.
-fn misfit(option: &str, ty: &Type) -> Option<String> {
+/// Returns advice if an option plainly does not fit the type. Registration catches the rest.
+fn type_mismatch(option: &str, ty: &Type) -> Option<String> {
     let name = type_name(inside("Option", ty).unwrap_or(ty))?;
     match option {
         "min" | "max" if name == "String" || name == "Vec" => Some(format!(
@@ -199,7 +200,7 @@ pub fn declare_aliases(attributes: &mut Vec<Attribute>) {
     }
 }
 
-/// Has the `outputSchema` allow anything where the author has not said what a serializer writes.
+/// Makes the `outputSchema` allow any value from a `serialize_with` that has no stated schema.
 pub fn declare_own_serializer(attributes: &mut Vec<Attribute>) {
     if has_option(attributes, "serde", &["serialize_with"])
         && !has_option(attributes, "serde", &["flatten"])
@@ -209,7 +210,7 @@ pub fn declare_own_serializer(attributes: &mut Vec<Attribute>) {
     }
 }
 
-/// Has the schema offer `null` for an `Option<Option<T>>` that can tell it from absence.
+/// Keeps `null` in the schema of an `Option<Option<T>>` whose deserializer tells it from absence.
 fn declare_double_option(field: &mut Field) {
     let is_double = inside("Option", &field.ty).and_then(|inner| inside("Option", inner)).is_some();
     if is_double && has_option(&field.attrs, "serde", &["with", "deserialize_with"]) {

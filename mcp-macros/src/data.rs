@@ -1,34 +1,29 @@
-//! `#[data]`, and the derives that the other macros share with it.
+//! Expands `#[data]`, and adds the derives that the other macros need too.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{
-    Attribute, Data, DataEnum, DeriveInput, Error, Field, Fields, Path, Token, Variant,
-    parse_quote, punctuated::Punctuated,
+    Attribute, Data, DataEnum, DeriveInput, Field, Fields, Path, Token, Variant, parse_quote,
+    punctuated::Punctuated,
 };
 
 use crate::{
     arg::{Lowering, declare_aliases, declare_own_serializer},
     input::{DATA_ON_TOOL, is_plain, overrides_encoding},
     options::{default_crate, for_each_option},
-    syntax::{FirstError, innermost, is_named},
+    syntax::{FirstError, innermost, is_named, with_error},
 };
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
-    let Some(mut input) = syn::parse2::<DeriveInput>(item.clone())
-        .ok()
-        .filter(|input| !matches!(input.data, Data::Union(_)))
-    else {
-        let error =
-            Error::new(proc_macro2::Span::call_site(), "`#[data]` goes on a struct or an enum")
-                .to_compile_error();
-        return quote!(#item #error);
+    let mut input = match syn::parse2::<DeriveInput>(item.clone()) {
+        Ok(input) if !matches!(input.data, Data::Union(_)) => input,
+        _ => return with_error(item, "`#[data]` goes on a struct or an enum"),
     };
     if input.attrs.iter().any(|attribute| is_named(attribute, &["tool"])) {
-        let error = Error::new(proc_macro2::Span::call_site(), DATA_ON_TOOL).to_compile_error();
-        return quote!(#item #error);
+        return with_error(item, DATA_ON_TOOL);
     }
-    let (mut krate, mut error) = (default_crate(), FirstError::default());
+    let mut krate = default_crate();
+    let mut error = FirstError::default();
     error.keep(for_each_option(options, "data", &[], &mut krate, |_, _| Ok(())));
 
     let mut lowering = Lowering::new(&krate, &input.ident, &input.generics);
@@ -50,8 +45,8 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     quote!(#checks #input #support #error)
 }
 
-/// `schemars` lists the unit variants that have no docs or options before all others. So if one
-/// has any, each gets an option that adds nothing to its schema.
+/// Keeps the declared order of unit variants. `schemars` lists those without docs or options first,
+/// so if any variant has some, each gets an option that adds nothing to its schema.
 fn keep_declared_order(data: &mut DataEnum) {
     let is_unit = |variant: &Variant| matches!(variant.fields, Fields::Unit);
     let is_annotated = |variant: &Variant| {
@@ -65,8 +60,8 @@ fn keep_declared_order(data: &mut DataEnum) {
     }
 }
 
-/// Puts a message that names `#[data]` before those of the derives, which name crates that the
-/// author may not have. Bounds would silence them, but would break mutually recursive types.
+/// Checks the field types, so that an error naming `#[data]` precedes those of the derives, which
+/// name crates the author may not have. Bounds would silence those, but break mutual recursion.
 fn check_fields(input: &DeriveInput, krate: &Path) -> Option<TokenStream> {
     if !input.generics.params.is_empty() || overrides_encoding(&input.attrs) {
         return None;
@@ -81,41 +76,34 @@ fn check_fields(input: &DeriveInput, krate: &Path) -> Option<TokenStream> {
     };
     let types = fields.iter().filter(|field| is_plain(field, &input.ident)).map(|field| &field.ty);
     let named = types.clone().map(innermost);
-    Some(
-        quote!(const _: () = { #(let () = <#types as #krate::__private::DataField<#named>>::CHECK;)* };),
-    )
+    let checks = quote!(#(let () = <#types as #krate::__private::DataField<#named>>::CHECK;)*);
+    Some(quote!(const _: () = { #checks };))
 }
 
 /// Derives `traits` through the library's own copies of `serde` and `schemars`.
 pub fn add_derives(attributes: &mut Vec<Attribute>, krate: &Path, traits: &[&str]) {
-    // An author's own derive of the same trait is harmless, so it gives way to ours.
+    // Remove the author's own derive of the same trait, which would conflict with ours.
+    let is_ours = |path: &Path| {
+        let mut names = path.segments.iter().rev().map(|segment| segment.ident.to_string());
+        // Other crates have traits of these names too, such as `rkyv::Serialize`.
+        names.next().is_some_and(|name| traits.contains(&&*name))
+            && names.next().is_none_or(|it| it.starts_with("serde") || it.starts_with("schemars"))
+    };
     for attribute in attributes.iter_mut().filter(|attribute| attribute.path().is_ident("derive")) {
-        if let Ok(derives) =
-            attribute.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)
-        {
-            let is_ours = |path: &Path| {
-                let mut names = path.segments.iter().rev().map(|segment| segment.ident.to_string());
-                // Other crates have traits of these names too, such as `rkyv::Serialize`.
-                names.next().is_some_and(|name| traits.contains(&&*name))
-                    && names.next().is_none_or(|home| {
-                        home.starts_with("serde") || home.starts_with("schemars")
-                    })
-            };
-            let (ours, others): (Vec<_>, Vec<_>) = derives.into_iter().partition(is_ours);
-            if !ours.is_empty() {
-                *attribute = parse_quote!(#[derive(#(#others),*)]);
-            }
+        let parser = Punctuated::<Path, Token![,]>::parse_terminated;
+        let Ok(derives) = attribute.parse_args_with(parser) else { continue };
+        let (ours, others): (Vec<_>, Vec<_>) = derives.into_iter().partition(is_ours);
+        if !ours.is_empty() {
+            *attribute = parse_quote!(#[derive(#(#others),*)]);
         }
     }
     let paths = traits.iter().map(|name| {
-        let (home, name) = (
-            if *name == "JsonSchema" { quote!(schemars) } else { quote!(serde) },
-            quote::format_ident!("{name}"),
-        );
-        quote!(#krate::#home::#name)
+        let library = if *name == "JsonSchema" { quote!(schemars) } else { quote!(serde) };
+        let name = quote::format_ident!("{name}");
+        quote!(#krate::#library::#name)
     });
-    let home = |name| format!("{}::{name}", krate.to_token_stream());
-    let (serde, schemars) = (home("serde"), home("schemars"));
+    let path_of = |library| format!("{}::{library}", krate.to_token_stream());
+    let (serde, schemars) = (path_of("serde"), path_of("schemars"));
     let ours: [Attribute; 3] = [
         parse_quote!(#[derive(#(#paths),*)]),
         parse_quote!(#[serde(crate = #serde)]),

@@ -1,16 +1,16 @@
-//! `#[tool]`, `#[resource]` and `#[prompt]` on an item of a module.
+//! Expands `#[tool]`, `#[resource]` and `#[prompt]` on a struct or a free function.
 //!
-//! On an error the item still comes out, with a stub beside it, so one mistake gives one message.
+//! On an error the item is still emitted, with a stub, so that one mistake gives one message.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{Error, Ident, Item, ItemFn, ItemStruct, Path, Result, spanned::Spanned};
 
 use crate::{
-    function::{self, Home, clean},
+    function::{self, Location, strip_attributes},
     input,
     options::{Kind, Options, default_crate},
-    syntax::{flat_tokens, is_named, snake_case},
+    syntax::{flat_tokens, is_named, snake_case, with_error},
 };
 
 pub fn handler(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStream {
@@ -28,9 +28,7 @@ pub fn handler(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStre
         (_, Kind::Tool) => "goes on a struct, a function, or a method in a `#[server]` block",
         _ => "goes on a function, or on a method in a `#[server]` block",
     };
-    let error =
-        Error::new(Span::call_site(), format!("`#[{}]` {advice}", kind.word())).to_compile_error();
-    quote!(#item #error)
+    with_error(item, &format!("`#[{}]` {advice}", kind.word()))
 }
 
 fn on_struct(options: Result<Options>, krate: &Path, mut item: ItemStruct) -> TokenStream {
@@ -45,12 +43,10 @@ fn on_struct(options: Result<Options>, krate: &Path, mut item: ItemStruct) -> To
         Ok(quote!(#with_input #declared))
     });
     expanded.unwrap_or_else(|error| {
-        let attributes =
-            item.fields.iter_mut().map(|field| &mut field.attrs).chain([&mut item.attrs]);
-        attributes.for_each(|attributes| {
-            attributes
-                .retain(|attribute| !is_named(attribute, &["arg", "data", "serde", "schemars"]))
-        });
+        let of_fields = item.fields.iter_mut().map(|field| &mut field.attrs);
+        for attributes in of_fields.chain([&mut item.attrs]) {
+            attributes.retain(|it| !is_named(it, &["arg", "data", "serde", "schemars"]));
+        }
         let stub = item.generics.params.is_empty().then(|| stub(Kind::Tool, krate, &name));
         let error = error.to_compile_error();
         quote!(#[allow(dead_code)] #item #stub #error)
@@ -63,24 +59,18 @@ fn on_function(
     krate: &Path,
     mut function: ItemFn,
 ) -> TokenStream {
-    let (name, visibility) = (function.sig.ident.clone(), function.vis.clone());
-    let hidden_path = check_shadowing(&function).err();
+    let name = function.sig.ident.clone();
+    let visibility = function.vis.clone();
+    let shadowing = check_shadowing(&function).err();
     let expanded = options.and_then(|options| {
         let wire_name = options.wire_name(&name, str::to_owned)?;
-        function::expand(
-            &options,
-            &wire_name,
-            &function.attrs,
-            &function.sig,
-            &function.block,
-            Home::Module,
-        )
+        let ItemFn { attrs, sig, block, .. } = &function;
+        function::expand(&options, &wire_name, attrs, sig, block, Location::Module)
     });
-    clean(&mut function.attrs, &mut function.sig);
-    // Where a struct of this name could not stand, or would bring errors of its own.
-    let alone = hidden_path
-        .or_else(|| expanded.clone().err().filter(|_| function.sig.receiver().is_some()));
-    if let Some(error) = alone {
+    strip_attributes(&mut function.attrs, &mut function.sig);
+    // Omit the marker struct inside an `impl` block, and where it would shadow a path.
+    let is_method = function.sig.receiver().is_some();
+    if let Some(error) = shadowing.or_else(|| expanded.clone().err().filter(|_| is_method)) {
         let error = error.to_compile_error();
         return quote!(#function #error);
     }
@@ -88,10 +78,8 @@ fn on_function(
         Ok(made) => declare(kind, krate, &name, made),
         Err(error) => [stub(kind, krate, &name), error.to_compile_error()].into_iter().collect(),
     };
-    let marker = Ident::new_raw(
-        name.to_string().trim_start_matches("r#"),
-        name.span().resolved_at(Span::call_site()),
-    );
+    let span = name.span().resolved_at(Span::call_site());
+    let marker = Ident::new_raw(name.to_string().trim_start_matches("r#"), span);
     quote! {
         #function
         #[doc(hidden)]
@@ -102,7 +90,7 @@ fn on_function(
     }
 }
 
-/// The struct beside a function would hide a crate or module of the same name from its body.
+/// Fails if the marker struct would hide a crate or module of the same name from the function.
 fn check_shadowing(function: &ItemFn) -> Result<()> {
     let (name, tokens) = (&function.sig.ident, flat_tokens(function));
     let is_colon =
@@ -125,8 +113,8 @@ fn check_shadowing(function: &ItemFn) -> Result<()> {
 }
 
 fn declare(kind: Kind, krate: &Path, name: &Ident, made: TokenStream) -> TokenStream {
-    let (declared, method, handler) =
-        (kind.name("Declared", ""), format_ident!("{}", kind.word()), kind.name("", ""));
+    let (declared, handler) = (kind.name("Declared", ""), kind.name("", ""));
+    let method = format_ident!("{}", kind.word());
     quote! {
         impl #krate::#declared for #name {
             fn #method() -> impl #krate::#handler { #made }
@@ -136,10 +124,6 @@ fn declare(kind: Kind, krate: &Path, name: &Ident, made: TokenStream) -> TokenSt
 
 fn stub(kind: Kind, krate: &Path, name: &Ident) -> TokenStream {
     let handler = kind.name("", "");
-    declare(
-        kind,
-        krate,
-        name,
-        quote_spanned!(krate.span()=> ::core::option::Option::<::std::boxed::Box<dyn #krate::#handler>>::None.unwrap()),
-    )
+    let body = quote_spanned!(krate.span()=> ::core::option::Option::<::std::boxed::Box<dyn #krate::#handler>>::None.unwrap());
+    declare(kind, krate, name, body)
 }

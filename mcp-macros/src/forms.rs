@@ -1,22 +1,25 @@
-//! Finds the forms that a handler asks for, so that `build()` can check their types.
+//! Finds the elicitation forms that a handler uses, so that `build()` can check their types.
 
 use proc_macro2::TokenTree;
 use syn::{Block, Error, FnArg, Ident, Pat, Path, Result, Signature, Type};
 
-use crate::syntax::{bare, flat_tokens, inside, mentions, type_name};
+use crate::syntax::{flat_tokens, inside, mentions, type_name, ungroup};
 
-/// With one of these in a body, a name may mean something that only the body can see.
+/// If a body has one of these words, a type name in it may mean something else outside it.
 const MAY_HIDE_NAMES: [&str; 8] =
     ["struct", "enum", "type", "use", "mod", "fn", "cfg", "macro_rules"];
 
-/// The `T` of each `ask.form::<T>` that is sure to mean the same outside the body.
+/// Returns the `T` of each `ask.form::<T>` that is sure to mean the same outside the body.
 pub fn asked_for(signature: &Signature, body: &Block) -> Result<Vec<Path>> {
-    let lent = |name| signature.inputs.iter().find_map(|parameter| reference_to(name, parameter));
-    if let (Some(task), None) = (lent("Task"), signature.asyncness) {
+    let injected =
+        |name| signature.inputs.iter().find_map(|parameter| reference_to(name, parameter));
+    if let Some(task) = injected("Task")
+        && signature.asyncness.is_none()
+    {
         let message = "`start` is awaited: make this an `async fn`, or remove this parameter and write `#[tool(task)]`";
         return Err(Error::new(task.span(), message));
     }
-    let Some(ask) = lent("Ask") else { return Ok(Vec::new()) };
+    let Some(ask) = injected("Ask") else { return Ok(Vec::new()) };
     if signature.asyncness.is_none() {
         return Err(Error::new(ask.span(), "a question is awaited: make this an `async fn`"));
     }
@@ -36,7 +39,7 @@ pub fn asked_for(signature: &Signature, body: &Block) -> Result<Vec<Path>> {
 
 fn reference_to<'a>(wanted: &str, parameter: &'a FnArg) -> Option<&'a Ident> {
     let FnArg::Typed(parameter) = parameter else { return None };
-    match (&*parameter.pat, bare(inside("Option", &parameter.ty).unwrap_or(&parameter.ty))) {
+    match (&*parameter.pat, ungroup(inside("Option", &parameter.ty).unwrap_or(&parameter.ty))) {
         (Pat::Ident(name), Type::Reference(reference)) if type_name(&reference.elem)? == wanted => {
             Some(&name.ident)
         }

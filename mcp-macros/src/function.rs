@@ -1,9 +1,9 @@
-//! A function or method as a handler: which parameters are arguments, and how it is called.
+//! Turns a function or method into a handler: sorts its parameters, and generates the call.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{
-    Attribute, Block, Error, Expr, FnArg, Generics, Ident, ItemStruct, LitStr, Pat, PatType,
+    Attribute, Block, Error, Expr, FnArg, Generics, Ident, ItemStruct, LitStr, Pat, PatType, Path,
     ReceiverKind, Result, ReturnType, Signature, Type, ext::IdentExt, parse_quote,
 };
 
@@ -11,16 +11,16 @@ use crate::{
     forms, input,
     options::{Kind, Options},
     syntax::{
-        bare, borrows, conditions, has_option, inside, is_named, mentions, options_of, rename,
-        type_name,
+        borrows, cfgs, has_option, inside, is_named, mentions, options_of, rename, string_option,
+        type_name, ungroup,
     },
 };
 
 const FIELD_ATTRIBUTES: [&str; 4] = ["doc", "arg", "serde", "schemars"];
 
-/// Removes the attributes that only mean something to us, so that the function compiles.
-pub fn clean(attributes: &mut Vec<Attribute>, signature: &mut Signature) {
-    // Here `async` has a meaning even with no `.await`: the call needs no thread of its own.
+/// Removes the parameter attributes that only these macros understand, so the function compiles.
+pub fn strip_attributes(attributes: &mut Vec<Attribute>, signature: &mut Signature) {
+    // `async` matters even without an `.await`: the call then needs no thread of its own.
     if signature.asyncness.is_some() {
         attributes.insert(0, parse_quote!(#[allow(clippy::unused_async)]));
     }
@@ -33,7 +33,7 @@ pub fn clean(attributes: &mut Vec<Attribute>, signature: &mut Signature) {
 
 /// Where the function lives.
 #[derive(Clone, Copy)]
-pub enum Home<'a> {
+pub enum Location<'a> {
     Module,
     /// In an `impl` block, where an `Arc<Self>` called `this` is in scope.
     Impl {
@@ -47,33 +47,33 @@ struct Parameters {
     fields: Vec<syn::Field>,
     needs: Vec<TokenStream>,
     injections: Vec<TokenStream>,
-    /// What the call passes, in order.
+    /// The expressions that the generated call passes to the function, in order.
     passed: Vec<TokenStream>,
 }
 
-/// A name that the author's own code cannot see or shadow.
+/// Returns a hygienic name, which the author's own code cannot see or shadow.
 pub fn local(name: &str) -> Ident {
     Ident::new(&format!("__{name}"), Span::mixed_site())
 }
 
-/// An expression that makes the handler.
+/// Returns an expression that creates the handler.
 pub fn expand(
     options: &Options,
     name: &LitStr,
     attributes: &[Attribute],
     signature: &Signature,
     body: &Block,
-    home: Home<'_>,
+    location: Location<'_>,
 ) -> Result<TokenStream> {
     let Options { kind, krate, .. } = options;
     let (this, input, cx) = (local("this"), local("input"), local("cx"));
-    check_signature(signature, *kind, home)?;
+    check_signature(signature, *kind, location)?;
     let signature = &elide_lifetimes(signature)?;
     let mut parameters = Parameters::default();
     for parameter in &signature.inputs {
         match parameter {
             FnArg::Receiver(_) => parameters.passed.push(quote!(&#this)),
-            FnArg::Typed(parameter) => parameters.add(parameter, options)?,
+            FnArg::Typed(parameter) => parameters.add(parameter, krate)?,
         }
     }
     let Parameters { fields, needs, injections, passed } = parameters;
@@ -81,15 +81,15 @@ pub fn expand(
         check_variables(uri, &fields)?;
     }
     let holder = Ident::new("Arguments_", signature.ident.span().resolved_at(Span::call_site()));
-    let (owner_alias, fields) = detach(&fields, home)?;
+    let (owner_alias, fields) = detach(&fields, location)?;
     let holder_item: ItemStruct = parse_quote!(#[allow(non_snake_case)] struct #holder { #fields });
     let input::Input { item: holder_item, value: holder_input } =
         input::expand(holder_item, krate)?;
 
     let function = &signature.ident;
-    let (path, owner) = match home {
-        Home::Module => (quote!(#function), quote!(())),
-        Home::Impl { .. } => (quote!(Self::#function), quote!(#this.clone())),
+    let (path, owner) = match location {
+        Location::Module => (quote!(#function), quote!(())),
+        Location::Impl { .. } => (quote!(Self::#function), quote!(#this.clone())),
     };
     let returned = match &signature.output {
         ReturnType::Default => quote_spanned!(function.span()=> ()),
@@ -97,7 +97,7 @@ pub fn expand(
     };
     let convert = format_ident!("into_{}_result", kind.word());
     let result_trait = kind.name("Into", "Result");
-    // Each use of a trait is spelled alike, so that the compiler reports its lack only once.
+    // Every use of the trait is spelled alike, so that a missing impl is reported only once.
     let converter = quote!(<#returned as #krate::#result_trait>::#convert);
     let output_schema = (*kind == Kind::Tool)
         .then(|| quote!(.derived_output(<#returned as #krate::#result_trait>::output_schema())));
@@ -128,9 +128,9 @@ pub fn expand(
     }))
 }
 
-/// A call on the spec. A method of the block gets the value that the handler has.
-fn completer(argument: &str, function: &Expr, krate: &syn::Path) -> TokenStream {
-    // A closure needs the bound of `complete` for its types.
+/// Returns a `.complete(..)` call on the spec. A `Self::` method shares the handler's receiver.
+fn completer(argument: &str, function: &Expr, krate: &Path) -> TokenStream {
+    // A closure is passed directly, since it infers its types from the bound of `complete`.
     let Expr::Path(path) = function else { return quote!(.complete(#argument, #function)) };
     let this = local("this");
     let owner = if path.path.segments[0].ident == "Self" {
@@ -141,17 +141,18 @@ fn completer(argument: &str, function: &Expr, krate: &syn::Path) -> TokenStream 
     quote!(.complete(#argument, #krate::__private::completer(#function, #owner)))
 }
 
-/// The signature with `'_` for its own lifetimes, which generated code cannot name.
+/// Replaces the signature's own lifetimes with `'_`, since generated code cannot name them.
 fn elide_lifetimes(signature: &Signature) -> Result<Signature> {
     let without = Signature { generics: Generics::default(), ..signature.clone() };
     let names = signature.generics.lifetimes().map(|parameter| parameter.lifetime.to_string());
     syn::parse2(names.fold(without.to_token_stream(), |tokens, name| rename(tokens, &name, "'_")))
 }
 
-/// Makes fields fit for a struct of their own, which sees neither `Self` nor the block's generics.
-fn detach(fields: &[syn::Field], home: Home<'_>) -> Result<(TokenStream, TokenStream)> {
+/// Adapts fields to a separate struct, which sees neither `Self` nor the block's generics. Returns
+/// a type alias that replaces `Self`, and the fields.
+fn detach(fields: &[syn::Field], location: Location<'_>) -> Result<(TokenStream, TokenStream)> {
     let tokens = quote!(#(#fields),*);
-    let Home::Impl { ty, generics } = home else { return Ok((TokenStream::new(), tokens)) };
+    let Location::Impl { ty, generics } = location else { return Ok((TokenStream::new(), tokens)) };
     let mut outer: Vec<String> =
         generics.type_params().map(|name| name.ident.to_string()).collect();
     outer.extend(generics.params.first().map(|_| "Self".to_owned()));
@@ -166,19 +167,18 @@ fn detach(fields: &[syn::Field], home: Home<'_>) -> Result<(TokenStream, TokenSt
 }
 
 impl Parameters {
-    fn add(&mut self, parameter: &PatType, options: &Options) -> Result<()> {
-        let (ty, input) = (bare(&parameter.ty), local("input"));
-        let optional = inside("Option", ty).map(bare);
-        let (field_type, lend): (Type, fn(TokenStream) -> TokenStream) = match optional
-            .unwrap_or(ty)
-        {
+    fn add(&mut self, parameter: &PatType, krate: &Path) -> Result<()> {
+        let (ty, input) = (ungroup(&parameter.ty), local("input"));
+        let optional = inside("Option", ty).map(ungroup);
+        let required = optional.unwrap_or(ty);
+        let (field_type, lend): (Type, fn(TokenStream) -> TokenStream) = match required {
             Type::Reference(reference) if reference.mutability.is_some() => {
                 let message = "calls run side by side, so nothing is lent mutably: remove `mut`, and keep what changes in a `Mutex`";
                 return Err(Error::new_spanned(reference, message));
             }
             Type::Reference(reference) => match (owned_form(&reference.elem), optional) {
                 (None, _) => {
-                    return self.inject(parameter, &reference.elem, optional.is_some(), options);
+                    return self.inject(parameter, &reference.elem, optional.is_some(), krate);
                 }
                 (Some(owned), None) => (owned, |field| quote!(&#field)),
                 (Some(owned), Some(_)) => (
@@ -188,18 +188,14 @@ impl Parameters {
             },
             owned if inside("State", owned).is_some() => {
                 let shown = owned.to_token_stream().to_string().replace(' ', "");
-                return Err(Error::new_spanned(
-                    owned,
-                    format!("the server lends this value: write `&{shown}`"),
-                ));
+                let message = format!("the server lends this value: write `&{shown}`");
+                return Err(Error::new_spanned(owned, message));
             }
             _ => (ty.clone(), |field| field),
         };
         if mentions(&field_type, "impl") {
-            return Err(Error::new_spanned(
-                ty,
-                "an argument needs a concrete type by its name, such as `String`",
-            ));
+            let message = "an argument needs a concrete type by its name, such as `String`";
+            return Err(Error::new_spanned(ty, message));
         }
         if borrows(&field_type) {
             let message =
@@ -216,23 +212,18 @@ impl Parameters {
                 return Err(Error::new_spanned(pattern, message));
             }
         };
-        let mut attributes: Vec<_> = parameter
-            .attrs
-            .iter()
-            .filter(|attribute| is_named(attribute, &FIELD_ATTRIBUTES))
-            .cloned()
-            .collect();
+        let mut attributes = parameter.attrs.clone();
+        attributes.retain(|attribute| is_named(attribute, &FIELD_ATTRIBUTES));
         // The underscore of an unused parameter is for the compiler, not for the model.
-        if let Some(shown) = name
-            .to_string()
-            .strip_prefix('_')
-            .filter(|_| !has_serde_option(&attributes, &["rename", "flatten"]))
+        if let Some(shown) = name.to_string().strip_prefix('_')
+            && !has_serde_option(&attributes, &["rename", "flatten"])
         {
             attributes.push(parse_quote!(#[serde(rename = #shown)]));
         }
-        let (conditions, passed) = (conditions(&parameter.attrs), lend(quote!(#input.#name)));
-        self.fields.push(parse_quote!(#(#conditions)* #(#attributes)* #name: #field_type));
-        self.passed.push(quote!(#(#conditions)* #passed));
+        let cfgs = cfgs(&parameter.attrs);
+        let passed = lend(quote!(#input.#name));
+        self.fields.push(parse_quote!(#(#cfgs)* #(#attributes)* #name: #field_type));
+        self.passed.push(quote!(#(#cfgs)* #passed));
         Ok(())
     }
 
@@ -241,24 +232,21 @@ impl Parameters {
         parameter: &PatType,
         ty: &Type,
         optional: bool,
-        options: &Options,
+        krate: &Path,
     ) -> Result<()> {
-        if let Some(attribute) =
-            parameter.attrs.iter().find(|attribute| is_named(attribute, &["arg"]))
-        {
-            return Err(Error::new_spanned(
-                attribute,
-                "a reference is filled in by the server; to make it an argument, remove the `&`",
-            ));
+        if let Some(attribute) = parameter.attrs.iter().find(|it| is_named(it, &["arg"])) {
+            let message =
+                "a reference is filled in by the server; to make it an argument, remove the `&`";
+            return Err(Error::new_spanned(attribute, message));
         }
-        let (krate, cx, value) =
-            (&options.krate, local("cx"), local(&format!("injected_{}", self.injections.len())));
-        if let Type::TraitObject(object) = bare(ty) {
+        let (spec, cx) = (local("spec"), local("cx"));
+        let value = local(&format!("injected_{}", self.injections.len()));
+        if let Type::TraitObject(object) = ungroup(ty) {
             let message =
                 format!("for shared state, write `&State<Box<{}>>`", object.to_token_stream());
             return Err(Error::new_spanned(ty, message));
         }
-        // A `State` is unfit only if it cannot be shared, and the compiler explains that best.
+        // A `State` fails only if it is not `Send + Sync`, which the compiler explains best.
         let needs = match inside("State", ty) {
             Some(_) => quote!(<#ty as #krate::FromContext>::needs),
             None => quote!(<#ty as #krate::__private::Injected>::needs),
@@ -268,12 +256,11 @@ impl Parameters {
         } else {
             (quote!(declare), quote!(inject), quote!(&#value))
         };
-        let (spec, made) =
-            (local("spec"), quote!(#krate::__private::Fit::<#ty>::#inject(#cx).await?));
-        let conditions = conditions(&parameter.attrs);
-        self.needs.push(quote!(#(#conditions)* let #spec = #spec.#declare(#needs);));
-        self.injections.push(quote!(#(#conditions)* let #value = #made;));
-        self.passed.push(quote!(#(#conditions)* #passed));
+        let made = quote!(#krate::__private::Fit::<#ty>::#inject(#cx).await?);
+        let cfgs = cfgs(&parameter.attrs);
+        self.needs.push(quote!(#(#cfgs)* let #spec = #spec.#declare(#needs);));
+        self.injections.push(quote!(#(#cfgs)* let #value = #made;));
+        self.passed.push(quote!(#(#cfgs)* #passed));
         Ok(())
     }
 }
@@ -282,9 +269,9 @@ fn has_serde_option(attributes: &[Attribute], names: &[&str]) -> bool {
     has_option(attributes, "arg", names) || has_option(attributes, "serde", names)
 }
 
-/// The type that holds an argument which the function only borrows.
+/// Returns the owned type that holds an argument which the function only borrows.
 fn owned_form(borrowed: &Type) -> Option<Type> {
-    if let Type::Slice(slice) = bare(borrowed) {
+    if let Type::Slice(slice) = ungroup(borrowed) {
         let item = &slice.elem;
         return Some(parse_quote!(::std::vec::Vec<#item>));
     }
@@ -296,27 +283,23 @@ fn owned_form(borrowed: &Type) -> Option<Type> {
     }
 }
 
-fn check_signature(signature: &Signature, kind: Kind, home: Home<'_>) -> Result<()> {
+fn check_signature(signature: &Signature, kind: Kind, location: Location<'_>) -> Result<()> {
     let word = kind.word();
     if let Some(receiver) = signature.receiver() {
-        if matches!(home, Home::Module) {
-            return Err(Error::new_spanned(
-                receiver,
-                format!("a {word} that is a method needs `#[server]` on its `impl` block"),
-            ));
+        if matches!(location, Location::Module) {
+            let message =
+                format!("a {word} that is a method needs `#[server]` on its `impl` block");
+            return Err(Error::new_spanned(receiver, message));
         }
         if !matches!(receiver.kind, ReceiverKind::Reference(_, _, None)) {
-            return Err(Error::new_spanned(
-                receiver,
-                "calls run side by side: write `&self`, and keep what changes in a `Mutex` or an atomic",
-            ));
+            let message = "calls run side by side: write `&self`, and keep what changes in a `Mutex` or an atomic";
+            return Err(Error::new_spanned(receiver, message));
         }
     }
     if signature.generics.params.len() > signature.generics.lifetimes().count() {
-        return Err(Error::new_spanned(
-            &signature.generics,
-            format!("a {word} has one schema, so it cannot be generic: use concrete types"),
-        ));
+        let message =
+            format!("a {word} has one schema, so it cannot be generic: use concrete types");
+        return Err(Error::new_spanned(&signature.generics, message));
     }
     match &signature.output {
         ReturnType::Type(_, ty) if mentions(ty, "impl") => Err(Error::new_spanned(
@@ -327,7 +310,7 @@ fn check_signature(signature: &Signature, kind: Kind, home: Home<'_>) -> Result<
     }
 }
 
-/// Holds a template's variables against the parameters. Registration checks the template itself.
+/// Compares a URI template's variables with the parameters. Registration checks the template.
 fn check_variables(uri: &LitStr, fields: &[syn::Field]) -> Result<()> {
     if fields.iter().any(|field| has_serde_option(&field.attrs, &["flatten"])) {
         return Ok(());
@@ -339,16 +322,16 @@ fn check_variables(uri: &LitStr, fields: &[syn::Field]) -> Result<()> {
     let is_name = |name: &&str| {
         name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_')
     };
-    if let Some(odd) = variables.iter().find(|name| !is_name(name)) {
-        return Err(Error::new(
-            uri.span(),
-            format!("`{{{odd}}}` is not supported: write `{{name}}`, `{{+name}}` or `{{?a,b}}`"),
-        ));
+    if let Some(invalid) = variables.iter().find(|name| !is_name(name)) {
+        let message = format!(
+            "`{{{invalid}}}` is not supported: write `{{name}}`, `{{+name}}` or `{{?a,b}}`"
+        );
+        return Err(Error::new(uri.span(), message));
     }
     let names: Vec<String> = fields.iter().map(wire_name).collect();
-    let untaken = variables.iter().find(|variable| !names.iter().any(|name| name == *variable));
+    let unused = variables.iter().find(|variable| !names.iter().any(|name| name == *variable));
     let unfilled = fields.iter().zip(&names).find(|(_, name)| !variables.contains(&name.as_str()));
-    match (unfilled, untaken) {
+    match (unfilled, unused) {
         (Some((field, name)), Some(variable)) => Err(Error::new_spanned(
             &field.ident,
             format!("the address has `{{{variable}}}`, not `{{{name}}}`: give both the same name"),
@@ -366,13 +349,9 @@ fn check_variables(uri: &LitStr, fields: &[syn::Field]) -> Result<()> {
 }
 
 fn wire_name(field: &syn::Field) -> String {
-    let mut options = ["arg", "serde"].into_iter().flat_map(|name| options_of(&field.attrs, name));
-    let renamed = options.find(|option| option.path().is_ident("rename"));
-    let renamed = renamed.and_then(|option| {
-        syn::parse2::<LitStr>(option.require_name_value().ok()?.value.to_token_stream()).ok()
-    });
-    renamed.map_or_else(
-        || field.ident.iter().map(|name| name.unraw().to_string()).collect(),
-        |name| name.value(),
-    )
+    let options = ["arg", "serde"].map(|name| options_of(&field.attrs, name)).concat();
+    match string_option(&options, "rename") {
+        Some(name) => name.value(),
+        None => field.ident.as_ref().map(|name| name.unraw().to_string()).unwrap_or_default(),
+    }
 }

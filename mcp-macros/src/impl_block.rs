@@ -1,6 +1,6 @@
-//! `#[server]`: gathers the handlers of an `impl` block into a router.
+//! Expands `#[server]`, which gathers the handlers of an `impl` block into a router.
 
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::{
     Attribute, Error, Expr, Ident, ImplItem, ImplItemFn, ItemImpl, Meta, Path, Result, Token,
@@ -8,9 +8,9 @@ use syn::{
 };
 
 use crate::{
-    function::{self, Home, clean, local},
+    function::{self, Location, local, strip_attributes},
     options::{Kind, Options, default_crate, flag, for_each_option, setter, value},
-    syntax::{FirstError, conditions, doc_text},
+    syntax::{FirstError, cfgs, doc_text, with_error},
 };
 
 const OPTIONS: [&str; 11] = [
@@ -30,9 +30,9 @@ const OPTIONS: [&str; 11] = [
 struct ServerOptions {
     name: Expr,
     version: Expr,
-    /// Calls that only a builder takes.
+    /// Method calls that only `ServerBuilder` has.
     setters: Vec<TokenStream>,
-    /// Calls that a router takes too.
+    /// Method calls that both `ServerBuilder` and `Router` have.
     rules: Vec<TokenStream>,
     live: Vec<Ident>,
     part: Option<Ident>,
@@ -41,14 +41,11 @@ struct ServerOptions {
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let Ok(mut block) = syn::parse2::<ItemImpl>(item.clone()) else {
-        let error = Error::new(
-            Span::call_site(),
-            "`#[server]` goes on the `impl` block that holds the tools, not on the type",
-        )
-        .to_compile_error();
-        return quote!(#item #error);
+        let message = "`#[server]` goes on the `impl` block that holds the tools, not on the type";
+        return with_error(item, message);
     };
-    let (mut krate, mut error) = (default_crate(), FirstError::default());
+    let mut krate = default_crate();
+    let mut error = FirstError::default();
     let mut server = ServerOptions {
         name: parse_quote!(::core::env!("CARGO_PKG_NAME")),
         version: parse_quote!(::core::env!("CARGO_PKG_VERSION")),
@@ -60,35 +57,33 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     };
     error.keep(server.parse(options, &mut krate));
     if let Some((name, _)) = &block.trait_ {
-        error.keep::<()>(Err(Error::new_spanned(
-            name,
-            "`#[server]` goes on a plain `impl Type { .. }` block, not on a trait's",
-        )));
+        let message = "`#[server]` goes on a plain `impl Type { .. }` block, not on a trait's";
+        error.0.get_or_insert(Error::new_spanned(name, message));
     }
 
     let (mut registrations, mut taken) = (Vec::new(), Vec::new());
-    let home = Home::Impl { ty: &block.self_ty, generics: &block.generics };
+    let location = Location::Impl { ty: &block.self_ty, generics: &block.generics };
     for item in &mut block.items {
         if let ImplItem::Fn(method) = item {
-            let made = register(method, home, &krate, &mut taken);
+            let made = register(method, location, &krate, &mut taken);
             registrations.extend(made.into_iter().filter_map(|made| error.keep(made)));
         }
     }
     let routes = server.routes(&block, &krate, &registrations);
-    // After an error some methods are unused, which is no news.
-    let quiet = error.0.as_ref().map(|_| quote!(#[allow(dead_code)]));
-    quote!(#quiet #block #routes #error)
+    // An error leaves some methods unused, and warnings about them would only distract.
+    let allow_unused = error.0.as_ref().map(|_| quote!(#[allow(dead_code)]));
+    quote!(#allow_unused #block #routes #error)
 }
 
-/// One of our attributes on a method.
-struct Mark {
+/// A `#[tool]`, `#[resource]` or `#[prompt]` on a method.
+struct HandlerAttr {
     kind: Kind,
     meta: Meta,
-    /// The condition of the `#[cfg_attr]` that it stands in.
+    /// The condition of the `#[cfg_attr]` around the attribute, if there is one.
     condition: Option<TokenStream>,
 }
 
-impl Mark {
+impl HandlerAttr {
     fn of(attribute: &Attribute) -> Option<Self> {
         let conditional = |input: ParseStream<'_>| {
             let mut condition = TokenStream::new();
@@ -110,57 +105,55 @@ impl Mark {
     }
 }
 
-/// The statements that add a method to the router: one for each of our attributes on it.
+/// Returns the statements that add a method to the router, one for each handler attribute.
 fn register(
     method: &mut ImplItemFn,
-    home: Home<'_>,
+    location: Location<'_>,
     krate: &Path,
     taken: &mut Vec<(Kind, String)>,
 ) -> Vec<Result<TokenStream>> {
-    let mut marks = Vec::new();
-    method.attrs.retain(|attribute| Mark::of(attribute).map(|mark| marks.push(mark)).is_none());
-    if marks.is_empty() {
+    let mut handlers = Vec::new();
+    method.attrs.retain(|attribute| {
+        HandlerAttr::of(attribute).map(|handler| handlers.push(handler)).is_none()
+    });
+    if handlers.is_empty() {
         return Vec::new();
     }
     let signature = method.sig.clone();
-    clean(&mut method.attrs, &mut method.sig);
-    if let Some(second) = marks.iter().filter(|mark| mark.condition.is_none()).nth(1) {
+    strip_attributes(&mut method.attrs, &mut method.sig);
+    if let Some(second) = handlers.iter().filter(|handler| handler.condition.is_none()).nth(1) {
         let message = "a method can be only one tool, resource or prompt; write a second method that calls it";
         return vec![Err(Error::new_spanned(&second.meta, message))];
     }
 
-    let statement = |Mark { kind, meta, condition }| {
+    let statement = |HandlerAttr { kind, meta, condition }| {
         let tokens =
             if let Meta::List(list) = &meta { list.tokens.clone() } else { TokenStream::new() };
         let options = Options::parse(kind, tokens, krate.clone(), meta.span())?;
         let name = options.wire_name(&signature.ident, str::to_owned)?;
-        let conditions = conditions(&method.attrs);
+        let cfgs = cfgs(&method.attrs);
         let key = options.uri.as_ref().unwrap_or(&name);
-        if conditions.is_empty() && condition.is_none() {
-            if taken.contains(&(kind, key.value())) {
-                return Err(Error::new(
-                    key.span(),
-                    format!(
-                        "this block already has the {} `{}`; change one of them",
-                        kind.word(),
-                        key.value()
-                    ),
-                ));
+        if cfgs.is_empty() && condition.is_none() {
+            let (word, text) = (kind.word(), key.value());
+            if taken.contains(&(kind, text.clone())) {
+                let message =
+                    format!("this block already has the {word} `{text}`; change one of them");
+                return Err(Error::new(key.span(), message));
             }
-            taken.push((kind, key.value()));
+            taken.push((kind, text));
         }
         let made =
-            function::expand(&options, &name, &method.attrs, &signature, &method.block, home)?;
+            function::expand(&options, &name, &method.attrs, &signature, &method.block, location)?;
         let (router, add) = (local("router"), format_ident!("with_{}", kind.word()));
         let condition = condition.iter();
-        Ok(quote!(#(#conditions)* #(#[cfg(#condition)])* let #router = #router.#add(#made);))
+        Ok(quote!(#(#cfgs)* #(#[cfg(#condition)])* let #router = #router.#add(#made);))
     };
-    marks.into_iter().map(statement).collect()
+    handlers.into_iter().map(statement).collect()
 }
 
 impl ServerOptions {
     fn parse(&mut self, tokens: TokenStream, krate: &mut Path) -> Result<()> {
-        let mut for_main_block = None;
+        let mut error_if_part = None;
         for_each_option(tokens, "server", &OPTIONS, krate, |name, option| {
             match name {
                 "name" => self.name = value(option)?,
@@ -171,13 +164,11 @@ impl ServerOptions {
                     Ok(())
                 })?,
                 "live" => option.parse_nested_meta(|list| {
-                    let kind = Kind::ALL
-                        .into_iter()
-                        .find(|kind| list.path.is_ident(&format!("{}s", kind.word())));
-                    self.live.push(
-                        kind.ok_or_else(|| list.error("write `tools`, `resources` or `prompts`"))?
-                            .name("", "s"),
-                    );
+                    let is_named = |kind: &Kind| list.path.is_ident(&format!("{}s", kind.word()));
+                    let Some(kind) = Kind::ALL.into_iter().find(is_named) else {
+                        return Err(list.error("write `tools`, `resources` or `prompts`"));
+                    };
+                    self.live.push(kind.name("", "s"));
                     Ok(())
                 })?,
                 "strict" => self.rules.push(flag(option).map(|()| quote!(.strict()))?),
@@ -185,17 +176,18 @@ impl ServerOptions {
                 _ => self.setters.push(setter(name, option)?),
             }
             if !matches!(name, "part" | "include") {
-                for_main_block = Some(option.error(format!("`{name}` describes the whole server: move it to the `#[server]` block that is no `part`")));
+                error_if_part = Some(option.error(format!("`{name}` describes the whole server: move it to the `#[server]` block that is no `part`")));
             }
             Ok(())
         })?;
-        for_main_block.filter(|_| self.part.is_some()).map_or(Ok(()), Err)
+        error_if_part.filter(|_| self.part.is_some()).map_or(Ok(()), Err)
     }
 
     fn routes(&self, block: &ItemImpl, krate: &Path, registrations: &[TokenStream]) -> TokenStream {
         let Self { name, version, setters, rules, live, includes, .. } = self;
-        let (this, router, ty) = (local("this"), local("router"), &block.self_ty);
-        let (generics, _, conditions) = block.generics.split_for_impl();
+        let (this, router) = (local("this"), local("router"));
+        let ty = &block.self_ty;
+        let (generics, _, where_clause) = block.generics.split_for_impl();
         let body = quote! {
             let (#this, #router) = (self, #krate::Router::new());
             #(#registrations)*
@@ -203,7 +195,7 @@ impl ServerOptions {
         };
         if let Some(part) = &self.part {
             return quote! {
-                impl #generics #ty #conditions {
+                impl #generics #ty #where_clause {
                     pub(crate) fn #part(self: #krate::__private::Arc<Self>) -> #krate::Router { #body }
                 }
             };
@@ -211,7 +203,7 @@ impl ServerOptions {
         let instructions = doc_text(&block.attrs, krate).into_iter();
         let rules = quote!(#(#rules)* #(.live([#krate::List::#live]))*);
         quote! {
-            impl #generics #krate::Routes for #ty #conditions {
+            impl #generics #krate::Routes for #ty #where_clause {
                 fn __handlers(self: #krate::__private::Arc<Self>) -> #krate::Router { #body }
 
                 fn router(self: #krate::__private::Arc<Self>) -> #krate::Router {
@@ -224,7 +216,7 @@ impl ServerOptions {
                 }
             }
 
-            impl #generics #krate::IntoService for #ty #conditions {
+            impl #generics #krate::IntoService for #ty #where_clause {
                 fn into_service(self) -> ::core::result::Result<#krate::__private::Arc<dyn #krate::Service>, #krate::BuildError> {
                     #krate::IntoService::into_service(#krate::Routes::into_builder(self))
                 }

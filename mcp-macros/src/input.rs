@@ -1,4 +1,4 @@
-//! The struct that holds a handler's arguments: an author's own, or one made from parameters.
+//! Expands the struct that holds a handler's arguments: the author's, or one made of parameters.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -8,7 +8,7 @@ use crate::{
     arg::Lowering,
     data::add_derives,
     spread,
-    syntax::{bare, conditions, innermost, inside, is_named, mentions, options_of, type_name},
+    syntax::{cfgs, has_option, innermost, inside, is_named, mentions, type_name, ungroup},
 };
 
 /// Types that only the server can make. An author's own type may have one of these names too.
@@ -56,8 +56,8 @@ pub fn expand(mut item: ItemStruct, krate: &Path) -> Result<Input> {
         #(#checks)*
         #krate::__private::Fit::<#name>::input() #amendments
     });
-    // With `for<'a>` a false bound is no error in itself. The derives then compile whatever the
-    // fields are, and the author reads the one message of the check, not a dozen.
+    // With `for<'a>`, an unmet bound is not an error in itself. The derives then compile for any
+    // fields, and the author sees the check's one message instead of a dozen.
     item.generics.where_clause = Some(parse_quote! {
         where #(for<'__any> #types: #krate::serde::de::DeserializeOwned + #krate::schemars::JsonSchema,)*
     });
@@ -66,14 +66,14 @@ pub fn expand(mut item: ItemStruct, krate: &Path) -> Result<Input> {
     Ok(Input { item: quote!(#item #support), value })
 }
 
-/// Whether the field is always there, is not recursive, and is encoded as its own type says.
+/// Returns true if the field has no `#[cfg]`, is not recursive, and uses its type's own encoding.
 pub fn is_plain(field: &Field, owner: &Ident) -> bool {
     !overrides_encoding(&field.attrs)
         && !mentions(&field.ty, &owner.to_string())
         && !mentions(&field.ty, "Self")
 }
 
-/// Whether the attributes may leave an item out, or encode it in a way of their own.
+/// Returns true if the attributes may leave an item out, or change how it is encoded.
 pub fn overrides_encoding(attributes: &[syn::Attribute]) -> bool {
     const OVERRIDES: [&str; 11] = [
         "with",
@@ -88,10 +88,9 @@ pub fn overrides_encoding(attributes: &[syn::Attribute]) -> bool {
         "into",
         "remote",
     ];
-    let mut options =
-        ["serde", "schemars"].into_iter().flat_map(|name| options_of(attributes, name));
-    options.any(|option| OVERRIDES.iter().any(|name| option.path().is_ident(name)))
-        || !conditions(attributes).is_empty()
+    has_option(attributes, "serde", &OVERRIDES)
+        || has_option(attributes, "schemars", &OVERRIDES)
+        || !cfgs(attributes).is_empty()
         || attributes.iter().any(|attribute| is_named(attribute, &["cfg_attr", "serde_as"]))
 }
 
@@ -101,30 +100,24 @@ pub fn check_struct(item: &ItemStruct) -> Result<()> {
         return Err(Error::new_spanned(data, DATA_ON_TOOL));
     }
     if let syn::Fields::Unnamed(fields) = &item.fields {
+        let name = &item.ident;
         let message = format!(
-            "the model needs a name for each argument: write `struct {} {{ name: Type }}`",
-            item.ident
+            "the model needs a name for each argument: write `struct {name} {{ name: Type }}`"
         );
         return Err(Error::new_spanned(fields, message));
     }
     if !item.generics.params.is_empty() {
-        return Err(Error::new_spanned(
-            &item.generics,
-            "a tool has one schema, so it cannot be generic or borrow: use concrete, owned types such as `String`",
-        ));
+        let message = "a tool has one schema, so it cannot be generic or borrow: use concrete, owned types such as `String`";
+        return Err(Error::new_spanned(&item.generics, message));
     }
     for Field { ty, .. } in &item.fields {
         if inside("State", ty).is_some() {
-            return Err(Error::new_spanned(
-                ty,
-                "fields are the model's arguments; make this a parameter of `run`, with `&` before its type",
-            ));
+            let message = "fields are the model's arguments; make this a parameter of `run`, with `&` before its type";
+            return Err(Error::new_spanned(ty, message));
         }
-        if matches!(bare(ty), Type::Reference(_)) {
-            return Err(Error::new_spanned(
-                ty,
-                "a field owns its value: write `String` for `&str`, and take state as a parameter of `run`",
-            ));
+        if matches!(ungroup(ty), Type::Reference(_)) {
+            let message = "a field owns its value: write `String` for `&str`, and take state as a parameter of `run`";
+            return Err(Error::new_spanned(ty, message));
         }
     }
     Ok(())

@@ -3,13 +3,13 @@
 //! | Macro | Goes on | Makes |
 //! |---|---|---|
 //! | [`#[tool]`](macro@tool) | A struct, a function or a method | Something that a model can call |
-//! | [`#[resource]`](macro@resource) | A function or a method | Data that a host reads by its address |
+//! | [`#[resource]`](macro@resource) | A function or a method | Data that a host reads by its URI |
 //! | [`#[prompt]`](macro@prompt) | A function or a method | Messages that a user picks |
-//! | [`#[server]`](macro@server) | An `impl` block | A server of the methods that have one of those three |
+//! | [`#[server]`](macro@server) | An `impl` block | A server of the methods that have one of the three attributes above |
 //! | [`#[data]`](macro@data) | A struct or an enum | An argument or a structured result |
 //!
-//! Each works in a crate that depends on neither `serde` nor `schemars`. If `mcp_core` goes by
-//! another name there, say so with `crate = path`.
+//! The macros work in a crate that depends on neither `serde` nor `schemars`. If that crate renames
+//! `mcp_core`, pass the new path as the option `crate = path`.
 
 #![forbid(unsafe_code)]
 
@@ -28,14 +28,14 @@ use proc_macro::TokenStream;
 
 use crate::options::Kind;
 
-/// Makes a tool of a struct, a function, or a method in a [`#[server]`](macro@server) block.
+/// Turns a struct, a function, or a method in a [`#[server]`](macro@server) block into a tool.
 ///
 /// The doc comment becomes the description. Register it with `.tool::<name>()`.
 ///
 /// # On a struct
 ///
-/// The fields are the arguments, and the name is the struct's in snake case. A `run` method
-/// takes `self` or `&self`, and then up to six references for the server to fill in.
+/// The fields are the arguments, and the tool's name is the struct's name in snake case. Write a
+/// `run` method that takes `self` or `&self`, and up to six references for the server to fill in.
 ///
 /// ```
 /// use mcp_core::prelude::*;
@@ -83,10 +83,10 @@ use crate::options::Kind;
 /// assert_eq!(greet(&State::new(Greeting("Hi".into())), "Ada"), "Hi, Ada!");
 /// ```
 ///
-/// A plain `fn` runs on a thread that may block. An `async fn` must not block for long. If its
-/// call is cancelled, it has `Limits::grace` to end. `IntoToolResult` lists what either can return.
+/// A plain `fn` runs on a thread that may block. An `async fn` must not block for long, and has
+/// `Limits::grace` to finish if its call is cancelled. `IntoToolResult` lists the return types.
 ///
-/// Each parameter is one argument, also a lone struct: the model sends `request: Transfer` as
+/// Each parameter is one argument, even a lone struct: the model sends `request: Transfer` as
 /// `{"request": {"from": ..}}`. With `#[arg(flatten)]` the struct's fields are the arguments.
 ///
 /// ```
@@ -112,30 +112,30 @@ use crate::options::Kind;
 ///
 /// | Option | Meaning |
 /// |---|---|
-/// | `name = "…"` | The name that calls use. |
-/// | `title = …`, `description = …` | The name for people; the text for the model. |
-/// | `icon = …`, `meta("key" = value)` | A picture; keys of the tool's `_meta`. |
-/// | `read_only`, `destructive`, `idempotent`, `open_world` | Hints for the host. Each also takes `= false`. |
+/// | `name = "…"` | The name by which clients call the tool. |
+/// | `title = …`, `description = …` | The name shown to people, and the description for the model. |
+/// | `icon = …`, `meta("key" = value)` | An icon, and entries of the tool's `_meta`. |
+/// | `read_only`, `destructive`, `idempotent`, `open_world` | The tool's annotations, for the host. Each also takes `= false`. |
 /// | `finish_on_cancel` | A cancelled call runs to its end, as a `destructive` one does. |
 /// | `drop_on_cancel` | A cancelled call is dropped at its next `.await`, as a `read_only` one is. |
 /// | `strict` | Arguments of the wrong JSON type are refused, not converted. |
 /// | `timeout = Duration` | A call that takes longer is cancelled, and fails. |
-/// | `task`, `task(required)` | It runs as a `Task`: where the client can, or else not at all. |
-/// | `visible_if = fn(&Context) -> bool` | It exists only for the requests that pass. |
-/// | `scope = "notes:write"` | Callers need this scope. It can be repeated. |
-/// | `layer = middleware` | Runs around its calls. It can be repeated. |
+/// | `task`, `task(required)` | The call runs as a `Task` if the client supports tasks. Other clients get an ordinary call, or with `required` an error. |
+/// | `visible_if = fn(&Context) -> bool` | The tool exists only for requests for which the function returns true. |
+/// | `scope = "notes:write"` | Callers need this scope. The option can be repeated. |
+/// | `layer = middleware` | Middleware that runs around the tool's calls. The option can be repeated. |
 ///
 /// # `#[arg]`
 ///
-/// It goes on a field or a parameter, and on the fields of [`#[data]`](macro@data) types.
+/// `#[arg]` goes on a field or a parameter, and on the fields of [`#[data]`](macro@data) types.
 /// `#[serde]` and `#[schemars]` attributes work there too, and a doc comment is the description.
 ///
 /// | Option | Meaning |
 /// |---|---|
-/// | `default`, `default = …` | The value when it is left out. |
+/// | `default`, `default = …` | The value to use when the argument is left out. |
 /// | `min = …`, `max = …` | The range of a number, ends included. |
-/// | `min_length = …`, `max_length = …` | Characters of a string, items of a list, or keys of a map. |
-/// | `pattern = "…"` | A regular expression that a string must match, in `regex-lite` syntax. `\s` and `.` mean what they do in JavaScript. Hosts get it translated for JavaScript, or else only in the description. For the items of a list, write `#[schemars(inner(regex(pattern = "…")))]`. |
+/// | `min_length = …`, `max_length = …` | The number of characters in a string, items in a list, or keys in a map. |
+/// | `pattern = "…"` | A regular expression that a string must match, in `regex-lite` syntax. `\s` and `.` mean what they do in JavaScript. The schema has the pattern translated for JavaScript. If that is not possible, only the description has it. For the items of a list, write `#[schemars(inner(regex(pattern = "…")))]`. |
 /// | `rename = "…"` | The name that the model sees. |
 /// | `flatten` | Spreads the fields of a struct among the arguments. |
 /// | `header = "Region"` | Stateless HTTP clients repeat the value as `Mcp-Param-Region`, for gateways. Not for secrets. |
@@ -145,10 +145,10 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
     expand::handler(Kind::Tool, options.into(), item.into()).into()
 }
 
-/// Makes a resource of a function, or of a method in a [`#[server]`](macro@server) block.
+/// Turns a function, or a method in a [`#[server]`](macro@server) block, into a resource.
 ///
-/// The first option is its address. With variables it is a template, and each variable is a
-/// parameter, converted to that parameter's type:
+/// The first option is the resource's URI. A URI with variables declares a resource template. Each
+/// variable is passed to the parameter of the same name, and converted to its type:
 ///
 /// | Variable | Takes |
 /// |---|---|
@@ -156,8 +156,8 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `{+name}` | Any text, slashes included. |
 /// | `{?a,b}`, at the end | Query parameters, which must be `Option`s or have defaults. |
 ///
-/// Values are percent-decoded. An address is not found if one would lead out of a folder, as
-/// `../secret` or `/etc` does, unless the resource has the option `raw_variables`.
+/// Values are percent-decoded. If a value would lead out of a folder, as `../secret` or `/etc`
+/// does, the resource is not found. The option `raw_variables` turns that check off.
 ///
 /// ```
 /// use mcp_core::prelude::*;
@@ -174,16 +174,16 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
 /// # Ok::<(), Error>(())
 /// ```
 ///
-/// Further options: `name`, `title`, `description`, `icon`, `meta`, `timeout`, `visible_if`, `scope` and `layer` as
-/// on [`#[tool]`](macro@tool), `mime_type = "…"`, `annotations = Annotations`, `cache = CacheHint`, and
-/// `complete(variable = function)`, which `Partial` explains.
-/// `IntoResourceResult` lists what it can return.
+/// The options `name`, `title`, `description`, `icon`, `meta`, `timeout`, `visible_if`, `scope` and
+/// `layer` work as on [`#[tool]`](macro@tool). A resource also takes `mime_type = "…"`,
+/// `annotations = Annotations`, `cache = CacheHint`, and `complete(variable = function)`, which
+/// `Partial` explains. `IntoResourceResult` lists the return types.
 #[proc_macro_attribute]
 pub fn resource(options: TokenStream, item: TokenStream) -> TokenStream {
     expand::handler(Kind::Resource, options.into(), item.into()).into()
 }
 
-/// Makes a prompt of a function, or of a method in a [`#[server]`](macro@server) block.
+/// Turns a function, or a method in a [`#[server]`](macro@server) block, into a prompt.
 ///
 /// Hosts send each argument as a string, which is converted to the parameter's type.
 ///
@@ -194,7 +194,7 @@ pub fn resource(options: TokenStream, item: TokenStream) -> TokenStream {
 /// #[prompt(title = "Review code")]
 /// async fn review(code: String, #[arg(default = 3)] findings: u8) -> Result<String> {
 ///     if code.trim().is_empty() {
-///         // This is error -32602. `Error::new` would be -32603, a fault of the server's.
+///         // This is error -32602. `Error::new` would be -32603, an internal error.
 ///         return Err(Error::invalid_params("There is no code to review."));
 ///     }
 ///     Ok(format!("Name the {findings} worst faults of this code:\n{code}"))
@@ -204,19 +204,19 @@ pub fn resource(options: TokenStream, item: TokenStream) -> TokenStream {
 /// # Ok::<(), Error>(())
 /// ```
 ///
-/// Options: `name`, `title`, `description`, `icon`, `meta`, `timeout`, `visible_if`, `scope` and `layer` as on
-/// [`#[tool]`](macro@tool), and `complete(argument = function)`, which `Partial` explains.
-/// `IntoPromptResult` lists what it can return.
+/// The options `name`, `title`, `description`, `icon`, `meta`, `timeout`, `visible_if`, `scope` and
+/// `layer` work as on [`#[tool]`](macro@tool). A prompt also takes `complete(argument = function)`,
+/// which `Partial` explains. `IntoPromptResult` lists the return types.
 #[proc_macro_attribute]
 pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
     expand::handler(Kind::Prompt, options.into(), item.into()).into()
 }
 
-/// Makes a server of a type, from the tools, resources and prompts in an `impl` block.
+/// Turns a type into a server that has the tools, resources and prompts of an `impl` block.
 ///
-/// A transport serves a value of the type as it is. `into_builder()` lets you add to it first,
-/// and `merge` or `nest` put it into another server. Methods take `&self`, since calls run side
-/// by side. The block's doc comment becomes the server's instructions.
+/// Pass a value of the type straight to a transport, or call `into_builder()` to add to it first.
+/// `merge` and `nest` put it into another server. Methods take `&self`, since calls run
+/// concurrently. The block's doc comment becomes the server's instructions.
 ///
 /// ```
 /// use std::sync::atomic::{AtomicU64, Ordering};
@@ -252,23 +252,23 @@ pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// | Option | Meaning |
 /// |---|---|
-/// | `name = …`, `version = …` | By default those of your package. |
+/// | `name = …`, `version = …` | The server's name and version. The defaults are those of your package. |
 /// | `title = …`, `description = …`, `icon = …`, `instructions = …` | As on `ServerBuilder`. |
 /// | `strict` | Every tool refuses arguments of the wrong JSON type. |
-/// | `timeout = Duration` | For every handler that has none of its own, and for completers. |
-/// | `live(tools, resources, prompts)` | The lists that a `Catalog` changes or sends notices about. |
-/// | `part = name` | A further block. It declares `fn name(self: Arc<Self>) -> Router`. |
+/// | `timeout = Duration` | The timeout of completers, and of every handler that has none of its own. |
+/// | `live(tools, resources, prompts)` | The lists that a `Catalog` changes or sends notifications about. |
+/// | `part = name` | Marks a further block, and declares `fn name(self: Arc<Self>) -> Router`. |
 /// | `include(name, …)` | The parts that belong to the server. |
 ///
 /// A type has one main block. A second without `part` gives "conflicting implementations" (E0119).
-/// In a server that merges the value, `strict` and `timeout` cover the value's own handlers, and
-/// `live` holds for that server.
+/// When another server merges the value, `strict` and `timeout` cover only the value's own
+/// handlers, while `live` applies to that whole server.
 ///
-/// # Changing it at run time
+/// # Changing the server at run time
 ///
-/// A part that is not included can be switched on later, through the `Catalog`. To list resources
-/// from its own data, the type implements `ResourceSource`. Both need a second handle to the value,
-/// so make it `Clone`, with what changes behind an `Arc`.
+/// A part that is not included can be added later, through the `Catalog`. To list resources from
+/// its own data, the type implements `ResourceSource`. Both need a second handle to the value, so
+/// make the type `Clone`, and keep its mutable state behind an `Arc`.
 ///
 /// ```
 /// use std::sync::{Arc, Mutex};
@@ -323,10 +323,10 @@ pub fn server(options: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Lets a struct or enum be an argument or a structured result.
 ///
-/// It derives `Serialize`, `Deserialize` and `JsonSchema`, with no dependency of your own.
-/// Fields take `#[arg]`, as described at [`#[tool]`](macro@tool). Put it above any `#[serde]`
-/// or `#[schemars]` attribute. Your own derive of one of the three gives way, unless you name it
-/// through another path, such as `prelude::Serialize`.
+/// The macro derives `Serialize`, `Deserialize` and `JsonSchema`, with no dependency of your own.
+/// Fields take `#[arg]`, as described at [`#[tool]`](macro@tool). Put `#[data]` above any
+/// `#[serde]` or `#[schemars]` attribute. Your own derive of one of the three traits is removed,
+/// unless you name it through another path, such as `prelude::Serialize`.
 ///
 /// ```
 /// use mcp_core::prelude::*;
@@ -351,10 +351,10 @@ pub fn server(options: TokenStream, item: TokenStream) -> TokenStream {
 /// # Types from other crates
 ///
 /// A type that has only serde's traits lacks a schema. If its crate has a feature for `schemars` 1,
-/// turn that on. Otherwise name a type whose JSON looks the same, in `#[schemars(with = "…")]` on
-/// the field or parameter: a `String`, or a mirror of your own. A mirror repeats the `#[serde]`
-/// attributes of its original, such as `rename_all` and `default`. The name stands for the whole
-/// type, so an `Option<geo::Point>` needs `with = "Option<PointMirror>"`, or it is required.
+/// turn that on. Otherwise name a type with the same JSON, in `#[schemars(with = "…")]` on the
+/// field or parameter: a `String`, or a mirror type that you write. A mirror repeats the original's
+/// `#[serde]` attributes, such as `rename_all` and `default`. `with` replaces the whole type, so an
+/// `Option<geo::Point>` needs `with = "Option<PointMirror>"`, or the field becomes required.
 ///
 /// ```
 /// use mcp_core::{prelude::*, serde_json::{self, Value}};
@@ -383,7 +383,7 @@ pub fn server(options: TokenStream, item: TokenStream) -> TokenStream {
 ///     Json(Capital { place: geo::Point { x: 10.7, y: 59.9 } })
 /// }
 ///
-/// // A result can also do without: its schema then allows any JSON.
+/// // A result can also be a `Value`, whose schema allows any JSON.
 /// #[tool]
 /// async fn origin() -> Result<Json<Value>> {
 ///     Ok(Json(serde_json::to_value(geo::Point { x: 0.0, y: 0.0 })?))

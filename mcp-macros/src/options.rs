@@ -1,4 +1,4 @@
-//! The options of `#[tool]`, `#[resource]`, `#[prompt]` and `#[server]`.
+//! Parses the options of `#[tool]`, `#[resource]`, `#[prompt]` and `#[server]`.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -12,6 +12,9 @@ use syn::{
 };
 
 use crate::syntax::{doc_text, literal};
+
+const COMMON_OPTIONS: [&str; 9] =
+    ["name", "title", "description", "icon", "meta", "timeout", "visible_if", "scope", "layer"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -31,7 +34,8 @@ impl Kind {
         }
     }
 
-    /// One of the library's names for this kind: `name("Into", "Result")` is `IntoToolResult`.
+    /// Builds one of the library's names for this kind: `name("Into", "Result")` is
+    /// `IntoToolResult`.
     pub fn name(self, before: &str, after: &str) -> Ident {
         let (first, rest) = self.word().split_at(1);
         format_ident!("{before}{}{rest}{after}", first.to_uppercase())
@@ -52,21 +56,7 @@ impl Kind {
             Self::Resource => &["mime_type", "annotations", "cache", "complete", "raw_variables"],
             Self::Prompt => &["complete"],
         };
-        [
-            &[
-                "name",
-                "title",
-                "description",
-                "icon",
-                "meta",
-                "timeout",
-                "visible_if",
-                "scope",
-                "layer",
-            ],
-            own,
-        ]
-        .concat()
+        [&COMMON_OPTIONS, own].concat()
     }
 }
 
@@ -74,7 +64,7 @@ pub fn default_crate() -> Path {
     parse_quote!(::mcp_core)
 }
 
-/// Runs `each` on every option, after refusing unknown and repeated ones. Takes `crate` itself.
+/// Runs `each` on every option, and refuses unknown and repeated ones. Handles `crate` itself.
 pub fn for_each_option(
     tokens: TokenStream,
     attribute: &str,
@@ -108,7 +98,7 @@ pub fn for_each_option(
     parser.parse2(tokens)
 }
 
-/// The option that an unknown one resembles, or else all of them.
+/// Suggests the option that an unknown one resembles, or else lists all of them.
 fn advise(unknown: &str, known: &[&str]) -> String {
     let likeness = |name: &&&str| strsim::jaro_winkler(unknown, name);
     match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
@@ -118,7 +108,7 @@ fn advise(unknown: &str, known: &[&str]) -> String {
     }
 }
 
-/// The value of `name = value`.
+/// Parses the value of `name = value`.
 pub fn value<T: Parse>(option: &ParseNestedMeta<'_>) -> Result<T> {
     if !option.input.peek(Token![=]) {
         let name = option.path.to_token_stream();
@@ -136,9 +126,10 @@ pub fn flag(option: &ParseNestedMeta<'_>) -> Result<()> {
     Err(option.error(format!("`{name}` takes no value: write just `{name}`")))
 }
 
-/// A call of the builder's method `name` with the option's value.
+/// Returns a call of the builder's method `name` with the option's value.
 pub fn setter(name: &str, option: &ParseNestedMeta<'_>) -> Result<TokenStream> {
-    let (method, value): (_, Expr) = (Ident::new(name, option.path.span()), value(option)?);
+    let method = Ident::new(name, option.path.span());
+    let value: Expr = value(option)?;
     let is_text =
         matches!(name, "title" | "description" | "icon" | "scope" | "instructions" | "mime_type");
     if is_text && !matches!(literal(&value), None | Some(Lit::Str(_))) {
@@ -146,10 +137,8 @@ pub fn setter(name: &str, option: &ParseNestedMeta<'_>) -> Result<TokenStream> {
         return Err(Error::new_spanned(value, format!("write a text, as in `{name} = \"…\"`")));
     }
     if name == "timeout" && literal(&value).is_some() {
-        return Err(Error::new_spanned(
-            value,
-            "write a `Duration`, as in `timeout = Duration::from_secs(30)`",
-        ));
+        let message = "write a `Duration`, as in `timeout = Duration::from_secs(30)`";
+        return Err(Error::new_spanned(value, message));
     }
     Ok(quote!(.#method(#value)))
 }
@@ -162,13 +151,18 @@ pub struct Options {
     name: Option<LitStr>,
     /// Calls on the spec, such as `.title("…")`.
     setters: Vec<TokenStream>,
-    hints: Vec<TokenStream>,
-    /// Each argument that is completed, and the function that does it.
+    annotations: Vec<TokenStream>,
+    /// Each argument that has completion, and the function that completes it.
     pub completers: Vec<(String, Expr)>,
 }
 
 impl Options {
-    pub fn parse(kind: Kind, tokens: TokenStream, krate: Path, attribute: Span) -> Result<Self> {
+    pub fn parse(
+        kind: Kind,
+        tokens: TokenStream,
+        mut krate: Path,
+        attribute: Span,
+    ) -> Result<Self> {
         let split = |input: ParseStream<'_>| {
             let uri: Option<LitStr> = input.parse()?;
             input.parse::<Option<Token![,]>>()?;
@@ -177,10 +171,9 @@ impl Options {
         let (uri, rest) = split.parse2(tokens)?;
         match (&uri, kind) {
             (None, Kind::Resource) => {
-                return Err(Error::new(
-                    attribute,
-                    "a resource needs its address first: write `#[resource(\"note://{id}\")]`",
-                ));
+                let message =
+                    "a resource needs its address first: write `#[resource(\"note://{id}\")]`";
+                return Err(Error::new(attribute, message));
             }
             (Some(text), Kind::Tool | Kind::Prompt) => {
                 let message =
@@ -195,18 +188,17 @@ impl Options {
             uri,
             name: None,
             setters: Vec::new(),
-            hints: Vec::new(),
+            annotations: Vec::new(),
             completers: Vec::new(),
         };
-        let (mut krate, mut claimed) = (krate, Vec::new());
+        let mut exclusive_flags = 0;
         for_each_option(rest, kind.word(), &kind.options(), &mut krate, |name, option| {
             if matches!(name, "read_only" | "destructive") && !option.input.peek(Token![=]) {
-                claimed.push(name.to_owned());
+                exclusive_flags += 1;
             }
-            if claimed.len() > 1 {
-                return Err(
-                    option.error("a tool cannot be both `read_only` and `destructive`; remove one")
-                );
+            if exclusive_flags > 1 {
+                let message = "a tool cannot be both `read_only` and `destructive`; remove one";
+                return Err(option.error(message));
             }
             options.add(name, option)
         })?;
@@ -220,7 +212,7 @@ impl Options {
                 let method = format_ident!("with_{name}_hint");
                 let hint: Expr =
                     if option.input.peek(Token![=]) { value(option)? } else { parse_quote!(true) };
-                self.hints.push(quote!(.#method(#hint)));
+                self.annotations.push(quote!(.#method(#hint)));
             }
             "strict" | "finish_on_cancel" | "drop_on_cancel" | "raw_variables" => {
                 flag(option)?;
@@ -231,8 +223,9 @@ impl Options {
                 let pairs;
                 syn::parenthesized!(pairs in option.input);
                 let pair = |input: ParseStream<'_>| {
-                    let (key, _, value): (LitStr, Token![=], Expr) =
-                        (input.parse()?, input.parse()?, input.parse()?);
+                    let key: LitStr = input.parse()?;
+                    input.parse::<Token![=]>()?;
+                    let value: Expr = input.parse()?;
                     Ok(quote!(.meta(#key, #value)))
                 };
                 self.setters.extend(pairs.parse_terminated(pair, Token![,])?);
@@ -248,12 +241,12 @@ impl Options {
             }
             "task" => self.setters.push(flag(option).map(|()| quote!(.task()))?),
             "complete" if !option.input.peek(syn::token::Paren) => {
-                return Err(option
-                    .error("name the argument and a function: write `complete(city = cities)`"));
+                let message = "name the argument and a function: write `complete(city = cities)`";
+                return Err(option.error(message));
             }
             "complete" => option.parse_nested_meta(|argument| {
-                self.completers
-                    .push((argument.path.require_ident()?.unraw().to_string(), value(&argument)?));
+                let name = argument.path.require_ident()?.unraw().to_string();
+                self.completers.push((name, value(&argument)?));
                 Ok(())
             })?,
             _ => self.setters.push(setter(name, option)?),
@@ -261,12 +254,10 @@ impl Options {
         Ok(())
     }
 
-    /// The name on the wire. `derive` makes it from the item's own, when no option gives one.
+    /// Returns the name that clients see. Without a `name` option, `derive` makes it from `item`.
     pub fn wire_name(&self, item: &Ident, derive: fn(&str) -> String) -> Result<LitStr> {
-        let name = self
-            .name
-            .clone()
-            .unwrap_or_else(|| LitStr::new(&derive(&item.unraw().to_string()), item.span()));
+        let derived = || LitStr::new(&derive(&item.unraw().to_string()), item.span());
+        let name = self.name.clone().unwrap_or_else(derived);
         let text = name.value();
         let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
         if self.kind == Kind::Resource
@@ -279,13 +270,14 @@ impl Options {
         Err(Error::new(name.span(), message))
     }
 
-    /// An expression for the spec, without what depends on the handler's signature.
+    /// Returns an expression for the spec, without the parts that depend on the signature.
     pub fn spec(&self, name: &LitStr, attributes: &[Attribute]) -> TokenStream {
-        let Self { krate, uri, setters, hints, .. } = self;
-        let (spec, uri) = (self.kind.name("", "Spec"), uri.iter());
+        let Self { krate, uri, setters, annotations, .. } = self;
+        let spec = self.kind.name("", "Spec");
+        let uri = uri.iter();
         let description = doc_text(attributes, krate).into_iter();
-        let hints = (!hints.is_empty())
-            .then(|| quote!(.annotations(#krate::model::ToolAnnotations::new() #(#hints)*)));
-        quote_spanned!(Span::call_site()=> #krate::#spec::new(#(#uri,)* #name) #(.description(#description))* #hints #(#setters)*)
+        let annotations = (!annotations.is_empty())
+            .then(|| quote!(.annotations(#krate::model::ToolAnnotations::new() #(#annotations)*)));
+        quote_spanned!(Span::call_site()=> #krate::#spec::new(#(#uri,)* #name) #(.description(#description))* #annotations #(#setters)*)
     }
 }

@@ -1,30 +1,30 @@
-//! Small questions about syntax that several macros ask.
+//! Helpers that inspect types, attributes and tokens for the macros.
 
-use proc_macro2::{Group, Ident, TokenStream, TokenTree};
+use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{
-    Attribute, Expr, GenericArgument, Lit, Meta, Path, PathArguments, Token, Type,
+    Attribute, Expr, GenericArgument, Lit, LitStr, Meta, Path, PathArguments, Token, Type,
     punctuated::Punctuated,
 };
 
-/// A type without the invisible groups that `macro_rules!` puts around it.
-pub fn bare(ty: &Type) -> &Type {
+/// Strips parentheses, and the invisible groups that `macro_rules!` puts around a type.
+pub fn ungroup(ty: &Type) -> &Type {
     match ty {
-        Type::Group(group) => bare(&group.elem),
-        Type::Paren(paren) => bare(&paren.elem),
+        Type::Group(group) => ungroup(&group.elem),
+        Type::Paren(paren) => ungroup(&paren.elem),
         other => other,
     }
 }
 
-/// The last name in a type's path: `Vec` for `std::vec::Vec<u8>`.
+/// Returns the last name in a type's path: `Vec` for `std::vec::Vec<u8>`.
 pub fn type_name(ty: &Type) -> Option<String> {
-    let Type::Path(path) = bare(ty) else { return None };
+    let Type::Path(path) = ungroup(ty) else { return None };
     Some(path.path.segments.last()?.ident.to_string())
 }
 
-/// The `T` of `wrapper<T>`.
+/// Returns the `T` of `wrapper<T>`.
 pub fn inside<'a>(wrapper: &str, ty: &'a Type) -> Option<&'a Type> {
-    let Type::Path(path) = bare(ty) else { return None };
+    let Type::Path(path) = ungroup(ty) else { return None };
     let last = path.path.segments.last().filter(|last| last.ident == wrapper)?;
     let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
     match arguments.args.first()? {
@@ -33,13 +33,13 @@ pub fn inside<'a>(wrapper: &str, ty: &'a Type) -> Option<&'a Type> {
     }
 }
 
-/// The type that the usual containers hold: `Unit` for `Option<Vec<Unit>>`.
+/// Returns the type inside the usual containers: `Unit` for `Option<Vec<Unit>>`.
 pub fn innermost(ty: &Type) -> &Type {
     let containers = ["Option", "Vec", "Box", "Patch", "HashSet", "BTreeSet"];
     containers.iter().find_map(|container| inside(container, ty)).map_or(ty, innermost)
 }
 
-/// The literal that an expression is, also when `macro_rules!` passed it on.
+/// Returns the expression as a literal, if it is one, even when `macro_rules!` passed it on.
 pub fn literal(value: &Expr) -> Option<&Lit> {
     match value {
         Expr::Group(group) => literal(&group.expr),
@@ -48,8 +48,8 @@ pub fn literal(value: &Expr) -> Option<&Lit> {
     }
 }
 
-/// The `#[cfg]` attributes, which all code that is generated for their item needs too.
-pub fn conditions(attributes: &[Attribute]) -> Vec<&Attribute> {
+/// Returns an item's `#[cfg]` attributes, which all code generated for that item must repeat.
+pub fn cfgs(attributes: &[Attribute]) -> Vec<&Attribute> {
     attributes.iter().filter(|attribute| attribute.path().is_ident("cfg")).collect()
 }
 
@@ -74,7 +74,7 @@ pub fn rename(tokens: impl ToTokens, from: &str, to: &str) -> TokenStream {
     tokens.into_token_stream().into_iter().map(replace).collect()
 }
 
-/// All tokens, with groups opened.
+/// Returns all tokens, with each group replaced by its contents.
 pub fn flat_tokens(tokens: impl ToTokens) -> Vec<TokenTree> {
     let open = |token| match token {
         TokenTree::Group(group) => flat_tokens(group.stream()),
@@ -89,7 +89,7 @@ pub fn mentions(tokens: impl ToTokens, word: &str) -> bool {
         .any(|token| matches!(token, TokenTree::Ident(ident) if ident == word))
 }
 
-/// Whether a type has a reference or an elided lifetime in it.
+/// Returns true if a type contains a reference or an elided lifetime.
 pub fn borrows(ty: &Type) -> bool {
     flat_tokens(ty).windows(2).any(|pair| match pair {
         [TokenTree::Punct(tick), TokenTree::Ident(name)] if tick.as_char() == '\'' => name == "_",
@@ -102,14 +102,17 @@ pub fn is_named(attribute: &Attribute, names: &[&str]) -> bool {
     attribute.path().segments.last().is_some_and(|last| names.iter().any(|name| last.ident == name))
 }
 
-/// The options inside all attributes of one name, such as `serde`.
+/// Returns the options inside all attributes called `name`, such as `serde`.
 pub fn options_of(attributes: &[Attribute], name: &str) -> Vec<Meta> {
     let ours = attributes.iter().filter(|attribute| attribute.path().is_ident(name));
-    ours.filter_map(|attribute| {
-        attribute.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok()
-    })
-    .flatten()
-    .collect()
+    let parser = Punctuated::<Meta, Token![,]>::parse_terminated;
+    ours.filter_map(|attribute| attribute.parse_args_with(parser).ok()).flatten().collect()
+}
+
+/// Returns the string of the first `name = "…"` among `options`.
+pub fn string_option(options: &[Meta], name: &str) -> Option<LitStr> {
+    let option = options.iter().find(|option| option.path().is_ident(name))?;
+    syn::parse2(option.require_name_value().ok()?.value.to_token_stream()).ok()
 }
 
 /// Returns true if an attribute called `attribute` has one of the options `names`.
@@ -118,10 +121,10 @@ pub fn has_option(attributes: &[Attribute], attribute: &str, names: &[&str]) -> 
     options.iter().any(|option| names.iter().any(|name| option.path().is_ident(name)))
 }
 
-/// An expression for the doc comment's text, if there is one.
+/// Returns an expression for the doc comment's text, if there is one.
 pub fn doc_text(attributes: &[Attribute], krate: &Path) -> Option<TokenStream> {
     let docs = attributes.iter().filter(|attribute| attribute.path().is_ident("doc"));
-    // Expressions, not strings: a line can be `include_str!(..)`.
+    // The lines stay expressions, since one can be `include_str!(..)`.
     let lines: Vec<&Expr> = docs
         .filter_map(|attribute| Some(&attribute.meta.require_name_value().ok()?.value))
         .collect();
@@ -143,6 +146,12 @@ pub fn snake_case(name: &str) -> String {
         snake.extend(letter.to_lowercase());
     }
     snake
+}
+
+/// Returns `item` unchanged, followed by a compiler error that points at the macro's attribute.
+pub fn with_error(item: TokenStream, message: &str) -> TokenStream {
+    let error = syn::Error::new(Span::call_site(), message).to_compile_error();
+    quote!(#item #error)
 }
 
 /// Keeps the first error of several steps, all of which still run to strip their attributes.

@@ -1,21 +1,21 @@
-//! Why serving failed.
+//! The error that serving returns.
 
 use std::{fmt, io};
 
 use mcp_core::BuildError;
 
-/// Why a server could not start, or had to stop. A peer that goes away is no error.
+/// Why a server could not start, or had to stop. A peer that disconnects is not an error.
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum ServeError {
-    /// A tool, resource or prompt was refused.
+    /// A tool, resource or prompt is invalid, so the server cannot be built.
     #[error(transparent)]
     Build(#[from] BuildError),
     /// A flag, an environment variable or a setting is wrong.
     #[error("{message}")]
     #[non_exhaustive]
     Config {
-        /// Which one, and why.
+        /// Names the setting, and says what is wrong with it.
         message: String,
     },
     /// Reading or writing failed.

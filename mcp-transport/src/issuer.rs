@@ -1,24 +1,25 @@
-//! Finds what an authorization server says about itself, by RFC 8414 or OpenID Connect Discovery.
+//! Fetches an authorization server's metadata, by RFC 8414 or OpenID Connect Discovery.
 
 use std::time::Duration;
 
 use http::{StatusCode, header::ACCEPT};
 use mcp_core::{Object, serde_json};
-use reqwest::{Client, ClientBuilder, Url, redirect::Policy};
+use reqwest::{Client, ClientBuilder, Url};
 
 use crate::{
-    outbound::{causes, client_for, is_loopback, read},
+    outbound::{
+        client_for, http_url, is_loopback, origin, read_limited, redirects_within, root_cause,
+    },
     util::excerpt,
 };
 
-const MOST_BYTES: usize = 1 << 20;
-const MOST_REDIRECTS: usize = 3;
-const TIME_FOR_A_DOCUMENT: Duration = Duration::from_secs(5);
+const MAX_BYTES: usize = 1 << 20;
+const MAX_REDIRECTS: usize = 3;
+const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A URL that may be trusted with keys and tokens: `https`, or `http` on loopback.
+/// Parses a URL that may be trusted with keys and tokens: `https`, or `http` on loopback.
 pub(crate) fn secure_url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or_else(|| {
+    let url = http_url(text).ok_or_else(|| {
         format!("{:?} is not a URL such as \"https://example.com/path\"", excerpt(text))
     })?;
     if !url.username().is_empty() || url.password().is_some() {
@@ -30,70 +31,62 @@ pub(crate) fn secure_url(text: &str) -> Result<Url, String> {
     Ok(url)
 }
 
-pub(crate) fn origin(url: &Url) -> String {
-    url.origin().ascii_serialization()
-}
-
-/// A client for documents at the origin of `url`. It follows redirects only within that.
+/// Builds a client for documents at the origin of `url`. It follows no redirect to another origin.
 #[cfg(feature = "jwt")]
 pub(crate) fn client(url: &Url) -> Result<Client, String> {
-    client_builder(url).build().map_err(|error| causes(&error))
+    client_builder(url).build().map_err(|error| root_cause(&error))
 }
 
 pub(crate) fn client_builder(url: &Url) -> ClientBuilder {
-    let origin = url.origin();
-    let redirects = Policy::custom(move |attempt| {
-        if attempt.url().origin() == origin && attempt.previous().len() <= MOST_REDIRECTS {
-            attempt.follow()
-        } else {
-            attempt.stop()
-        }
-    });
-    client_for(url).redirect(redirects)
+    client_for(url).redirect(redirects_within(url, MAX_REDIRECTS, |_| true))
 }
 
-/// Whether `status` says to try again later, and nothing about the request.
+/// Returns true if `status` means "try again later", and says nothing about the request.
 pub(crate) fn is_outage(status: StatusCode) -> bool {
     status.is_server_error()
         || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS)
 }
 
-/// Why there is no document.
+/// Why a document could not be fetched.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Miss {
-    /// The server has answered with something else.
+pub(crate) enum FetchError {
+    /// The server answered, but not with the document.
     #[error("{0}")]
     Absent(String),
+    /// The request failed or the server has an outage, so a retry may help.
     #[error("{0}")]
     Unreachable(String),
 }
 
-/// The JSON object at `url`, within bounds of size and time.
-pub(crate) async fn document(client: &Client, url: &Url) -> Result<Object, Miss> {
-    let place = format!("{}{}", origin(url), url.path());
-    let absent = |cause: &str| Miss::Absent(format!("{place} {cause}"));
+/// Fetches the JSON object at `url`, with limits on size and time.
+pub(crate) async fn document(client: &Client, url: &Url) -> Result<Object, FetchError> {
+    let location = format!("{}{}", origin(url), url.path());
+    let absent = |cause: &str| FetchError::Absent(format!("{location} {cause}"));
     let failed = |error: reqwest::Error| {
-        Miss::Unreachable(format!("cannot get {place}: {}", causes(&error.without_url())))
+        FetchError::Unreachable(format!(
+            "cannot get {location}: {}",
+            root_cause(&error.without_url())
+        ))
     };
     let request = client.get(url.clone()).header(ACCEPT, "application/json");
-    let response = request.timeout(TIME_FOR_A_DOCUMENT).send().await.map_err(failed)?;
+    let response = request.timeout(FETCH_TIMEOUT).send().await.map_err(failed)?;
     let status = response.status();
     if is_outage(status) {
-        return Err(Miss::Unreachable(format!("{place} answered HTTP {status}")));
+        return Err(FetchError::Unreachable(format!("{location} answered HTTP {status}")));
     }
     if !status.is_success() {
         return Err(absent(&format!("answered HTTP {status}")));
     }
-    let body = read(response, MOST_BYTES).await.map_err(failed)?;
-    if body.len() > MOST_BYTES {
-        return Err(absent(&format!("has more than {MOST_BYTES} bytes")));
+    let body = read_limited(response, MAX_BYTES).await.map_err(failed)?;
+    if body.len() > MAX_BYTES {
+        return Err(absent(&format!("has more than {MAX_BYTES} bytes")));
     }
     serde_json::from_slice(&body).map_err(|_| absent("is not a JSON object"))
 }
 
-/// Whether two identifiers name one issuer. They are compared as text, except that an empty path
-/// equals `/` (RFC 3986, section 6.2.3): Google's servers name theirs with it, and its metadata
-/// without.
+/// Returns true if two identifiers name the same issuer. They are compared as text, except that an
+/// empty path equals `/` (RFC 3986, section 6.2.3): Google's servers name their issuer with the
+/// slash, and its metadata without.
 pub(crate) fn is_same_issuer(one: &str, other: &str) -> bool {
     fn without_root(issuer: &str) -> &str {
         issuer.strip_suffix('/').filter(|rest| rest.matches('/').count() == 2).unwrap_or(issuer)
@@ -101,11 +94,15 @@ pub(crate) fn is_same_issuer(one: &str, other: &str) -> bool {
     without_root(one) == without_root(other)
 }
 
-/// The first metadata of `issuer` that names this very issuer, and has the member `needed`.
-pub(crate) async fn discover(client: &Client, issuer: &str, needed: &str) -> Result<Object, Miss> {
-    let mut misses = Vec::new();
-    for url in metadata_urls(&secure_url(issuer).map_err(Miss::Absent)?) {
-        misses.push(match document(client, &url).await {
+/// Returns the first metadata document of `issuer` that names it and has the member `needed`.
+pub(crate) async fn discover(
+    client: &Client,
+    issuer: &str,
+    needed: &str,
+) -> Result<Object, FetchError> {
+    let mut failures = Vec::new();
+    for url in metadata_urls(&secure_url(issuer).map_err(FetchError::Absent)?) {
+        failures.push(match document(client, &url).await {
             Ok(metadata) => match metadata.get("issuer").and_then(|named| named.as_str()) {
                 Some(named) if !is_same_issuer(named, issuer) => {
                     format!("{url} is that of the issuer {:?}", excerpt(named))
@@ -114,14 +111,17 @@ pub(crate) async fn discover(client: &Client, issuer: &str, needed: &str) -> Res
                 Some(_) => format!("{url} has no `{needed}`"),
                 None => format!("{url} has no `issuer`"),
             },
-            Err(Miss::Absent(cause)) => cause,
+            Err(FetchError::Absent(cause)) => cause,
             Err(unreachable) => return Err(unreachable),
         });
     }
-    Err(Miss::Absent(format!("the issuer {issuer:?} has no metadata: {}", misses.join("; "))))
+    Err(FetchError::Absent(format!(
+        "the issuer {issuer:?} has no metadata: {}",
+        failures.join("; ")
+    )))
 }
 
-/// In the order that the specification gives.
+/// Returns the well-known URLs of an issuer's metadata, in the specification's order.
 fn metadata_urls(issuer: &Url) -> Vec<Url> {
     let tenant = issuer.path().trim_end_matches('/');
     let mut paths = vec![
@@ -130,10 +130,10 @@ fn metadata_urls(issuer: &Url) -> Vec<Url> {
         format!("{tenant}/.well-known/openid-configuration"),
     ];
     paths.dedup();
-    let at = |path: &String| {
+    let with_path = |path: &String| {
         let mut url = issuer.clone();
         url.set_path(path);
         url
     };
-    paths.iter().map(at).collect()
+    paths.iter().map(with_path).collect()
 }

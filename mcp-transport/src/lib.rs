@@ -1,4 +1,4 @@
-//! Serves an MCP server from `mcp_core`: everything that touches the outside is here.
+//! Serves an MCP server from `mcp_core`. All of Tenon's I/O is in this crate.
 //!
 //! ```no_run
 //! use mcp_core::prelude::*;
@@ -29,7 +29,7 @@
 //! | Call servers | `connect`, with the feature `connect` |
 //! | Run as replicas | `redis`, with the feature `redis` |
 //! | Add a transport with a connection | [`Transport`] |
-//! | Add one without, such as a queue | [`mcp_core::Engine`] with [`TokioRuntime`] |
+//! | Add a transport without one, such as a queue | [`mcp_core::Engine`] with [`TokioRuntime`] |
 //!
 //! # Features
 //!
@@ -39,11 +39,11 @@
 //! | `jwt` | `http::Jwt`, which checks OAuth tokens |
 //! | `metrics` | `http::Metrics`, a Prometheus page |
 //! | `traces` | OpenTelemetry traces |
-//! | `redis` | Replicas that share tasks, notices and sessions through Redis or Valkey |
+//! | `redis` | Replicas that share tasks, notifications and sessions through Redis or Valkey |
 //! | `client` | The client over any [`Transport`] |
 //! | `testing` | The test kit |
 //! | `connect` | The client over child processes and HTTP, and `mcpServers` files |
-//! | `oauth` | That client's logins |
+//! | `oauth` | OAuth for the HTTP client |
 //!
 //! # Stability
 //!

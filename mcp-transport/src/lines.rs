@@ -1,4 +1,4 @@
-//! One message a line, over any pair of byte streams.
+//! Newline-delimited messages over any pair of byte streams.
 
 use std::{fmt, io};
 
@@ -10,9 +10,9 @@ use tokio::{
 
 use crate::Transport;
 
-const BUFFER: usize = 64 << 10;
+const BUFFER_BYTES: usize = 64 << 10;
 /// How much of an oversized line's end is kept, since some clients put the id there.
-const TAIL: usize = 256;
+const TAIL_BYTES: usize = 256;
 
 /// A [`Transport`] with the framing of stdio, for a socket or any other streams.
 ///
@@ -43,14 +43,14 @@ impl<R: AsyncRead, W: AsyncWrite> Lines<R, W> {
     pub fn new(reader: R, writer: W) -> Self {
         Self {
             reader: Mutex::new(Reader { stream: reader, buffer: BytesMut::new() }),
-            writer: Mutex::new(BufWriter::with_capacity(BUFFER, writer)),
+            writer: Mutex::new(BufWriter::with_capacity(BUFFER_BYTES, writer)),
         }
     }
 }
 
 impl<R: AsyncRead + Unpin> Reader<R> {
-    /// The next line without its end. Of an oversized one, only the start and the tail.
-    async fn line(&mut self, limit: usize) -> io::Result<Option<BytesMut>> {
+    /// Returns the next line without its line break. Drops the middle of a line over `limit`.
+    async fn read_line(&mut self, limit: usize) -> io::Result<Option<BytesMut>> {
         let mut searched = 0;
         loop {
             if let Some(offset) = memchr::memchr(b'\n', &self.buffer[searched..]) {
@@ -59,14 +59,15 @@ impl<R: AsyncRead + Unpin> Reader<R> {
                 line.truncate(line.len() - usize::from(line.ends_with(b"\r")));
                 return Ok(Some(line));
             }
-            let (length, kept) = (self.buffer.len(), limit.saturating_add(TAIL));
+            let length = self.buffer.len();
+            let kept = limit.saturating_add(TAIL_BYTES);
             if length > kept {
-                self.buffer.copy_within(length - TAIL.., limit);
+                self.buffer.copy_within(length - TAIL_BYTES.., limit);
                 self.buffer.truncate(kept);
             }
             searched = self.buffer.len();
-            if self.buffer.capacity() - searched < BUFFER / 4 {
-                self.buffer.reserve(BUFFER);
+            if self.buffer.capacity() - searched < BUFFER_BYTES / 4 {
+                self.buffer.reserve(BUFFER_BYTES);
             }
             if self.stream.read_buf(&mut self.buffer).await? == 0 {
                 return Ok((searched > 0).then(|| self.buffer.split()));
@@ -82,13 +83,9 @@ where
 {
     async fn receive(&self, limit: usize) -> io::Result<Option<Bytes>> {
         let mut reader = self.reader.lock().await;
-        while let Some(line) = reader.line(limit).await? {
-            if !line
-                .strip_prefix("\u{feff}".as_bytes())
-                .unwrap_or(&line)
-                .trim_ascii_start()
-                .is_empty()
-            {
+        while let Some(line) = reader.read_line(limit).await? {
+            let without_bom = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+            if !without_bom.trim_ascii_start().is_empty() {
                 return Ok(Some(line.freeze()));
             }
         }

@@ -1,4 +1,4 @@
-//! Two transports joined in memory, for tests and for a server inside its own host.
+//! Two transports joined in memory, for tests and for a server in the same process as its host.
 
 use std::{io, sync::Mutex};
 
@@ -7,8 +7,8 @@ use tokio::sync::mpsc;
 
 use crate::{Transport, util::lock};
 
-/// Messages that can be on their way in one direction before `send` waits.
-const IN_TRANSIT: usize = 64;
+/// How many messages each direction buffers before `send` waits.
+const CAPACITY: usize = 64;
 
 /// One end of a [`pair`].
 #[derive(Debug)]
@@ -17,7 +17,7 @@ pub struct MemoryTransport {
     outgoing: Mutex<Option<mpsc::Sender<Bytes>>>,
 }
 
-/// Two ends: what one sends, the other receives.
+/// Returns two connected transports. Each receives what the other sends.
 ///
 /// ```
 /// use mcp_core::Server;
@@ -32,8 +32,8 @@ pub struct MemoryTransport {
 /// # Ok(()) }
 /// ```
 pub fn pair() -> (MemoryTransport, MemoryTransport) {
-    let (to_second, from_first) = mpsc::channel(IN_TRANSIT);
-    let (to_first, from_second) = mpsc::channel(IN_TRANSIT);
+    let (to_second, from_first) = mpsc::channel(CAPACITY);
+    let (to_first, from_second) = mpsc::channel(CAPACITY);
     let end = |incoming, outgoing| MemoryTransport {
         incoming: tokio::sync::Mutex::new(incoming),
         outgoing: Mutex::new(Some(outgoing)),

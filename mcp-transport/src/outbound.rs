@@ -1,12 +1,12 @@
-//! What all requests to other servers share.
+//! Helpers for HTTP requests to other servers: MCP servers and authorization servers.
 
 use std::{error::Error, net::IpAddr};
 
-use reqwest::{ClientBuilder, Response, Url};
+use reqwest::{ClientBuilder, Response, StatusCode, Url, redirect::Policy};
 
 const USER_AGENT: &str = concat!("tenon/", env!("CARGO_PKG_VERSION"));
 
-/// The start of a client for the origin of `url`.
+/// Returns a builder with the settings that every client for the origin of `url` needs.
 pub(crate) fn client_for(url: &Url) -> ClientBuilder {
     let mut client = reqwest::Client::builder().referer(false).user_agent(USER_AGENT);
     if is_loopback(url) {
@@ -19,8 +19,17 @@ pub(crate) fn client_for(url: &Url) -> ClientBuilder {
     client
 }
 
-/// The body, or as much of it as shows that it is longer than `limit`.
-pub(crate) async fn read(mut response: Response, limit: usize) -> reqwest::Result<Vec<u8>> {
+/// Follows up to `max` redirects within the origin of `url`, if `allows` accepts their status.
+pub(crate) fn redirects_within(url: &Url, max: usize, allows: fn(StatusCode) -> bool) -> Policy {
+    let origin = url.origin();
+    Policy::custom(move |attempt| {
+        let is_within = attempt.url().origin() == origin && attempt.previous().len() <= max;
+        if is_within && allows(attempt.status()) { attempt.follow() } else { attempt.stop() }
+    })
+}
+
+/// Reads the body, but stops once it is longer than `limit`. The caller checks the length.
+pub(crate) async fn read_limited(mut response: Response, limit: usize) -> reqwest::Result<Vec<u8>> {
     let mut body = Vec::new();
     while body.len() <= limit
         && let Some(chunk) = response.chunk().await?
@@ -30,19 +39,22 @@ pub(crate) async fn read(mut response: Response, limit: usize) -> reqwest::Resul
     Ok(body)
 }
 
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    host == "localhost"
-        || host
-            .trim_matches(['[', ']'])
-            .parse()
-            .is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
+/// Parses `text`, if it is an `http` or `https` URL.
+pub(crate) fn http_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
-/// The innermost cause, which is the one that says what happened.
-pub(crate) fn causes(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| (*error).source())
-        .last()
-        .unwrap_or(error)
-        .to_string()
+pub(crate) fn origin(url: &Url) -> String {
+    url.origin().ascii_serialization()
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    let ip = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host == "localhost" || ip.is_ok_and(|ip| ip.to_canonical().is_loopback())
+}
+
+/// Returns the text of the innermost source of `error`, which says what really happened.
+pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
 }

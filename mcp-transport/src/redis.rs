@@ -1,4 +1,4 @@
-//! Replicas that share tasks, change notices and sessions through Redis or Valkey.
+//! Lets replicas share tasks, change notifications and sessions through Redis or Valkey.
 //!
 //! [`run`](crate::run()) uses this when `MCP_REDIS_URL` is set. All replicas need the same
 //! `MCP_STATE_KEY`. To set it up yourself:
@@ -35,11 +35,12 @@ use tokio::time::{sleep, timeout};
 
 use crate::{ServeError, TokioRuntime, util::lock};
 
-/// How long the server has for a connection or a reply. A [`Backend`] waits a little longer.
-const PATIENCE: Duration = Duration::from_millis(1500);
-/// How often a subscription is tested. Nothing else would show that its server has vanished.
-const PING_PAUSE: Duration = Duration::from_secs(3);
-const REPLACE: &str = "if redis.call('GET', KEYS[1]) ~= (ARGV[3] or false) then return 0 end \
+/// The timeout for a connection or a reply. A [`Backend`] waits a little longer.
+const TIMEOUT: Duration = Duration::from_millis(1500);
+/// How often a subscription is pinged. Nothing else would show that its server has vanished.
+const PING_INTERVAL: Duration = Duration::from_secs(3);
+const COMPARE_AND_SET: &str = "\
+    if redis.call('GET', KEYS[1]) ~= (ARGV[3] or false) then return 0 end \
     redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2]) return 1";
 
 /// A [`Store`] and a [`Bus`] on one Redis or Valkey server. Clones share a connection.
@@ -51,8 +52,8 @@ pub struct Redis {
 }
 
 impl Redis {
-    /// The server at `redis://[USER:PASSWORD@]HOST[:PORT][/DATABASE]`, or `rediss://…` for TLS
-    /// with the system's certificates. It connects when it is first used.
+    /// Creates a client for `redis://[USER:PASSWORD@]HOST[:PORT][/DATABASE]`, or `rediss://…` for
+    /// TLS with the system's certificates. It connects when it is first used.
     ///
     /// # Errors
     ///
@@ -63,41 +64,42 @@ impl Redis {
     /// Outside of a tokio runtime, as `tokio::spawn` does.
     pub fn new(url: &str) -> Result<Self, ServeError> {
         // The cause could repeat a part of the password.
-        let wrong = |_| {
+        let invalid_url = |_| {
             ServeError::config("the Redis URL is not one such as redis://:PASSWORD@HOST:6379; percent-encode the password".to_owned())
         };
         let settings = url
             .into_connection_info()
-            .map_err(wrong)?
+            .map_err(invalid_url)?
             .set_tcp_settings(TcpSettings::default().set_nodelay(true));
-        let client = Client::open(settings).map_err(wrong)?;
+        let client = Client::open(settings).map_err(invalid_url)?;
         if matches!(client.get_connection_info().addr(), ConnectionAddr::TcpTls { .. }) {
-            // With none, `redis` would panic in a program that has two to choose from.
-            let _has_its_own = rustls::crypto::aws_lc_rs::default_provider().install_default();
+            // Without a default TLS provider, `redis` panics in a program that links two.
+            let _already_installed =
+                rustls::crypto::aws_lc_rs::default_provider().install_default();
         }
-        let commands = Arc::new(Mutex::new(connection(&client).map_err(wrong)?));
+        let commands = Arc::new(Mutex::new(lazy_connection(&client).map_err(invalid_url)?));
         Ok(Self { client, commands, prefix: "mcp:".into() })
     }
 
-    /// Sets what its keys and its channel start with. Default: `mcp:`. Two deployments of one
-    /// server on one Redis need two prefixes. Servers of different names do not.
+    /// Sets the prefix of the keys and the channel. Default: `mcp:`. Two deployments of one MCP
+    /// server on one Redis need different prefixes. Servers with different names do not.
     #[must_use]
     pub fn prefix(self, prefix: impl AsRef<str>) -> Self {
         Self { prefix: prefix.as_ref().into(), ..self }
     }
 
-    /// Makes a backend of it.
+    /// Connects, checks that Redis accepts writes, and returns a [`Backend`] that uses it.
     ///
     /// # Errors
     ///
-    /// If the server refuses the password, the commands or TLS, or is a read replica. A server that
-    /// is away is only logged, so that a replica can start during an outage. So is one that evicts
-    /// keys, with which results would vanish.
+    /// If Redis refuses the password, the commands or TLS, or is a read replica. An unreachable
+    /// Redis is only logged, so that a replica can start during an outage. A Redis that evicts
+    /// keys, and so could lose the results of tasks, is only logged too.
     pub async fn connect(self) -> Result<Backend, ServeError> {
-        let (runtime, address) =
-            (TokioRuntime::current(), self.client.get_connection_info().addr().to_string());
+        let runtime = TokioRuntime::current();
+        let address = self.client.get_connection_info().addr().to_string();
         let connecting = async {
-            // Only a real write shows a read replica. This one expires at once.
+            // Only a real write detects a read replica. This key expires at once.
             let probe = format!("probe:{}", getrandom::u64()?);
             self.compare_and_set(&probe, None, b"", Duration::from_millis(1)).await?;
             if let Some(policy) = self.eviction_policy().await {
@@ -123,13 +125,13 @@ impl Redis {
         }
     }
 
-    /// By what rule the server drops keys early, if it does and tells. Hosted servers bar `CONFIG`.
+    /// Returns the eviction policy, if Redis reports one that evicts. Hosted servers bar `CONFIG`.
     async fn eviction_policy(&self) -> Option<String> {
         let memory: InfoDict = self.run(cmd("INFO").arg("memory")).await.ok()?;
         memory.get("maxmemory_policy").filter(|policy| policy != "noeviction")
     }
 
-    /// Channels ignore the number of the database, so that is part of the name.
+    /// Returns the channel's name. All databases share channels, so it has the database's number.
     fn channel(&self) -> String {
         format!("{}bus:{}", self.prefix, self.client.get_connection_info().redis_settings().db())
     }
@@ -137,30 +139,30 @@ impl Redis {
     async fn run<T: FromRedisValue>(&self, command: &Cmd) -> io::Result<T> {
         let mut commands = lock(&self.commands).clone();
         let mut outcome = command.query_async(&mut commands).await;
-        // The failure of a connection that has died meanwhile makes a new one. No command here
-        // does harm if it runs twice.
+        // If the connection died while idle, this failure opens a new one, so try once more. Every
+        // command here is safe to run twice.
         if outcome.as_ref().is_err_and(|error| error.is_io_error() && !error.is_timeout()) {
             outcome = command.query_async(&mut commands).await;
         }
-        // `redis` would keep a refused `AUTH` for good, and its connection to a server that has
-        // vanished or has become a replica.
+        // Replace the connection: `redis` would remember a refused `AUTH` forever, and stay
+        // connected to a server that has vanished or has become a replica.
         if outcome.as_ref().is_err_and(|error| error.is_timeout() || !error.is_io_error()) {
-            *lock(&self.commands) = connection(&self.client).map_err(io_error)?;
+            *lock(&self.commands) = lazy_connection(&self.client).map_err(io_error)?;
         }
         outcome.map_err(io_error)
     }
 }
 
-/// It connects when it is first used.
-fn connection(client: &Client) -> RedisResult<ConnectionManager> {
+fn lazy_connection(client: &Client) -> RedisResult<ConnectionManager> {
     let config = ConnectionManagerConfig::new()
         .set_number_of_retries(0)
-        .set_connection_timeout(Some(PATIENCE))
-        .set_response_timeout(Some(PATIENCE));
+        .set_connection_timeout(Some(TIMEOUT))
+        .set_response_timeout(Some(TIMEOUT));
     ConnectionManager::new_lazy_with_config(client.clone(), config)
 }
 
-/// Later on that is a failover, which passes. At the start it is a wrong address.
+/// Returns true if a read replica refused a write. At startup that means a wrong URL. Later it
+/// means a failover, which is temporary.
 fn is_read_only(error: &io::Error) -> bool {
     let cause = error.get_ref().and_then(|cause| cause.downcast_ref::<RedisError>());
     // Older servers wrap the error of a script's command in one of their own.
@@ -169,7 +171,7 @@ fn is_read_only(error: &io::Error) -> bool {
     })
 }
 
-/// `PermissionDenied` stands for all that no wait would mend.
+/// Converts `error`. The kind is `PermissionDenied` for every error that a retry would not fix.
 fn io_error(error: RedisError) -> io::Error {
     let cause =
         std::iter::successors(Some(&error as &dyn std::error::Error), |error| (*error).source());
@@ -181,14 +183,9 @@ fn io_error(error: RedisError) -> io::Error {
         matches!(error.kind(), ErrorKind::AuthenticationFailed | ErrorKind::InvalidClientConfig)
             || matches!(error.code(), Some("NOAUTH" | "NOPERM" | "WRONGPASS" | "ERR"));
     let is_full = error.to_string().contains("max number of clients");
-    io::Error::new(
-        if is_bad_tls || (is_refusal && !is_full) {
-            io::ErrorKind::PermissionDenied
-        } else {
-            io::ErrorKind::Other
-        },
-        error,
-    )
+    let is_permanent = is_bad_tls || (is_refusal && !is_full);
+    let kind = if is_permanent { io::ErrorKind::PermissionDenied } else { io::ErrorKind::Other };
+    io::Error::new(kind, error)
 }
 
 #[async_trait]
@@ -204,18 +201,11 @@ impl Store for Redis {
         new: &[u8],
         life: Duration,
     ) -> io::Result<bool> {
-        // Redis refuses a life of zero, and one that would end beyond its clock.
+        // Redis refuses a time to live of zero, and one that would overflow its clock.
         let millis = life.as_millis().clamp(1, 1 << 53).to_string();
-        self.run(
-            cmd("EVAL")
-                .arg(REPLACE)
-                .arg(1)
-                .arg(format!("{}{key}", self.prefix))
-                .arg(new)
-                .arg(millis)
-                .arg(old),
-        )
-        .await
+        let key = format!("{}{key}", self.prefix);
+        self.run(cmd("EVAL").arg(COMPARE_AND_SET).arg(1).arg(key).arg(new).arg(millis).arg(old))
+            .await
     }
 }
 
@@ -230,14 +220,13 @@ impl Bus for Redis {
             self.client.get_async_pubsub().await.map_err(io_error)?.split();
         control.subscribe(self.channel()).await.map_err(io_error)?;
         let vanished = async move {
-            sleep(PING_PAUSE).await;
-            while let Ok(Ok(_)) = timeout(PATIENCE, control.ping::<Value>()).await {
-                sleep(PING_PAUSE).await;
+            sleep(PING_INTERVAL).await;
+            while let Ok(Ok(_)) = timeout(TIMEOUT, control.ping::<Value>()).await {
+                sleep(PING_INTERVAL).await;
             }
         };
-        Ok(Box::pin(
-            messages.map(|message| message.get_payload_bytes().to_vec()).take_until(vanished),
-        ))
+        let payloads = messages.map(|message| message.get_payload_bytes().to_vec());
+        Ok(Box::pin(payloads.take_until(vanished)))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Time, chance and threads for `mcp_core`, from tokio.
+//! Provides `mcp_core` with time, randomness and threads from tokio.
 
 use std::{
     io,
@@ -9,9 +9,9 @@ use std::{
 use mcp_core::{BoxFuture, Runtime};
 use tokio::runtime::Handle;
 
-/// A [`Runtime`] on tokio. It follows tokio's clock when a test pauses that.
+/// A [`Runtime`] on tokio. It follows tokio's clock, even when a test pauses it.
 ///
-/// Transports make their own. Make one to call a handler that takes a `&Context` in a test:
+/// Transports create their own. Use it in a test, to call a handler that takes a `&Context`:
 ///
 /// ```
 /// use mcp_core::{Caller, Context, Revision};
@@ -26,11 +26,11 @@ use tokio::runtime::Handle;
 pub struct TokioRuntime(Handle);
 
 impl TokioRuntime {
-    /// The tokio runtime that the caller runs on.
+    /// Returns the tokio runtime that the calling code runs on.
     ///
     /// # Panics
     ///
-    /// Outside of one, as `tokio::spawn` does.
+    /// Outside of a tokio runtime, as `tokio::spawn` does.
     pub fn current() -> Self {
         Self(Handle::current())
     }
@@ -38,14 +38,15 @@ impl TokioRuntime {
 
 impl Runtime for TokioRuntime {
     fn now(&self) -> SystemTime {
-        let _inside = self.0.enter();
+        let _entered = self.0.enter();
+        // Tokio's clock is ahead of the real one only if a test has advanced it.
         let skipped =
             tokio::time::Instant::now().into_std().saturating_duration_since(Instant::now());
         SystemTime::now() + skipped
     }
 
     fn instant(&self) -> Option<Instant> {
-        let _inside = self.0.enter();
+        let _entered = self.0.enter();
         Some(tokio::time::Instant::now().into_std())
     }
 
@@ -54,45 +55,45 @@ impl Runtime for TokioRuntime {
     }
 
     fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()> {
-        let _inside = self.0.enter();
+        let _entered = self.0.enter();
         Box::pin(tokio::time::sleep(duration))
     }
 
     fn spawn(&self, mut future: BoxFuture<'static, ()>) {
         self.0.spawn(std::future::poll_fn(move |cx| {
-            let _may_block = Blocker::new();
+            let _may_block = BlockingGuard::new();
             future.as_mut().poll(cx)
         }));
     }
 
     fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) {
-        let blocker = Blocker::new();
+        let guard = BlockingGuard::new();
         self.0.spawn_blocking(move || {
             work();
-            drop(blocker);
+            drop(guard);
         });
     }
 }
 
-static BLOCKERS: AtomicUsize = AtomicUsize::new(0);
+static BLOCKING_GUARDS: AtomicUsize = AtomicUsize::new(0);
 
-/// Marks work that holds a thread, for which tokio would wait before it lets the process end.
+/// Counts work that is holding a thread. Tokio waits for such work before the process can exit.
 #[derive(Debug)]
-pub(crate) struct Blocker(());
+pub(crate) struct BlockingGuard(());
 
-impl Blocker {
+impl BlockingGuard {
     pub fn new() -> Self {
-        BLOCKERS.fetch_add(1, SeqCst);
+        BLOCKING_GUARDS.fetch_add(1, SeqCst);
         Self(())
     }
 
-    pub fn any() -> bool {
-        BLOCKERS.load(SeqCst) > 0
+    pub fn is_any_held() -> bool {
+        BLOCKING_GUARDS.load(SeqCst) > 0
     }
 }
 
-impl Drop for Blocker {
+impl Drop for BlockingGuard {
     fn drop(&mut self) {
-        BLOCKERS.fetch_sub(1, SeqCst);
+        BLOCKING_GUARDS.fetch_sub(1, SeqCst);
     }
 }

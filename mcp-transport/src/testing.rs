@@ -35,7 +35,8 @@ use mcp_core::{
 
 use crate::{Driver, connect, memory, util::lock};
 
-/// A client of `server`, on the newest revision and as the anonymous caller. Await it.
+/// Returns a builder for a test client of `server`. Await it to connect. By default the client uses
+/// the newest revision, and calls as the anonymous caller.
 pub fn client(server: impl IntoService) -> TestClientBuilder {
     TestClientBuilder {
         service: server.into_service(),
@@ -47,7 +48,7 @@ pub fn client(server: impl IntoService) -> TestClientBuilder {
     }
 }
 
-/// What [`client`] returns. Await it.
+/// Configures the test client that [`client`] creates. Await it to connect.
 #[must_use = "the client connects only when this is awaited"]
 pub struct TestClientBuilder {
     service: Result<Arc<dyn Service>, BuildError>,
@@ -59,12 +60,12 @@ pub struct TestClientBuilder {
 }
 
 impl TestClientBuilder {
-    /// Speaks `revision`. [`Revision::ALL`] lists them, for a test that runs on each.
+    /// Sets the protocol revision. To run a test on each one, loop over [`Revision::ALL`].
     pub fn revision(self, revision: Revision) -> Self {
         Self { revision, ..self }
     }
 
-    /// Calls as `caller`.
+    /// Sets the caller that the server sees. Default: anonymous.
     pub fn caller(self, caller: Caller) -> Self {
         Self { caller, ..self }
     }
@@ -74,12 +75,12 @@ impl TestClientBuilder {
         Self { limits, ..self }
     }
 
-    /// Is a client that cannot be asked anything. By default it declares every kind of question.
+    /// Declares no capability for elicitation, sampling or roots. By default all are declared.
     pub fn without_questions(self) -> Self {
         Self { can_answer: false, ..self }
     }
 
-    /// Is a client without the tasks extension.
+    /// Leaves out the tasks extension, which the client declares by default.
     pub fn without_tasks(self) -> Self {
         Self { uses_tasks: false, ..self }
     }
@@ -89,8 +90,9 @@ impl TestClientBuilder {
             .service
             .and_then(Driver::new)
             .map_err(|error| ClientError::invalid_input(error.to_string()))?;
-        let ((ours, theirs), script) = (memory::pair(), Arc::<Script>::default());
+        let (ours, theirs) = memory::pair();
         tokio::spawn(driver.limits(self.limits).caller(self.caller).serve(theirs, pending()));
+        let script = Arc::<Script>::default();
         let recorder = script.clone();
         let mut builder = Client::builder("tenon-test", env!("CARGO_PKG_VERSION"))
             .revision(self.revision)
@@ -100,7 +102,7 @@ impl TestClientBuilder {
                 lock(&recorder.notifications).push(notification.clone())
             });
         if self.can_answer {
-            builder = script.answer_for(builder);
+            builder = script.add_handlers(builder);
         }
         if !self.uses_tasks {
             builder = builder.without_tasks();
@@ -126,9 +128,9 @@ impl fmt::Debug for TestClientBuilder {
     }
 }
 
-/// A [`Client`] that answers questions from a script, and records what the server sends.
+/// A [`Client`] that answers input requests from a script, and records what the server sends.
 ///
-/// A question for which no answer is left fails its call, with an error that repeats the question.
+/// If no answer is left for an input request, the call fails with an error that quotes the request.
 #[derive(Debug, Clone)]
 pub struct TestClient {
     client: Client,
@@ -145,45 +147,42 @@ struct Script {
 }
 
 impl TestClient {
-    /// Has the user do this with the next form, confirmation or page that has no answer yet.
+    /// Queues the user's answer to the next elicitation: a form, a confirmation or a URL.
     pub fn will_answer(&self, answer: ElicitResult) -> &Self {
         lock(&self.script.answers).push_back(answer);
         self
     }
 
-    /// Has the model write this for the next sampling request that has no answer yet.
+    /// Queues the model's reply to the next sampling request.
     pub fn will_sample(&self, content: impl Into<Blocks>) -> &Self {
-        lock(&self.script.samples).push_back(CreateMessageResult::new(
-            Role::Assistant,
-            content,
-            "scripted",
-        ));
+        let result = CreateMessageResult::new(Role::Assistant, content, "scripted");
+        lock(&self.script.samples).push_back(result);
         self
     }
 
-    /// Sets the folders that it lists from now on. By default there are none.
+    /// Sets the roots with which the client answers `roots/list`. By default there are none.
     pub fn will_list_roots(&self, roots: impl IntoIterator<Item = Root>) -> &Self {
         *lock(&self.script.roots) = roots.into_iter().collect();
         self
     }
 
-    /// All that the server has asked so far, in order.
+    /// Returns the input requests that the server has sent so far, in order.
     pub fn questions(&self) -> Vec<InputRequest> {
         lock(&self.script.questions).clone()
     }
 
-    /// All notifications so far, in order. To wait for a change, use [`Client::listen`].
+    /// Returns all notifications so far, in order. To wait for a change, use [`Client::listen`].
     pub fn notifications(&self) -> Vec<Notification> {
         lock(&self.script.notifications).clone()
     }
 
-    /// The progress notifications among them. A call that has become a task sends none: its
+    /// Returns the progress notifications so far. A call that has become a task sends none: its
     /// progress is in the task's status message.
     pub fn progress(&self) -> Vec<ProgressParams> {
         self.recorded("notifications/progress")
     }
 
-    /// The log messages among them, from the level `debug` up.
+    /// Returns the log messages so far, from the level `debug` up.
     pub fn logs(&self) -> Vec<LogParams> {
         self.recorded("notifications/message")
     }
@@ -206,24 +205,18 @@ impl Deref for TestClient {
 }
 
 impl Script {
-    fn answer_for(self: &Arc<Self>, builder: ClientBuilder) -> ClientBuilder {
+    fn add_handlers(self: &Arc<Self>, builder: ClientBuilder) -> ClientBuilder {
         let [for_user, for_model, for_roots] = [self; 3].map(Arc::clone);
-        let show = move |params: ElicitParams, _| {
-            ready(for_user.next(
-                &for_user.answers,
-                "will_answer",
-                InputRequest::Elicit(params.into()),
-            ))
+        let elicit = move |params: ElicitParams, _| {
+            let request = InputRequest::Elicit(params.into());
+            ready(for_user.next_answer(&for_user.answers, "will_answer", request))
         };
         builder
-            .on_form(show.clone())
-            .on_url(show)
+            .on_form(elicit.clone())
+            .on_url(elicit)
             .on_sample(move |params, _| {
-                ready(for_model.next(
-                    &for_model.samples,
-                    "will_sample",
-                    InputRequest::Sample(params.into()),
-                ))
+                let request = InputRequest::Sample(params.into());
+                ready(for_model.next_answer(&for_model.samples, "will_sample", request))
             })
             .capability(&["sampling", "tools"], json!({}))
             .on_roots(move |_| {
@@ -232,15 +225,16 @@ impl Script {
             })
     }
 
-    fn next<T>(
+    /// Records `request` and pops its answer. `setter` names the method that queues `answers`.
+    fn next_answer<T>(
         &self,
         answers: &Mutex<VecDeque<T>>,
         setter: &str,
-        question: InputRequest,
+        request: InputRequest,
     ) -> Result<T, RpcError> {
         let unscripted =
-            RpcError::internal(format!("The test has no `{setter}` for {}", json!(question)));
-        lock(&self.questions).push(question);
+            RpcError::internal(format!("The test has no `{setter}` for {}", json!(request)));
+        lock(&self.questions).push(request);
         lock(answers).pop_front().ok_or(unscripted)
     }
 }

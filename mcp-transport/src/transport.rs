@@ -1,4 +1,4 @@
-//! The trait that a backend implements.
+//! The trait that a transport with a connection implements.
 
 use std::io;
 
@@ -6,8 +6,8 @@ use bytes::Bytes;
 
 /// Moves whole messages to and from one peer. A [`Driver`](crate::Driver) does all the rest.
 ///
-/// One `receive` and one `send` run side by side, and never two of either. Neither is dropped
-/// halfway unless the connection is over.
+/// One `receive` and one `send` can run concurrently, but never two of the same. Neither future is
+/// dropped before it completes, unless the connection has ended.
 ///
 /// ```
 /// use std::io;
@@ -34,15 +34,15 @@ use bytes::Bytes;
 /// }
 /// ```
 pub trait Transport: Send + Sync + 'static {
-    /// The next message, or `None` when the peer has no more.
+    /// Returns the next message, or `None` at the end of the input.
     ///
-    /// A message of more than `limit` bytes is refused, so it need not be held whole: the first
-    /// `limit + 1` bytes will do. Skip the rest of it, since the next call asks for the next message.
+    /// The driver refuses a message of more than `limit` bytes, so its first `limit + 1` bytes are
+    /// enough. Skip the rest of it, because the next call must return the next message.
     ///
     /// # Errors
     ///
     /// An error ends the input, as `None` does. [`Driver::serve`](crate::Driver::serve) returns it
-    /// after the running calls, unless its kind says that the peer is gone, as `BrokenPipe` does.
+    /// once the running calls have ended, unless its kind means a disconnect, like `BrokenPipe`.
     fn receive(&self, limit: usize) -> impl Future<Output = io::Result<Option<Bytes>>> + Send;
 
     /// Sends `messages` in order, and flushes them. Each is UTF-8 JSON without line breaks.
@@ -59,15 +59,16 @@ pub trait Transport: Send + Sync + 'static {
         async { Ok(()) }
     }
 
-    /// Whether the peer is the process's own user. Such a peer has **every scope**, unless
-    /// [`Driver::caller`](crate::Driver::caller) names a caller with a key. By default only it
-    /// reads the text of errors that came through `?`. Unless you implement it, it is `false`.
+    /// Returns true if the peer is the user who runs this process. Default: `false`.
+    ///
+    /// A local peer has **every scope**, unless [`Driver::caller`](crate::Driver::caller) sets a
+    /// caller with a key. By default, only a local peer sees the text of errors returned with `?`.
     fn is_local(&self) -> bool {
         false
     }
 }
 
-/// A message's bytes, which count towards `reply_bytes` until the last clone of them is dropped.
+/// Returns the bytes of `message`. They count towards `reply_bytes` until every clone is dropped.
 pub(crate) fn bytes_of(message: mcp_core::engine::Outgoing) -> Bytes {
     if message.held.is_some() { Bytes::from_owner(message) } else { message.bytes.into() }
 }

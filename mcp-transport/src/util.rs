@@ -9,7 +9,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Runs `work`, unless `stop` ends first. If both are ready, `work` wins.
+/// Runs `work`, or returns `Err` if `stop` completes first. If both are ready, `work` wins.
 pub(crate) fn unless<W: Future, S: Future>(
     work: W,
     stop: S,
@@ -17,7 +17,7 @@ pub(crate) fn unless<W: Future, S: Future>(
     futures_lite::future::or(work.map(Ok), stop.map(Err))
 }
 
-/// The start of a peer's text, on one line and short enough for an error message.
+/// Shortens a peer's text for an error message, and escapes its control characters.
 #[cfg(any(feature = "http", feature = "connect"))]
 pub(crate) fn excerpt(text: &str) -> String {
     let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };

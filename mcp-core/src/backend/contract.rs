@@ -1,7 +1,7 @@
 //! Tests that any [`Store`] and any [`Bus`] must pass.
 //!
-//! Each takes two handles on the same database, as two replicas would have them. Its keys and
-//! messages are random, so the database need not be empty.
+//! Each test takes two handles on the same database, as two replicas would have. Keys and messages
+//! are random, so the database need not be empty.
 //!
 //! ```
 //! use mcp_core::{Runtime, backend::{MemoryStore, contract}};
@@ -13,9 +13,11 @@
 //! }
 //! ```
 
-use std::{future::poll_fn, io, time::Duration};
+use std::{io, time::Duration};
 
-use super::{Bus, Store, in_time};
+use futures_util::StreamExt;
+
+use super::{Bus, Store, with_timeout};
 use crate::util::{BoxStream, Runtime};
 
 const LONG: Duration = Duration::from_secs(60);
@@ -26,16 +28,16 @@ fn require(holds: bool, rule: &str) -> io::Result<()> {
     holds.then_some(()).ok_or_else(|| io::Error::other(format!("broken contract: {rule}")))
 }
 
-/// Not text, and larger than a notification in Postgres may be.
+/// Returns bytes that are not UTF-8, and more of them than a Postgres notification can hold.
 fn awkward_bytes() -> Vec<u8> {
     (0..=u8::MAX).cycle().take(1 << 20).collect()
 }
 
-/// Checks a store.
+/// Checks that a store follows the rules of [`Store`].
 ///
 /// # Errors
 ///
-/// Names the first rule that the store breaks, or is the store's own error.
+/// Returns an error that names the first broken rule, or the store's own error.
 pub async fn check_store(
     runtime: &dyn Runtime,
     one: &dyn Store,
@@ -43,7 +45,8 @@ pub async fn check_store(
 ) -> io::Result<()> {
     let unique = runtime.random_id()?;
     let key = |name: &str| format!("contract:{unique}:{name}");
-    let (plain, awkward, bytes) = (key("a"), key("A \"é\" '%*\n"), awkward_bytes());
+    let (plain, awkward) = (key("a"), key("A \"é\" '%*\n"));
+    let bytes = awkward_bytes();
 
     require(one.get(&plain).await?.is_none(), "a new key has no record")?;
     require(
@@ -87,13 +90,13 @@ pub async fn check_store(
 
     for round in 0..ROUNDS {
         let contested = key(&round.to_string());
-        let made = both(
+        let made = concurrently(
             one.compare_and_set(&contested, None, b"1", LONG),
             other.compare_and_set(&contested, None, b"2", LONG),
         )
         .await?;
         let old: &[u8] = if made.0 { b"1" } else { b"2" };
-        let replaced = both(
+        let replaced = concurrently(
             one.compare_and_set(&contested, Some(old), b"3", LONG),
             other.compare_and_set(&contested, Some(old), b"4", LONG),
         )
@@ -106,8 +109,8 @@ pub async fn check_store(
     Ok(())
 }
 
-/// Runs two writes side by side.
-async fn both<F: Future<Output = io::Result<bool>> + Unpin>(
+/// Runs two writes concurrently, and returns whether each succeeded.
+async fn concurrently<F: Future<Output = io::Result<bool>> + Unpin>(
     mut one: F,
     mut other: F,
 ) -> io::Result<(bool, bool)> {
@@ -117,16 +120,14 @@ async fn both<F: Future<Output = io::Result<bool>> + Unpin>(
     })
 }
 
-/// Checks a bus on which nobody else publishes meanwhile.
+/// Checks that a bus follows the rules of [`Bus`]. Nothing else may publish on it meanwhile.
 ///
 /// # Errors
 ///
-/// Names the first rule that the bus breaks, or is the bus's own error.
+/// Returns an error that names the first broken rule, or the bus's own error.
 pub async fn check_bus(runtime: &dyn Runtime, one: &dyn Bus, other: &dyn Bus) -> io::Result<()> {
     let next = async |stream: &mut BoxStream<'static, Vec<u8>>| {
-        let arrival =
-            in_time(runtime, async { Ok(poll_fn(|cx| stream.as_mut().poll_next(cx)).await) });
-        arrival.await.ok().flatten()
+        with_timeout(runtime, async { Ok(stream.next().await) }).await.ok().flatten()
     };
     let unique = runtime.random_id()?;
     let mut messages: Vec<Vec<u8>> =

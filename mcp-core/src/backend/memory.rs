@@ -12,15 +12,15 @@ use async_trait::async_trait;
 use super::{Bus, Store};
 use crate::util::{BoxStream, Runtime, Stopwatch, Watched, lock};
 
-/// How far a subscriber can be behind before its stream ends.
-const MOST_UNREAD: usize = 10_000;
+/// How many messages a subscriber can fall behind before its stream ends.
+const MAX_UNREAD: usize = 10_000;
 
 /// A [`Store`] and a [`Bus`] in memory. Clones share both, so a test can run several replicas.
 #[derive(Clone)]
 pub struct MemoryStore {
     clock: Arc<Stopwatch>,
     records: Arc<Mutex<Records>>,
-    subscribers: Arc<Mutex<Vec<Weak<Unread>>>>,
+    subscribers: Arc<Mutex<Vec<Weak<SubscriberQueue>>>>,
 }
 
 #[derive(Default)]
@@ -29,21 +29,23 @@ struct Records {
     by_expiry: BTreeSet<(Duration, String)>,
 }
 
-type Unread = Watched<VecDeque<Vec<u8>>>;
+type SubscriberQueue = Watched<VecDeque<Vec<u8>>>;
 
 impl MemoryStore {
-    /// An empty one, whose records expire by the clock of `runtime`.
+    /// Creates an empty store, whose records expire by the clock of `runtime`.
     pub fn new(runtime: impl Runtime) -> Self {
-        Self::on(Arc::new(runtime))
+        Self::with_runtime(Arc::new(runtime))
     }
 
-    pub(super) fn on(runtime: Arc<dyn Runtime>) -> Self {
+    pub(super) fn with_runtime(runtime: Arc<dyn Runtime>) -> Self {
         let clock = Arc::new(Stopwatch::start(runtime));
         Self { clock, records: Arc::default(), subscribers: Arc::default() }
     }
 
+    /// Locks the records, and removes those that have expired.
     fn unexpired(&self) -> MutexGuard<'_, Records> {
-        let (now, mut records) = (self.clock.elapsed(), lock(&self.records));
+        let now = self.clock.elapsed();
+        let mut records = lock(&self.records);
         while records.by_expiry.first().is_some_and(|(expiry, _)| *expiry <= now)
             && let Some((_, key)) = records.by_expiry.pop_first()
         {
@@ -66,7 +68,8 @@ impl Store for MemoryStore {
         new: &[u8],
         life: Duration,
     ) -> io::Result<bool> {
-        let (expiry, mut records) = (self.clock.after(life), self.unexpired());
+        let expiry = self.clock.after(life);
+        let mut records = self.unexpired();
         if records.by_key.get(key).map(|(_, record)| &record[..]) != old {
             return Ok(false);
         }
@@ -83,7 +86,7 @@ impl Bus for MemoryStore {
     async fn publish(&self, message: &[u8]) -> io::Result<()> {
         let add = |unread: &mut VecDeque<_>| {
             unread.push_back(message.to_vec());
-            unread.len() <= MOST_UNREAD
+            unread.len() <= MAX_UNREAD
         };
         lock(&self.subscribers)
             .retain(|unread| unread.upgrade().is_some_and(|unread| unread.update(add)));
@@ -91,11 +94,12 @@ impl Bus for MemoryStore {
     }
 
     async fn subscribe(&self) -> io::Result<BoxStream<'static, Vec<u8>>> {
-        let unread = Arc::new(Unread::default());
+        let unread = Arc::new(SubscriberQueue::default());
         lock(&self.subscribers).push(Arc::downgrade(&unread));
         let messages = futures_util::stream::unfold(unread, |unread| async {
+            // `Some(None)` ends the stream, and `None` keeps waiting.
             let next = |unread: &mut VecDeque<_>| {
-                if unread.len() > MOST_UNREAD { Some(None) } else { unread.pop_front().map(Some) }
+                if unread.len() > MAX_UNREAD { Some(None) } else { unread.pop_front().map(Some) }
             };
             Some((unread.wait(next).await?, unread))
         });

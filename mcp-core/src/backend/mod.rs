@@ -1,10 +1,10 @@
-//! Where tasks and change notices live, when that is not one process's memory.
+//! Shares tasks, sessions and change notifications between the replicas of a server.
 //!
 //! A [`Store`] holds records and a [`Bus`] carries messages. Both see only bytes, and may fail at
-//! any time: time-outs, retries and formats are dealt with here. A [`Backend`] joins the two.
+//! any time. A [`Backend`] combines the two, and handles timeouts, retries and formats.
 //!
-//! `mcp_transport::redis` has both for Redis and Valkey. To write them for another database, such as
-//! Postgres, test them against the [`contract`].
+//! `mcp_transport::redis` implements both for Redis and Valkey. If you implement them for another
+//! database, such as Postgres, test them with [`contract`].
 
 pub mod contract;
 mod memory;
@@ -16,7 +16,10 @@ pub(crate) use self::signal::{Inbox, SessionEvent, SessionName, Settings, Signal
 
 use std::{
     fmt,
-    io::{self, ErrorKind::InvalidData},
+    io::{
+        self,
+        ErrorKind::{InvalidData, TimedOut},
+    },
     sync::Arc,
     time::Duration,
 };
@@ -31,20 +34,20 @@ use crate::{
 };
 
 /// How long a store or a bus has for one operation.
-const PATIENCE: Duration = Duration::from_secs(2);
-/// How long requests do without their session's record after the store has failed.
+const TIMEOUT: Duration = Duration::from_secs(2);
+/// How long requests skip reading their session's record after the store has failed.
 const READ_PAUSE: Duration = Duration::from_secs(1);
-/// How often a write is tried. The time alone would not stop a store that never waits.
-const MOST_ATTEMPTS: usize = 100;
+/// The most attempts at one write. The timeout cannot interrupt a store that never yields.
+const MAX_ATTEMPTS: usize = 100;
 
-/// Records that expire, shared by all processes of one server.
+/// A key-value store whose records expire, shared by all replicas of a server.
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
-    /// The record at `key`, unless there is none or it has expired.
+    /// Returns the record at `key`, or `None` if it is missing or has expired.
     async fn get(&self, key: &str) -> io::Result<Option<Vec<u8>>>;
 
-    /// Sets the record at `key` to `new` for `life`, if it is `old` now, and says whether it did.
-    /// The test and the change are one step: of two that expect the same record, one fails.
+    /// Sets the record at `key` to `new`, to expire after `life`, if it equals `old`. Returns true
+    /// if it did. This must be atomic: of two writes that expect the same record, one fails.
     async fn compare_and_set(
         &self,
         key: &str,
@@ -54,14 +57,14 @@ pub trait Store: Send + Sync + 'static {
     ) -> io::Result<bool>;
 }
 
-/// Messages to all processes of one server. They are not kept.
+/// A publish-subscribe channel between all replicas of a server. It does not store messages.
 #[async_trait]
 pub trait Bus: Send + Sync + 'static {
-    /// Sends `message` to every subscriber. Those of one sender arrive in order.
+    /// Sends `message` to every subscriber. One sender's messages must arrive in order.
     async fn publish(&self, message: &[u8]) -> io::Result<()>;
 
-    /// The messages that are published once this has returned. End the stream when one may have
-    /// been missed: the backend subscribes again, and tells listeners to refresh.
+    /// Returns a stream of the messages that are published from then on. End the stream if one may
+    /// have been missed: the backend then subscribes again, and tells listeners to refresh.
     async fn subscribe(&self) -> io::Result<BoxStream<'static, Vec<u8>>>;
 }
 
@@ -71,18 +74,18 @@ pub struct Backend {
     runtime: Arc<dyn Runtime>,
     store: Arc<dyn Store>,
     relay: Option<Arc<Relay>>,
-    /// The name of the server that uses this handle, which keeps it apart from other servers.
+    /// The name of the server that uses this handle, to keep its data apart from other servers'.
     server: Option<Arc<str>>,
     clock: Arc<Stopwatch>,
     reads_paused_until: Arc<Watched<Duration>>,
 }
 
-/// A record as it is stored, with the version of its format.
+/// A stored record or a bus message, with the version of its format.
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
     v: u32,
     data: T,
-    /// Whose replicas a message on the bus is for. Those of release 0.1 are for all.
+    /// The server whose replicas a bus message is for. Release 0.1 omits it, which means all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     server: Option<String>,
 }
@@ -93,11 +96,7 @@ fn encode(data: &impl Serialize, server: Option<&str>) -> Vec<u8> {
     RawJson::of(&Versioned { v: VERSION, data, server: server.map(String::from) }).as_str().into()
 }
 
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
-    open(bytes).map(|opened| opened.data)
-}
-
-fn open<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<Versioned<T>> {
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<Versioned<T>> {
     let Versioned { v, data, server } = serde_json::from_slice::<Versioned<RawJson>>(bytes)?;
     if v != VERSION {
         let cause = format!("format version {v} is newer than this server");
@@ -106,13 +105,12 @@ fn open<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<Versioned<T>> {
     Ok(Versioned { v, data: data.parse()?, server })
 }
 
-async fn in_time<T>(
+async fn with_timeout<T>(
     runtime: &dyn Runtime,
     operation: impl Future<Output = io::Result<T>>,
 ) -> io::Result<T> {
-    let late =
-        |()| Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {PATIENCE:?}")));
-    unless(operation, async { runtime.sleep(PATIENCE).await }).await.unwrap_or_else(late)
+    let timed_out = |()| io::Error::new(TimedOut, format!("no answer within {TIMEOUT:?}"));
+    unless(operation, async { runtime.sleep(TIMEOUT).await }).await.map_err(timed_out)?
 }
 
 fn unavailable(error: io::Error) -> RpcError {
@@ -131,11 +129,11 @@ impl Backend {
         store: impl Store,
         bus: impl Bus,
     ) -> io::Result<Self> {
-        let messages = in_time(&runtime, bus.subscribe()).await?;
+        let messages = with_timeout(&runtime, bus.subscribe()).await?;
         Self::start(Arc::new(runtime), Arc::new(store), Arc::new(bus), Some(messages))
     }
 
-    /// As [`connect`](Self::connect), for a backend that is away: it subscribes once it can.
+    /// Like [`connect`](Self::connect), but subscribes in the background once `bus` is reachable.
     ///
     /// # Errors
     ///
@@ -159,27 +157,27 @@ impl Backend {
         Ok(Self { runtime, store, relay, server: None, clock, reads_paused_until: Arc::default() })
     }
 
-    /// A handle whose sessions and messages are only for the replicas of the server `name`.
+    /// Returns a handle whose sessions and messages only the replicas of the server `name` share.
     pub(crate) fn for_server(&self, name: Option<&str>) -> Self {
         Self { server: name.map(Into::into), ..self.clone() }
     }
 
-    /// Waits until what was sent in the background has gone out.
+    /// Waits until every signal from [`announce`](Self::announce) has been published.
     pub(crate) async fn flushed(&self) {
         if let Some(relay) = &self.relay {
             relay.flushed().await;
         }
     }
 
-    /// Whether it was away just now, so that a missing record may yet be written again.
+    /// Returns true during and just after an outage, when a missing record may yet be restored.
     pub(crate) fn is_unsettled(&self) -> bool {
-        self.relay.as_ref().is_some_and(|relay| relay.is_unsettled())
+        self.relay.as_ref().is_some_and(|relay| relay.is_recovering())
     }
 
-    /// The backend of a process that is alone.
+    /// Creates the backend of a server without replicas, with a store in memory and no bus.
     pub(crate) fn local(runtime: Arc<dyn Runtime>) -> Self {
         Self {
-            store: Arc::new(MemoryStore::on(runtime.clone())),
+            store: Arc::new(MemoryStore::with_runtime(runtime.clone())),
             clock: Arc::new(Stopwatch::start(runtime.clone())),
             runtime,
             relay: None,
@@ -188,17 +186,18 @@ impl Backend {
         }
     }
 
-    /// Has `change` work on the record at `key` until no other writer comes in between. It gives
-    /// the new record's life, or `None` to write nothing. Returns the record as `change` left it.
+    /// Applies `change` to the record at `key`, and retries if another writer interferes. `change`
+    /// returns the new time to live, or `None` to write nothing. Returns the record as changed.
     pub(crate) async fn update<T: Serialize + DeserializeOwned>(
         &self,
         key: &str,
         mut change: impl FnMut(&mut Option<T>) -> Result<Option<Duration>, RpcError>,
     ) -> Result<Option<T>, RpcError> {
+        // The outer error is the store's, and the inner one comes from `change`.
         let attempts = async {
-            for _ in 0..MOST_ATTEMPTS {
+            for _ in 0..MAX_ATTEMPTS {
                 let old = self.store.get(key).await?;
-                let mut record = old.as_deref().map(decode).transpose()?;
+                let mut record = old.as_deref().map(decode).transpose()?.map(|stored| stored.data);
                 let (life, new) = match (change(&mut record), &record) {
                     (Ok(Some(life)), Some(new)) => (life, encode(new, None)),
                     (outcome, _) => return Ok(outcome.map(|_| record)),
@@ -207,10 +206,10 @@ impl Backend {
                     return Ok(Ok(record));
                 }
             }
-            Err(io::Error::other(format!("a record changed under {MOST_ATTEMPTS} writes in a row")))
+            Err(io::Error::other(format!("a record changed under {MAX_ATTEMPTS} writes in a row")))
         };
-        in_time(&*self.runtime, attempts).await.map_err(|error| {
-            // One record that cannot be read says nothing of the others.
+        with_timeout(&*self.runtime, attempts).await.map_err(|error| {
+            // One unreadable record does not mean that the store is failing.
             if error.kind() != InvalidData {
                 self.pause_reads();
             }
@@ -234,17 +233,21 @@ impl Backend {
         self.reads_paused_until.with(|until| *until = self.clock.after(READ_PAUSE));
     }
 
-    /// Has `inbox` hear what other processes send, for as long as it lives.
+    /// Delivers the signals of other replicas to `inbox`, until it is dropped.
     pub(crate) fn listen(&self, inbox: std::sync::Weak<dyn Inbox>) {
-        self.relay.as_ref().inspect(|relay| relay.listen(inbox, self.server.clone()));
+        if let Some(relay) = &self.relay {
+            relay.listen(inbox, self.server.clone());
+        }
     }
 
-    /// Sends `signal` to the other processes in the background, now or when the bus is back.
+    /// Queues `signal` for the other replicas. It is sent in the background when the bus is up.
     pub(crate) fn announce(&self, signal: &Signal) {
-        self.relay.as_ref().inspect(|relay| relay.queue(signal, self.server.as_deref()));
+        if let Some(relay) = &self.relay {
+            relay.queue(signal, self.server.as_deref());
+        }
     }
 
-    /// Sends `signal` to the other processes now.
+    /// Sends `signal` to the other replicas immediately, without retrying.
     pub(crate) async fn send(&self, signal: &Signal) -> Result<(), RpcError> {
         let Some(relay) = &self.relay else { return Ok(()) };
         relay.send(signal, self.server.as_deref()).await.map_err(unavailable)

@@ -2,41 +2,43 @@
 
 use std::{
     collections::VecDeque,
-    future::poll_fn,
     io,
     sync::{Arc, Mutex, Weak},
     time::Duration,
 };
 
-use super::{Bus, Inbox, Signal, Versioned, encode, in_time, open};
+use futures_util::StreamExt;
+
+use super::{Bus, Inbox, Signal, Versioned, decode, encode, with_timeout};
 use crate::util::{BoxStream, Runtime, Stopwatch, Watched, lock, unless};
 
-/// Signals that wait for the bus. Past this, they give way to one that says to refresh.
-const MOST_QUEUED: usize = 10_000;
+/// The most signals that can wait for the bus. A full queue is replaced by one `Signal::Refresh`.
+const MAX_QUEUED: usize = 10_000;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
-/// How long after an outage the other processes have to write their records again.
+/// How long other replicas are given after an outage to write their records again.
 const TIME_TO_RESTORE: Duration = Duration::from_secs(3);
 
 struct Recipient {
     inbox: Weak<dyn Inbox>,
-    /// The name of the server that it belongs to.
+    /// The name of the server that the inbox belongs to.
     server: Option<Arc<str>>,
 }
 
-/// Stops its background work when it is dropped.
-pub(super) struct Relay(Arc<Shared>);
+/// Sends and receives signals in a background task, which stops when the relay is dropped.
+pub(super) struct Relay(Arc<BusConnection>);
 
-struct Shared {
+/// The state that a relay shares with its background task.
+struct BusConnection {
     runtime: Arc<dyn Runtime>,
     clock: Stopwatch,
     bus: Arc<dyn Bus>,
-    /// Tells this process's own messages apart, which it has already acted on.
+    /// A random id that marks this process's own messages, so that it does not handle them twice.
     origin: String,
     queue: Watched<VecDeque<Vec<u8>>>,
     inboxes: Mutex<Vec<Recipient>>,
     /// The end of `TIME_TO_RESTORE` after the latest outage.
-    unsettled_until: Watched<Duration>,
+    recovering_until: Watched<Duration>,
     stopped: Watched<bool>,
 }
 
@@ -46,21 +48,20 @@ impl Relay {
         bus: Arc<dyn Bus>,
         messages: Option<BoxStream<'static, Vec<u8>>>,
     ) -> io::Result<Self> {
-        let shared = Arc::new(Shared {
+        let connection = Arc::new(BusConnection {
             origin: runtime.random_id()?,
             clock: Stopwatch::start(runtime.clone()),
             runtime,
             bus,
             queue: Watched::default(),
             inboxes: Mutex::default(),
-            unsettled_until: Watched::default(),
+            recovering_until: Watched::default(),
             stopped: Watched::default(),
         });
-        let relay = Self(shared.clone());
+        let relay = Self(connection.clone());
         relay.0.runtime.spawn(Box::pin(async move {
-            let _stopped =
-                unless(unless(shared.receive(messages), shared.drain()), shared.stopped.raised())
-                    .await;
+            let both_directions = unless(connection.receive(messages), connection.publish_queued());
+            let _stopped = unless(both_directions, connection.stopped.raised()).await;
         }));
         Ok(relay)
     }
@@ -72,15 +73,15 @@ impl Relay {
     pub fn queue(&self, signal: &Signal, server: Option<&str>) {
         let message = self.0.encode(signal, server);
         self.0.queue.update(|queue| {
-            if queue.len() >= MOST_QUEUED {
+            if queue.len() >= MAX_QUEUED {
                 *queue = [self.0.encode(&Signal::Refresh, None)].into();
             }
             queue.push_back(message);
         });
     }
 
-    pub fn is_unsettled(&self) -> bool {
-        !self.0.clock.has_reached(self.0.unsettled_until.with(|until| *until))
+    pub fn is_recovering(&self) -> bool {
+        !self.0.clock.has_reached(self.0.recovering_until.with(|until| *until))
     }
 
     pub async fn flushed(&self) {
@@ -98,20 +99,21 @@ impl Drop for Relay {
     }
 }
 
-impl Shared {
+impl BusConnection {
     fn encode(&self, signal: &Signal, server: Option<&str>) -> Vec<u8> {
         encode(&(&self.origin, signal), server)
     }
 
     async fn publish(&self, message: &[u8]) -> io::Result<()> {
-        in_time(&*self.runtime, self.bus.publish(message)).await
+        with_timeout(&*self.runtime, self.bus.publish(message)).await
     }
 
-    async fn drain(&self) {
+    async fn publish_queued(&self) {
         loop {
             let message = self.queue.wait(|queue| queue.front().cloned()).await;
             match self.publish(&message).await {
-                // It stays queued until it has gone, for `flushed`. A full queue may have dropped it.
+                // A message stays queued until it is published, so that `flushed` waits for it. An
+                // overflow of the queue may have removed it meanwhile.
                 Ok(()) => {
                     drop(self.queue.update(|queue| queue.pop_front_if(|first| *first == message)))
                 }
@@ -129,8 +131,8 @@ impl Shared {
                 Some(messages) => messages,
                 None => self.resubscribe().await,
             };
-            while let Some(message) = poll_fn(|cx| messages.as_mut().poll_next(cx)).await {
-                match open::<(String, Signal)>(&message) {
+            while let Some(message) = messages.next().await {
+                match decode::<(String, Signal)>(&message) {
                     Ok(Versioned { data: (origin, _), .. }) if origin == self.origin => {}
                     Ok(Versioned { data: (_, signal), server, .. }) => {
                         self.deliver(&signal, server.as_deref())
@@ -143,13 +145,13 @@ impl Shared {
     }
 
     async fn resubscribe(&self) -> BoxStream<'static, Vec<u8>> {
-        self.unsettled_until.with(|until| *until = Duration::MAX);
+        self.recovering_until.with(|until| *until = Duration::MAX);
         loop {
             self.runtime.sleep(RETRY_PAUSE).await;
-            match in_time(&*self.runtime, self.bus.subscribe()).await {
+            match with_timeout(&*self.runtime, self.bus.subscribe()).await {
                 Ok(messages) => {
                     tracing::info!("the shared bus is back");
-                    self.unsettled_until.with(|until| *until = self.clock.after(TIME_TO_RESTORE));
+                    self.recovering_until.with(|until| *until = self.clock.after(TIME_TO_RESTORE));
                     self.deliver(&Signal::Refresh, None);
                     return messages;
                 }
@@ -158,7 +160,7 @@ impl Shared {
         }
     }
 
-    /// Hands `signal` to the inboxes of `server`, or without one to all.
+    /// Delivers `signal` to the inboxes of `server`, or to all inboxes if that is `None`.
     fn deliver(&self, signal: &Signal, server: Option<&str>) {
         let inboxes: Vec<_> = lock(&self.inboxes)
             .iter()

@@ -1,4 +1,4 @@
-//! What replicas send each other on the bus, and the record of a session. These are stored formats.
+//! The stored formats of the signals that replicas exchange, and of a session's record.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +7,7 @@ use crate::{
     util::{RawJson, uri::UriSet},
 };
 
-/// What can change.
+/// The subject of a change notification.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Topic {
@@ -17,7 +17,7 @@ pub(crate) enum Topic {
     Resources,
     /// The list of prompts.
     Prompts,
-    /// The resource at this address.
+    /// The resource with this URI.
     Resource(String),
     /// The task with this id.
     Task(String),
@@ -33,34 +33,34 @@ impl From<List> for Topic {
     }
 }
 
-/// What one process tells the others.
+/// A message from one replica to the others.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Signal {
-    /// Something changed for everybody.
+    /// The topic changed for every caller.
     Changed(Topic),
-    /// Something changed for the caller with this key.
+    /// The topic changed only for the caller with this key.
     ChangedFor(Topic, Option<String>),
     /// Something happened to a handshake session.
     Session(SessionName, SessionEvent),
-    /// A client has read how the task with this id ended, so its record can make room.
+    /// A client has fetched the outcome of the task with this id, so its record may be dropped.
     Fetched(String),
-    /// Signals may have been lost.
+    /// Signals may have been lost, so anything may have changed.
     Refresh,
 }
 
-/// Takes the signals of other processes.
+/// Receives the signals of other replicas.
 pub(crate) trait Inbox: Send + Sync {
-    /// Takes one, without waiting.
+    /// Handles one signal. It must not block.
     fn receive(&self, signal: &Signal);
 }
 
-/// Names a session: its caller's key, and the random part of its id in hex.
+/// Identifies a session by its caller's key and the random part of its id.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SessionName {
     /// `None` for the anonymous caller.
     pub caller: Option<String>,
-    /// 32 digits.
+    /// The random part, as 32 hex digits.
     pub random: String,
 }
 
@@ -68,15 +68,15 @@ pub(crate) struct SessionName {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum SessionEvent {
-    /// It has these settings now, which may say that it is deleted.
+    /// The session's settings have changed to these, which may mark it as deleted.
     Changed(Settings),
-    /// The client has opened its stream there, so an earlier one ends.
+    /// The client has opened its stream at that replica, so any earlier stream must end.
     StreamOpened,
     /// The client has cancelled this request.
     Cancelled(RequestId),
-    /// The client has answered this question.
+    /// The client has responded to the input request with this id.
     Answered(RequestId, Result<RawJson, RpcError>),
-    /// The replica that asked this question has got the answer.
+    /// The replica that sent this input request has received the response.
     Taken(RequestId),
 }
 
@@ -84,8 +84,9 @@ pub(crate) enum SessionEvent {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Settings {
-    /// It rises with each change, and is 0 for those that no store has had.
+    /// Increases with each change. It is 0 for settings that have never been stored.
     pub version: u64,
+    /// When the record was last written.
     pub renewed: u64,
     /// Whether the client has ended the session.
     pub is_deleted: bool,

@@ -1,4 +1,4 @@
-//! What a client is told before it connects.
+//! The settings and callbacks of a client.
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -19,17 +19,19 @@ type Observer<T> = Arc<dyn Fn(&T, &Origin) + Send + Sync>;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Callers {
-    /// One, as on stdio. Whatever the server asks or logs is for that caller.
+    /// One, as on stdio. All of the server's input requests and logs are for that caller.
     One,
-    /// Several. Questions and logs are passed on only where the server says which call they
-    /// belong to. A handshake server on stdio or HTTP+SSE does not, so it is offered none.
+    /// Several. Input requests and logs are passed on only if the transport shows which call they
+    /// belong to. With a handshake server, stdio and HTTP+SSE do not, so the client declares no
+    /// capabilities on behalf of its callers there.
     Many,
 }
 
-/// Sets up a [`Client`]. Its capabilities follow from the callbacks that it gets.
+/// Sets up a [`Client`], which declares a capability for each callback that you give it.
 ///
-/// A callback answers in both eras. Its error reaches a handshake server as a JSON-RPC error, and
-/// ends the call with a stateless one. Each gets an [`Origin`], which tells a host's servers apart.
+/// Callbacks answer input requests on every revision. A callback's error goes to a handshake server
+/// as a JSON-RPC error; with a stateless server it ends the call. Each callback gets an [`Origin`],
+/// which tells a host's servers apart.
 #[derive(Clone)]
 #[must_use]
 pub struct ClientBuilder {
@@ -91,8 +93,8 @@ impl ClientBuilder {
         Self { idle_time: time, ..self }
     }
 
-    /// Fails a request after this long in any case. Default: 10 minutes. Each round of questions
-    /// and each look at a task is a request.
+    /// Fails a request after this long, even with progress. Default: 10 minutes. Each round of
+    /// input requests and each poll of a task counts as a request of its own.
     pub fn total_timeout(self, time: Duration) -> Self {
         Self { total_time: time, ..self }
     }
@@ -103,25 +105,26 @@ impl ClientBuilder {
         Self { probe_time: time, ..self }
     }
 
-    /// How often a request is tried again after a lost connection, with growing pauses. Default: 3.
+    /// Sets how often a request is retried after a lost connection, with backoff. Default: 3.
     ///
     /// A pause is at least as long as the server's `Retry-After`. If that is more than the call's
     /// time-out allows, the call fails at once, with [`retry_after`](super::ClientError::retry_after).
     ///
-    /// One that may have run is repeated only if it is a list, is marked
-    /// [`repeatable`](super::Call::repeatable), or is harmless on a [`trusted`](Self::trusted) server.
+    /// A request that may have run is retried only if it is a list, is marked
+    /// [`repeatable`](super::Call::repeatable), or is harmless on a [`trusted`](Self::trusted)
+    /// server.
     pub fn retries(self, retries: usize) -> Self {
         Self { retries, ..self }
     }
 
-    /// Believes the server's annotations: a tool that is read-only or idempotent can be repeated.
+    /// Trusts the server's annotations, so that calls of read-only or idempotent tools are retried.
     pub fn trusted(self) -> Self {
         Self { is_trusted: true, ..self }
     }
 
-    /// Sets the limits on what it takes from a server: `message_bytes`, `nesting`, `json_values`,
-    /// `reply_bytes` and `list_bytes`. With `calls` it sets how many of the server's questions it
-    /// answers at once, and with `unread_bytes` how much may wait for a server that does not read.
+    /// Limits what the client accepts from a server: `message_bytes`, `nesting`, `json_values`,
+    /// `reply_bytes` and `list_bytes`. `calls` limits how many of the server's requests it answers
+    /// at once, and `unread_bytes` how much output may wait for a server that does not read.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
     }
@@ -136,12 +139,13 @@ impl ClientBuilder {
         Self { capabilities: self.capabilities.with(path, value), ..self }
     }
 
-    /// Offers a handshake server the questions that a [`Proxy`](super::Proxy) passes on to its callers.
+    /// Declares to a handshake server the elicitation, sampling and roots capabilities, so that a
+    /// [`Proxy`](super::Proxy) can pass those input requests on to its callers.
     pub fn for_proxy(self, callers: Callers) -> Self {
         Self { callers: Some(callers), ..self }
     }
 
-    /// Shows the user a form, or a confirmation. Defaults fill the fields that the answer lacks.
+    /// Answers form elicitations and confirmations. The form's defaults fill any missing fields.
     pub fn on_form<F>(
         self,
         show: impl Fn(ElicitParams, Origin) -> F + Send + Sync + 'static,
@@ -150,14 +154,14 @@ impl ClientBuilder {
         F: Future<Output = Result<ElicitResult, RpcError>> + Send + 'static,
     {
         let on_form = answerer(move |params: ElicitParams, origin| {
-            let (form, shown) =
-                (params.requested_schema.clone().unwrap_or_default(), show(params, origin));
+            let form = params.requested_schema.clone().unwrap_or_default();
+            let shown = show(params, origin);
             async move { Ok(with_defaults(shown.await?, &form)) }
         });
         Self { on_form, ..self }.capability(&["elicitation", "form"], json!({}))
     }
 
-    /// Asks the user whether to open a web page. Show them the whole address first.
+    /// Answers URL elicitations, which ask the user to open a web page. Show the whole URL first.
     pub fn on_url<F>(self, show: impl Fn(ElicitParams, Origin) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<ElicitResult, RpcError>> + Send + 'static,
@@ -169,7 +173,7 @@ impl ClientBuilder {
         Self { on_url, ..self }.capability(&["elicitation", "url"], json!({}))
     }
 
-    /// Runs a model for the server. A request with tools is refused, unless you declare the
+    /// Answers sampling requests. A request with tools is refused, unless you declare the
     /// [`capability`](Self::capability) `["sampling", "tools"]`.
     pub fn on_sample<F>(
         self,
@@ -182,7 +186,7 @@ impl ClientBuilder {
         Self { on_sample: answerer(sample), ..self }.capability(&["sampling"], settings)
     }
 
-    /// Lists the folders that the user works in.
+    /// Answers `roots/list` with the folders that the user works in.
     pub fn on_roots<F>(self, list: impl Fn(Origin) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<Vec<Root>, RpcError>> + Send + 'static,
@@ -194,7 +198,7 @@ impl ClientBuilder {
         Self { on_roots, ..self }.capability(&["roots"], json!({}))
     }
 
-    /// Gets the server's log messages from `level` up. Like the next two, it must not block.
+    /// Calls `log` with each of the server's log messages from `level` up. It must not block.
     pub fn on_log(
         self,
         level: LogLevel,
@@ -203,7 +207,7 @@ impl ClientBuilder {
         Self { on_log: Some((level, Arc::new(log))), ..self }
     }
 
-    /// Sees every notification as it arrives, those of extensions too.
+    /// Calls `see` with every notification as it arrives, an extension's too. It must not block.
     pub fn on_notification(
         self,
         see: impl Fn(&Notification, &Origin) + Send + Sync + 'static,
@@ -211,17 +215,18 @@ impl ClientBuilder {
         Self { on_notification: Some(Arc::new(see)), ..self }
     }
 
-    /// Sees the start of each line that is no message, such as a `print` on a child's stdout.
+    /// Calls `see` with the start of each line that is not a message, such as a `print` on a
+    /// child's stdout. It must not block.
     pub fn on_noise(self, see: impl Fn(&str, &Origin) + Send + Sync + 'static) -> Self {
         Self { on_noise: Some(Arc::new(see)), ..self }
     }
 
-    /// Connects, and finds out the server's revision.
+    /// Connects, and negotiates the revision.
     ///
     /// # Errors
     ///
-    /// If the server cannot be reached, refuses the client or shares no revision with it. A child
-    /// process has then ended too.
+    /// If the server cannot be reached, refuses the client or shares no revision with it. If the
+    /// server is a child process, it has exited by then.
     pub async fn connect(self, server: impl Connect) -> Result<Client> {
         let client = self.connect_lazily(server);
         if let Err(error) = client.server_info().await {
@@ -231,7 +236,7 @@ impl ClientBuilder {
         Ok(client)
     }
 
-    /// A client that connects when it is first used, so the server need not be up yet.
+    /// Returns a client that connects when it is first used, so the server need not be up yet.
     pub fn connect_lazily(self, server: impl Connect) -> Client {
         Client::new(self, Box::new(server))
     }

@@ -20,11 +20,11 @@ use crate::{
     },
 };
 
-/// Past this, the cache of results starts anew.
+/// When the cached results would exceed this size, they are all dropped.
 const MOST_BYTES: usize = 32 << 20;
-/// What a known tool takes beside its name and its schemas.
+/// The memory that a known tool takes, apart from its name and its schemas.
 const BYTES_PER_TOOL: usize = 512;
-/// Annotations outlast a shorter `ttlMs` by this much, or each call would fetch the list again.
+/// Annotations are kept this long even if `ttlMs` is shorter, or each call would list the tools.
 const LEAST_ANNOTATION_TIME: Duration = Duration::from_secs(1);
 
 pub(super) struct Cache {
@@ -35,17 +35,17 @@ pub(super) struct Cache {
 
 #[derive(Default)]
 struct Entries {
-    /// By what a change notice would name, and then by method and parameters.
+    /// Keyed by the topic that invalidates them, and then by method and parameters.
     results: HashMap<Topic, HashMap<String, (Duration, RawJson)>>,
     bytes: usize,
-    /// Counts the changes, so that a result which was on its way during one is not kept.
+    /// Counts invalidations, so that a result which was in flight during one is not kept.
     epoch: u64,
-    /// What the results were fetched with.
+    /// The [`Link::credentials`](super::Link::credentials) that the results were fetched with.
     credentials: u64,
     tools: HashMap<String, Arc<KnownTool>>,
-    /// Past `Limits::list_bytes`, the table of tools starts anew.
+    /// When this would exceed `Limits::list_bytes`, all known tools are dropped.
     tool_bytes: usize,
-    /// Counts the events that end a list of tools: a change, a new connection and a new token.
+    /// Counts the events that outdate a list of tools: a change, a new connection or a new token.
     tools_generation: u64,
 }
 
@@ -67,7 +67,7 @@ pub(super) struct KnownTool {
     bytes: usize,
 }
 
-/// How long what a page says about its tools holds.
+/// How long the annotations on a page of tools stay valid.
 #[derive(Clone, Copy)]
 pub(super) struct ListAge {
     /// The [`Cache::tools_generation`] from before the page was asked for.
@@ -82,7 +82,7 @@ pub(super) struct CacheSlot {
     epoch: u64,
 }
 
-/// How long a result stays fresh, if its server has said so.
+/// Returns the `ttlMs` of a result, if it has one.
 pub(super) fn time_to_live(result: &Members<'_>) -> Option<Duration> {
     let millis: f64 = result.get("ttlMs")?.parse().ok()?;
     Some(Duration::from_millis(millis as u64))
@@ -101,7 +101,7 @@ impl Cache {
         }
     }
 
-    /// The fresh result of `request`, or else the place for one if it can have one.
+    /// Returns the fresh result of `request`, or else a slot for it if the method is cacheable.
     pub fn recall(&self, request: &Request) -> Result<RawJson, Option<CacheSlot>> {
         let topic = match Method::of(request) {
             Some(Method::ListTools) => Topic::Tools,
@@ -120,21 +120,20 @@ impl Cache {
         }
     }
 
+    /// Caches `result` for its `ttlMs`, unless something was invalidated since the slot was made.
     pub fn keep(&self, CacheSlot { topic, key, epoch }: CacheSlot, result: &RawJson) {
         let ttl = Members::parse(result.as_str())
             .and_then(|members| time_to_live(&members))
             .filter(|ttl| !ttl.is_zero());
-        let (size, cache) = (key.len() + result.as_str().len(), &mut *lock(&self.entries));
+        let size = key.len() + result.as_str().len();
+        let cache = &mut *lock(&self.entries);
         let Some(ttl) = ttl.filter(|_| epoch == cache.epoch && size <= MOST_BYTES) else { return };
         if cache.bytes + size > MOST_BYTES {
             (cache.results, cache.bytes) = (HashMap::new(), 0);
         }
         cache.bytes += size;
-        cache
-            .results
-            .entry(topic)
-            .or_default()
-            .insert(key, (self.clock.after(ttl), result.clone()));
+        let entry = (self.clock.after(ttl), result.clone());
+        cache.results.entry(topic).or_default().insert(key, entry);
     }
 
     pub fn invalidate(&self, topic: &Topic) {
@@ -143,8 +142,8 @@ impl Cache {
         cache.results.remove(topic);
     }
 
-    /// Ends the annotations of all tools that have been listed so far.
-    pub fn end_annotations(&self) {
+    /// Stops trusting the annotations of all tools that have been listed so far.
+    pub fn expire_annotations(&self) {
         lock(&self.entries).tools_generation += 1;
     }
 
@@ -152,13 +151,13 @@ impl Cache {
         lock(&self.entries).tools_generation
     }
 
-    /// The annotations of a tool, unless its list or connection has ended.
+    /// Returns a tool's annotations, unless the list, connection or token has changed since.
     pub fn annotations(&self, name: &str) -> Option<ToolAnnotations> {
         let tool = self.known_tool(name)?;
         tool.annotations.clone().filter(|_| tool.generation == self.tools_generation())
     }
 
-    /// Whether the list that had this tool has ended or gone stale.
+    /// Returns true if the tool was listed in an earlier generation, or its `ttlMs` has passed.
     pub fn is_tool_stale(&self, name: &str) -> bool {
         self.known_tool(name).is_some_and(|tool| {
             tool.generation != self.tools_generation() || self.clock.has_reached(tool.expires)
@@ -174,8 +173,8 @@ impl Cache {
         lock(&self.entries).tools.get(name).cloned()
     }
 
-    /// Remembers a listed tool, and says whether it can be used. Over HTTP one whose header marks
-    /// break the rules cannot.
+    /// Remembers a listed tool, and returns true if it can be used. If requests mirror arguments in
+    /// HTTP headers, a tool with an invalid `x-mcp-header` cannot.
     pub fn learn(&self, tool: &ToolInfo, age: ListAge, sends_headers: bool) -> bool {
         let mirrors = match Mirror::all(&tool.input_schema) {
             Err(cause) if sends_headers => {

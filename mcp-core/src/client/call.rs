@@ -1,4 +1,4 @@
-//! One call, as its caller sets it up.
+//! `Call`: the options of one call, and how its result is decoded.
 
 use std::{borrow::Cow, fmt, sync::Arc, time::Duration};
 
@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{
     Client, ClientError, Host, RemoteTask, Result,
     error::decode,
-    lenient::{self, Lenient, STAND_IN},
+    lenient::{self, Lenient, PLACEHOLDER},
     relay::Relay,
 };
 use crate::{
@@ -16,7 +16,11 @@ use crate::{
         Method, Params, Request,
         model::{CallToolResult, ProgressParams},
     },
-    util::{BoxFuture, Object, RawJson, Stopwatch, json::Members, unless},
+    util::{
+        BoxFuture, Object, RawJson, Stopwatch,
+        json::{Members, reason},
+        unless,
+    },
 };
 
 type OnProgress = Arc<dyn Fn(&ProgressParams) + Send + Sync>;
@@ -30,8 +34,8 @@ pub(super) struct Options {
     /// When `timeout` is over, on the clock of the client that takes the call.
     pub deadline: Option<Duration>,
     pub is_repeatable: bool,
-    /// Whether questions and tasks go to the caller as they come.
-    pub is_one_request: bool,
+    /// Whether the proxy passes input requests and tasks to its caller unresolved.
+    pub passes_through: bool,
 }
 
 impl Options {
@@ -41,12 +45,16 @@ impl Options {
     }
 
     pub fn report(&self, progress: &ProgressParams) {
-        self.on_progress.as_ref().inspect(|see| see(progress));
-        self.relay.as_ref().inspect(|relay| relay.report(progress));
+        if let Some(on_progress) = &self.on_progress {
+            on_progress(progress);
+        }
+        if let Some(relay) = &self.relay {
+            relay.report(progress);
+        }
     }
 }
 
-/// Who takes a call.
+/// The client or host that a call is made on.
 #[derive(Debug, Clone)]
 pub(super) enum Callee {
     Client(Client),
@@ -54,7 +62,7 @@ pub(super) enum Callee {
 }
 
 impl Callee {
-    /// One whose clock can time a call before it is known which takes it.
+    /// Returns a client whose clock can time a call that has not been routed yet.
     fn any_client(&self) -> Option<&Client> {
         match self {
             Self::Client(client) => Some(client),
@@ -62,7 +70,7 @@ impl Callee {
         }
     }
 
-    /// The client that takes `request`, and what stands before that server's names.
+    /// Returns the client that `request` goes to, and the prefix of that server's merged names.
     pub async fn route(&self, request: &mut Request) -> Result<(&Client, &str)> {
         match self {
             Self::Client(client) => Ok((client, "")),
@@ -75,8 +83,8 @@ impl Callee {
 
 /// A request that has not been sent. Await it; dropping that future cancels it.
 ///
-/// The server's questions go to the client's callbacks. If the call becomes a task, it is polled
-/// until it ends.
+/// The server's input requests go to the client's callbacks. If the call becomes a task, the task
+/// is polled until it ends.
 #[must_use = "a call is sent only when it is awaited"]
 pub struct Call<T> {
     callee: Callee,
@@ -95,12 +103,9 @@ impl<T> Call<T> {
         params: &impl Serialize,
         read: Read<T>,
     ) -> Self {
-        let params = Params::new(params);
-        let params = params.map_err(|error| {
-            ClientError::invalid_input(format!(
-                "the parameters are not a JSON object: {}",
-                crate::util::json::reason(&error)
-            ))
+        let params = Params::new(params).map_err(|error| {
+            let cause = reason(&error);
+            ClientError::invalid_input(format!("the parameters are not a JSON object: {cause}"))
         });
         Self {
             callee,
@@ -111,7 +116,7 @@ impl<T> Call<T> {
         }
     }
 
-    /// Sees the call's progress, and a task's status messages. It must not block.
+    /// Calls `see` with the call's progress, and with a task's status messages. It must not block.
     pub fn on_progress(mut self, see: impl Fn(&ProgressParams) + Send + Sync + 'static) -> Self {
         self.options.on_progress = Some(Arc::new(see));
         self
@@ -123,7 +128,7 @@ impl<T> Call<T> {
         self
     }
 
-    /// Says that running it twice does no harm, so it is sent again after a lost connection.
+    /// Marks the call as safe to run twice, so that it is retried after a lost connection.
     pub fn repeatable(mut self) -> Self {
         self.options.is_repeatable = true;
         self
@@ -135,7 +140,7 @@ impl<T> Call<T> {
         self
     }
 
-    /// Gives the `result` object as the server sent it, one with `isError` too.
+    /// Makes the call return the `result` object as the server sent it, even one with `isError`.
     pub fn raw(self) -> Call<RawJson> {
         self.reading(|result| Ok(result.clone()))
     }
@@ -145,9 +150,9 @@ impl<T> Call<T> {
         Call { callee, request, meta, options, read }
     }
 
-    /// Sends it, and gives the task that it has become, without waiting for that to end.
+    /// Sends the call, and returns the task that it becomes without waiting for the task to end.
     ///
-    /// A call that stays an ordinary one is awaited here, and gives a task that has ended.
+    /// If the server makes no task of it, this waits for the result and returns a finished task.
     ///
     /// # Errors
     ///
@@ -177,6 +182,7 @@ impl<T> Call<T> {
     }
 }
 
+/// Fails `work` with a time-out after `time`, if there is one.
 pub(super) async fn in_time<T>(
     client: &Client,
     time: Option<Duration>,
@@ -191,14 +197,14 @@ impl Call<CallToolResult> {
     pub fn decode<T: DeserializeOwned>(self) -> Call<T> {
         self.reading(|result| {
             let mut result = read_tool_result(result)?;
-            let is_stand_in = |text: &str| text.starts_with(STAND_IN);
-            result.content.retain(|block| !block.as_text().is_some_and(is_stand_in));
+            let is_placeholder = |text: &str| text.starts_with(PLACEHOLDER);
+            result.content.retain(|block| !block.as_text().is_some_and(is_placeholder));
             let Some(value) = &result.structured_content else {
                 let text = result.text();
                 return decode(RawJson::of(&text).as_str(), "the tool's text")
                     .or_else(|_| decode(&text, "the tool's text"));
             };
-            // A value that is not always an object may come as the only member of one.
+            // Older revisions allow only objects here, so a server may send `{"result": value}`.
             let wrapped = || {
                 let members = Members::parse(value.as_str()).filter(|members| members.0.len() == 1);
                 serde_json::from_str(members?.get("result")?).ok()
@@ -212,18 +218,19 @@ impl Call<CallToolResult> {
     }
 }
 
-/// Whether `T` would skip the member `result`, as a struct of optional fields does. It would then
-/// decode from a wrapper, and lose all that is inside. No type can read this value, only skip it.
+/// Returns true if `T` skips the member `result`, as a struct of optional fields does. Such a type
+/// would decode from the wrapper and lose the value inside. The test value is a lone surrogate,
+/// which no type can read, only skip.
 fn ignores_wrapper<T: DeserializeOwned>() -> bool {
     serde_json::from_str::<T>(r#"{"result":"\ud800"}"#).is_ok()
 }
 
-/// Reads one of the protocol's results, without its flawed parts.
+/// Decodes one of the protocol's results, and leaves out its invalid parts.
 pub(super) fn read_result<T: Lenient>(result: &RawJson) -> Result<T> {
     lenient::read(result.as_str(), "the server's result")
 }
 
-/// Reads a result as a type of the caller's, which it has to fit as it is.
+/// Decodes a result as a type of the caller's, with no repairs.
 pub(super) fn read_exactly<T: DeserializeOwned>(result: &RawJson) -> Result<T> {
     decode(result.as_str(), "the server's result")
 }

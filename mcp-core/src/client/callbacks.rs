@@ -1,4 +1,4 @@
-//! Puts a server's input requests, and the gate's confirmations, to the user's callbacks.
+//! Passes a server's input requests, and the gate's confirmations, to the user's callbacks.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -15,31 +15,29 @@ use crate::{
 pub(super) struct Callbacks<'a>(pub &'a ClientBuilder);
 
 impl Callbacks<'_> {
-    /// One after the other, since one user answers them.
+    /// Answers the input requests one after the other, since one user answers them all.
     pub async fn answer_all(
         &self,
-        questions: BTreeMap<String, InputRequest>,
+        inputs: BTreeMap<String, InputRequest>,
         options: &Options,
     ) -> Result<BTreeMap<String, RawJson>> {
         let mut answers = BTreeMap::new();
-        for (key, question) in questions {
-            let answer = self.answer(question, options.relay.as_ref()).await;
-            answers.insert(
-                key,
-                answer.map_err(|error| ClientError::Denied {
-                    message: format!("the server's question got no answer: {}", error.message),
-                })?,
-            );
+        for (key, input) in inputs {
+            let answer = self.answer(input, options.relay.as_ref()).await.map_err(|error| {
+                let message = format!("the server's question got no answer: {}", error.message);
+                ClientError::Denied { message }
+            })?;
+            answers.insert(key, answer);
         }
         Ok(answers)
     }
 
     pub async fn answer(
         &self,
-        question: InputRequest,
+        input: InputRequest,
         relay: Option<&Arc<Relay>>,
     ) -> Result<RawJson, RpcError> {
-        if let InputRequest::Sample(params) = &question {
+        if let InputRequest::Sample(params) = &input {
             let has_tools = params.tools.is_some() || params.tool_choice.is_some();
             let takes_tools = self.0.capabilities.has(&["sampling", "tools"]);
             if has_tools && !takes_tools && relay.is_none() {
@@ -47,30 +45,30 @@ impl Callbacks<'_> {
                     "The client has not declared `sampling.tools`.",
                 ));
             }
-            // The specification's code for a user's no.
+            // -1 is the specification's code for a sampling request that the user rejects.
             self.pass_gate(ActionKind::Sample { params: params.clone() }, relay)
                 .await
                 .map_err(|error| RpcError::new(-1, error.to_string()))?;
         }
-        self.ask(question, self.0.origin.clone(), relay).await
+        self.ask(input, self.0.origin.clone(), relay).await
     }
 
-    /// Puts a question to the caller of a proxied call, or else to the callbacks.
+    /// Passes an input request to the caller of a proxied call, or else to the callbacks.
     async fn ask(
         &self,
-        question: InputRequest,
+        input: InputRequest,
         origin: Origin,
         relay: Option<&Arc<Relay>>,
     ) -> Result<RawJson, RpcError> {
         if let Some(relay) = relay {
-            return relay.ask(question).await;
+            return relay.ask(input).await;
         }
         let settings = self.0;
-        let code = match question {
+        let code = match input {
             InputRequest::Elicit(_) => RpcError::INVALID_PARAMS,
             _ => RpcError::METHOD_NOT_FOUND,
         };
-        let (name, answering) = match question {
+        let (name, answering) = match input {
             InputRequest::Elicit(visit) if visit.mode == Some(ElicitMode::Url) => {
                 ("on_url", settings.on_url.as_ref().map(|show| show(*visit, origin)))
             }
@@ -89,7 +87,7 @@ impl Callbacks<'_> {
             .await
     }
 
-    /// Lets the gate decide on an action, if there is one.
+    /// Fails if the host has a gate, and the gate or the user denies the action.
     pub async fn pass_gate(&self, kind: ActionKind, relay: Option<&Arc<Relay>>) -> Result<()> {
         let Some(decide) = &self.0.gate else { return Ok(()) };
         let origin = Origin { is_gate: true, ..self.0.origin.clone() };
@@ -98,18 +96,16 @@ impl Callbacks<'_> {
             kind,
             caller: relay.map(|relay| relay.cx().caller().clone()),
         };
-        let mut form = confirmation::form(action.question());
+        let mut form = confirmation::form(action.confirmation_text());
         confirmation::add_box(&mut form);
         let message = match decide(action).await {
             Verdict::Allow => return Ok(()),
             Verdict::Deny(reason) => reason,
-            Verdict::Ask => match self
-                .ask(form, origin, relay)
-                .await
-                .map(|answer| confirmation::remove_box(answer).parse::<ElicitResult>())
-            {
-                Ok(Ok(answer)) if answer.action == ElicitAction::Accept => return Ok(()),
-                Ok(_) => "the user did not agree".to_owned(),
+            Verdict::Ask => match self.ask(form, origin, relay).await {
+                Ok(answer) => match confirmation::remove_box(answer).parse() {
+                    Ok(ElicitResult { action: ElicitAction::Accept, .. }) => return Ok(()),
+                    _ => "the user did not agree".to_owned(),
+                },
                 Err(error) => {
                     format!("the user has to agree, and cannot be asked: {}", error.message)
                 }

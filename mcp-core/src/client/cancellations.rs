@@ -1,4 +1,4 @@
-//! Cancellations that are on their way to the server.
+//! Sends cancellations in the background, and lets `Client::close` wait for them.
 
 use std::{sync::Arc, time::Duration};
 
@@ -7,7 +7,7 @@ use crate::util::{Runtime, Watched, unless};
 /// How long closing waits for the cancellations of calls that were dropped just before.
 const TIME_TO_CANCEL: Duration = Duration::from_secs(1);
 
-/// More cancellations than this wait only for a server that has stopped reading.
+/// The limit on unsent cancellations. Only a server that has stopped reading reaches it.
 const MOST_CANCELLATIONS: usize = 20_000;
 
 pub(super) struct Cancellations {
@@ -32,8 +32,8 @@ impl Cancellations {
         }));
     }
 
-    /// Waits briefly until all are sent. Without them a task, or a handshake call over HTTP, would
-    /// outlive the connection.
+    /// Waits briefly until all cancellations are sent. Without its cancellation, a task or a call
+    /// to a handshake server over HTTP would outlive the connection.
     pub async fn finish(&self) {
         let sent = self.unsent.wait(|count| (*count == 0).then_some(()));
         let _in_time = unless(sent, self.runtime.sleep(TIME_TO_CANCEL)).await;

@@ -1,4 +1,4 @@
-//! One request on one connection: its id, its `_meta`, its time-outs and its cancellation.
+//! Sends one request on one connection, with its id, `_meta`, time-outs and cancellation.
 
 use std::{
     future::pending,
@@ -11,6 +11,8 @@ use super::{
     ClientBuilder, ClientCore, ClientError, Inbox, Link, Outgoing, Result, cache::Cache,
     call::Options, inbox::Waiter,
 };
+#[cfg(feature = "traces")]
+use crate::service::telemetry::{ClientSpan, Outcome};
 use crate::{
     protocol::{
         Message, Method, Notification, Params, Request, Revision,
@@ -38,7 +40,7 @@ pub(super) struct Pending {
     outgoing: Option<Outgoing>,
     needs_cancelling: bool,
     #[cfg(feature = "traces")]
-    span: crate::service::telemetry::ClientSpan,
+    span: ClientSpan,
 }
 
 impl Connection {
@@ -53,11 +55,12 @@ impl Connection {
         Ok(Self { client: Arc::downgrade(client), link, inbox })
     }
 
+    /// Returns why the connection has ended, if it has.
     pub fn loss(&self) -> Option<ClientError> {
         self.inbox.0.state.with(|state| state.lost.clone())
     }
 
-    /// Whether requests repeat parts of themselves in HTTP headers.
+    /// Returns true if requests mirror parts of their body in HTTP headers.
     pub fn sends_headers(&self, revision: Revision) -> bool {
         revision.is_stateless() && !self.link.is_duplex()
     }
@@ -69,11 +72,11 @@ impl Connection {
         method: Method,
         params: Params,
     ) -> Result<RawJson> {
-        self.prepare(revision, Request::new(0, method, params), &Options::default())?
-            .in_time()
-            .await
+        let request = Request::new(0, method, params);
+        self.prepare(revision, request, &Options::default())?.in_time().await
     }
 
+    /// Gives `request` its id, `_meta` and headers. It is sent when its reply is awaited.
     pub fn prepare(
         &self,
         revision: Revision,
@@ -84,7 +87,7 @@ impl Connection {
         let waiter = Arc::new(Waiter {
             options: options.clone(),
             method: request.method.clone(),
-            news: Watched::default(),
+            status: Watched::default(),
         });
         let id = self.inbox.0.state.with(|state| {
             if let Some(reason) = &state.lost {
@@ -98,13 +101,14 @@ impl Connection {
         #[cfg_attr(not(feature = "traces"), expect(unused_mut))]
         let mut meta = take_meta(&client.settings, &mut request, revision, options);
         #[cfg(feature = "traces")]
-        let span = crate::service::telemetry::ClientSpan::begin(&request, revision, &mut meta);
+        let span = ClientSpan::begin(&request, revision, &mut meta);
         if !meta.is_empty() {
             request.params.insert("_meta", RawJson::of(&meta));
         }
         let is_http = self.sends_headers(revision);
         let headers = if is_http { mirroring_headers(&client.cache, &request) } else { Vec::new() };
-        // There the end of its stream cancels a request. The first of a connection never is.
+        // On stateless HTTP, closing the response stream cancels a request. The request that opens
+        // a connection is never cancelled.
         let needs_cancelling = !is_http
             && !matches!(Method::of(&request), Some(Method::Initialize | Method::Discover));
         let revision = (!request.is(Method::Initialize)).then_some(revision);
@@ -128,7 +132,7 @@ impl Connection {
 }
 
 impl Pending {
-    /// Sends it, and waits for its reply for as long as that takes.
+    /// Sends the request, and waits for its reply with no time-out.
     pub async fn reply(mut self) -> Result<RawJson> {
         let outgoing = self.outgoing.take();
         let sending = async {
@@ -139,14 +143,21 @@ impl Pending {
             }
             pending().await
         };
-        // Sending comes first, so that a stream which has ended with its reply is read to its end.
-        let outcome = unless(sending, self.waiter.news.wait(|news| news.outcome.take())).await;
-        let outcome = outcome.map_or_else(
-            |reply| reply,
-            |error| self.waiter.news.with(|news| news.outcome.take()).unwrap_or(Err(error)),
-        );
+        // `sending` is polled first, so that a response stream is read to its end.
+        let reply = self.waiter.status.wait(|status| status.outcome.take());
+        let outcome = match unless(sending, reply).await {
+            Ok(error) => {
+                self.waiter.status.with(|status| status.outcome.take()).unwrap_or(Err(error))
+            }
+            Err(reply) => reply,
+        };
         #[cfg(feature = "traces")]
-        self.span.settle(&outcome);
+        self.span.settle(|| match &outcome {
+            Ok(result) if super::rounds::is_tool_error(result) => Outcome::ToolError,
+            Ok(_) => Outcome::Ok,
+            Err(ClientError::Protocol(error)) => Outcome::Error(error.code),
+            Err(_) => Outcome::ConnectionError,
+        });
         outcome
     }
 
@@ -159,12 +170,13 @@ impl Pending {
             (self.client.clone(), self.connection.inbox.clone(), self.waiter.clone());
         let (idle, total) = (client.settings.idle_time, client.settings.total_time);
         let idling = async {
-            let sign_of_life =
-                || waiter.news.wait(|news| std::mem::take(&mut news.is_alive).then_some(()));
+            let sign_of_life = || {
+                waiter.status.wait(|status| std::mem::take(&mut status.has_activity).then_some(()))
+            };
             while unless(sign_of_life(), client.runtime.sleep(idle)).await.is_ok()
                 || inbox.0.state.with(|state| state.holds > 0)
                 // The last hold may have ended just now.
-                || waiter.news.with(|news| news.is_alive)
+                || waiter.status.with(|status| status.has_activity)
             {}
         };
         let late =
@@ -177,23 +189,21 @@ impl Drop for Pending {
     fn drop(&mut self) {
         let was_waiting =
             self.connection.inbox.0.state.with(|state| state.waiters.remove(&self.id)).is_some();
-        self.waiter.news.update(|news| news.was_abandoned = Some(was_waiting));
+        self.waiter.status.update(|status| status.was_abandoned = Some(was_waiting));
         if was_waiting && self.needs_cancelling && self.outgoing.is_none() {
-            let notice = Notification::new(
-                "notifications/cancelled",
-                Params::of(&CancelledParams::new(self.id)),
-            );
+            let params = Params::of(&CancelledParams::new(self.id));
+            let notification = Notification::new("notifications/cancelled", params);
             let (connection, client) = (self.connection.clone(), self.client.clone());
             self.client.cancellations.spawn(async move {
-                connection.inbox.send_aside(Message::Notification(notice)).await;
-                // This call may have been all that kept them alive.
+                connection.inbox.send_best_effort(Message::Notification(notification)).await;
+                // Held until here, because this call may have been all that kept them alive.
                 drop((connection, client));
             });
         }
     }
 }
 
-/// Takes `_meta` out of `request`, and adds what this hop says.
+/// Takes `_meta` out of `request`, and returns it with this client's own keys added.
 fn take_meta(
     settings: &ClientBuilder,
     request: &mut Request,
@@ -203,7 +213,7 @@ fn take_meta(
     let given = request.params.remove("_meta");
     let mut meta = given.as_ref().and_then(|meta| Params::split(meta.as_str())).unwrap_or_default();
     if let Some(relay) = &options.relay {
-        // A trace that came in the caller's headers has no other way on.
+        // A trace context that came in the caller's HTTP headers can only go on in `_meta`.
         Carrier::read(given.as_ref(), Some(&relay.cx())).write(&mut meta);
     }
     if options.wants_progress(&request.method) {
@@ -213,23 +223,22 @@ fn take_meta(
         let relay = options.relay.as_ref();
         let mut capabilities =
             relay.map_or_else(|| settings.capabilities.clone(), |relay| relay.capabilities());
-        if settings.uses_tasks && !options.is_one_request {
+        if settings.uses_tasks && !options.passes_through {
             capabilities = capabilities.with(TASKS_CAPABILITY, json!({}));
         }
-        let levels = settings
-            .on_log
-            .iter()
-            .map(|(level, _)| *level)
-            .chain(relay.and_then(|relay| relay.log_level()));
+        let own_level = settings.on_log.as_ref().map(|(level, _)| *level);
+        let levels = own_level.into_iter().chain(relay.and_then(|relay| relay.log_level()));
         meta.insert(keys::VERSION, RawJson::of(&revision.as_str()));
         meta.insert(keys::CAPABILITIES, RawJson::of(&capabilities));
         meta.insert(keys::CLIENT_INFO, RawJson::of(&settings.info));
-        levels.min().inspect(|level| meta.insert(keys::LOG_LEVEL, RawJson::of(level)));
+        if let Some(level) = levels.min() {
+            meta.insert(keys::LOG_LEVEL, RawJson::of(&level));
+        }
     }
     meta
 }
 
-/// The headers that repeat parts of `request`.
+/// Returns the `Mcp-Method`, `Mcp-Name` and `Mcp-Param-*` headers of `request`.
 fn mirroring_headers(cache: &Cache, request: &Request) -> Vec<(String, String)> {
     let mut headers = vec![("Mcp-Method".to_owned(), request.method.to_string())];
     let Some(name) = mirrored_name(request) else { return headers };

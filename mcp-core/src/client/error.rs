@@ -4,10 +4,13 @@ use std::{fmt, time::Duration};
 
 use crate::{
     protocol::{RpcError, model::CallToolResult},
-    util::{Object, json::replace_lone_surrogates},
+    util::{
+        Object,
+        json::{reason, replace_lone_surrogates},
+    },
 };
 
-/// Where [`RpcError::rate_limited`] puts its wait.
+/// The key in an error's `data` under which [`RpcError::rate_limited`] puts the time to wait.
 const RETRY_AFTER_MS: &str = "retryAfterMs";
 
 /// The result of a client's call.
@@ -37,14 +40,15 @@ pub enum ClientError {
     /// The server could not be reached, or the connection was lost.
     #[error(transparent)]
     Connection(ConnectionError),
-    /// The server wants credentials, or other ones.
+    /// The server wants credentials, or has refused those that it got.
     #[error("not authorized: {message}")]
     #[non_exhaustive]
     Unauthorized {
         /// What the server or the login said.
         message: String,
     },
-    /// A host's gate or its user did not allow the call. It was not sent.
+    /// A host's gate, its user or the server's `mcpServers` entry refused the call, which was then
+    /// not sent. Or one of the call's input requests got no answer.
     #[error("not allowed: {message}")]
     #[non_exhaustive]
     Denied {
@@ -64,7 +68,7 @@ pub enum ClientError {
         /// What is wrong with it.
         message: String,
     },
-    /// What the server sent breaks the protocol or a limit, or is not of the type that you asked for.
+    /// What the server sent breaks the protocol or a limit, or is not of the requested type.
     #[error("{message}")]
     #[non_exhaustive]
     InvalidResponse {
@@ -99,7 +103,8 @@ fn advice(error: &RpcError) -> &'static str {
 #[error("{message}")]
 #[non_exhaustive]
 pub struct ConnectionError {
-    /// The cause, with a child's exit status and the end of its stderr, or a response's start.
+    /// The cause. It has a child's exit status and the end of its stderr, or the start of a
+    /// response.
     pub message: String,
     /// The HTTP status, if a response came.
     pub status: Option<u16>,
@@ -111,7 +116,7 @@ pub struct ConnectionError {
 
 #[doc(hidden)]
 impl ClientError {
-    /// A request was on its way, or had arrived.
+    /// A connection error for a request that may have reached the server.
     pub fn lost(message: impl Into<String>) -> Self {
         Self::Connection(ConnectionError {
             message: message.into(),
@@ -121,7 +126,7 @@ impl ClientError {
         })
     }
 
-    /// The same error, for a request that is known not to have run.
+    /// Marks the request as known not to have run.
     pub fn unsent(mut self) -> Self {
         if let Self::Connection(ConnectionError { may_have_run, .. })
         | Self::Timeout { may_have_run, .. } = &mut self
@@ -131,7 +136,7 @@ impl ClientError {
         self
     }
 
-    /// The same error, with the time for which the server wants to be left alone.
+    /// Adds the time that the server has asked the client to wait.
     pub fn with_retry_after(mut self, wait: Option<Duration>) -> Self {
         let Some(wait) = wait else { return self };
         match &mut self {
@@ -172,8 +177,8 @@ impl ClientError {
         Self::InvalidResponse { message: message.into() }
     }
 
-    /// How long the server has asked the client to wait before it tries again: with the header
-    /// `Retry-After`, or with `retryAfterMs` in the `data` of its error.
+    /// Returns how long the server has asked the client to wait before it tries again, with the
+    /// header `Retry-After` or with `retryAfterMs` in the `data` of its error.
     pub fn retry_after(&self) -> Option<Duration> {
         match self {
             Self::Connection(error) => error.retry_after,
@@ -188,7 +193,7 @@ impl ClientError {
         Self::Timeout { after, may_have_run: true }
     }
 
-    /// Whether the request is known not to have reached a handler.
+    /// Returns true if the request is known not to have reached a handler.
     pub(super) fn is_unsent(&self) -> bool {
         matches!(
             self,
@@ -202,8 +207,8 @@ impl ClientError {
         if let Self::Protocol(error) = self { Some(error.code) } else { None }
     }
 
-    /// Whether the same request may succeed later.
-    pub(super) fn is_passing(&self) -> bool {
+    /// Returns true if the same request may succeed later.
+    pub(super) fn is_transient(&self) -> bool {
         match self {
             Self::Connection(error) => {
                 error.status.is_none_or(|status| matches!(status, 200..300 | 408 | 429 | 500..))
@@ -224,11 +229,8 @@ impl ClientError {
 
 /// Decodes what a server sent. `what` names it in the error.
 pub(super) fn decode<T: serde::de::DeserializeOwned>(json: &str, what: &str) -> Result<T> {
-    // A tool's text can hold JSON, whose escapes were no part of the message.
+    // A tool's text can hold JSON, whose escapes were not checked when the message was parsed.
     serde_json::from_str(&replace_lone_surrogates(json)).map_err(|error| {
-        ClientError::invalid_response(format!(
-            "{what} cannot be read: {}",
-            crate::util::json::reason(&error)
-        ))
+        ClientError::invalid_response(format!("{what} cannot be read: {}", reason(&error)))
     })
 }

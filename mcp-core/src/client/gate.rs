@@ -1,4 +1,4 @@
-//! A host's say on each call and each sampling request.
+//! The gate, with which a host allows or denies each tool call and each sampling request.
 
 use std::{fmt, sync::Arc};
 
@@ -12,15 +12,15 @@ use crate::{
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Verdict {
-    /// It goes ahead.
+    /// The action goes ahead.
     Allow,
-    /// It does not, for this reason.
+    /// The action is refused, for this reason.
     Deny(String),
-    /// The user confirms it, through `on_form` or a proxy's caller. With neither it is denied.
+    /// The user must confirm, through `on_form` or a proxy's caller. With neither, it is denied.
     Ask,
 }
 
-/// A tool's call, or a server's request to run the model, before it goes ahead.
+/// A tool call or a sampling request that waits for the gate's [`Verdict`].
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Action {
@@ -28,7 +28,7 @@ pub struct Action {
     pub server: String,
     /// What would happen.
     pub kind: ActionKind,
-    /// Who has called the proxy, if it comes through one.
+    /// The proxy's caller, if the action comes through a proxy.
     pub caller: Option<Caller>,
 }
 
@@ -53,15 +53,15 @@ pub enum ActionKind {
 }
 
 impl Action {
-    /// Whether it calls a tool that a trusted server has marked as read-only.
+    /// Returns true if the action calls a tool that a trusted server has annotated as read-only.
     pub fn is_read_only(&self) -> bool {
         matches!(
             &self.kind,
-            ActionKind::CallTool { annotations: Some(hints), .. } if hints.read_only_hint == Some(true)
+            ActionKind::CallTool { annotations: Some(known), .. } if known.read_only_hint == Some(true)
         )
     }
 
-    pub(super) fn question(&self) -> String {
+    pub(super) fn confirmation_text(&self) -> String {
         let what = match &self.kind {
             ActionKind::CallTool { params: call, .. } => format!(
                 "run `{}` with {}",

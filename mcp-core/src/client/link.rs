@@ -1,4 +1,4 @@
-//! What the client needs from a way to a server.
+//! The traits through which a transport connects the client to a server.
 
 use std::sync::Arc;
 
@@ -10,10 +10,10 @@ use crate::{
     util::{BoxFuture, Runtime},
 };
 
-/// A way to reach a server, again after a loss if need be.
+/// A way to connect to a server, and to reconnect after a lost connection.
 ///
-/// `mcp_transport::connect` has one for a child process, for a URL, and for any `Transport`.
-/// It is sealed: for a way of your own, implement `Transport`.
+/// `mcp_transport::connect` implements it for a child process, for a URL and for any `Transport`.
+/// The trait is sealed: to connect in another way, implement `Transport`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a way to reach a server",
     note = "for a `Transport`, pass `mcp_transport::connect::over(transport)`",
@@ -26,51 +26,51 @@ pub trait Dial: Send + Sync + 'static {
     /// The runtime that the client runs on.
     fn runtime(&self) -> Arc<dyn Runtime>;
 
-    /// Opens a connection that gives `inbox` all that arrives.
+    /// Opens a connection that delivers everything it receives to `inbox`.
     fn dial(&self, inbox: Inbox) -> BoxFuture<'_, Result<Arc<dyn Link>>>;
 
-    /// Which of the server's tools the client may list and call, if not all.
+    /// Returns the filter on which tools the client may list and call. By default there is none.
     fn tool_filter(&self) -> Option<&dyn ToolFilter> {
         None
     }
 }
 
-/// A choice among a server's tools.
+/// Decides which of a server's tools the client may use.
 pub trait ToolFilter: Send + Sync {
-    /// Whether the tool of this name may be listed and called.
+    /// Returns true if the tool of this name may be listed and called.
     fn allows(&self, tool: &str) -> bool;
 }
 
 /// One connection. Dropping it closes it in the background.
 #[async_trait]
 pub trait Link: Send + Sync + 'static {
-    /// Sends one message. Where a request has a stream of its own, this reads it to its end.
+    /// Sends one message. If a request has its own response stream, reads that to its end.
     async fn send(&self, message: Outgoing) -> Result<()>;
 
-    /// Whether all messages share one stream, which does not say what call they belong to.
+    /// Returns true if all messages share one stream, which does not show the call of a message.
     fn is_duplex(&self) -> bool {
         true
     }
 
-    /// Whether there is any point in trying the stateless revision.
+    /// Returns false if this transport cannot carry the stateless revision.
     fn may_be_stateless(&self) -> bool {
         true
     }
 
-    /// A number that changes with the token that requests carry.
+    /// Returns a number that changes whenever the access token does.
     fn credentials(&self) -> u64 {
         0
     }
 
-    /// Changes to an older transport after a refused `initialize`, and says whether it did.
+    /// Switches to an older transport after a refused `initialize`, and returns true if it did.
     async fn fall_back(&self) -> bool {
         false
     }
 
-    /// Opens the stream for what belongs to no call, after a handshake.
+    /// Opens the stream for messages that belong to no call, after a handshake.
     async fn open_stream(&self) {}
 
-    /// Closes it, and waits until that is done.
+    /// Closes the connection, and waits until that is done.
     async fn close(&self);
 }
 
@@ -83,6 +83,6 @@ pub struct Outgoing {
     pub id: Option<i64>,
     /// The revision, unless this is the `initialize` that settles it.
     pub revision: Option<Revision>,
-    /// What a stateless request repeats in HTTP headers.
+    /// The HTTP headers that mirror parts of a stateless request.
     pub headers: Vec<(String, String)>,
 }

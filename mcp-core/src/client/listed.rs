@@ -21,7 +21,7 @@ pub(super) trait Listed: Lenient + Clone + Send + 'static {
     const METHOD: Method;
     /// The member of the result that holds the items.
     const MEMBER: &'static str;
-    /// What a message calls one item.
+    /// What error messages call one item.
     const NOUN: &'static str;
     /// The member that tells one item from another.
     const KEY: &'static str;
@@ -69,7 +69,7 @@ listed! {
         "uriTemplate", uri_template {}
 }
 
-/// What an item takes beside its JSON: its type, and its entries in the client's tables.
+/// The memory that an item takes apart from its JSON: its struct, and its entries in tables.
 const BYTES_PER_ITEM: usize = 1 << 10;
 
 /// Reads the pages of one list, within [`Limits::list_bytes`].
@@ -83,19 +83,17 @@ impl PageReader {
         Self { limits: *limits, bytes: 0 }
     }
 
-    /// Each item of a page, or why it cannot be read.
+    /// Returns each item of a page, or why that item cannot be read.
     pub fn read<T: Listed>(&mut self, page: &RawJson) -> Result<Vec<Result<T>>> {
         let list = match member(page.as_str(), T::MEMBER) {
-            // Go writes an empty list like this.
+            // Go's JSON encoder writes a nil slice as `null`.
             Some("null") => "[]",
             list => list.unwrap_or_default(),
         };
         let (method, limit) = (T::METHOD.name(), self.limits.list_bytes);
         let count = items(list).map(Iterator::count).ok_or_else(|| {
-            let member = T::MEMBER;
-            ClientError::invalid_response(format!(
-                "the result of `{method}` has no list `{member}`"
-            ))
+            let message = format!("the result of `{method}` has no list `{}`", T::MEMBER);
+            ClientError::invalid_response(message)
         })?;
         self.bytes += decoded_bytes(page.as_str()) + count * BYTES_PER_ITEM;
         if self.bytes > limit {
@@ -109,15 +107,18 @@ impl PageReader {
 }
 
 fn read_item<T: Listed>(json: &str, limits: &Limits) -> Result<T> {
-    let size = match has_more_values(json, limits.json_values) {
-        true => Err(format!("it has more than {} JSON values (`json_values`)", limits.json_values)),
-        false => Ok(()),
-    };
-    let read = size.and_then(|()| lenient::read_or_explain(json)).and_then(|mut item: T| {
+    let read = || {
+        if has_more_values(json, limits.json_values) {
+            return Err(format!(
+                "it has more than {} JSON values (`json_values`)",
+                limits.json_values
+            ));
+        }
+        let mut item: T = lenient::read_or_explain(json)?;
         item.as_tool().map_or(Ok(()), check_schemas)?;
         Ok(item)
-    });
-    read.map_err(|cause| {
+    };
+    read().map_err(|cause| {
         let item = match member(json, T::KEY).and_then(unquote) {
             Some(key) => format!("the {} `{}`", T::NOUN, excerpt(&key)),
             None => format!("a {}", T::NOUN),
@@ -126,8 +127,8 @@ fn read_item<T: Listed>(json: &str, limits: &Limits) -> Result<T> {
     })
 }
 
-/// The model takes any JSON as a schema, but a host or a model's API refuses all tools for one
-/// whose arguments are no object.
+/// Refuses a tool whose `inputSchema` is not for an object. `ToolInfo` takes any JSON there, but
+/// hosts and model APIs refuse all tools because of one such schema.
 fn check_schemas(tool: &mut ToolInfo) -> Result<(), String> {
     tool.output_schema.take_if(|schema| !schema.is_object());
     let kind = tool.input_schema.as_object().map(|schema| schema.get("type"));
@@ -140,7 +141,7 @@ fn check_schemas(tool: &mut ToolInfo) -> Result<(), String> {
     }
 }
 
-/// Where the next page starts. A number counts as its digits, or the rest of the list would be lost.
+/// Returns `nextCursor`. A number counts as its digits, or the rest of the list would be lost.
 pub(super) fn next_cursor<'a>(page: &Members<'a>) -> Option<Cow<'a, str>> {
     let json = page.get("nextCursor")?;
     unquote(json).or_else(|| json.parse::<u64>().is_ok().then_some(json.into()))

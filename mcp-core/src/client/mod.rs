@@ -1,24 +1,24 @@
 //! The other two roles of MCP: a [`Client`] of one server, and a [`Host`] of many. A [`Proxy`]
-//! serves either as a server again.
+//! serves either of them as a server.
 //!
-//! `mcp_transport::connect` has the ways to reach a server, and an example of each role.
+//! `mcp_transport::connect` has the transports that reach a server, and an example of each role.
 
-mod answers;
 mod builder;
 mod cache;
 mod call;
 mod callbacks;
 mod cancellations;
+mod client_core;
 mod connection;
 mod connector;
 mod error;
 mod gate;
 mod host;
 mod inbox;
-mod introduce;
 mod lenient;
 mod link;
 mod listed;
+mod negotiation;
 mod origin;
 mod pages;
 mod proxy;
@@ -26,8 +26,8 @@ mod relay;
 mod restriction;
 mod result_size;
 mod retries;
-pub(crate) mod rounds;
-mod shared;
+mod rounds;
+mod server_requests;
 mod shared_streams;
 mod task;
 mod watch;
@@ -39,8 +39,8 @@ pub use self::{
     error::{ClientError, ConnectionError},
     gate::{Action, ActionKind, Verdict},
     host::{Host, HostBuilder},
-    introduce::ServerInfo,
     link::Connect,
+    negotiation::ServerInfo,
     origin::Origin,
     pages::Items,
     proxy::{Proxy, ProxyBuilder},
@@ -59,21 +59,24 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use self::{
     call::{Callee, Options, read_exactly, read_result, read_tool_result},
+    client_core::ClientCore,
     error::Result,
     rounds::Started,
-    shared::ClientCore,
 };
-use crate::protocol::{Message, Method, Notification, Params, Request, model::*};
+use crate::{
+    protocol::{Message, Method, Notification, Params, Request, model::*},
+    util::{Object, RawJson},
+};
 
-/// A client of one server, on whichever revision that speaks.
+/// A client of one server, on whichever revision that server speaks.
 ///
-/// Clones share the connection, and their calls run side by side. A lost connection is opened
-/// again by the next call. When the last clone is dropped it closes in the background;
+/// Clones share the connection, and their calls run concurrently. The next call reopens a lost
+/// connection. When the last clone is dropped, the connection closes in the background;
 /// [`close`](Self::close) waits for that.
 #[derive(Clone)]
 pub struct Client(Arc<Handle>);
 
-/// Tells the client's users apart from its background work, which must not keep it open.
+/// Closes the client when dropped. Background work holds only the core, so it keeps nothing open.
 struct Handle(Arc<ClientCore>);
 
 impl Drop for Handle {
@@ -83,13 +86,12 @@ impl Drop for Handle {
     }
 }
 
-/// The parameters of a call by name. `()` stands for no arguments.
+/// Returns the parameters of `tools/call` or `prompts/get`. `()` stands for no arguments.
 fn named(name: &str, arguments: impl Serialize) -> impl Serialize {
     #[derive(Serialize)]
     struct Named<A> {
         name: String,
-        #[serde(serialize_with = "object_for_null")]
-        #[serde(bound = "A: Serialize")]
+        #[serde(serialize_with = "object_for_null", bound = "A: Serialize")]
         arguments: A,
     }
 
@@ -97,8 +99,8 @@ fn named(name: &str, arguments: impl Serialize) -> impl Serialize {
         arguments: &impl Serialize,
         serializer: S,
     ) -> Result<S::Ok, S::Error> {
-        match crate::util::RawJson::new(arguments).map_err(serde::ser::Error::custom)? {
-            json if json.as_str() == "null" => crate::util::Object::new().serialize(serializer),
+        match RawJson::new(arguments).map_err(serde::ser::Error::custom)? {
+            json if json.as_str() == "null" => Object::new().serialize(serializer),
             json => json.serialize(serializer),
         }
     }
@@ -106,7 +108,7 @@ fn named(name: &str, arguments: impl Serialize) -> impl Serialize {
     Named { name: name.to_owned(), arguments }
 }
 
-/// The calls that a client and a host share. Each has a `callee()` to make them of.
+/// Defines the methods that `Client` and `Host` have in common. Both have a `callee()`.
 macro_rules! calls {
     () => {
         /// Calls a tool with an object of `arguments`, or with `()` for none. A result with
@@ -120,14 +122,10 @@ macro_rules! calls {
             Call::new(self.callee(), Method::GetPrompt, &named(name, arguments), read_result)
         }
 
-        /// Reads a resource, or gives a copy that the server has said is still fresh.
+        /// Reads a resource, or returns a cached copy while its `ttlMs` lasts.
         pub fn read_resource(&self, uri: &str) -> Call<ReadResourceResult> {
-            Call::new(
-                self.callee(),
-                Method::ReadResource,
-                &ReadResourceParams::new(uri),
-                read_result,
-            )
+            let params = ReadResourceParams::new(uri);
+            Call::new(self.callee(), Method::ReadResource, &params, read_result)
         }
 
         /// Asks for suggestions for a prompt's argument or a template's variable.
@@ -157,7 +155,7 @@ impl Client {
         Callee::Client(self.clone())
     }
 
-    /// What the server has said about itself. It connects first, if need be.
+    /// Returns what the server has said about itself. Connects first, if need be.
     ///
     /// # Errors
     ///
@@ -166,34 +164,34 @@ impl Client {
         Ok(self.core().session_after_waits().await?.server.clone())
     }
 
-    /// Whether it has a connection, and if not, why.
+    /// Returns whether the client is connected, and if not, why.
     pub fn state(&self) -> ClientState {
         self.core().connector.state()
     }
 
-    /// The server's tools.
+    /// Lists the server's tools.
     pub fn tools(&self) -> Items<ToolInfo> {
         self.items()
     }
 
-    /// The server's prompts.
+    /// Lists the server's prompts.
     pub fn prompts(&self) -> Items<PromptInfo> {
         self.items()
     }
 
-    /// The server's resources.
+    /// Lists the server's resources.
     pub fn resources(&self) -> Items<ResourceInfo> {
         self.items()
     }
 
-    /// The server's resource templates.
+    /// Lists the server's resource templates.
     pub fn resource_templates(&self) -> Items<ResourceTemplateInfo> {
         self.items()
     }
 
     calls!();
 
-    /// A tool's call that became the task `id`, perhaps for an earlier client.
+    /// Returns a handle to the tool call that became the task `id`, even one of an earlier client.
     pub fn task(&self, id: impl Into<String>) -> RemoteTask<CallToolResult> {
         RemoteTask {
             client: self.clone(),
@@ -219,26 +217,19 @@ impl Client {
     /// If it cannot be sent in time. Nothing tells whether the server has understood it.
     pub async fn notify(&self, notification: Notification) -> Result<()> {
         let session = self.core().session().await?;
-        let headers = session
-            .server
-            .revision
-            .is_stateless()
-            .then(|| ("Mcp-Method".to_owned(), notification.method.to_string()));
+        let revision = session.server.revision;
+        let header = ("Mcp-Method".to_owned(), notification.method.to_string());
         let outgoing = Outgoing {
             bytes: Message::Notification(notification).to_vec(),
             id: None,
-            revision: Some(session.server.revision),
-            headers: headers.into_iter().collect(),
+            revision: Some(revision),
+            headers: if revision.is_stateless() { vec![header] } else { Vec::new() },
         };
-        call::in_time(
-            self,
-            Some(self.core().settings.idle_time),
-            session.connection.link.send(outgoing),
-        )
-        .await
+        let sending = session.connection.link.send(outgoing);
+        call::in_time(self, Some(self.core().settings.idle_time), sending).await
     }
 
-    /// Finds out whether the server answers.
+    /// Checks that the server answers: with `ping`, or with `server/discover` if it is stateless.
     ///
     /// # Errors
     ///
@@ -246,14 +237,12 @@ impl Client {
     pub async fn ping(&self) -> Result<()> {
         let revision = self.core().session().await?.server.revision;
         let method = if Method::Ping.exists_in(revision) { Method::Ping } else { Method::Discover };
-        self.core()
-            .send(&Request::new(0, method, Params::default()), &Options::default())
-            .await
-            .map(drop)
+        let request = Request::new(0, method, Params::default());
+        self.core().send(&request, &Options::default()).await.map(drop)
     }
 
-    /// Fails the calls of all clones, and waits until the connection is closed. A child process
-    /// has ended by then. Calls that were dropped before have up to a second to tell the server.
+    /// Fails the calls of all clones, and waits until the connection is closed and a child process
+    /// has exited. Calls that were dropped earlier get up to a second to send their cancellations.
     pub async fn close(&self) {
         self.core().cancellations.finish().await;
         self.core().shut();

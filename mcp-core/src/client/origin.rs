@@ -1,11 +1,11 @@
-//! Who is speaking to a callback.
+//! Tells a callback which server, or whether the host's gate, is calling it.
 
 use std::{fmt, sync::Arc};
 
-/// Who a question or a message comes from. The client fills it in, so no server can forge it.
+/// Who an input request or a message comes from. The client fills it in, so no server can forge it.
 ///
-/// Show it with each question, apart from the question's own text. It displays as
-/// ``the server `notes` ``, as `the server` outside of a host, and as `the host` for a gate.
+/// Show it with each input request, apart from the server's own text. It displays as ``the server
+/// `notes` ``, as `the server` outside of a host, and as `the host` for a gate.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Origin {
     pub(super) server: Option<Arc<str>>,
@@ -18,8 +18,8 @@ impl Origin {
         self.server.as_deref()
     }
 
-    /// Whether the host's own gate asks, about that server, after
-    /// [`Verdict::Ask`](super::Verdict::Ask).
+    /// Returns true if the request is the host's own confirmation of an action on that server,
+    /// after [`Verdict::Ask`](super::Verdict::Ask).
     pub fn is_gate(&self) -> bool {
         self.is_gate
     }

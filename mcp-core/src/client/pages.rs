@@ -1,16 +1,15 @@
-//! Lists as streams, whatever their pages.
+//! Turns a paginated list into a stream of items.
 
 use std::{
     collections::{HashSet, VecDeque},
     fmt,
-    future::poll_fn,
     pin::Pin,
     sync::Arc,
-    task::{Context, Poll, ready},
+    task::{Context, Poll},
     time::Duration,
 };
 
-use futures_util::StreamExt;
+use futures_util::{StreamExt, stream::unfold};
 
 use super::{
     Client, ClientCore, ClientError, Result,
@@ -24,13 +23,13 @@ use crate::{
     util::{BoxStream, json::Members},
 };
 
-/// A server that makes up cursors for ever is cut off here.
+/// The limit on pages, for a server that makes up new cursors for ever.
 const MOST_PAGES: usize = 10_000;
 
 /// The items of a list. It fetches pages as it goes, and is a `futures_core::Stream`.
 ///
-/// An item that the server lists twice comes once. An item that cannot be read is an error, and
-/// the others follow. Any other error ends it.
+/// An item that the server lists twice is yielded once. An item that cannot be read yields an
+/// error, and the other items follow. Any other error ends the stream.
 #[must_use = "a list is fetched only when it is read"]
 pub struct Items<T> {
     /// The outer error is that of a page, and the inner one that of an item.
@@ -40,32 +39,27 @@ pub struct Items<T> {
 
 impl Client {
     pub(super) fn items<T: Listed>(&self) -> Items<T> {
-        let stream = Box::pin(
-            futures_util::stream::unfold(
-                Paging::new(self.core().clone()),
-                |mut paging: Paging<T>| async { Some((paging.next().await?, paging)) },
-            )
-            .fuse(),
-        );
-        Items { stream, client: self.clone() }
+        let paging = Paging::<T>::new(self.core().clone());
+        let stream = unfold(paging, |mut paging| async { Some((paging.next().await?, paging)) });
+        Items { stream: Box::pin(stream.fuse()), client: self.clone() }
     }
 }
 
 impl<T> Items<T> {
-    /// The next item.
+    /// Returns the next item, or `None` at the end of the list.
     pub async fn next(&mut self) -> Option<Result<T>> {
-        poll_fn(|cx| self.stream.as_mut().poll_next(cx)).await.map(Result::flatten)
+        self.stream.next().await.map(Result::flatten)
     }
 
-    /// All items that can be read. The others are logged; [`next`](Self::next) gives their errors.
+    /// Collects all readable items. The others are logged; [`next`](Self::next) gives their errors.
     ///
     /// # Errors
     ///
     /// If a page cannot be fetched. To keep the items before it, use [`next`](Self::next).
     pub async fn into_vec(mut self) -> Result<Vec<T>> {
         let mut items = Vec::new();
-        while let Some(item) = poll_fn(|cx| self.stream.as_mut().poll_next(cx)).await {
-            items.extend(self.client.core().readable(item?));
+        while let Some(item) = self.stream.next().await {
+            items.extend(self.client.core().item_or_log(item?));
         }
         Ok(items)
     }
@@ -75,7 +69,7 @@ impl<T> futures_core::Stream for Items<T> {
     type Item = Result<T>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<T>>> {
-        Poll::Ready(ready!(self.stream.as_mut().poll_next(cx)).map(Result::flatten))
+        self.stream.poll_next_unpin(cx).map(|item| item.map(Result::flatten))
     }
 }
 
@@ -86,8 +80,8 @@ impl<T> fmt::Debug for Items<T> {
 }
 
 impl ClientCore {
-    /// The item, or else a line in the log.
-    pub fn readable<T>(&self, item: Result<T>) -> Option<T> {
+    /// Returns the item, or logs why it cannot be read.
+    pub fn item_or_log<T>(&self, item: Result<T>) -> Option<T> {
         let server = self.settings.origin.server_name();
         let log = |error: &ClientError| {
             tracing::warn!(server, error = error.to_string(), "left an item out of a list")
@@ -95,7 +89,7 @@ impl ClientCore {
         item.inspect_err(log).ok()
     }
 
-    /// Whether a list keeps `item`: its key is new among `keys`, and a tool can be used.
+    /// Returns true if `item` is new among `keys` and can be used. A tool is also remembered.
     pub fn admit(
         &self,
         item: &mut impl Listed,
@@ -107,11 +101,11 @@ impl ClientCore {
             && item.as_tool().is_none_or(|tool| self.cache.learn(tool, age, sends_headers))
     }
 
-    /// All items that can be read, and when they go stale.
+    /// Fetches all readable items, and returns them with the time at which they go stale.
     pub async fn whole_list<T: Listed>(self: &Arc<Self>) -> Result<(Vec<T>, Duration)> {
         let (mut paging, mut items) = (Paging::new(self.clone()), Vec::new());
         while let Some(item) = paging.next().await {
-            items.extend(self.readable(item?));
+            items.extend(self.item_or_log(item?));
         }
         Ok((items, paging.expires))
     }
@@ -155,18 +149,15 @@ impl<T: Listed> Paging<T> {
     async fn fetch(&mut self, page: ListParams) -> Result<()> {
         // Connecting begins a new generation, so it comes first. `start` retries it if it fails.
         if let Err(error) = self.client.session().await
-            && !error.is_passing()
+            && !error.is_transient()
         {
             return Err(error);
         }
         let generation = self.client.current_cache().tools_generation();
-        let started = self
-            .client
-            .start(Request::new(0, T::METHOD, Params::of(&page)), &Options::default())
-            .await;
-        let result = match started {
+        let request = Request::new(0, T::METHOD, Params::of(&page));
+        let result = match self.client.start(request, &Options::default()).await {
             Ok(Started::Ended(result)) => result,
-            // A server that has no such list has nothing on it.
+            // A server that lacks the method counts as having an empty list.
             Err(error)
                 if error.code() != Some(RpcError::METHOD_NOT_FOUND) || page.cursor.is_some() =>
             {
@@ -178,8 +169,8 @@ impl<T: Listed> Paging<T> {
         let ttl = time_to_live(&members);
         self.expires =
             self.expires.min(ttl.map_or(Duration::MAX, |ttl| self.client.clock.after(ttl)));
-        let (age, sends_headers) =
-            (ListAge { generation, ttl }, self.client.connector.sends_headers());
+        let age = ListAge { generation, ttl };
+        let sends_headers = self.client.connector.sends_headers();
         let mut items = self.reader.read::<T>(&result)?;
         items.retain_mut(|item| {
             let Ok(item) = item else { return true };
@@ -188,9 +179,8 @@ impl<T: Listed> Paging<T> {
         self.ready.extend(items);
         let cursor = next_cursor(&members).filter(|cursor| self.cursors.insert(cursor.to_string()));
         if self.cursors.len() > MOST_PAGES {
-            return Err(ClientError::invalid_response(format!(
-                "the list has more than {MOST_PAGES} pages"
-            )));
+            let message = format!("the list has more than {MOST_PAGES} pages");
+            return Err(ClientError::invalid_response(message));
         }
         self.next_page = cursor.map(|cursor| ListParams::new().with_cursor(cursor));
         Ok(())

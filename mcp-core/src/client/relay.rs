@@ -1,4 +1,4 @@
-//! The way back from a proxied call to its caller.
+//! Relays a server's input requests, progress and logs to the caller of a proxied call.
 
 use std::{
     collections::BTreeMap,
@@ -20,14 +20,15 @@ pub(super) struct Relay {
     /// The caller's request. A stateless caller makes a new one for each round.
     cx: Mutex<Context>,
     method: String,
-    questions: Watched<Questions>,
-    /// The first capability that a question needed, and that a stateless caller did not declare.
+    inputs: Watched<PendingInputs>,
+    /// The error for the first capability that an input request needed and a stateless caller
+    /// lacked.
     pub missing: OnceLock<RpcError>,
 }
 
-/// What waits for a stateless caller's next request.
+/// The input requests that a stateless caller answers in its next request.
 #[derive(Default)]
-struct Questions {
+struct PendingInputs {
     asked: u64,
     open: BTreeMap<String, InputRequest>,
     answers: BTreeMap<String, RawJson>,
@@ -39,23 +40,24 @@ impl Relay {
         Self {
             cx: Mutex::new(cx),
             method: method.to_owned(),
-            questions: Watched::default(),
+            inputs: Watched::default(),
             missing: OnceLock::new(),
         }
     }
 
-    /// The answer to a question whose call is gone.
+    /// Returns the error that answers an input request whose call has ended.
     pub fn ended() -> RpcError {
         RpcError::internal("The call that this question belongs to has ended.")
     }
 
-    /// Fails the open questions, and all later ones.
+    /// Fails the open input requests, and all later ones.
     pub fn end(&self) {
-        self.questions.update(|questions| questions.has_ended = true);
+        self.inputs.update(|inputs| inputs.has_ended = true);
     }
 
-    /// A stateless caller takes questions only as the result of these requests.
-    pub fn carries_questions(&self) -> bool {
+    /// Returns true if this call can carry input requests. A stateless caller accepts them only in
+    /// the result of a request that runs a handler.
+    pub fn carries_inputs(&self) -> bool {
         !self.cx().revision().is_stateless()
             || Method::parse(&self.method).is_some_and(Method::runs_handler)
     }
@@ -95,33 +97,32 @@ impl Relay {
         self.cx().exchange.notify_or_drop(&notification.method, &notification.params);
     }
 
-    pub async fn ask(&self, mut question: InputRequest) -> Result<RawJson, RpcError> {
+    /// Sends an input request to the caller, and waits for the answer.
+    pub async fn ask(&self, mut input: InputRequest) -> Result<RawJson, RpcError> {
         let cx = self.cx();
         let asking = async {
-            cx.declared_capabilities().fit(&mut question)?;
-            set_elicitation_id(&mut question, cx.revision(), &**cx.runtime())?;
+            cx.declared_capabilities().fit(&mut input)?;
+            set_elicitation_id(&mut input, cx.revision(), &**cx.runtime())?;
             if !cx.revision().is_stateless() {
-                let (method, params) = question.as_request();
+                let (method, params) = input.as_request();
                 return cx.exchange.request(method, params).map_err(|_| Self::ended())?.await;
             }
-            let key = self.questions.update(|questions| {
-                questions.asked += 1;
-                let key = format!("question_{}", questions.asked);
-                questions.open.insert(key.clone(), question);
+            let key = self.inputs.update(|inputs| {
+                inputs.asked += 1;
+                let key = format!("question_{}", inputs.asked);
+                inputs.open.insert(key.clone(), input);
                 key
             });
             let withdraw = Withdraw(self, key);
-            let answer = |questions: &mut Questions| match questions.answers.remove(&withdraw.1) {
+            let answer = |inputs: &mut PendingInputs| match inputs.answers.remove(&withdraw.1) {
                 Some(answer) => Some(Ok(answer)),
-                None => questions.has_ended.then(|| Err(Self::ended().into())),
+                None => inputs.has_ended.then(|| Err(Self::ended().into())),
             };
-            self.questions.wait(answer).await
+            self.inputs.wait(answer).await
         };
         asking.await.map_err(|error| {
-            let error = error
-                .downcast_ref()
-                .cloned()
-                .unwrap_or_else(|| RpcError::internal(error.to_string()));
+            let rpc_error = error.downcast_ref().cloned();
+            let error = rpc_error.unwrap_or_else(|| RpcError::internal(error.to_string()));
             if error.code == RpcError::MISSING_CAPABILITY && cx.revision().is_stateless() {
                 self.missing.get_or_init(|| error.clone());
             }
@@ -129,31 +130,28 @@ impl Relay {
         })
     }
 
-    /// Waits until there is something to ask a stateless caller.
-    pub async fn open_questions(&self) -> BTreeMap<String, InputRequest> {
-        self.questions
-            .wait(|questions| (!questions.open.is_empty()).then(|| questions.open.clone()))
-            .await
+    /// Waits until there are input requests for a stateless caller, and returns them.
+    pub async fn open_inputs(&self) -> BTreeMap<String, InputRequest> {
+        self.inputs.wait(|inputs| (!inputs.open.is_empty()).then(|| inputs.open.clone())).await
     }
 
-    /// Goes on with a stateless caller's next request.
+    /// Switches to a stateless caller's next request, and takes the answers that came with it.
     pub fn resume(&self, cx: Context, mut answers: BTreeMap<String, RawJson>) {
         cx.exchange.progress_floor(self.cx().exchange.progress_floor(None));
         *lock(&self.cx) = cx;
-        self.questions.update(|questions| {
-            answers.retain(|key, _| questions.open.remove(key).is_some());
-            questions.answers.extend(answers);
+        self.inputs.update(|inputs| {
+            answers.retain(|key, _| inputs.open.remove(key).is_some());
+            inputs.answers.extend(answers);
         });
     }
 }
 
-/// Takes a question back that the server no longer waits for.
+/// Removes an input request, by its key, when the server stops waiting for the answer.
 struct Withdraw<'a>(&'a Relay, String);
 
 impl Drop for Withdraw<'_> {
     fn drop(&mut self) {
-        self.0
-            .questions
-            .with(|questions| (questions.open.remove(&self.1), questions.answers.remove(&self.1)));
+        let Self(relay, key) = self;
+        relay.inputs.with(|inputs| (inputs.open.remove(key), inputs.answers.remove(key)));
     }
 }

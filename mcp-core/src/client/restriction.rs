@@ -1,5 +1,5 @@
-//! Keeps a client to the tools that its server's entry allows. Every request passes here, so it
-//! holds for raw requests, hosts and proxies alike.
+//! Restricts a client to the tools that its server's `mcpServers` entry allows. Every request
+//! passes here, so the restriction holds for raw requests, hosts and proxies alike.
 
 use super::{ClientError, Result, ToolFilter};
 use crate::{
@@ -19,7 +19,7 @@ pub(super) fn restrict_call(filter: Option<&dyn ToolFilter>, request: &mut Reque
         let message = format!("the server's entry leaves out the tool `{}`", excerpt(&name));
         return Err(ClientError::Denied { message });
     }
-    // If the call has two names, the server must not read the one that was not checked.
+    // If `name` occurs twice, the server must not read the one that was not checked.
     request.params.insert("name", RawJson::of(&name));
     Ok(())
 }

@@ -22,7 +22,8 @@ pub(super) fn check_values(method: &str, result: RawJson, limits: &Limits) -> Re
     )))
 }
 
-/// The part of a result that stays text, or whose items are counted one by one.
+/// Returns the part of a result that is not counted here, because it stays text or its items are
+/// counted one by one.
 fn not_decoded_whole<'a>(method: &str, result: &'a str) -> Option<&'a str> {
     if member(result, "resultType").is_some_and(|kind| kind != r#""complete""#) {
         return None;

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use super::{
     ClientCore, ClientError, Result,
     call::Options,
-    introduce::Session,
+    negotiation::Session,
     restriction::{restrict_call, restrict_list},
 };
 use crate::{
@@ -22,7 +22,7 @@ use crate::{
 #[derive(Default)]
 struct Attempt {
     session: Option<Arc<Session>>,
-    /// The tool that was called, if a trusted server's annotations said that this does no harm.
+    /// The tool that was called, if a trusted server has annotated it as read-only or idempotent.
     harmless_tool: Option<String>,
 }
 
@@ -46,8 +46,8 @@ impl<'a> Pauses<'a> {
         }
     }
 
-    /// Waits before the next attempt. Gives `error` back if no attempt is left, or if the server
-    /// asks for more time than the call has: the caller then learns the wait at once.
+    /// Waits before the next attempt. Fails with `error` if no attempt is left, or if the server
+    /// asks for more time than the call has, so that the caller learns of the wait at once.
     async fn wait(&mut self, error: &ClientError) -> Result<()> {
         let (client, asked) = (self.client, error.retry_after());
         let time_left = self.longest_wait.min(client.clock.until(self.deadline));
@@ -72,7 +72,8 @@ impl ClientCore {
                 Err(error) => error,
             };
             let session = attempt.session.as_deref();
-            // Only another revision shows that the request was turned away, and has not run.
+            // Only if the server turns out to speak another revision is it certain that the request
+            // was refused, and has not run.
             if let Some(outdated) =
                 session.filter(|it| it.retire_if_outdated(&self.settings, &error))
                 && !std::mem::replace(&mut has_probed, true)
@@ -82,11 +83,11 @@ impl ClientCore {
                     _ => return Err(error),
                 }
             }
-            // The tool may have headers that we do not know of. Where none were sent, the code is
-            // the tool's own, and it has run.
+            // The tool may need `Mcp-Param-*` headers that the client has not learned of yet. If no
+            // headers were sent at all, the error is the tool's own, and the tool has run.
             if error.code() == Some(RpcError::HEADER_MISMATCH)
                 && request.is(Method::CallTool)
-                && session.is_some_and(|it| it.connection.sends_headers(it.server.revision))
+                && session.is_some_and(Session::sends_headers)
                 && !std::mem::replace(&mut has_listed, true)
             {
                 self.learn_tools().await.map_err(|_| error)?;
@@ -100,13 +101,13 @@ impl ClientCore {
                 || error.is_unsent()
                 || options.is_repeatable
                 || self.is_harmless(&request.method);
-            if !(is_throttled || error.is_passing())
+            if !(is_throttled || error.is_transient())
                 || !(is_safe || attempt.harmless_tool.is_some())
             {
                 return Err(error);
             }
             pauses.get_or_insert_with(|| Pauses::new(self, options)).wait(&error).await?;
-            // The server that gets the second try may be another version than the one that listed.
+            // The retry may reach another version of the server, so check the annotations again.
             if let Some(tool) = attempt.harmless_tool.filter(|_| !is_safe)
                 && !self.listed_annotations(&tool).await.is_some_and(|it| allows_repeating(&it))
             {
@@ -132,7 +133,7 @@ impl ClientCore {
         session.connection.prepare(session.server.revision, request, options)?.in_time().await
     }
 
-    /// As [`session`](Self::session), and tries again if the server has said when to.
+    /// As [`session`](Self::session), but retries if the server has said how long to wait.
     pub async fn session_after_waits(self: &Arc<Self>) -> Result<Arc<Session>> {
         let mut pauses = None;
         loop {
@@ -146,13 +147,13 @@ impl ClientCore {
         }
     }
 
-    /// Fetches the list of tools for what it says about each.
+    /// Fetches the list of tools past the cache, which updates their schemas and annotations.
     pub fn learn_tools(self: &Arc<Self>) -> BoxFuture<'_, Result<Vec<ToolInfo>>> {
         self.cache.invalidate(&Topic::Tools);
         Box::pin(async { Ok(self.whole_list().await?.0) })
     }
 
-    /// The annotations of a tool in a list that is fetched now.
+    /// Lists the tools afresh, and returns the annotations of the tool `name`.
     pub async fn listed_annotations(self: &Arc<Self>, name: &str) -> Option<ToolAnnotations> {
         self.learn_tools().await.ok()?.into_iter().find(|tool| tool.name == name)?.annotations
     }

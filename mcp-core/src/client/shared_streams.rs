@@ -1,15 +1,15 @@
 //! Carries many subscriptions on few `subscriptions/listen` streams.
 //!
-//! Each stream is a call to a stateless server, and a connection over HTTP. A thousand of them would
-//! leave no room there for other calls. So past the first few, a new subscription replaces the
-//! latest stream with one that also has its topics.
+//! Each stream counts as a call on a stateless server, and takes a connection over HTTP. A thousand
+//! of them would leave no room for other calls. So past the first few, a new subscription replaces
+//! the latest stream with one that also has the new topics.
 
 use std::{
     collections::BTreeMap,
     sync::{Arc, Weak},
 };
 
-use super::{ClientCore, ClientError, Result, call::Options, introduce::Session};
+use super::{ClientCore, ClientError, Result, call::Options, negotiation::Session};
 use crate::{
     protocol::{
         Method, Params, Request,
@@ -19,41 +19,42 @@ use crate::{
     util::{BoxFuture, Cancellation, RawJson, Watched, unless},
 };
 
-/// So many streams have one subscription each, as nearly all clients' do.
+/// Up to this many streams, each subscription gets its own. Few clients need more.
 const SEPARATE_STREAMS: usize = 16;
 
 /// The streams of one connection.
 #[derive(Default)]
-pub(super) struct Streams(Watched<Table>);
+pub(super) struct Streams(Watched<OpenStreams>);
 
 #[derive(Default)]
-struct Table {
+struct OpenStreams {
     open: Vec<Weak<Stream>>,
     /// One subscription at a time may replace a stream.
     is_replacing: bool,
 }
 
-struct Stream(Arc<Watched<State>>);
+struct Stream(Arc<Watched<StreamState>>);
 
 #[derive(Default)]
-struct State {
-    /// What each of its subscriptions has asked for, by a number.
+struct StreamState {
+    /// The filter of each subscription on the stream, by its number.
     filters: BTreeMap<u64, SubscriptionFilter>,
+    /// The number of the latest subscription that has joined.
     joined: u64,
-    /// Ends the request that carries them.
+    /// Cancels the `subscriptions/listen` request that carries the subscriptions.
     request: Cancellation,
     ending: Option<Result<()>>,
 }
 
-/// One subscription's part in a stream. The stream ends with its last.
-pub(super) struct Listening {
+/// One subscription's share of a stream. The stream ends when its last subscription is dropped.
+pub(super) struct StreamShare {
     stream: Arc<Stream>,
     number: u64,
-    /// What the server has taken, of this subscription and of the others on the stream.
-    pub taken: SubscriptionFilter,
+    /// What the server has acknowledged, for this subscription and the others on the stream.
+    pub accepted: SubscriptionFilter,
 }
 
-/// A request that the server has acknowledged, with what it has taken.
+/// A running `subscriptions/listen` request, and the filter that the server has acknowledged.
 type Acknowledged = (BoxFuture<'static, Result<RawJson>>, SubscriptionFilter);
 
 /// Opens streams on one connection of a client.
@@ -63,8 +64,8 @@ pub(super) struct StreamOpener<'a> {
 }
 
 impl StreamOpener<'_> {
-    /// Has a stateless server send the notifications in `filter`.
-    pub async fn listen(&self, filter: &SubscriptionFilter) -> Result<Listening> {
+    /// Asks a stateless server to send the notifications in `filter`.
+    pub async fn listen(&self, filter: &SubscriptionFilter) -> Result<StreamShare> {
         let table = &self.session.streams.0;
         let stream = Arc::new(Stream(Arc::default()));
         let is_separate = table.with(|table| {
@@ -79,7 +80,7 @@ impl StreamOpener<'_> {
         let latest = table.with(|table| table.open.iter().rev().find_map(Weak::upgrade));
         if let Some(latest) = latest
             && let Some(both) = latest.filter_with(filter).filter(|both| self.is_small_enough(both))
-            // If the server refuses them together, only the new one may suffer.
+            // If the server refuses the combined filter, the existing stream must go on.
             && let Ok(request) = self.acknowledged(both).await
             && !latest.has_ended()
         {
@@ -98,35 +99,30 @@ impl StreamOpener<'_> {
     async fn acknowledged(&self, filter: SubscriptionFilter) -> Result<Acknowledged> {
         let params = Params::of(&ListenParams::new(filter.clone()));
         let request = Request::new(0, Method::Listen, params);
-        let pending = self.session.connection.prepare(
-            self.session.server.revision,
-            request,
-            &Options::default(),
-        )?;
-        let (waiter, time) = (pending.waiter.clone(), self.client.settings.idle_time);
+        let Session { connection, server, .. } = self.session;
+        let pending = connection.prepare(server.revision, request, &Options::default())?;
+        let waiter = pending.waiter.clone();
         let mut request = Box::pin(pending.reply());
-        let acknowledgement = unless(
-            waiter.news.wait(|news| news.acknowledged.take()),
-            self.client.runtime.sleep(time),
-        );
-        match unless(acknowledgement, &mut request).await {
-            Ok(Ok(params)) => {
-                Ok((request, params.get("notifications").ok().flatten().unwrap_or(filter)))
+        let time = self.client.settings.idle_time;
+        let acknowledgement = waiter.status.wait(|status| status.acknowledged.take());
+        let acknowledgement = unless(acknowledgement, self.client.runtime.sleep(time));
+        let params = match unless(acknowledgement, &mut request).await {
+            Ok(acknowledged) => acknowledged.map_err(|()| ClientError::timeout(time))?,
+            Err(reply) => {
+                reply?;
+                return Err(ClientError::lost("the server ended the subscription at once"));
             }
-            Ok(Err(())) => Err(ClientError::timeout(time)),
-            Err(ended) => {
-                ended.and(Err(ClientError::lost("the server ended the subscription at once")))
-            }
-        }
+        };
+        Ok((request, params.get("notifications").ok().flatten().unwrap_or(filter)))
     }
 
-    /// Adds `filter` to `stream`, and has `request` take over from the stream's earlier one.
+    /// Adds `filter` to `stream`, and replaces the stream's request with `request`.
     fn carry(
         &self,
         stream: Arc<Stream>,
         filter: &SubscriptionFilter,
-        (request, taken): Acknowledged,
-    ) -> Listening {
+        (request, accepted): Acknowledged,
+    ) -> StreamShare {
         let (state, replaced) = (stream.0.clone(), Cancellation::default());
         let number = state.with(|state| {
             std::mem::replace(&mut state.request, replaced.clone()).cancel();
@@ -139,7 +135,7 @@ impl StreamOpener<'_> {
                 state.update(|state| state.ending = Some(ended.map(drop)));
             }
         }));
-        Listening { stream, number, taken }
+        StreamShare { stream, number, accepted }
     }
 }
 
@@ -148,7 +144,7 @@ impl Stream {
         self.0.with(|state| state.ending.is_some())
     }
 
-    /// All that it carries, and `more`. `None` while its first request is on its way.
+    /// Returns the stream's filters merged with `more`, or `None` before its first acknowledgement.
     fn filter_with(&self, more: &SubscriptionFilter) -> Option<SubscriptionFilter> {
         self.0.with(|state| {
             (state.joined > 0).then(|| state.filters.values().fold(more.clone(), union))
@@ -175,20 +171,21 @@ impl Drop for Stream {
     }
 }
 
-impl Listening {
+impl StreamShare {
     /// Waits until the server ends the stream, or it breaks.
     pub async fn ended(&self) -> Result<()> {
         self.stream.0.wait(|state| state.ending.clone()).await
     }
 }
 
-impl Drop for Listening {
+impl Drop for StreamShare {
     fn drop(&mut self) {
         self.stream.0.with(|state| state.filters.remove(&self.number));
     }
 }
 
-struct Replacing<'a>(&'a Watched<Table>);
+/// Lets the next subscription replace a stream when it is dropped.
+struct Replacing<'a>(&'a Watched<OpenStreams>);
 
 impl Drop for Replacing<'_> {
     fn drop(&mut self) {

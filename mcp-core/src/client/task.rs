@@ -1,4 +1,4 @@
-//! A call that goes on in the server.
+//! Polls and cancels a call that the server runs as a task.
 
 use std::{collections::HashSet, fmt, time::Duration};
 
@@ -20,9 +20,9 @@ use crate::{
     util::{RawJson, unless},
 };
 
-/// No look follows another sooner, whatever the server says or sends.
+/// The shortest time between two polls, whatever the server asks for or sends.
 const LEAST_PAUSE: Duration = Duration::from_millis(50);
-/// Where the server names no interval, the pauses double up to this.
+/// Without a `pollIntervalMs`, the pauses between polls double up to this.
 const DEFAULT_PAUSE: Duration = Duration::from_secs(1);
 
 /// A call that has been [started](super::Call::start). Dropping this leaves it running.
@@ -35,12 +35,12 @@ pub struct RemoteTask<T> {
 }
 
 impl<T> RemoteTask<T> {
-    /// The id with which [`Client::task`] finds it again. `None` if the call never was a task.
+    /// Returns the id to pass to [`Client::task`], or `None` if the call never was a task.
     pub fn id(&self) -> Option<&str> {
         if let Started::Task(id) = &self.started { Some(id) } else { None }
     }
 
-    /// How it stands now. `None` if the call never was a task.
+    /// Fetches the task's current status. Returns `None` if the call never was a task.
     ///
     /// # Errors
     ///
@@ -51,7 +51,7 @@ impl<T> RemoteTask<T> {
         read_result(&self.send(Method::GetTask, TaskParams::new(id)).await?).map(Some)
     }
 
-    /// Asks the server to stop it.
+    /// Asks the server to cancel the task.
     ///
     /// # Errors
     ///
@@ -61,37 +61,38 @@ impl<T> RemoteTask<T> {
         self.send(Method::CancelTask, TaskParams::new(id)).await.map(drop)
     }
 
-    /// Polls it until it ends, and has the client's callbacks answer its questions. It keeps to the
-    /// server's `pollIntervalMs`, and looks sooner only when the server sends a notice of the task.
+    /// Polls the task until it ends, and has the client's callbacks answer its input requests. It
+    /// follows the server's `pollIntervalMs`, and polls sooner only after a notification about the
+    /// task.
     ///
     /// # Errors
     ///
     /// [`ClientError::Tool`] if the tool fails, [`ClientError::Protocol`] if the task does, and
-    /// [`ClientError::Cancelled`] if it is cancelled. Also if polling it, or answering its
-    /// questions, fails for good.
+    /// [`ClientError::Cancelled`] if it is cancelled. Also if polling it, or answering its input
+    /// requests, fails after any retries.
     pub async fn wait(&self) -> Result<T> {
         let id = match &self.started {
             Started::Ended(result) => return (self.read)(result),
             Started::Task(id) => id,
         };
-        let (client, mut pause) = (self.client.core(), Duration::ZERO);
-        let (topics, mut watch) = ([Topic::Task(id.clone())], None);
-        let notices = client.watches.hub.subscribe(topics.clone(), &Caller::anonymous(), None);
-        let (mut answered, mut last_message, mut steps) = (HashSet::new(), None, 0.0);
+        let client = self.client.core();
+        let topics = [Topic::Task(id.clone())];
+        let updates = client.watches.hub.subscribe(topics.clone(), &Caller::anonymous(), None);
+        let mut watch = None;
+        let mut pause = Duration::ZERO;
+        let mut answered = HashSet::new();
+        let (mut last_message, mut steps) = (None, 0.0);
         loop {
-            let task: TaskInfo =
-                read_result(&self.insist(Method::GetTask, TaskParams::new(id), pause).await?)?;
+            let result = self.send_or_wait(Method::GetTask, TaskParams::new(id), pause).await?;
+            let task: TaskInfo = read_result(&result)?;
+            drop(result);
             match (task.status, task.result, task.error) {
                 (TaskStatus::Completed, Some(result), _) => return (self.read)(&result),
                 (TaskStatus::Cancelled, ..) => return Err(ClientError::Cancelled),
                 (status, _, error) if status.is_final() => {
-                    let unexplained = || {
-                        RpcError::internal(
-                            task.status_message
-                                .unwrap_or_else(|| "The task ended without a result.".to_owned()),
-                        )
-                    };
-                    return Err(ClientError::Protocol(error.unwrap_or_else(unexplained)));
+                    let message = task.status_message.as_deref();
+                    let message = message.unwrap_or("The task ended without a result.");
+                    return Err(error.unwrap_or_else(|| RpcError::internal(message)).into());
                 }
                 _ => {}
             }
@@ -102,17 +103,12 @@ impl<T> RemoteTask<T> {
                     ..ProgressParams::new(id.as_str(), steps)
                 });
             }
-            let mut questions = task.input_requests.unwrap_or_default();
-            questions.retain(|key, _| answered.insert(key.clone()));
-            if !questions.is_empty() {
-                let answers =
-                    Callbacks(&client.settings).answer_all(questions, &self.options).await?;
-                self.insist(
-                    Method::UpdateTask,
-                    TaskParams::new(id).with_input_responses(answers),
-                    pause,
-                )
-                .await?;
+            let mut inputs = task.input_requests.unwrap_or_default();
+            inputs.retain(|key, _| answered.insert(key.clone()));
+            if !inputs.is_empty() {
+                let answers = Callbacks(&client.settings).answer_all(inputs, &self.options).await?;
+                let params = TaskParams::new(id).with_input_responses(answers);
+                self.send_or_wait(Method::UpdateTask, params, pause).await?;
                 pause = Duration::ZERO;
             }
             pause = match task.poll_interval_ms {
@@ -122,13 +118,14 @@ impl<T> RemoteTask<T> {
             .max(LEAST_PAUSE);
             watch.get_or_insert_with(|| Subscriber(client).watch(&topics));
             client.runtime.sleep(LEAST_PAUSE).await;
-            let news = unless(notices.changes(), client.connector.closed());
-            let _either = unless(news, client.runtime.sleep(pause - LEAST_PAUSE)).await;
+            let woken = unless(updates.changes(), client.connector.closed());
+            let _either = unless(woken, client.runtime.sleep(pause - LEAST_PAUSE)).await;
         }
     }
 
-    /// Waits out a rate limit, which is no reason to give the task up.
-    async fn insist(
+    /// Sends a request, and retries it while it is rate limited: that is no reason to lose the
+    /// task.
+    async fn send_or_wait(
         &self,
         method: Method,
         params: TaskParams,
@@ -149,13 +146,11 @@ impl<T> RemoteTask<T> {
     }
 
     async fn send(&self, method: Method, params: TaskParams) -> Result<RawJson> {
-        self.client
-            .core()
-            .send(&Request::new(0, method, Params::of(&params)), &Options::default())
-            .await
+        let request = Request::new(0, method, Params::of(&params));
+        self.client.core().send(&request, &Options::default()).await
     }
 
-    /// Waits for what is left of the call's time. If the wait ends before the task, so does that.
+    /// Waits for the rest of the call's time. Cancels the task if the wait ends before it does.
     pub(super) async fn wait_or_cancel(self) -> Result<T> {
         let left = self.options.deadline.map(|deadline| self.client.core().clock.until(deadline));
         let mut guard = CancelOnDrop(self.id().map(|id| (self.client.clone(), id.to_owned())));

@@ -1,30 +1,30 @@
-//! Subscriptions in both eras. They outlive a connection, and all who want a topic share one.
+//! Subscriptions on every revision. They outlive a connection, and all listeners to a topic share
+//! one.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
-    future::poll_fn,
     pin::Pin,
     sync::{Arc, Mutex, OnceLock, Weak},
     task::{Context, Poll},
     time::Duration,
 };
 
-use futures_util::StreamExt;
+use futures_util::{StreamExt, stream::unfold};
 
 use super::{
-    Client, ClientCore, ClientError, Result, connector::pause_for, inbox::State,
-    introduce::Session, shared_streams::StreamOpener,
+    Client, ClientCore, ClientError, Result, connector::pause_for, inbox::ConnectionState,
+    negotiation::Session, shared_streams::StreamOpener,
 };
 use crate::{
     backend::{Inbox, Signal, Topic},
     exchange::Caller,
     protocol::{List, Method, Params, model::*},
     server::subscriptions::{Hub, Subscription},
-    util::{BoxStream, Watched, lock, unless},
+    util::{BoxStream, RawJson, Watched, lock, unless},
 };
 
-/// A subscription that has lasted this long is restored without the pauses of earlier failures.
+/// A subscription that has lasted this long resets the backoff for restoring it.
 const STEADY: Duration = Duration::from_secs(10);
 
 /// Something on a server that can change.
@@ -33,7 +33,7 @@ const STEADY: Duration = Duration::from_secs(10);
 pub enum Change {
     /// One of its lists.
     List(List),
-    /// The resource at this address, or one below it.
+    /// The resource at this URI, or one below it.
     Resource(String),
     /// The task with this id.
     Task(String),
@@ -72,7 +72,7 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// It ends with `end`, and keeps `watches` until then.
+    /// The stream ends when `end` does, and keeps `watches` alive until then.
     pub(super) fn new(
         topics: Vec<Topic>,
         subscription: Subscription,
@@ -86,27 +86,25 @@ impl Changes {
         let omitted =
             topics.into_iter().filter(|topic| omitted.contains(topic)).map(Change::of).collect();
         let state = (subscription, BTreeSet::new(), Box::pin(end), watches);
-        let stream = Box::pin(
-            futures_util::stream::unfold(state, |mut state| async {
-                if state.1.is_empty() {
-                    state.1 = unless(state.0.changes(), &mut state.2).await.ok()?;
-                }
-                Some((Change::of(state.1.pop_first()?), state))
-            })
-            .fuse(),
-        );
-        Self { stream, omitted }
+        let stream = unfold(state, |mut state| async {
+            let (subscription, unread, end, _watches) = &mut state;
+            if unread.is_empty() {
+                *unread = unless(subscription.changes(), end).await.ok()?;
+            }
+            Some((Change::of(unread.pop_first()?), state))
+        });
+        Self { stream: Box::pin(stream.fuse()), omitted }
     }
 
-    /// What was asked for and will not come, because the server does not offer it or left it out
-    /// when it took the subscription.
+    /// Returns the changes that were asked for but will not be reported, because the server lacks
+    /// the capability or left them out of its acknowledgement.
     pub fn omitted(&self) -> &[Change] {
         &self.omitted
     }
 
-    /// The next change, or `None` once the client is closed.
+    /// Waits for the next change. Returns `None` once the client is closed.
     pub async fn next(&mut self) -> Option<Change> {
-        poll_fn(|cx| self.stream.as_mut().poll_next(cx)).await
+        self.stream.next().await
     }
 }
 
@@ -129,23 +127,23 @@ pub(super) struct Watches {
     by_topic: Mutex<BTreeMap<Topic, Weak<Watch>>>,
     /// Hands each change to those who listen for it.
     pub hub: Arc<Hub>,
-    /// A host's hub, which hears of resources and tasks too, and what it puts before a task's id.
+    /// The host's hub, which also gets changes to resources and tasks, and its prefix for task ids.
     pub host: OnceLock<(Arc<Hub>, String)>,
 }
 
 /// Keeps the server subscribed to some topics until it is dropped.
-pub(super) struct Watch(Arc<Watched<Status>>);
+pub(super) struct Watch(Arc<Watched<WatchStatus>>);
 
 #[derive(Default)]
-struct Status {
+struct WatchStatus {
     latest: Option<Result<()>>,
-    /// The topics of which the server sends no notices.
+    /// The topics for which the server sends no notifications.
     omitted: Vec<Topic>,
     is_dropped: bool,
 }
 
 impl Watch {
-    /// Waits until the server has taken the subscription, or the last try has failed.
+    /// Waits until the server has accepted the subscription, or the latest attempt has failed.
     pub async fn ready(&self) -> Result<()> {
         self.0.wait(|status| status.latest.clone()).await
     }
@@ -158,7 +156,7 @@ impl Drop for Watch {
 }
 
 impl Client {
-    /// Listens for `changes`. Those of which the server sends no notices are [`Changes::omitted`].
+    /// Listens for `changes`. Those that the server will not report are in [`Changes::omitted`].
     ///
     /// # Errors
     ///
@@ -167,19 +165,19 @@ impl Client {
         let topics: Vec<Topic> = changes.into_iter().map(Change::into_topic).collect();
         let subscription =
             self.core().watches.hub.subscribe(topics.clone(), &Caller::anonymous(), None);
-        let (watches, client) = (Subscriber(self.core()).watch(&topics), self.clone());
+        let watches = Subscriber(self.core()).watch(&topics);
         for watch in &watches {
             watch.ready().await?;
         }
-        Ok(Changes::new(topics, subscription, watches, async move {
-            client.core().connector.closed().await
-        }))
+        let client = self.clone();
+        let closed = async move { client.core().connector.closed().await };
+        Ok(Changes::new(topics, subscription, watches, closed))
     }
 }
 
 impl Watches {
-    /// The watched topics that a change to `topic` concerns. A server may name a part of a resource
-    /// that was subscribed to.
+    /// Returns the watched topics that a change to `topic` concerns. A server may name a
+    /// sub-resource of the URI that was subscribed to.
     pub fn affected_by(&self, topic: Topic) -> Vec<Topic> {
         let table = lock(&self.by_topic);
         let uri = match &topic {
@@ -207,10 +205,11 @@ impl Watches {
 pub(super) struct Subscriber<'a>(pub &'a Arc<ClientCore>);
 
 impl Subscriber<'_> {
+    /// Returns a watch for each topic. Topics that nobody watches yet share one new subscription.
     pub fn watch(&self, topics: &[Topic]) -> Vec<Arc<Watch>> {
         let mut table = lock(&self.0.watches.by_topic);
-        let (fresh, mut new_topics, mut watches) =
-            (Arc::new(Watch(Arc::default())), Vec::new(), Vec::new());
+        let fresh = Arc::new(Watch(Arc::default()));
+        let (mut new_topics, mut watches) = (Vec::new(), Vec::new());
         for topic in topics {
             let slot = table.entry(topic.clone()).or_default();
             watches.push(slot.upgrade().unwrap_or_else(|| {
@@ -223,44 +222,42 @@ impl Subscriber<'_> {
             let (client, status) = (self.0.clone(), fresh.0.clone());
             self.0.runtime.spawn(Box::pin(async move {
                 let mut session = Weak::new();
-                let end = unless(
-                    status.wait(|status| status.is_dropped.then_some(())),
-                    client.connector.closed(),
-                );
+                let subscriber = Subscriber(&client);
+                let dropped = status.wait(|status| status.is_dropped.then_some(()));
+                let end = unless(dropped, client.connector.closed());
                 let _ended =
-                    unless(end, Subscriber(&client).keep_watch(&new_topics, &status, &mut session))
-                        .await;
+                    unless(end, subscriber.keep_watch(&new_topics, &status, &mut session)).await;
                 status.update(|status| status.latest = Some(Err(ClientError::Closed)));
-                Subscriber(&client).end_watch(new_topics, session).await;
+                subscriber.end_watch(new_topics, session).await;
             }));
         }
         watches
     }
 
+    /// Subscribes, and does so again whenever the subscription ends. It never returns.
     async fn keep_watch(
         &self,
         topics: &[Topic],
-        status: &Watched<Status>,
+        status: &Watched<WatchStatus>,
         latest: &mut Weak<Session>,
     ) {
         let (mut pauses, mut has_gap) = (self.0.backoff(), false);
         loop {
             let steady_from = self.0.clock.after(STEADY);
-            let subscribed = |taken: &SubscriptionFilter| {
+            let subscribed = |accepted: &SubscriptionFilter| {
                 let omitted =
-                    topics.iter().filter(|topic| !has_topic(taken, topic)).cloned().collect();
+                    topics.iter().filter(|topic| !has_topic(accepted, topic)).cloned().collect();
                 status.update(|status| (status.latest, status.omitted) = (Some(Ok(())), omitted));
-                topics.iter().filter(|_| has_gap).for_each(|topic| self.0.changed(topic.clone()));
+                if has_gap {
+                    topics.iter().for_each(|topic| self.0.changed(topic.clone()));
+                }
             };
             let attempt = async {
                 let session = self.0.session().await?;
                 *latest = Arc::downgrade(&session);
-                unless(
-                    self.subscribe(&session, topics, subscribed),
-                    session.connection.inbox.lost(),
-                )
-                .await?
-                .inspect_err(|error| _ = session.retire_if_outdated(&self.0.settings, error))
+                let subscribing = self.subscribe(&session, topics, subscribed);
+                let outcome = unless(subscribing, session.connection.inbox.lost()).await?;
+                outcome.inspect_err(|error| _ = session.retire_if_outdated(&self.0.settings, error))
             };
             let mut asked = None;
             if let Err(error) = attempt.await {
@@ -275,14 +272,15 @@ impl Subscriber<'_> {
         }
     }
 
-    /// Subscribes on one connection, says what the server took, and goes on until the server ends that.
+    /// Subscribes on one connection, calls `subscribed` with what the server has accepted, and
+    /// waits until the subscription ends.
     async fn subscribe(
         &self,
         session: &Session,
         topics: &[Topic],
         subscribed: impl FnOnce(&SubscriptionFilter),
     ) -> Result<()> {
-        let (revision, mut filter) = (session.server.revision, SubscriptionFilter::new());
+        let mut filter = SubscriptionFilter::new();
         for topic in topics.iter().filter(|topic| is_offered(topic, &session.server.capabilities)) {
             match topic.clone() {
                 Topic::Tools => filter.tools_list_changed = Some(true),
@@ -294,35 +292,33 @@ impl Subscriber<'_> {
                 Topic::Task(id) => filter.task_ids.get_or_insert_default().push(id),
             }
         }
-        if !revision.is_stateless() || filter == SubscriptionFilter::new() {
-            let gaps = session.connection.inbox.0.state.with(|state| state.gaps);
+        if !session.server.revision.is_stateless() || filter == SubscriptionFilter::new() {
+            let reopenings = session.connection.inbox.0.state.with(|state| state.reopenings);
             for uri in filter.resource_subscriptions.iter().flatten() {
-                session
-                    .connection
-                    .request(revision, Method::Subscribe, Params::of(&ResourceParams::new(uri)))
-                    .await?;
+                send_for_uri(session, Method::Subscribe, uri).await?;
             }
             subscribed(&filter);
-            let has_gap = |state: &mut State| (state.gaps > gaps).then_some(());
+            let has_gap =
+                |state: &mut ConnectionState| (state.reopenings > reopenings).then_some(());
             session.connection.inbox.0.state.wait(has_gap).await;
             return Ok(());
         }
-        // Boxed, since a proxy has one of these futures for each resource, and most only wait.
         let opener = StreamOpener { client: self.0, session };
+        // Boxed, since a proxy has one of these futures for each resource, and most only wait.
         let mut listening = Box::pin(opener.listen(&filter)).await?;
-        let taken = std::mem::take(&mut listening.taken);
-        // A task is polled anyway.
+        let accepted = std::mem::take(&mut listening.accepted);
+        // An omitted task needs no warning, because it is polled anyway.
         let is_missed = |topic: &&Topic| {
             !matches!(topic, Topic::Task(_))
                 && has_topic(&filter, topic)
-                && !has_topic(&taken, topic)
+                && !has_topic(&accepted, topic)
         };
         if let omitted @ 1.. = topics.iter().filter(is_missed).count() {
             let server = self.0.settings.origin.server_name();
             tracing::warn!(server, omitted, "the server took only a part of a subscription");
         }
-        subscribed(&taken);
-        drop(taken);
+        subscribed(&accepted);
+        drop(accepted);
         listening.ended().await
     }
 
@@ -337,25 +333,23 @@ impl Subscriber<'_> {
             let (Topic::Resource(uri), Some(session)) = (&topic, session.upgrade()) else {
                 continue;
             };
-            let send = |method| {
-                session.connection.request(
-                    session.server.revision,
-                    method,
-                    Params::of(&ResourceParams::new(uri)),
-                )
-            };
             if !session.server.revision.is_stateless()
                 && is_offered(&topic, &session.server.capabilities)
                 && !is_wanted(&topic)
             {
-                let _gone_anyway = send(Method::Unsubscribe).await;
-                // A new subscriber's request may have overtaken that.
+                let _gone_anyway = send_for_uri(&session, Method::Unsubscribe, uri).await;
+                // A new watch's `resources/subscribe` may have overtaken that request.
                 if is_wanted(&topic) {
-                    let _its_own_watch_reports = send(Method::Subscribe).await;
+                    let _its_watch_reports = send_for_uri(&session, Method::Subscribe, uri).await;
                 }
             }
         }
     }
+}
+
+async fn send_for_uri(session: &Session, method: Method, uri: &str) -> Result<RawJson> {
+    let params = Params::of(&ResourceParams::new(uri));
+    session.connection.request(session.server.revision, method, params).await
 }
 
 fn has_topic(filter: &SubscriptionFilter, topic: &Topic) -> bool {
@@ -369,7 +363,7 @@ fn has_topic(filter: &SubscriptionFilter, topic: &Topic) -> bool {
     }
 }
 
-/// Whether a server with these capabilities sends notices of `topic`.
+/// Returns true if a server with these capabilities sends notifications about `topic`.
 pub(super) fn is_offered(topic: &Topic, capabilities: &ServerCapabilities) -> bool {
     capabilities.has(match topic {
         Topic::Tools => &["tools", "listChanged"],

@@ -9,16 +9,16 @@ use crate::{
     util::{at_limit, lock},
 };
 
-/// A reply of this size always fits, as an error or an acknowledgement has to.
+/// A reply up to this size is never refused, so that errors and acknowledgements always fit.
 const SHORT_REPLY_BYTES: usize = 512;
 
-/// Collects the replies, and sends them when its last call lets go.
+/// Collects the replies. Each call holds a reference, and dropping the last one sends the array.
 pub(super) struct Batch {
     outbox: Arc<Outbox>,
-    /// A client would refuse a larger message.
+    /// `message_bytes`, since a client would refuse a larger message.
     limit: usize,
     replies: Mutex<Replies>,
-    /// Short replies count here, since they outlive their calls and are never refused.
+    /// Reserves `held_bytes` for short replies, which outlive their calls and are never refused.
     _held: Share,
 }
 
@@ -29,7 +29,7 @@ struct Replies {
 }
 
 impl Batch {
-    /// For `count` messages that have `size` bytes in all.
+    /// Creates a batch for `count` messages that have `size` bytes in total.
     pub fn new(connection: &Connection, count: usize, size: usize) -> Self {
         let Connection { origin: Origin { outbox, endpoint, .. }, caller, .. } = connection;
         let mut _held = endpoint.request_bytes(caller);
@@ -39,7 +39,7 @@ impl Batch {
         Self { outbox: outbox.clone(), limit, replies: Mutex::new(replies), _held }
     }
 
-    /// Adds the result of a call, or names the limit that it is over.
+    /// Adds the reply to a call, or returns the name of the limit that it exceeds.
     pub fn add_result(&self, reply: &[u8]) -> Result<(), &'static str> {
         let Replies { array, held, has_overflowed } = &mut *lock(&self.replies);
         let is_large = reply.len() > UNCOUNTED_BYTES;
@@ -56,12 +56,12 @@ impl Batch {
         Err(limit)
     }
 
-    /// Adds an error that is the library's own, and so is short.
+    /// Adds an error that Tenon generated. It is short, so no limit is checked.
     pub fn add_refusal(&self, reply: &[u8]) {
         append(&mut lock(&self.replies).array, reply);
     }
 
-    /// Refuses to start a call whose reply might be lost as another has been.
+    /// Fails once a reply has not fitted, since the reply of a further call might be lost too.
     pub fn check_room(&self) -> Result<(), RpcError> {
         let message = "The replies to this batch are too large (`message_bytes`), so the call was not started. Send it on its own.";
         let is_full = lock(&self.replies).has_overflowed;
@@ -81,11 +81,8 @@ impl Drop for Batch {
             array.push(b']');
             held.set(array.len());
             let held = Some(Box::new(std::mem::replace(held, self.outbox.share())));
-            self.outbox.enqueue(Outgoing {
-                bytes: std::mem::take(array),
-                role: Role::Result,
-                held,
-            });
+            let bytes = std::mem::take(array);
+            self.outbox.enqueue(Outgoing { bytes, role: Role::Result, held });
         }
     }
 }

@@ -14,7 +14,8 @@ use super::{Incoming, batch::Batch};
 use crate::{
     exchange::{Caller, Endpoint, Exchange, Handshake, Origin, Outbox, Role, Running, Session},
     protocol::{
-        Message, Method, Notification, Params, Request, RequestId, Response, Revision, RpcError,
+        Message, Method, Notification, Params, Reply, Request, RequestId, Response, Revision,
+        RpcError,
         jsonrpc::{Malformed, parse::Frame, too_many_values},
         revision::{choose, error_response},
     },
@@ -26,7 +27,7 @@ use crate::{
     util::{BoxFuture, Values, at_limit, catch_panic, json::has_more_values, unless},
 };
 
-/// One call. It puts its own reply into the outbox.
+/// The future that runs one call, and puts its reply into the outbox.
 pub type Job = BoxFuture<'static, ()>;
 
 /// The server's end of a duplex connection, or of one HTTP request.
@@ -34,19 +35,18 @@ pub struct Connection {
     pub(super) service: Arc<dyn Service>,
     pub(super) origin: Origin,
     pub(super) caller: Caller,
-    /// What handlers can read from their context.
+    /// The values that handlers can read from their context.
     pub(super) values: Values,
-    /// The revision of a stateless HTTP request, which its headers have already settled.
+    /// The revision of a stateless HTTP request, which its headers have already determined.
     pub(super) revision: Option<Revision>,
     /// Whether the outbox also carries a handshake client's change notifications.
     pub(super) is_duplex: bool,
-    /// False for a POST, whose credentials HTTP has just checked.
+    /// False for a Streamable HTTP request, whose credentials the transport has just checked.
     pub(super) checks_expiry: bool,
     pub(super) unparsable_in_a_row: AtomicUsize,
 }
 
 impl Connection {
-    /// A connection that has received nothing yet.
     pub(super) fn new(
         service: Arc<dyn Service>,
         endpoint: Arc<Endpoint>,
@@ -66,12 +66,12 @@ impl Connection {
         }
     }
 
-    /// Takes in one frame. It runs none of the author's code: that is what the jobs do, which `start` gets.
+    /// Parses one message or batch, and passes its jobs to `start`. Only the jobs run user code.
     pub fn receive(&self, bytes: &[u8], start: &mut dyn FnMut(Job)) {
-        if bytes.len() > self.origin.endpoint.limits.message_bytes {
+        if bytes.len() > self.limits().message_bytes {
             at_limit("message_bytes");
         }
-        match Incoming::parse(bytes, 0, &self.origin.endpoint.limits) {
+        match Incoming::parse(bytes, 0, self.limits()) {
             Ok(incoming) => {
                 self.unparsable_in_a_row.store(0, Relaxed);
                 self.dispatch(incoming, start);
@@ -80,12 +80,10 @@ impl Connection {
             Err(malformed)
                 if malformed.id.is_none()
                     && self.unparsable_in_a_row.fetch_add(1, Relaxed)
-                        >= self.origin.endpoint.limits.parse_errors =>
+                        >= self.limits().parse_errors =>
             {
-                tracing::debug!(
-                    code = malformed.error.code,
-                    "left an unparsable message unanswered"
-                );
+                let code = malformed.error.code;
+                tracing::debug!(code, "left an unparsable message unanswered");
             }
             Err(malformed) => self.accept(Err(malformed), 0, None, start),
         }
@@ -98,9 +96,9 @@ impl Connection {
                 if self.origin.session.revision().is_some_and(Revision::has_batches) =>
             {
                 let batch = Arc::new(Batch::new(self, messages.len(), size));
-                let share = size / messages.len().max(1);
+                let size_each = size / messages.len().max(1);
                 for message in messages {
-                    self.accept(message, share, Some(&batch), start);
+                    self.accept(message, size_each, Some(&batch), start);
                 }
             }
             Frame::Batch(_) => {
@@ -126,59 +124,59 @@ impl Connection {
         match message {
             Ok(Message::Request(request)) => match self.admit(&request, size, batch.is_some()) {
                 Ok(call) => {
-                    // Here, not in the job: the next request may already be waiting to be read.
+                    // Not left to the job, since the next request may be read before that runs.
                     let is_new = request.is(Method::Initialize)
-                        && self.origin.session.shake_hands(Handshake::of(&request));
+                        && self.origin.session.set_handshake(Handshake::of(&request));
                     start(self.job(request, call, batch.cloned()));
                     if is_new && self.is_duplex {
                         start(self.listen());
                     }
                 }
                 Err(error) => {
-                    if Observation::is_wanted() {
-                        let revision = self.revision_of(&request).ok();
-                        let exchange = Exchange::new(
-                            &request,
-                            revision.unwrap_or(Revision::LATEST),
-                            size,
-                            &self.origin,
-                        );
-                        let mut cx = self.context(Arc::new(exchange));
-                        let mut observation = Observation::begin(&request, revision, &mut cx);
-                        observation.outcome = Outcome::Error(error.code);
-                    }
+                    self.observe_refusal(&request, size, error.code);
                     refuse(None, Some(&request.id), error);
                 }
             },
             Ok(Message::Notification(notification)) => {
-                self.notice(notification, size).into_iter().for_each(start)
+                if let Some(job) = self.accept_notification(notification, size) {
+                    start(job);
+                }
             }
-            Ok(Message::Response(response)) => self.take_answer(response),
+            Ok(Message::Response(response)) => self.accept_response(response),
             Err(Malformed { is_response: true, id, error }) => {
                 tracing::warn!(error = clip(&error.message), "got a broken response");
-                self.origin.session.answer(id, Err(error));
+                self.origin.session.deliver_response(id, Err(error));
             }
             Err(Malformed { id, error, .. }) => {
-                telemetry::malformed(&error);
+                telemetry::report_malformed(&error);
                 refuse(self.origin.session.revision(), id.as_ref(), error);
             }
         }
     }
 
-    /// An answer is decoded whole, so all of its values count.
-    fn take_answer(&self, Response { id, outcome }: Response) {
-        let limits = &self.origin.endpoint.limits;
-        let outcome = match outcome {
-            Ok(answer) if has_more_values(answer.as_str(), limits.json_values) => {
-                Err(too_many_values(limits))
-            }
-            outcome => outcome,
-        };
-        self.origin.session.answer(id, outcome);
+    /// Records a request that was not admitted in logs, metrics and traces.
+    fn observe_refusal(&self, request: &Request, size: usize, code: i64) {
+        if Observation::is_wanted() {
+            let revision = self.revision_of(request).ok();
+            let assumed = revision.unwrap_or(Revision::LATEST);
+            let exchange = Exchange::new(request, assumed, size, &self.origin);
+            let mut cx = self.context(Arc::new(exchange));
+            Observation::begin(request, revision, &mut cx).outcome = Outcome::Error(code);
+        }
+    }
+
+    /// A client's result is decoded in full, so all of its values count towards `json_values`.
+    fn accept_response(&self, Response { id, mut outcome }: Response) {
+        let limits = self.limits();
+        if outcome.as_ref().is_ok_and(|json| has_more_values(json.as_str(), limits.json_values)) {
+            outcome = Err(too_many_values(limits));
+        }
+        self.origin.session.deliver_response(id, outcome);
     }
 
     /// A notification has no reply to carry a refusal, so one that is over a limit is dropped.
-    fn notice(&self, Notification { method, params }: Notification, size: usize) -> Option<Job> {
+    fn accept_notification(&self, notification: Notification, size: usize) -> Option<Job> {
+        let Notification { method, params } = notification;
         if method == "notifications/cancelled" {
             let id = RequestId::from_json(params.raw("requestId")?.as_str())?;
             if let Ok(reason) = params.text("reason") {
@@ -191,38 +189,36 @@ impl Connection {
             return None;
         }
         let request = Request::new(0, method, params);
-        let (service, cx) = (self.service.clone(), self.unlisted_context(&request, size));
+        let service = self.service.clone();
+        let cx = self.background_context(&request, size);
         cx.exchange.finish();
-        let Ok(running) = self.enter(cx.exchange.clone(), false) else {
+        let Ok(running) = self.start_work(cx.exchange.clone(), false) else {
             tracing::debug!("dropped a notification at a limit");
             return None;
         };
         Some(Box::pin(async move {
             let notification = Notification::new(request.method, request.params);
-            let _logged = catch_panic(async { service.notify(notification, cx).await })
-                .await
-                .map_err(|panic| RpcError::from_panic(&panic));
+            log_panic(async { service.notify(notification, cx).await }).await;
             drop(running);
         }))
     }
 
-    /// Sends a handshake client its change notices. The service sees that as the request with which
-    /// a stateless client asks for them, and so do its wrappers.
+    /// Returns the job that sends a handshake client its change notifications. The service and its
+    /// wrappers see a `subscriptions/listen` request, as they would from a stateless client.
     pub(super) fn listen(&self) -> Job {
         let request = Request::new(0, Method::Listen.name(), Params::default());
-        let (service, outbox, cx) =
-            (self.service.clone(), self.origin.outbox.clone(), self.unlisted_context(&request, 0));
+        let (service, outbox) = (self.service.clone(), self.origin.outbox.clone());
+        let cx = self.background_context(&request, 0);
         Box::pin(async move {
             let exchange = cx.exchange.clone();
-            let over = unless(outbox.closed(), exchange.endpoint.closing.raised());
-            let listening = catch_panic(async { unless(service.call(request, cx), over).await });
-            let _logged = listening.await.map_err(|panic| RpcError::from_panic(&panic));
+            let closed = unless(outbox.closed(), exchange.endpoint.closing.raised());
+            log_panic(async { unless(service.call(request, cx), closed).await }).await;
             exchange.finish();
         })
     }
 
-    /// The context of work that no client waits for, and that none can cancel by an id.
-    fn unlisted_context(&self, request: &Request, size: usize) -> Context {
+    /// Returns a context for work that no client waits for or can cancel by id.
+    fn background_context(&self, request: &Request, size: usize) -> Context {
         let revision = self.origin.session.revision().unwrap_or(Revision::LATEST);
         self.context(Arc::new(Exchange::new(request, revision, size, &self.origin)))
     }
@@ -231,7 +227,7 @@ impl Connection {
         Context { exchange, caller: self.caller.clone(), values: self.values.clone(), server: None }
     }
 
-    /// Whether the connection has outlived its credentials.
+    /// Returns true if the caller's credentials have expired.
     fn has_expired(&self) -> bool {
         self.checks_expiry
             && self.caller.expiry().is_some_and(|time| time <= self.origin.endpoint.runtime.now())
@@ -243,7 +239,7 @@ impl Connection {
 
     fn admit(&self, request: &Request, size: usize, is_in_batch: bool) -> Result<Call, RpcError> {
         let revision = self.revision_of(request)?;
-        // No header could be held against it, so it would slip past a gateway that reads those.
+        // Headers cannot mirror a batch, so the request would bypass a gateway that reads them.
         if is_in_batch && revision.is_stateless() {
             return Err(stateless_batch());
         }
@@ -255,25 +251,26 @@ impl Connection {
                 "The caller's credentials have expired. Connect again with new ones.",
             ));
         }
-        let (limits, is_ping) = (&self.origin.endpoint.limits, request.is(Method::Ping));
+        let limits = self.limits();
+        let is_ping = request.is(Method::Ping);
         let exchange = Arc::new(Exchange::new(request, revision, size, &self.origin));
-        let call = Call { observation: None, running: self.enter(exchange.clone(), is_ping)? };
-        if self.origin.session.enter(exchange) > limits.calls && !is_ping {
+        let call = Call { observation: None, running: self.start_work(exchange.clone(), is_ping)? };
+        if self.origin.session.add_call(exchange) > limits.calls && !is_ping {
             at_limit("calls");
             return Err(RpcError::busy(limits.calls, "calls at once", "calls"));
         }
-        // An HTTP session keeps only its id.
+        // A Streamable HTTP session keeps only its id, so its handshake takes no `session_bytes`.
         if self.is_duplex && request.is(Method::Initialize) {
-            let kept =
-                self.origin.endpoint.budget.sessions.share(limits.session_bytes, &self.caller);
-            self.origin.session.keep_for_handshake(kept.with(size)?);
+            let quota = &self.origin.endpoint.budget.sessions;
+            let share = quota.share(limits.session_bytes, &self.caller).with(size)?;
+            self.origin.session.set_handshake_share(share);
         }
         Ok(call)
     }
 
-    fn enter(&self, exchange: Arc<Exchange>, is_ping: bool) -> Result<Running, RpcError> {
+    fn start_work(&self, exchange: Arc<Exchange>, is_ping: bool) -> Result<Running, RpcError> {
         let admission = self.origin.endpoint.admit(&self.caller, exchange.size, is_ping)?;
-        if !self.origin.endpoint.try_enter() {
+        if !self.origin.endpoint.try_start_work() {
             let message = "The server has shut down, so the call was not started.";
             return Err(RpcError::new(RpcError::BUSY, message));
         }
@@ -288,47 +285,33 @@ impl Connection {
         let span = call.observation.as_ref().map(|observation| observation.span.clone());
         let job = Box::pin(async move {
             let exchange = &call.running.0;
-            let served = catch_panic(async {
+            // The inner result is `None` if the call was cancelled.
+            let serving = catch_panic(async {
                 match batch.as_deref().map_or(Ok(()), Batch::check_room) {
-                    Ok(()) => unless(service.call(request, cx), exchange.abandoned()).await,
-                    Err(refusal) => Ok(Err(refusal)),
+                    Ok(()) => unless(service.call(request, cx), exchange.abandoned()).await.ok(),
+                    Err(refusal) => Some(Err(refusal)),
                 }
             });
-            let served = served.await;
+            let served = serving.await;
             if let Some(observation) = &mut call.observation {
                 observation.outcome = match &served {
-                    Ok(Ok(result)) => Outcome::of(result),
-                    Ok(Err(())) => Outcome::Cancelled,
+                    Ok(Some(result)) => Outcome::of(result),
+                    Ok(None) => Outcome::Cancelled,
                     Err(_) => Outcome::Panic,
                 };
             }
-            let outcome = match served {
-                Ok(Ok(outcome)) => outcome,
-                Ok(Err(())) => return,
-                Err(panic) => Err(RpcError::from_panic(&panic)),
+            let (response, role) = match served {
+                Ok(Some(Ok(reply))) => (encode_result(reply, exchange), Role::Result),
+                Ok(Some(Err(error))) => exchange.error_reply(error),
+                Ok(None) => return,
+                Err(panic) => exchange.error_reply(RpcError::from_panic(&panic)),
             };
-            let (response, role) = match outcome {
-                Ok(mut reply) => {
-                    if !exchange.revision.is_stateless()
-                        && exchange.session.needs_structured_text()
-                        && let Some(result) = reply.get_mut()
-                    {
-                        quirks::fit_result(result);
-                    }
-                    (reply.into_response(&exchange.id, exchange.revision), Role::Result)
-                }
-                Err(mut error) => {
-                    let response =
-                        error_response(Some(exchange.revision), Some(&exchange.id), &mut error);
-                    (response, Role::of_error(&error))
-                }
-            };
-            // Before the reply, so that whoever has that finds the call in logs and metrics.
+            // Record the call first, so that it is in logs and metrics once the client has a reply.
             call.observation = None;
             if let Some(outbox) = exchange.finish() {
                 send_reply(&outbox, batch.as_deref(), response, role, exchange);
             }
-            // In this order: a shutdown that sees no call left closes the outbox.
+            // The batch has to be sent first: a shutdown closes the outbox once no call is left.
             drop(batch);
             drop(call);
         });
@@ -343,7 +326,6 @@ pub(super) fn stateless_batch() -> RpcError {
     RpcError::invalid_request("A stateless request cannot be in a batch. Send it on its own.")
 }
 
-/// Has `job` run inside `span`.
 pub(super) fn in_span(job: Job, span: Span) -> Job {
     if span.is_disabled() { job } else { Box::pin(job.instrument(span)) }
 }
@@ -356,18 +338,37 @@ impl fmt::Debug for Connection {
 
 /// An admitted request.
 struct Call {
-    /// It is dropped first, since a shutdown waits for no more than `running`.
+    /// Declared first so that it is dropped first: a shutdown waits only for `running`.
     observation: Option<Box<Observation>>,
     running: Running,
 }
 
 impl Drop for Call {
     fn drop(&mut self) {
-        self.running.0.session.leave(&self.running.0);
+        self.running.0.session.remove_call(&self.running.0);
     }
 }
 
-/// Sends what a service has answered, or an error in its place if there is no room for it.
+/// Runs `work`, which has no reply, so a panic is only logged.
+async fn log_panic(work: impl Future) {
+    if let Err(panic) = catch_panic(work).await {
+        // Creating the error logs the panic.
+        RpcError::from_panic(&panic);
+    }
+}
+
+/// Encodes a result, with the workaround for hosts that parse its text as `structuredContent`.
+fn encode_result(mut reply: Reply, exchange: &Exchange) -> Vec<u8> {
+    if !exchange.revision.is_stateless()
+        && exchange.session.needs_structured_text()
+        && let Some(result) = reply.get_mut()
+    {
+        quirks::fit_result(result);
+    }
+    reply.into_response(&exchange.id, exchange.revision)
+}
+
+/// Sends a service's reply, or an error in its place if there is no room for it.
 fn send_reply(outbox: &Outbox, batch: Option<&Batch>, reply: Vec<u8>, role: Role, to: &Exchange) {
     let size = reply.len();
     let sent = match batch {
@@ -376,11 +377,11 @@ fn send_reply(outbox: &Outbox, batch: Option<&Batch>, reply: Vec<u8>, role: Role
         None => Err("reply_bytes"),
     };
     if let Err(limit) = sent {
-        let mut error = RpcError::internal(format!(
+        let error = RpcError::internal(format!(
             "The call has run, but there is no room for its reply of {size} bytes beside those that wait to be read (`{limit}`)."
         ));
-        let response = error_response(Some(to.revision), Some(&to.id), &mut error);
-        send_refusal(outbox, batch, response, error.code);
+        let (response, _) = to.error_reply(error);
+        send_refusal(outbox, batch, response, RpcError::INTERNAL_ERROR);
     }
 }
 

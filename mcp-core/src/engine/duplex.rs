@@ -1,4 +1,4 @@
-//! What a driver does with the connection of a duplex transport, such as stdio.
+//! The methods with which a duplex transport, such as stdio, drives its connection.
 
 use std::{
     sync::Arc,
@@ -13,7 +13,7 @@ use crate::{
 };
 
 impl Connection {
-    /// A connection to one client. `is_local` says that this is the process's own user.
+    /// Creates a connection to one client. `is_local` means that it is the process's own user.
     pub fn duplex(
         service: Arc<dyn Service>,
         runtime: impl Runtime,
@@ -28,7 +28,7 @@ impl Connection {
         Self { is_duplex: true, ..Self::new(service, endpoint, Arc::default(), caller) }
     }
 
-    /// Its limits.
+    /// Returns the connection's limits.
     pub fn limits(&self) -> &Limits {
         &self.origin.endpoint.limits
     }
@@ -38,12 +38,12 @@ impl Connection {
         self.origin.outbox.poll_take(waker)
     }
 
-    /// Whether the client is behind with reading, so that no more input should be read.
+    /// Returns true if the client is not reading fast enough, so that input should pause.
     pub fn is_output_full(&self) -> bool {
         self.origin.outbox.is_full()
     }
 
-    /// Says that no more input will be read, which ends subscriptions and input requests.
+    /// Marks the end of input, which ends subscriptions and input requests.
     pub fn end_input(&self) {
         self.origin.endpoint.closing.raise();
     }
@@ -53,7 +53,7 @@ impl Connection {
         self.origin.endpoint.closing.raised().await;
     }
 
-    /// Waits for running handlers within the grace, fails the other calls, and ends the output.
+    /// Waits up to `grace` for running handlers, fails the remaining calls, and ends the output.
     pub async fn wind_down(&self) {
         let grace = self.origin.endpoint.runtime.sleep(self.limits().grace);
         if unless(self.idle(), grace).await.is_err() {
@@ -65,7 +65,7 @@ impl Connection {
     /// Cancels all calls and drops the output, since the client is gone.
     pub fn abandon(&self) {
         self.origin.session.cancel_all(None);
-        // A handler that goes on may be waiting for room in the outbox.
+        // A handler that keeps running may be waiting for room in the outbox.
         self.origin.outbox.discard();
     }
 

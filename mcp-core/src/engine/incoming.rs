@@ -12,12 +12,12 @@ use crate::{
 #[derive(Debug)]
 pub struct Incoming {
     pub(super) frame: Frame,
-    /// What it counts for in `held_bytes`.
+    /// The bytes that the frame counts towards `held_bytes`.
     pub(super) size: usize,
 }
 
 impl Incoming {
-    /// Parses `bytes`. `overhead` is what the transport holds for it beside those.
+    /// Parses `bytes`. `overhead` is how many more bytes the transport holds for this message.
     ///
     /// # Errors
     ///
@@ -26,7 +26,7 @@ impl Incoming {
         Ok(Self { frame: parse_frame(bytes, limits)?, size: held_bytes(bytes, limits) + overhead })
     }
 
-    /// The request, unless this is a batch or another kind of message.
+    /// Returns the request, or `None` for a batch or another kind of message.
     pub fn request(&self) -> Option<&Request> {
         match &self.frame {
             Frame::One(Message::Request(request)) => Some(request),
@@ -34,7 +34,7 @@ impl Incoming {
         }
     }
 
-    /// The id of that request.
+    /// Returns the id of the [`request`](Self::request).
     pub fn id(&self) -> Option<&RequestId> {
         self.request().map(|request| &request.id)
     }

@@ -25,5 +25,5 @@ pub use crate::{
     util::limits::at_limit,
 };
 
-/// What a call is told when it has outlasted a shutdown.
+/// The error message for a call that is still running when a shutdown ends.
 const STOPPED: &str = "The server stopped before the call had ended.";

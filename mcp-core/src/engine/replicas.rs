@@ -1,4 +1,4 @@
-//! Keeps this replica's sessions in step with those of the others.
+//! Keeps this replica's sessions in sync with those of the others.
 
 use std::{sync::Arc, time::Duration};
 
@@ -16,7 +16,7 @@ use crate::{
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) struct Replicas {
-    backend: Backend,
+    pub backend: Backend,
     sessions: Arc<Sessions>,
     idle_time: Duration,
     /// Counts the outages of the bus, during which signals may have been missed.
@@ -39,7 +39,7 @@ impl Replicas {
         SharedSession { backend: self.backend.clone(), name, idle_time: self.idle_time }
     }
 
-    /// Learns what other replicas have done to the session. Returns false if the store is away.
+    /// Applies other replicas' changes to the session. Returns false if the store is unavailable.
     pub async fn sync(&self, lease: &Lease) -> Result<bool, Refused> {
         let is_synced = self.shared(&lease.key).sync(&lease.session).await;
         if lease.session.is_deleted() {
@@ -49,15 +49,17 @@ impl Replicas {
         Ok(is_synced)
     }
 
-    /// Passes on the responses and cancellations in `frame` that are for another replica's calls.
-    pub async fn pass_on(&self, lease: &Lease, frame: &Frame) -> Result<(), Refused> {
+    /// Forwards the responses and cancellations in `frame` that are for another replica's calls.
+    pub async fn forward(&self, lease: &Lease, frame: &Frame) -> Result<(), Refused> {
         let shared = self.shared(&lease.key);
         for message in frame.messages() {
             match message {
-                Message::Response(response) => shared.pass_answer(&lease.session, response).await?,
+                Message::Response(response) => {
+                    shared.forward_response(&lease.session, response).await?
+                }
                 Message::Notification(sent) if sent.method == "notifications/cancelled" => {
                     if let Ok(Some(id)) = sent.params.get("requestId") {
-                        shared.pass_cancellation(&lease.session, id).await?;
+                        shared.forward_cancellation(&lease.session, id).await?;
                     }
                 }
                 _ => {}
@@ -66,7 +68,7 @@ impl Replicas {
         Ok(())
     }
 
-    /// Keeps a session with a stream in step, though no request may come. It ends with the session.
+    /// Syncs a session that has a stream, even if no request comes, until the session is deleted.
     pub async fn stay_in_sync(&self, lease: &Lease) {
         let shared = self.shared(&lease.key);
         shared.announce(SessionEvent::StreamOpened);
@@ -80,15 +82,11 @@ impl Replicas {
         }
     }
 
-    /// Waits until what was sent in the background has gone out.
-    pub async fn flushed(&self) {
-        self.backend.flushed().await;
-    }
-
-    /// Writes the settings of idle sessions again, if the store has lost them. No request would,
-    /// and the next one may reach a replica that has never seen the session.
+    /// Writes the settings of idle sessions again, if the store has lost them. No request does that
+    /// for an idle session, and its next one may reach a replica that has never seen it.
     fn restore_idle(&self) {
-        let (outages, seen) = (self.outages.clone(), self.outages.with(|outages| *outages));
+        let outages = self.outages.clone();
+        let seen = outages.with(|outages| *outages);
         let idle: Vec<_> = (self.sessions.idle().iter())
             .map(|(key, session)| (self.shared(key), Arc::downgrade(session)))
             .collect();
@@ -103,7 +101,7 @@ impl Replicas {
             }
         };
         self.backend.runtime().spawn(Box::pin(async move {
-            // After another outage, this starts anew.
+            // Another outage starts a new restore, which replaces this one.
             let _either = unless(restoring, next_outage(&outages, seen)).await;
         }));
     }

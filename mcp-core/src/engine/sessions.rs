@@ -1,7 +1,7 @@
-//! The handshake sessions that need memory: those that are in use, or hold a setting.
+//! The table of handshake sessions that need memory, because they are in use or have a setting.
 
 use std::{
-    collections::{HashMap, HashSet, VecDeque},
+    collections::{HashMap, HashSet, VecDeque, hash_map},
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -13,21 +13,21 @@ use crate::{
     util::{Stopwatch, lock},
 };
 
-/// Sessions that hold nothing, and stay until the next sweep in case their next call comes soon.
-const MOST_RESTING: usize = 256;
+/// This many sessions without state may stay until the next sweep, in case of another call.
+const MAX_CACHED: usize = 256;
 
-/// A session belongs to its caller: another who knows the id has a session of its own.
+/// Identifies a session. Another caller who presents the same id gets a separate session.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Key {
     pub caller: Caller,
     pub random: Random,
-    /// Whether it belongs to the older HTTP+SSE transport.
+    /// True for a session of the older HTTP+SSE transport.
     is_legacy: bool,
 }
 
 impl Key {
     pub fn new(caller_key: Option<&str>, random: Random) -> Self {
-        // Without the caller's claims, which would stay in memory with the session.
+        // A new `Caller` leaves out the claims, which would stay in memory with the session.
         Self { caller: caller_key.map(Caller::new).unwrap_or_default(), random, is_legacy: false }
     }
 
@@ -38,28 +38,28 @@ impl Key {
 
 pub(super) struct Sessions {
     limit: usize,
-    places: Arc<Quota>,
+    slots: Arc<Quota>,
     idle_time: Duration,
     clock: Stopwatch,
-    table: Mutex<Table>,
+    table: Mutex<SessionTable>,
 }
 
 #[derive(Default)]
-struct Table {
+struct SessionTable {
     entries: HashMap<Key, Entry>,
-    /// The entries that count towards the limit. Those with only a call are bounded by the calls.
-    lasting: usize,
+    /// The number of entries with a slot. The others are bounded by the limit on calls.
+    slots_used: usize,
     deleted: HashSet<Key>,
     deleted_in_order: VecDeque<Key>,
-    swept: Option<Duration>,
+    last_sweep: Option<Duration>,
 }
 
 struct Entry {
     session: Arc<Session>,
     stream: Option<Arc<Outbox>>,
     leases: usize,
-    /// Whether it counts towards the limit.
-    lasting: Option<(Share, ActiveSession)>,
+    /// The session's share of the limit on sessions, which a stream or a setting needs.
+    slot: Option<(Share, ActiveSession)>,
     idle_since: Duration,
 }
 
@@ -74,50 +74,44 @@ impl Sessions {
     pub fn new(Endpoint { limits, runtime, .. }: &Endpoint) -> Arc<Self> {
         Arc::new(Self {
             limit: limits.sessions,
-            places: Quota::new("sessions", "sessions with a stream or a setting"),
+            slots: Quota::new("sessions", "sessions with a stream or a setting"),
             idle_time: limits.session_idle_time,
             clock: Stopwatch::start(runtime.clone()),
             table: Mutex::default(),
         })
     }
 
-    /// The session with this key. `adopt` makes it if it is not in memory, unless it was deleted.
+    /// Leases a session. `restore` creates it if it is neither in memory nor known as deleted.
     pub fn lease(
         self: &Arc<Self>,
         key: Key,
-        adopt: impl FnOnce() -> Option<Session>,
+        restore: impl FnOnce() -> Option<Session>,
     ) -> Result<Lease, Refused> {
-        let (table, now) = (&mut *lock(&self.table), self.clock.elapsed());
+        let table = &mut *lock(&self.table);
+        let now = self.clock.elapsed();
         table.sweep(now, self.idle_time);
         if table.deleted.contains(&key) {
             return Err(Refused::NoSession);
         }
         let entry = match table.entries.entry(key.clone()) {
-            std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
-            std::collections::hash_map::Entry::Vacant(slot) => {
-                let session = Arc::new(adopt().ok_or(Refused::NoSession)?);
-                slot.insert(Entry {
-                    session,
-                    stream: None,
-                    leases: 0,
-                    lasting: None,
-                    idle_since: now,
-                })
+            hash_map::Entry::Occupied(known) => known.into_mut(),
+            hash_map::Entry::Vacant(vacant) => {
+                let session = Arc::new(restore().ok_or(Refused::NoSession)?);
+                let entry = Entry { session, stream: None, leases: 0, slot: None, idle_since: now };
+                vacant.insert(entry)
             }
         };
         entry.leases += 1;
         Ok(Lease { session: entry.session.clone(), sessions: self.clone(), key })
     }
 
-    /// The session with this key and its stream, if it is in memory.
+    /// Returns the session with this key and its stream, if the session is in memory.
     pub fn find(&self, key: &Key) -> Option<(Arc<Session>, Option<Arc<Outbox>>)> {
-        lock(&self.table)
-            .entries
-            .get(key)
-            .map(|entry| (entry.session.clone(), entry.stream.clone()))
+        let table = lock(&self.table);
+        table.entries.get(key).map(|entry| (entry.session.clone(), entry.stream.clone()))
     }
 
-    /// The sessions that have settings but no stream.
+    /// Returns the sessions that have settings but no stream.
     pub fn idle(&self) -> Vec<(Key, Arc<Session>)> {
         let table = lock(&self.table);
         let idle = table.entries.iter().filter(|(key, entry)| {
@@ -140,51 +134,55 @@ impl Sessions {
         drop(table);
         let Some(Entry { session, stream, .. }) = entry else { return };
         session.cancel_all(Some("The session was deleted before the call had ended."));
-        stream.inspect(|stream| stream.close());
+        if let Some(stream) = stream {
+            stream.close();
+        }
     }
 }
 
-impl Table {
+impl SessionTable {
     /// Drops the idle sessions. It walks the table once a second at most.
     fn sweep(&mut self, now: Duration, idle_time: Duration) {
-        if self.swept.is_some_and(|swept| now - swept < Duration::from_secs(1)) {
+        if self.last_sweep.is_some_and(|swept| now - swept < Duration::from_secs(1)) {
             return;
         }
-        self.swept = Some(now);
+        self.last_sweep = Some(now);
         let is_idle = |_: &Key, entry: &mut Entry| {
-            entry.leases == 0 && (entry.lasting.is_none() || now - entry.idle_since >= idle_time)
+            entry.leases == 0 && (entry.slot.is_none() || now - entry.idle_since >= idle_time)
         };
-        self.lasting -=
-            self.entries.extract_if(is_idle).filter(|(_, entry)| entry.lasting.is_some()).count();
+        self.slots_used -=
+            self.entries.extract_if(is_idle).filter(|(_, entry)| entry.slot.is_some()).count();
     }
 
     fn remove(&mut self, key: &Key) -> Option<Entry> {
-        self.entries
-            .remove(key)
-            .inspect(|entry| self.lasting -= usize::from(entry.lasting.is_some()))
+        let entry = self.entries.remove(key)?;
+        self.slots_used -= usize::from(entry.slot.is_some());
+        Some(entry)
     }
 }
 
 impl Lease {
-    /// Makes room for a stream or a setting.
-    pub fn make_lasting(&self) -> Result<(), Refused> {
-        let Sessions { table, places, limit, .. } = &*self.sessions;
+    /// Counts the session towards the limit on sessions, before it gets a stream or a setting.
+    pub fn reserve_slot(&self) -> Result<(), Refused> {
+        let Sessions { table, slots, limit, .. } = &*self.sessions;
         let table = &mut *lock(table);
         let entry = table.entries.get_mut(&self.key).ok_or(Refused::NoSession)?;
-        if entry.lasting.is_none() {
-            let place = places.share(*limit, &self.key.caller).with(1)?;
-            entry.lasting = Some((place, ActiveSession::begin()));
-            table.lasting += 1;
+        if entry.slot.is_none() {
+            let slot = slots.share(*limit, &self.key.caller).with(1)?;
+            entry.slot = Some((slot, ActiveSession::begin()));
+            table.slots_used += 1;
         }
         Ok(())
     }
 
-    /// Makes `stream` the session's own. An earlier one ends: its client has most likely lost it.
+    /// Sets the session's stream, and closes an earlier one, which the client has most likely lost.
     pub fn attach(&self, stream: Arc<Outbox>) -> Result<(), Refused> {
-        self.make_lasting()?;
+        self.reserve_slot()?;
         let mut table = lock(&self.sessions.table);
         let entry = table.entries.get_mut(&self.key).ok_or(Refused::NoSession)?;
-        entry.stream.replace(stream).inspect(|earlier| earlier.close());
+        if let Some(earlier) = entry.stream.replace(stream) {
+            earlier.close();
+        }
         Ok(())
     }
 
@@ -201,17 +199,18 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let mut table = lock(&self.sessions.table);
-        let has_room = table.entries.len() - table.lasting <= MOST_RESTING;
+        let has_room = table.entries.len() - table.slots_used <= MAX_CACHED;
         let entry = table.entries.get_mut(&self.key);
         let Some(entry) = entry.filter(|entry| Arc::ptr_eq(&entry.session, &self.session)) else {
             return;
         };
         entry.leases -= 1;
-        if entry.leases > 0 || (has_room && entry.lasting.is_none() && !self.key.is_legacy) {
+        if entry.leases > 0 || (has_room && entry.slot.is_none() && !self.key.is_legacy) {
             return;
         }
-        if entry.lasting.is_some() && !self.key.is_legacy && self.session.has_settings() {
-            (entry.stream, entry.idle_since) = (None, self.sessions.clock.elapsed());
+        if entry.slot.is_some() && !self.key.is_legacy && self.session.has_settings() {
+            entry.stream = None;
+            entry.idle_since = self.sessions.clock.elapsed();
         } else {
             table.remove(&self.key);
         }

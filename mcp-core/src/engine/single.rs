@@ -32,10 +32,10 @@ use crate::{
 /// }
 /// ```
 ///
-/// A request is stateless if its `_meta` says so, and otherwise speaks 2025-03-26. Only replies go
-/// back, so progress and log messages are dropped, and only stateless clients get input requests.
-/// As over HTTP, callers have only the scopes that you give them, and do not get the text of an error
-/// that came through `?`.
+/// A request is stateless if its `_meta` says so, and is otherwise served as 2025-03-26. Only
+/// replies are returned, so progress and log messages are dropped, and only stateless clients get
+/// input requests. As over HTTP, callers have only the scopes that you give them, and do not get
+/// the text of an error that a handler propagates with `?`.
 #[derive(Clone)]
 pub struct Engine {
     service: Arc<dyn Service>,
@@ -43,7 +43,8 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Builds `server`. `mcp_transport::TokioRuntime` is a `runtime`.
+    /// Builds `server` and creates an engine for it. `runtime` can be
+    /// `mcp_transport::TokioRuntime`.
     ///
     /// # Errors
     ///
@@ -62,7 +63,7 @@ impl Engine {
     ///
     /// Dropping the future cancels the call.
     pub async fn answer(&self, message: &[u8], caller: Caller) -> Option<Vec<u8>> {
-        let session = Arc::new(Session::passing(Revision::ASSUMED_OVER_HTTP));
+        let session = Arc::new(Session::one_shot(Revision::ASSUMED_OVER_HTTP));
         let mut connection =
             Connection::new(self.service.clone(), self.endpoint.clone(), session, caller);
         connection.origin.only_replies = true;

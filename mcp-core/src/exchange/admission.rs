@@ -1,4 +1,4 @@
-//! A call's place in the limits, and how the calls whose client has gone make room.
+//! Admits calls within the limits. At a limit, it evicts calls whose client has disconnected.
 
 use std::{
     collections::VecDeque,
@@ -8,10 +8,10 @@ use std::{
 use super::{Endpoint, Exchange, Full, Quota, Share};
 use crate::{exchange::Caller, protocol::RpcError, util::lock};
 
-/// Calls that have made room still need time to end. They may have this part of a limit beyond it.
-const PART_FOR_EVICTED: usize = 4;
+/// Evicted calls need time to end, so together they may exceed a limit by a quarter of it.
+const EVICTED_DIVISOR: usize = 4;
 
-/// What a call holds until its handler has ended.
+/// A call's shares of the limits on calls and on bytes, held until its handler has ended.
 #[derive(Debug)]
 pub(crate) struct Admission {
     call: Share,
@@ -38,12 +38,12 @@ impl Default for Orphans {
 }
 
 impl Endpoint {
-    /// Starts to count bytes towards [`Limits::held_bytes`](crate::Limits::held_bytes).
+    /// Returns an empty share of [`Limits::held_bytes`](crate::Limits::held_bytes) for `caller`.
     pub fn request_bytes(&self, caller: &Caller) -> Share {
         self.budget.requests.share(self.limits.held_bytes, caller)
     }
 
-    /// Grows a share of the calls or of the request bytes, for which orphans give way.
+    /// Grows a share of the calls or of the request bytes, evicting orphans if there is no room.
     pub fn grow(&self, share: &mut Share, amount: usize) -> Result<(), RpcError> {
         while let Err(full) = share.try_grow(amount) {
             if amount > share.limit() || self.evict_orphan(share, full).is_none() {
@@ -53,7 +53,7 @@ impl Endpoint {
         Ok(())
     }
 
-    /// A full server is still alive, and `ping` is how a host asks.
+    /// Admits a call. A `ping` does not count as one, so that a full server still looks alive.
     pub fn admit(
         &self,
         caller: &Caller,
@@ -68,7 +68,7 @@ impl Endpoint {
         Ok(admission)
     }
 
-    /// For work that is running already.
+    /// Admits work that is already running, even beyond the limits.
     pub fn admit_anyway(&self, caller: &Caller, size: usize) -> Admission {
         let mut admission = self.empty_admission(caller);
         admission.call.set(1);
@@ -77,10 +77,10 @@ impl Endpoint {
     }
 
     fn empty_admission(&self, caller: &Caller) -> Admission {
-        // On a connection of its own, a caller shares its calls with nobody.
+        // A single connection has only one caller, so no per-caller share applies to its calls.
         let anonymous = Caller::anonymous();
-        let sharer = if self.is_whole_server() { caller } else { &anonymous };
-        let call = self.calls.share(self.most_calls(), sharer);
+        let owner = if self.is_whole_server() { caller } else { &anonymous };
+        let call = self.calls.share(self.most_calls(), owner);
         Admission { call, bytes: self.request_bytes(caller), is_evicted: false }
     }
 
@@ -96,31 +96,26 @@ impl Endpoint {
         calls.push_back(Arc::downgrade(call));
     }
 
-    /// Cancels the oldest orphan that stands in the way of `share`, and frees its place at once.
+    /// Cancels the oldest orphan that keeps `share` from growing, and frees its shares at once.
     fn evict_orphan(&self, share: &Share, full: Full) -> Option<()> {
         let mut calls = lock(&self.orphans.calls);
+        let competes = |held: &Admission| !held.is_evicted && share.competes_with(&held.call, full);
         let is_in_the_way = |call: &Arc<Exchange>| {
-            call.with_admission(|admission| {
-                admission
-                    .as_ref()
-                    .is_some_and(|it| !it.is_evicted && share.competes_with(&it.call, full))
-            })
+            call.state.with(|state| state.admission.as_ref().is_some_and(competes))
         };
         let (index, call) = (calls.iter().enumerate())
             .find_map(|(index, call)| Some((index, call.upgrade().filter(is_in_the_way)?)))?;
-        let beyond_the_limit = self.admission_for_evicted(call.size)?;
+        let evicted = self.admission_for_evicted(call.size)?;
         calls.remove(index);
         drop(calls);
-        call.with_admission(|admission| {
-            *admission = admission.take().map(|_| beyond_the_limit);
-        });
+        call.state.with(|state| state.admission = state.admission.take().map(|_| evicted));
         call.abandon();
         Some(())
     }
 
     fn admission_for_evicted(&self, size: usize) -> Option<Admission> {
         let take = |quota: &Arc<Quota>, limit: usize, amount| {
-            let limit = limit.div_ceil(PART_FOR_EVICTED).max(amount);
+            let limit = limit.div_ceil(EVICTED_DIVISOR).max(amount);
             let mut share = quota.share(limit, &Caller::anonymous());
             share.try_grow(amount).ok().map(|()| share)
         };

@@ -10,11 +10,11 @@ use std::{
 
 use crate::util::{RawJson, Runtime};
 
-/// Who makes a request: a key that keeps callers apart, and what their credentials allow.
+/// The party that makes a request: a key that identifies it, and what its credentials allow.
 ///
-/// Sessions, streams, tasks, states, notices and rate limits belong to the key, and two callers are
-/// equal if their keys are. It must differ between any two parties that may not see each other's
-/// data, so a user's name needs its tenant too. Keys appear in logs: never use a token as one.
+/// Sessions, streams, tasks, request states, notifications and rate limits belong to the key, and
+/// two callers are equal if their keys are. Parties that may not see each other's data need
+/// different keys, so add the tenant to a user's name. Keys appear in logs: never use a token.
 ///
 /// On stdio, and over HTTP without authorization, everybody is [`anonymous`](Self::anonymous).
 ///
@@ -25,10 +25,10 @@ use crate::util::{RawJson, Runtime};
 /// assert!(ada.was_granted("notes:read") && !ada.was_granted("notes:write"));
 /// ```
 #[derive(Clone, Default)]
-pub struct Caller(Option<Arc<Known>>);
+pub struct Caller(Option<Arc<Credentials>>);
 
 #[derive(Clone, Default)]
-struct Known {
+struct Credentials {
     key: Option<Box<str>>,
     scopes: Vec<String>,
     has_all_scopes: bool,
@@ -37,60 +37,63 @@ struct Known {
 }
 
 impl Caller {
-    /// The caller with this key, and with no scopes.
+    /// Creates a caller with this key, and with no scopes, claims or expiry.
     pub fn new(key: impl AsRef<str>) -> Self {
-        Self(Some(Arc::new(Known { key: Some(key.as_ref().into()), ..Known::default() })))
+        Self(Some(Arc::new(Credentials {
+            key: Some(key.as_ref().into()),
+            ..Credentials::default()
+        })))
     }
 
-    /// The caller that all unidentified requests share.
+    /// Returns the caller that all unidentified requests share.
     pub fn anonymous() -> Self {
         Self(None)
     }
 
-    /// Adds scopes. Each item is one scope as it is, even with spaces: split OAuth's `scope` first.
+    /// Adds scopes. Each item is one scope, even if it has spaces, so split OAuth's `scope` first.
     #[must_use]
     pub fn with_scopes(self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.with(|known| known.scopes.extend(scopes.into_iter().map(Into::into)))
+        self.with(|credentials| credentials.scopes.extend(scopes.into_iter().map(Into::into)))
     }
 
-    /// Gives it every scope that there is.
+    /// Grants the caller every scope.
     #[must_use]
     pub fn with_all_scopes(self) -> Self {
-        self.with(|known| known.has_all_scopes = true)
+        self.with(|credentials| credentials.has_all_scopes = true)
     }
 
     /// Sets the JSON that handlers read as [`Claims`](crate::Claims).
     #[must_use]
     pub fn with_claims(self, claims: impl Into<RawJson>) -> Self {
-        self.with(|known| known.claims = Some(claims.into()))
+        self.with(|credentials| credentials.claims = Some(claims.into()))
     }
 
-    /// Says when its credentials expire. Its listening streams end then, and a connection that it
-    /// holds open takes no more requests.
+    /// Sets when the caller's credentials expire. Its notification streams end at that time, and a
+    /// connection that it holds open accepts no more requests. By default they never expire.
     #[must_use]
     pub fn with_expiry(self, time: SystemTime) -> Self {
-        self.with(|known| known.expires = Some(time))
+        self.with(|credentials| credentials.expires = Some(time))
     }
 
-    fn with(mut self, change: impl FnOnce(&mut Known)) -> Self {
+    fn with(mut self, change: impl FnOnce(&mut Credentials)) -> Self {
         change(Arc::make_mut(self.0.get_or_insert_default()));
         self
     }
 
-    /// The key, unless the caller is anonymous.
+    /// Returns the key, or `None` for an anonymous caller.
     pub fn key(&self) -> Option<&str> {
         self.0.as_ref()?.key.as_deref()
     }
 
-    /// Whether it was given `scope`. To decide on a request, ask [`Context::has_scope`](crate::Context::has_scope): on stdio
-    /// the anonymous caller was granted nothing, and may do everything.
+    /// Returns true if the caller was granted `scope`. To authorize a request, use
+    /// [`Context::has_scope`](crate::Context::has_scope) instead: on stdio the anonymous caller was
+    /// granted nothing, but may do everything.
     pub fn was_granted(&self, scope: &str) -> bool {
-        self.0.as_ref().is_some_and(|known| {
-            known.has_all_scopes || known.scopes.iter().any(|known| known == scope)
-        })
+        let Some(credentials) = &self.0 else { return false };
+        credentials.has_all_scopes || credentials.scopes.iter().any(|granted| granted == scope)
     }
 
-    /// When its credentials expire, if they do.
+    /// Returns when the caller's credentials expire, if they do.
     pub fn expiry(&self) -> Option<SystemTime> {
         self.0.as_ref()?.expires
     }
@@ -99,7 +102,7 @@ impl Caller {
         self.0.as_ref()?.claims.as_ref()
     }
 
-    /// Waits until its credentials have expired, which may be never.
+    /// Waits until the caller's credentials have expired, which may be never.
     pub(crate) async fn expired(&self, runtime: &dyn Runtime) {
         let Some(time) = self.expiry() else { return pending().await };
         runtime.sleep(time.duration_since(runtime.now()).unwrap_or_default()).await;

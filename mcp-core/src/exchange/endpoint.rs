@@ -1,11 +1,11 @@
-//! What all calls of one connection, or of one HTTP server, share.
+//! The state that all calls of one connection, or of one HTTP server, share.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use super::{Quota, admission::Orphans};
 use crate::util::{Limits, Runtime, Watched};
 
-/// What an [`Endpoint`] stands for.
+/// Whether an [`Endpoint`] is one connection or a whole server.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum EndpointKind {
     /// One connection to the process's own user, who has every scope and may read any error.
@@ -22,7 +22,7 @@ pub(crate) struct Endpoint {
     pub runtime: Arc<dyn Runtime>,
     pub limits: Limits,
     kind: EndpointKind,
-    /// What several endpoints can share.
+    /// The usage of the limits that several endpoints can share.
     pub budget: Arc<Budget>,
     /// Raised when no more input will be read.
     pub closing: Watched<bool>,
@@ -39,9 +39,9 @@ struct Load {
 }
 
 /// A running task, which a shutdown waits for and the limit on calls does not count.
-pub(crate) struct Background(Arc<Endpoint>);
+pub(crate) struct RunningTask(Arc<Endpoint>);
 
-impl Drop for Background {
+impl Drop for RunningTask {
     fn drop(&mut self) {
         self.0.load.update(|load| load.tasks -= 1);
     }
@@ -74,70 +74,64 @@ impl Endpoint {
         matches!(self.kind, EndpointKind::Server | EndpointKind::Replica)
     }
 
-    /// The most calls at once, over all sessions.
+    /// Returns the limit on concurrent calls, over all sessions.
     pub fn most_calls(&self) -> usize {
         let Limits { calls, connections, .. } = self.limits;
-        // A handshake call outlives its connection, so the connections alone do not bound them.
+        // A handshake client's call outlives its connection, so connections do not bound calls.
         if self.is_whole_server() { connections.max(calls) } else { calls }
     }
 
-    /// Waits until no call or task is running, not even one that was cancelled but runs to its end.
+    /// Waits until no call or task is running, including cancelled ones that run to their end.
     pub async fn idle(&self) {
         self.load.wait(|load| (load.calls + load.tasks == 0).then_some(())).await;
     }
 
-    /// Waits until no client's answer can arrive any more.
+    /// Waits until no response to an input request can arrive any more.
     pub async fn no_more_answers(&self) {
-        // Other replicas can still pass answers on.
+        // Other replicas can still forward responses while this one shuts down.
         if self.kind == EndpointKind::Replica {
             return std::future::pending().await;
         }
         self.closing.raised().await;
     }
 
-    /// Starts no call from now on, since it would be stopped halfway.
+    /// Refuses all further calls, which the shutdown would interrupt.
     pub fn refuse_calls(&self) {
         self.load.with(|load| load.refuses_calls = true);
     }
 
-    /// Counts work that belongs to a call which has started.
-    pub fn enter(&self) {
+    /// Counts more work for a call that has already started, even if new calls are refused.
+    pub fn start_work(&self) {
         self.load.with(|load| load.calls += 1);
     }
 
-    /// Counts a new call unless calls are refused, and says whether it did.
-    pub fn try_enter(&self) -> bool {
+    /// Counts a new call and returns true, unless new calls are refused.
+    pub fn try_start_work(&self) -> bool {
         self.load.with(|load| {
             load.calls += usize::from(!load.refuses_calls);
             !load.refuses_calls
         })
     }
 
-    pub fn leave(&self) {
+    pub fn end_work(&self) {
         self.load.update(|load| load.calls -= 1);
     }
 
-    pub(crate) fn background(self: &Arc<Self>) -> Background {
+    pub(crate) fn background(self: &Arc<Self>) -> RunningTask {
         self.load.with(|load| load.tasks += 1);
-        Background(self.clone())
+        RunningTask(self.clone())
     }
 }
 
-impl fmt::Debug for Endpoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Endpoint").field("limits", &self.limits).finish_non_exhaustive()
-    }
-}
-
-/// How much is in use of the limits that hold over all connections.
+/// The usage of the limits that apply across all connections.
 #[derive(Debug)]
 pub struct Budget {
     pub(crate) requests: Arc<Quota>,
     pub(crate) replies: Arc<Quota>,
     pub(crate) sessions: Arc<Quota>,
-    /// The plain `fn` calls of known callers.
+    /// The calls of plain `fn` handlers by callers that have a key.
     pub(crate) threads: Arc<Quota>,
-    /// The plain `fn` calls that were cancelled, and have not returned.
+    /// The calls of plain `fn` handlers that were cancelled, but have not returned.
     pub(crate) blocked_threads: Watched<usize>,
 }
 

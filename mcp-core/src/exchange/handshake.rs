@@ -1,4 +1,4 @@
-//! What a handshake client has said about itself.
+//! What a client has declared about itself in `initialize`.
 
 use crate::{
     protocol::{
@@ -10,24 +10,24 @@ use crate::{
     util::{Object, RawJson, json::Cursor},
 };
 
-/// A client's name and version are cut to this many bytes each where space is short.
-const MOST_NAME_BYTES: usize = 64;
+/// A session id keeps this many bytes of a client's name, and as many of its version.
+const MAX_NAME_BYTES: usize = 64;
 
-/// What `initialize` settled.
+/// The outcome of `initialize`.
 #[derive(Debug, Clone)]
 pub(crate) struct Handshake {
     /// The revision that both sides speak.
     pub revision: Revision,
-    /// What the client can do: an object, as text, which keeps an idle session small.
+    /// The client's capabilities, as JSON text, which keeps an idle session small.
     pub capabilities: RawJson,
-    /// Who it says that it is.
+    /// The client's `clientInfo`.
     pub client: Option<RawJson>,
-    /// Worked out once, since every call's result depends on it.
+    /// Whether this host needs `quirks::fit_result`. Cached, since every result depends on it.
     pub(crate) needs_structured_text: bool,
 }
 
 impl Handshake {
-    /// Reads an `initialize` request. What is missing or odd counts as not said.
+    /// Reads an `initialize` request. Missing or malformed members count as not declared.
     pub fn of(initialize: &Request) -> Self {
         let capabilities: ClientCapabilities =
             initialize.params.get("capabilities").ok().flatten().unwrap_or_default();
@@ -41,7 +41,7 @@ impl Handshake {
         Self { revision, capabilities, client, needs_structured_text }
     }
 
-    /// The handshake that another process had, if `capabilities` and `client` are JSON objects.
+    /// Rebuilds a session id's handshake, if `capabilities` and `client` are JSON objects.
     pub fn restore(revision: Revision, capabilities: &str, client: Option<&str>) -> Option<Self> {
         let object = |json| {
             let mut rest = Cursor(json);
@@ -55,17 +55,17 @@ impl Handshake {
         Some(Self::new(revision, object(capabilities)?, client))
     }
 
-    /// Only the client's name and version, in a bounded size.
+    /// Returns a `clientInfo` with only the name and the version, both shortened.
     pub fn essential_client(&self) -> Option<RawJson> {
         let Implementation { name, version, .. } = self.client.as_ref()?.parse().ok()?;
         // A control character would take six bytes as JSON.
         let short = |text: &str| {
-            text[..text.floor_char_boundary(MOST_NAME_BYTES)].replace(char::is_control, " ")
+            text[..text.floor_char_boundary(MAX_NAME_BYTES)].replace(char::is_control, " ")
         };
         Some(RawJson::of(&Implementation::new(short(&name), short(&version))))
     }
 
-    /// Only those of its capabilities that decide what the client can be asked.
+    /// Returns only the capabilities that decide which input requests the client can get.
     pub fn essential_capabilities(&self) -> RawJson {
         const ESSENTIAL: [&[&str]; 7] = [
             &["elicitation"],
@@ -78,9 +78,7 @@ impl Handshake {
         ];
         let all: ClientCapabilities = self.capabilities.parse().unwrap_or_default();
         let declared = ESSENTIAL.iter().filter(|path| all.has(path));
-        RawJson::of(
-            &declared
-                .fold(ClientCapabilities::default(), |kept, path| kept.with(path, Object::new())),
-        )
+        let none = ClientCapabilities::default();
+        RawJson::of(&declared.fold(none, |kept, path| kept.with(path, Object::new())))
     }
 }

@@ -1,4 +1,4 @@
-//! The state of requests in flight: who calls, what each call holds of the limits, the client's
+//! The state of requests in flight: the caller, each call's share of the limits, the client's
 //! session, and the messages that wait to be sent.
 //!
 //! The engine creates this state, and a handler reaches it through its `Context`. Nothing here
@@ -29,6 +29,6 @@ pub(crate) use self::{
     outbox::{Outbox, UNCOUNTED_BYTES},
     quota::Full,
     request::{Exchange, Origin, Running},
-    session::{Session, UpstreamGuard, kept_bytes},
+    session::{Session, UpstreamGuard, subscription_cost},
     shared_session::{SettingsChange, SharedSession},
 };

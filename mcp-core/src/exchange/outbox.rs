@@ -1,4 +1,4 @@
-//! Messages on their way to one peer.
+//! The queue of messages that wait to be written to one peer.
 
 use std::{
     task::{Poll, Waker},
@@ -8,8 +8,8 @@ use std::{
 use super::{Endpoint, Share};
 use crate::{exchange::Caller, protocol::RpcError, util::Watched};
 
-/// So much of an outbox does not count towards `reply_bytes`, and a message of this size is never
-/// refused. A client that leaves large replies unread then costs the others no short ones.
+/// This many bytes of each outbox are exempt from `reply_bytes`, and a message up to this size is
+/// never refused. So a client that leaves large replies unread cannot block others' short ones.
 pub(crate) const UNCOUNTED_BYTES: usize = 4 << 10;
 
 /// One encoded message.
@@ -17,9 +17,9 @@ pub(crate) const UNCOUNTED_BYTES: usize = 4 << 10;
 pub struct Outgoing {
     /// JSON without line breaks.
     pub bytes: Vec<u8>,
-    /// What it is, which decides an HTTP status.
+    /// The kind of message, which decides the HTTP status.
     pub role: Role,
-    /// Its part of `reply_bytes`, to be kept until it is written.
+    /// The message's share of `reply_bytes`. Keep it until the message is written.
     pub held: Option<Box<Share>>,
 }
 
@@ -29,14 +29,14 @@ impl AsRef<[u8]> for Outgoing {
     }
 }
 
-/// What an outgoing message is.
+/// The kind of an outgoing message.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Role {
     /// A result, or the replies to a batch.
     Result,
-    /// A refusal at a rate limit, with the time to wait if it names one.
+    /// A rate limit error, with the time to wait if the error names one.
     RateLimited(Option<Duration>),
-    /// A refusal for lack of scopes, with those that it names.
+    /// An insufficient scope error, with the scopes that the error names.
     InsufficientScope(Option<Box<[String]>>),
     /// Any other error, with its code.
     Error(i64),
@@ -56,12 +56,12 @@ impl Role {
 
 /// A queue that handlers fill and one writer empties.
 ///
-/// A push never waits. Those who push bound it: a reader stops reading while it is full, so only
-/// the replies of admitted calls can follow.
+/// A push never waits. The queue is still bounded: the transport stops reading input while it is
+/// full, so only the replies of calls that were already admitted can follow.
 #[derive(Debug)]
 pub(crate) struct Outbox {
     capacity: usize,
-    /// It stays empty. Each message that counts gets one like it.
+    /// An empty share of `reply_bytes`, the template for the shares of messages.
     share: Share,
     queue: Watched<Queue>,
 }
@@ -70,30 +70,29 @@ pub(crate) struct Outbox {
 struct Queue {
     messages: Vec<Outgoing>,
     bytes: usize,
-    /// Whether it has more than its capacity, or a message for which `reply_bytes` had no room.
+    /// True if the queue is over capacity, or has a message for which `reply_bytes` had no room.
     is_full: bool,
-    /// What the messages without a share of their own count for, together.
+    /// One share of `reply_bytes` for all messages that have none of their own.
     short_messages: Option<Box<Share>>,
     closed: bool,
     writer: Option<Waker>,
 }
 
 impl Outbox {
-    /// An outbox for one of the peers of `endpoint`.
     pub fn new(endpoint: &Endpoint, caller: &Caller) -> Self {
         let Endpoint { limits, budget, .. } = endpoint;
         let share = budget.replies.share(limits.reply_bytes, caller);
         Self { capacity: limits.unread_bytes, share, queue: Watched::default() }
     }
 
-    /// Adds a message, and says whether it did. It does not once it is closed, or if the message
-    /// is large and `reply_bytes` has no room for it.
+    /// Queues a message. Returns false if the outbox is closed, or if the message is large and
+    /// `reply_bytes` has no room for it.
     pub fn push(&self, bytes: Vec<u8>, role: Role) -> bool {
         if bytes.len() <= UNCOUNTED_BYTES {
             return self.enqueue(Outgoing { bytes, role, held: None });
         }
         let mut held = self.share();
-        // Alone, a reply may be as large as its handler has made it.
+        // A reply may exceed `reply_bytes` if nothing else counts towards that limit.
         if !held.is_quota_unused() && held.grow(bytes.len()).is_err() {
             return false;
         }
@@ -115,7 +114,9 @@ impl Outbox {
             }
             (!queue.closed, queue.writer.take())
         });
-        writer.into_iter().for_each(Waker::wake);
+        if let Some(writer) = writer {
+            writer.wake();
+        }
         is_open
     }
 
@@ -129,10 +130,12 @@ impl Outbox {
             queue.closed = true;
             queue.writer.take()
         });
-        writer.into_iter().for_each(Waker::wake);
+        if let Some(writer) = writer {
+            writer.wake();
+        }
     }
 
-    /// Closes it and drops what is queued, since its peer is gone. Says whether it was open.
+    /// Closes the outbox and drops its messages, as the peer is gone. Returns true if it was open.
     pub fn discard(&self) -> bool {
         let (was_closed, _dropped_after_the_lock) = self.queue.update(|queue| {
             queue.short_messages = None;
@@ -141,32 +144,29 @@ impl Outbox {
         !was_closed
     }
 
-    /// Waits until it takes no more messages.
     pub(crate) async fn closed(&self) {
         self.queue.wait(|queue| queue.closed.then_some(())).await;
     }
 
-    /// Waits until it is not full, or is closed.
+    /// Waits until the outbox has room, or is closed.
     pub(crate) async fn room(&self) {
         self.queue.wait(|queue| (queue.closed || !queue.is_full).then_some(())).await;
     }
 
-    /// Whether it takes no more messages.
     pub fn is_closed(&self) -> bool {
         self.queue.with(|queue| queue.closed)
     }
 
-    /// Whether nothing is queued.
     pub fn is_empty(&self) -> bool {
         self.queue.with(|queue| queue.messages.is_empty())
     }
 
-    /// Whether the peer is behind with reading.
+    /// Returns true if the peer is not reading fast enough.
     pub fn is_full(&self) -> bool {
         self.queue.with(|queue| queue.is_full)
     }
 
-    /// Takes all that is queued; `None` once it is closed and empty.
+    /// Takes all queued messages. Returns `None` once the outbox is closed and empty.
     pub fn poll_take(&self, waker: &Waker) -> Poll<Option<Vec<Outgoing>>> {
         let mut was_full = false;
         let taken = self.queue.with(|queue| {
@@ -184,7 +184,7 @@ impl Outbox {
                 Poll::Pending
             }
         });
-        // Only then: the writer's own task may be among those who wait, and would never rest.
+        // Wake waiters only if room was made: the writer's own task may be one, and would spin.
         if was_full {
             self.queue.update(|_| ());
         }

@@ -1,4 +1,4 @@
-//! An amount that all callers share, and of which no known caller can take all.
+//! Tracks the usage of a limit that all callers share, and keeps any one from using all of it.
 
 use std::{
     collections::HashMap,
@@ -14,14 +14,14 @@ use crate::{
     util::{at_limit, lock},
 };
 
-/// A known caller may hold this many times what is still free. Alone it then gets three quarters,
-/// and something is always left for the next.
-const SHARE_OF_THE_REST: usize = 3;
+/// A caller with a key may hold this many times the amount that is still free. A lone caller thus
+/// gets three quarters of the limit, and something is always left for the next.
+const MAX_HELD_PER_FREE: usize = 3;
 
 /// How much of one limit is in use.
 #[derive(Debug)]
 pub struct Quota {
-    /// The field of [`Limits`](crate::Limits).
+    /// The name of the limit's field in [`Limits`](crate::Limits).
     name: &'static str,
     /// What is counted, such as "calls at once".
     what: &'static str,
@@ -30,7 +30,7 @@ pub struct Quota {
 }
 
 impl Quota {
-    /// A quota of which nothing is used.
+    /// Creates an unused quota. Its errors quote `name` and `what`.
     pub fn new(name: &'static str, what: &'static str) -> Arc<Self> {
         Arc::new(Self { name, what, total: AtomicUsize::new(0), by_caller: Mutex::default() })
     }
@@ -40,7 +40,7 @@ impl Quota {
         self.name
     }
 
-    /// Starts a share for `caller`, with nothing in it.
+    /// Returns an empty share for `caller`.
     pub fn share(self: &Arc<Self>, limit: usize, caller: &Caller) -> Share {
         let caller = caller.key().map(|_| caller.clone());
         Share { quota: self.clone(), limit, caller, amount: 0 }
@@ -52,7 +52,7 @@ impl Quota {
 pub struct Share {
     quota: Arc<Quota>,
     limit: usize,
-    /// Anonymous callers cannot be told apart, so only the limit binds them.
+    /// `None` for anonymous callers. They cannot be told apart, so only the total limits them.
     caller: Option<Caller>,
     amount: usize,
 }
@@ -65,7 +65,7 @@ pub(crate) enum Full {
 }
 
 impl Share {
-    /// Takes `amount` more, if it is free.
+    /// Grows the share by `amount`, if that much is free.
     ///
     /// # Errors
     ///
@@ -74,7 +74,7 @@ impl Share {
         self.try_grow(amount).map_err(|full| self.refusal(full))
     }
 
-    /// Returns the same share with `amount` more.
+    /// Returns the share, grown by `amount`.
     ///
     /// # Errors
     ///
@@ -89,9 +89,9 @@ impl Share {
         let own =
             by_caller.as_ref().and_then(|(caller, all)| all.get(caller).copied()).unwrap_or(0);
         let free_after = |used: usize| self.limit.checked_sub(used.checked_add(amount)?);
-        // One thing may be as large as the limit allows, however small that is.
+        // A caller's only share may take the whole limit, which may be small.
         let is_fair = |free: usize| {
-            own <= self.amount || own + amount <= free.saturating_mul(SHARE_OF_THE_REST)
+            own <= self.amount || own + amount <= free.saturating_mul(MAX_HELD_PER_FREE)
         };
         let add = |used| free_after(used).is_some_and(is_fair).then(|| used + amount);
         total
@@ -104,7 +104,7 @@ impl Share {
         Ok(())
     }
 
-    /// Takes `amount` more even beyond the limit, and says whether there was room.
+    /// Grows the share by `amount`, even beyond the limit. Returns true if there was room.
     pub(crate) fn grow_anyway(&mut self, amount: usize) -> bool {
         let has_room = self.grow(amount).is_ok();
         if !has_room {
@@ -113,7 +113,7 @@ impl Share {
         has_room
     }
 
-    /// Sets its amount, even beyond the limit. That is for what is in use already.
+    /// Sets the share's amount, even beyond the limit, to account for what is already in use.
     pub fn set(&mut self, amount: usize) {
         let before = std::mem::replace(&mut self.amount, amount);
         if before == amount {
@@ -129,7 +129,7 @@ impl Share {
         }
     }
 
-    /// Another share for the same caller, with nothing in it.
+    /// Returns an empty share of the same quota, for the same caller.
     pub(crate) fn another(&self) -> Self {
         Self { quota: self.quota.clone(), caller: self.caller.clone(), amount: 0, ..*self }
     }
@@ -138,32 +138,29 @@ impl Share {
         self.limit
     }
 
-    /// Whether nobody holds anything of its quota.
     pub(crate) fn is_quota_unused(&self) -> bool {
         self.quota.total.load(Relaxed) == 0
     }
 
-    /// Whether it would help against `full` if `other` were given back.
+    /// Returns true if releasing `other` would help this share, which `full` keeps from growing.
     pub(crate) fn competes_with(&self, other: &Self, full: Full) -> bool {
         full == Full::Limit || self.caller == other.caller
     }
 
     pub(crate) fn refusal(&self, full: Full) -> RpcError {
-        let (Quota { name, what, .. }, limit) = (&*self.quota, self.limit);
+        let Quota { name, what, .. } = &*self.quota;
+        let limit = self.limit;
         at_limit(name);
-        match full {
-            Full::Limit if name.ends_with("bytes") => RpcError::new(
-                RpcError::BUSY,
-                format!("The server is at its limit of {limit} {what} (`{name}`). Try again."),
+        let message = match full {
+            Full::Limit if name.ends_with("bytes") => {
+                format!("The server is at its limit of {limit} {what} (`{name}`). Try again.")
+            }
+            Full::Limit => return RpcError::busy(limit, what, name),
+            Full::CallersShare => format!(
+                "This caller has its share of the limit of {limit} {what} (`{name}`). Try again when one has ended."
             ),
-            Full::Limit => RpcError::busy(limit, what, name),
-            Full::CallersShare => RpcError::new(
-                RpcError::BUSY,
-                format!(
-                    "This caller has its share of the limit of {limit} {what} (`{name}`). Try again when one has ended."
-                ),
-            ),
-        }
+        };
+        RpcError::new(RpcError::BUSY, message)
     }
 }
 

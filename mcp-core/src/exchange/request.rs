@@ -8,7 +8,7 @@ use super::{
     Caller, Endpoint, EndpointKind, Outbox, Role, Session, admission::Admission, throttle::Throttle,
 };
 use crate::{
-    protocol::{Request, RequestId, Revision},
+    protocol::{Request, RequestId, Revision, RpcError, revision::error_response},
     util::{Cancellation, Limits, RawJson, Runtime, Watched},
 };
 
@@ -17,55 +17,58 @@ pub(crate) struct Origin {
     pub endpoint: Arc<Endpoint>,
     pub session: Arc<Session>,
     pub outbox: Arc<Outbox>,
-    /// The head of a stateless HTTP request, whose headers have to repeat a tool's arguments.
+    /// The head of a stateless HTTP request, whose headers must mirror a tool's arguments.
     pub mirroring_head: Option<Arc<Parts>>,
-    /// Whether the client takes nothing but replies.
+    /// True if the client accepts only replies, and no notifications or requests before them.
     pub only_replies: bool,
 }
 
 pub(crate) struct Exchange {
     pub id: RequestId,
     pub revision: Revision,
-    /// What its request counts for in `held_bytes`.
+    /// The bytes that the request counts towards `held_bytes`.
     pub size: usize,
     pub meta: Option<RawJson>,
     pub mirroring_head: Option<Arc<Parts>>,
     pub endpoint: Arc<Endpoint>,
     pub session: Arc<Session>,
     pub only_replies: bool,
-    pub(super) state: Watched<State>,
+    pub(super) state: Watched<ExchangeState>,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct State {
-    /// The response stream. The reply or a cancellation takes it, so nothing can follow either.
+pub(super) struct ExchangeState {
+    /// The response stream. Replying or cancelling takes it, so no message can follow either.
     pub outbox: Option<Arc<Outbox>>,
     pub progress: Option<Box<Throttle>>,
     abandoned: bool,
-    /// Made when somebody asks, which most calls never do.
+    /// Created on first use, since most calls never need it.
     cancellation: Option<Cancellation>,
     scopes_used: BTreeSet<String>,
-    admission: Option<Admission>,
-    /// How many [`Running`] there are. The admission ends with the last.
-    runners: usize,
+    pub admission: Option<Admission>,
+    /// The number of live [`Running`] guards. The last one releases `admission`.
+    running_guards: usize,
 }
 
-/// Work of one request, which counts towards the limits and which a shutdown waits for.
+/// A guard for a request's work, which counts towards the limits and which a shutdown waits for.
 pub(crate) struct Running(pub Arc<Exchange>);
 
 impl Running {
-    /// For a request that the endpoint has let in.
+    /// Returns the first guard of a request that the endpoint has admitted.
     pub fn admitted(exchange: Arc<Exchange>, admission: Admission) -> Self {
-        exchange.state.with(|state| (state.admission, state.runners) = (Some(admission), 1));
+        exchange.state.with(|state| {
+            state.admission = Some(admission);
+            state.running_guards = 1;
+        });
         Self(exchange)
     }
 
-    /// For a handler that goes on after its request has ended.
+    /// Returns a guard for a handler that keeps running after its request has ended.
     pub fn outlasting(exchange: &Arc<Exchange>, caller: &Caller) -> Self {
         let endpoint = &exchange.endpoint;
-        endpoint.enter();
+        endpoint.start_work();
         let is_abandoned = exchange.state.with(|state| {
-            state.runners += 1;
+            state.running_guards += 1;
             state.admission.get_or_insert_with(|| endpoint.admit_anyway(caller, exchange.size));
             state.abandoned
         });
@@ -79,15 +82,16 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         self.0.state.with(|state| {
-            state.runners -= 1;
-            state.admission.take_if(|_| state.runners == 0);
+            state.running_guards -= 1;
+            state.admission.take_if(|_| state.running_guards == 0);
         });
-        self.0.endpoint.leave();
+        self.0.endpoint.end_work();
     }
 }
 
 impl Exchange {
     pub fn new(request: &Request, revision: Revision, size: usize, origin: &Origin) -> Self {
+        let state = ExchangeState { outbox: Some(origin.outbox.clone()), ..Default::default() };
         Self {
             id: request.id.clone(),
             revision,
@@ -97,7 +101,7 @@ impl Exchange {
             endpoint: origin.endpoint.clone(),
             session: origin.session.clone(),
             only_replies: origin.only_replies,
-            state: Watched::new(State { outbox: Some(origin.outbox.clone()), ..State::default() }),
+            state: Watched::new(state),
         }
     }
 
@@ -124,21 +128,23 @@ impl Exchange {
         self.state.with(|state| state.outbox.as_ref().is_some_and(|own| Arc::ptr_eq(own, outbox)))
     }
 
-    pub fn with_admission<R>(&self, use_it: impl FnOnce(&mut Option<Admission>) -> R) -> R {
-        self.state.with(|state| use_it(&mut state.admission))
+    /// Encodes `error` as the reply to this request.
+    pub fn error_reply(&self, mut error: RpcError) -> (Vec<u8>, Role) {
+        let response = error_response(Some(self.revision), Some(&self.id), &mut error);
+        (response, Role::of_error(&error))
     }
 
-    /// Notes that the caller was asked for `scope`, and had it.
+    /// Records that a check for `scope` has succeeded.
     pub fn use_scope(&self, scope: &str) {
         self.state.with(|state| state.scopes_used.insert(scope.to_owned()));
     }
 
-    /// The scopes that the result may depend on, which whoever reads it later must have too.
+    /// Returns the scopes that the result may depend on. A later reader must have them too.
     pub fn scopes_used(&self) -> Vec<String> {
         self.state.with(|state| state.scopes_used.iter().cloned().collect())
     }
 
-    /// Gives the next run of a handler a signal that nothing in the last run has raised.
+    /// Resets the cancellation signal, so that a handler's next run does not inherit the last's.
     pub fn renew_cancellation(&self) {
         self.state.with(|state| state.cancellation = None);
     }
@@ -153,7 +159,7 @@ impl Exchange {
         })
     }
 
-    /// Ends the exchange without a reply. Gives the response stream, unless it had ended before.
+    /// Ends the exchange without a reply. Returns the response stream, unless already ended.
     pub fn abandon(&self) -> Option<Arc<Outbox>> {
         let outbox = self.state.update(|state| {
             state.abandoned |= state.outbox.is_some();
@@ -171,12 +177,11 @@ impl Exchange {
     pub fn finish(&self) -> Option<Arc<Outbox>> {
         self.state.with(|state| {
             let outbox = state.outbox.take()?;
-            let latest = state
-                .progress
-                .as_mut()
-                .filter(|_| !self.only_replies)
-                .and_then(|throttle| throttle.take());
-            latest.map(|progress| outbox.push(progress, Role::Other));
+            if !self.only_replies
+                && let Some(latest) = state.progress.as_deref_mut().and_then(Throttle::take)
+            {
+                outbox.push(latest, Role::Other);
+            }
             Some(outbox)
         })
     }

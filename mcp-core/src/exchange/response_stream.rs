@@ -1,10 +1,11 @@
-//! What goes to the client before the reply: notifications, progress and requests.
+//! Sends the messages that precede a reply: notifications, progress and input requests.
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::FutureExt;
 use serde::Serialize;
 
-use super::{Exchange, Role, session::Expected};
+use super::{Exchange, Role, session::AwaitedResponse};
 use crate::{
     protocol::{
         Error, RequestId, Result,
@@ -16,33 +17,33 @@ use crate::{
 };
 
 /// The time between two progress notifications, once a burst is over.
-const REST: Duration = Duration::from_millis(100);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 impl Exchange {
-    /// Sends `message`, unless the exchange has ended or the client takes only its reply.
+    /// Sends `message`. Returns false if the exchange has ended or the client takes only replies.
     fn send(&self, message: Vec<u8>) -> bool {
-        // Under the lock, so that it cannot overtake the reply or a cancellation.
+        // Push under the lock, so that the message cannot follow the reply or a cancellation.
         !self.only_replies
             && self.state.with(|state| {
                 state.outbox.as_ref().is_some_and(|outbox| outbox.push(message, Role::Other))
             })
     }
 
-    /// Sends a notification, unless the client is behind with reading.
+    /// Sends a notification, or drops it if the client is not reading fast enough.
     pub fn notify_or_drop(&self, method: &str, params: impl Serialize) {
         if self.outbox().is_some_and(|outbox| !outbox.is_full()) {
             self.send(encode(None, method, params));
         }
     }
 
-    /// Sends a notification once the client has room for it, and says whether it went.
+    /// Sends a notification once the outbox has room. Returns true if it was queued.
     pub async fn notify(&self, method: &str, params: impl Serialize) -> bool {
         let Some(outbox) = self.outbox() else { return false };
         outbox.room().await;
         self.send(encode(None, method, params))
     }
 
-    /// Waits until nobody reads the response stream any more. Without a connection that is never.
+    /// Waits until the response stream is closed. Never returns if the exchange has none.
     pub async fn unheard(&self) {
         let Some(outbox) = self.outbox() else { return std::future::pending().await };
         outbox.closed().await;
@@ -50,41 +51,43 @@ impl Exchange {
 
     pub fn report_progress(self: &Arc<Self>, mut params: ProgressParams) {
         params.shape(self.revision);
-        let is_resting = self.state.with(|state| {
+        let is_timer_set = self.state.with(|state| {
             let throttle = state.progress.get_or_insert_default();
             throttle.offer(params);
-            throttle.is_resting
+            throttle.is_timer_set
         });
-        if !is_resting {
+        if !is_timer_set {
             self.send_progress(false);
         }
     }
 
-    /// Sends the latest progress if it may go now, and sets the timer for the next.
-    fn send_progress(self: &Arc<Self>, has_rested: bool) {
+    /// Sends the latest progress if the throttle allows it, and sets the timer for the next.
+    fn send_progress(self: &Arc<Self>, is_from_timer: bool) {
         let needs_timer = self.state.with(|state| {
             let (Some(outbox), Some(throttle)) = (&state.outbox, &mut state.progress) else {
                 return false;
             };
-            if self.only_replies || (throttle.is_resting && !has_rested) {
+            if self.only_replies || (throttle.is_timer_set && !is_from_timer) {
                 return false;
             }
             let message = if outbox.is_full() { None } else { throttle.take() };
             let has_sent = message.is_some_and(|message| outbox.push(message, Role::Other));
-            throttle.is_resting =
-                throttle.is_holding_back() || (has_sent && throttle.is_past_burst());
-            throttle.is_resting
+            throttle.is_timer_set = throttle.needs_timer(has_sent);
+            throttle.is_timer_set
         });
         if needs_timer {
-            let (exchange, rest) = (Arc::downgrade(self), self.endpoint.runtime.sleep(REST));
+            let exchange = Arc::downgrade(self);
+            let timer = self.endpoint.runtime.sleep(PROGRESS_INTERVAL);
             self.endpoint.runtime.spawn(Box::pin(async move {
-                rest.await;
-                exchange.upgrade().inspect(|exchange| exchange.send_progress(true));
+                timer.await;
+                if let Some(exchange) = exchange.upgrade() {
+                    exchange.send_progress(true);
+                }
             }));
         }
     }
 
-    /// The highest progress so far, after raising it to that of earlier rounds.
+    /// Returns the highest progress so far. If there is none, it adopts that of `earlier` rounds.
     pub fn progress_floor(&self, earlier: Option<f64>) -> Option<f64> {
         self.state.with(|state| {
             let highest = &mut state.progress.get_or_insert_default().highest;
@@ -93,54 +96,50 @@ impl Exchange {
         })
     }
 
-    /// Sends a handshake client a request now, and gives a future for its result.
+    /// Sends a request to a handshake client at once, and returns a future for its result.
     pub fn request(
         &self,
         method: &'static str,
         params: RawJson,
     ) -> Result<impl Future<Output = Result<RawJson>> + use<'_>> {
-        // Random, because other processes may be asking within the same session.
+        // The id is random, because other replicas may send requests within the same session.
         let mut random = [0; 4];
         self.endpoint.runtime.fill_random(&mut random)?;
         let id = RequestId::from(i64::from(u32::from_be_bytes(random) >> 1) + 1);
-        let asked = Asked { expected: self.session.expect(id.clone()), id, exchange: self };
-        if !self.send(encode(Some(&asked.id), method, params)) {
+        let awaited = self.session.expect_response(id.clone());
+        let request = InputRequest { id, awaited, exchange: self };
+        if !self.send(encode(Some(&request.id), method, params)) {
             return Err(Error::new("The client can no longer be asked."));
         }
         let time = self.endpoint.limits.answer_time;
-        let late = self.endpoint.runtime.sleep(time);
+        let timeout = self.endpoint.runtime.sleep(time);
         Ok(async move {
-            let asked = asked;
-            let message = match unless(
-                asked.expected.response(),
-                unless(late, self.endpoint.no_more_answers()),
-            )
-            .await
-            {
-                Ok(Ok(result)) => return Ok(result),
-                Ok(Err(error)) => {
-                    format!("The client refused `{method}`: {}", shorten(&error.to_string(), 500))
-                }
-                Err(Ok(())) => {
-                    format!("The client did not answer within {time:?} (`answer_time`).")
-                }
-                Err(Err(())) => "The server stopped before the client had answered.".to_owned(),
-            };
-            Err(Error::new(message))
+            // Moves the whole guard into the future, so that it is dropped with it.
+            let request = request;
+            let deadline = unless(timeout, self.endpoint.no_more_answers());
+            let failure = deadline.map(|ended| match ended {
+                Ok(()) => format!("The client did not answer within {time:?} (`answer_time`)."),
+                Err(()) => "The server stopped before the client had answered.".to_owned(),
+            });
+            let outcome = unless(request.awaited.response(), failure).await.map_err(Error::new)?;
+            outcome.map_err(|error| {
+                let error = error.to_string();
+                Error::new(format!("The client refused `{method}`: {}", shorten(&error, 500)))
+            })
         })
     }
 }
 
-/// A request to the client, which is withdrawn if nobody waits for it any more.
-struct Asked<'a> {
+/// A request to the client. Dropping it unanswered sends `notifications/cancelled`.
+struct InputRequest<'a> {
     id: RequestId,
-    expected: Expected<'a>,
+    awaited: AwaitedResponse<'a>,
     exchange: &'a Exchange,
 }
 
-impl Drop for Asked<'_> {
+impl Drop for InputRequest<'_> {
     fn drop(&mut self) {
-        if self.exchange.session.is_asking(&self.id) {
+        if self.exchange.session.awaits_response(&self.id) {
             let params = CancelledParams::new(self.id.clone());
             self.exchange.send(encode(None, "notifications/cancelled", params));
         }

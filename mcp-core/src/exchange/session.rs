@@ -5,13 +5,12 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::{Exchange, Handshake, Outbox, Role, Share};
+use super::{Exchange, Handshake, Outbox, Share};
 use crate::{
     backend::Settings,
     protocol::{
         RequestId, Revision, RpcError,
         model::{ClientCapabilities, LogLevel},
-        revision::error_response,
     },
     util::{RawJson, Watched, lock},
 };
@@ -20,81 +19,72 @@ use crate::{
 #[derive(Debug, Default)]
 pub(crate) struct Session {
     id: Option<String>,
-    is_passing: bool,
-    state: Mutex<State>,
+    is_one_shot: bool,
+    state: Mutex<SessionState>,
 }
 
-/// Keeps a proxy subscribed at its own server for as long as it lives.
+/// Keeps a proxy subscribed at its upstream server until it is dropped.
 pub(crate) type UpstreamGuard = Option<Box<dyn Any + Send + Sync>>;
 
-/// What a subscription counts for in `session_bytes`: several tables have it, in two spellings.
-pub(crate) fn kept_bytes(name: &str) -> usize {
+/// Returns a subscription's cost in `session_bytes`. Several tables store it, in two spellings.
+pub(crate) fn subscription_cost(name: &str) -> usize {
     512 + 4 * name.len()
 }
 
-/// Where a client's response is put.
-type Awaited = Arc<Watched<Option<Result<RawJson, RpcError>>>>;
+type ResponseSlot = Arc<Watched<Option<Result<RawJson, RpcError>>>>;
 
 #[derive(Debug, Default)]
-struct State {
+struct SessionState {
     handshake: Option<Arc<Handshake>>,
     settings: Settings,
-    /// What these two count for in `session_bytes`.
-    kept_for_handshake: Option<Share>,
-    kept_for_settings: Option<Share>,
-    /// A proxy's own subscriptions, by address.
+    /// The shares of `session_bytes` that `handshake` and `settings` take.
+    handshake_share: Option<Share>,
+    settings_share: Option<Share>,
+    /// A proxy's upstream subscriptions, by URI.
     guards: Vec<(String, UpstreamGuard)>,
-    awaited: Vec<(RequestId, Awaited)>,
-    /// Not a map: it is short, and careless clients reuse ids.
+    awaited: Vec<(RequestId, ResponseSlot)>,
+    /// The running calls. Not a map, because there are few, and careless clients reuse ids.
     calls: Vec<Arc<Exchange>>,
 }
 
 impl Session {
-    /// A session that may have an id, and may have had its handshake elsewhere.
     pub fn new(id: Option<String>, handshake: Option<Handshake>) -> Self {
-        Self {
-            id,
-            is_passing: false,
-            state: Mutex::new(State { handshake: handshake.map(Arc::new), ..State::default() }),
-        }
+        let state = SessionState { handshake: handshake.map(Arc::new), ..SessionState::default() };
+        Self { id, is_one_shot: false, state: Mutex::new(state) }
     }
 
-    /// The session of one handshake request that names none, which is served on its own.
-    pub fn passing(revision: Revision) -> Self {
+    /// Creates a session for a single request that is neither stateless nor part of a session.
+    pub fn one_shot(revision: Revision) -> Self {
         let handshake = Handshake::new(revision, RawJson::of(&ClientCapabilities::default()), None);
-        Self { is_passing: true, ..Self::new(None, Some(handshake)) }
+        Self { is_one_shot: true, ..Self::new(None, Some(handshake)) }
     }
 
-    /// The id that HTTP gave it.
+    /// Returns the session's id, which only HTTP assigns.
     pub fn id(&self) -> Option<&str> {
         self.id.as_deref()
     }
 
-    /// Whether it knows something that its id does not say.
+    /// Returns true if the session has state that cannot be rebuilt from its id.
     pub fn has_settings(&self) -> bool {
         self.with_settings(|settings| {
             settings.log_level.is_some() || !settings.subscriptions.is_empty()
         })
     }
 
-    /// Cancels every running call. With a `reason`, each gets that as its reply.
+    /// Cancels every running call. With a `reason`, each gets an error with that text as its reply.
     pub fn cancel_all(&self, reason: Option<&str>) {
-        let calls = lock(&self.state).calls.clone();
-        for call in calls {
+        for call in self.calls_where(|_| true) {
             if let (Some(outbox), Some(reason)) = (call.abandon(), reason) {
-                let mut error = RpcError::internal(reason);
-                let response = error_response(Some(call.revision), Some(&call.id), &mut error);
-                outbox.push(response, Role::of_error(&error));
+                let (response, role) = call.error_reply(RpcError::internal(reason));
+                outbox.push(response, role);
             }
         }
     }
 
-    /// Says that nobody reads `outbox` any more, which cancels the stateless calls that reply to
-    /// it. The others go on, but are the first to give way at a limit.
-    pub fn lose_reader(&self, outbox: &Arc<Outbox>) {
-        let replies_there = |call: &&Arc<Exchange>| call.replies_to(outbox);
-        let calls: Vec<_> = lock(&self.state).calls.iter().filter(replies_there).cloned().collect();
-        for call in calls {
+    /// Handles the loss of the reader of `outbox`. Stateless calls that reply there are cancelled.
+    /// The others keep running as orphans, which are evicted at a limit.
+    pub fn on_disconnect(&self, outbox: &Arc<Outbox>) {
+        for call in self.calls_where(|call| call.replies_to(outbox)) {
             if call.revision.is_stateless() {
                 call.abandon();
             } else {
@@ -103,15 +93,15 @@ impl Session {
         }
     }
 
-    pub fn keep_for_handshake(&self, kept: Share) {
-        lock(&self.state).kept_for_handshake = Some(kept);
+    pub fn set_handshake_share(&self, share: Share) {
+        lock(&self.state).handshake_share = Some(share);
     }
 
-    /// Has `kept` count for its subscriptions as they are now.
-    pub fn count_subscriptions(&self, mut kept: Share) {
+    /// Sizes `share` for the session's current subscriptions, and keeps it.
+    pub fn count_subscriptions(&self, mut share: Share) {
         let state = &mut *lock(&self.state);
-        kept.set(state.settings.subscriptions.iter().map(|uri| kept_bytes(uri)).sum());
-        state.kept_for_settings = Some(kept);
+        share.set(state.settings.subscriptions.iter().map(|uri| subscription_cost(uri)).sum());
+        state.settings_share = Some(share);
     }
 
     pub(crate) fn handshake(&self) -> Option<Arc<Handshake>> {
@@ -123,31 +113,32 @@ impl Session {
     }
 
     pub fn needs_structured_text(&self) -> bool {
-        lock(&self.state).handshake.as_ref().is_some_and(|shaken| shaken.needs_structured_text)
+        lock(&self.state).handshake.as_ref().is_some_and(|it| it.needs_structured_text)
     }
 
-    /// Says whether this is its first handshake.
-    pub fn shake_hands(&self, handshake: Handshake) -> bool {
+    /// Stores `handshake`. Returns true if it is the session's first.
+    pub fn set_handshake(&self, handshake: Handshake) -> bool {
         lock(&self.state).handshake.replace(Arc::new(handshake)).is_none()
     }
 
-    /// The lowest level that the client gets. A script that has no session expects plain JSON.
+    /// Returns the lowest log level that the client gets. The default is `info`, but a one-shot
+    /// session gets no logs, because a script expects plain JSON and no event stream.
     pub(crate) fn log_level(&self) -> Option<LogLevel> {
         self.with_settings(|settings| settings.log_level)
-            .or((!self.is_passing).then_some(LogLevel::Info))
+            .or((!self.is_one_shot).then_some(LogLevel::Info))
     }
 
-    pub(crate) fn with_settings<R>(&self, use_them: impl FnOnce(&mut Settings) -> R) -> R {
-        use_them(&mut lock(&self.state).settings)
+    pub(crate) fn with_settings<R>(&self, access: impl FnOnce(&mut Settings) -> R) -> R {
+        access(&mut lock(&self.state).settings)
     }
 
-    /// Whether some replica has had it deleted.
+    /// Returns true if the client has deleted the session, at any replica.
     pub fn is_deleted(&self) -> bool {
         self.with_settings(|settings| settings.is_deleted)
     }
 
-    /// Takes settings from a store or from another replica, unless it has newer ones.
-    pub(crate) fn adopt(&self, newer: Settings) {
+    /// Adopts settings from the store or from another replica, if they are newer.
+    pub(crate) fn adopt_settings(&self, newer: Settings) {
         self.with_settings(|settings| {
             if newer.version > settings.version {
                 *settings = newer
@@ -155,21 +146,21 @@ impl Session {
         });
     }
 
-    /// Keeps `guard` in place of the one that `uri` had.
+    /// Replaces the guard of the upstream subscription to `uri`.
     pub fn keep_guard(&self, uri: String, guard: UpstreamGuard) {
         let guards = &mut lock(&self.state).guards;
         guards.retain(|(known, _)| *known != uri);
         guards.extend(guard.is_some().then_some((uri, guard)));
     }
 
-    /// Waits for the client's response to `id` from now on, until the result is dropped.
-    pub(crate) fn expect(&self, id: RequestId) -> Expected<'_> {
-        let slot = Awaited::default();
+    /// Registers interest in the client's response to `id`, until the result is dropped.
+    pub(crate) fn expect_response(&self, id: RequestId) -> AwaitedResponse<'_> {
+        let slot = ResponseSlot::default();
         lock(&self.state).awaited.push((id, slot.clone()));
-        Expected { session: self, slot }
+        AwaitedResponse { session: self, slot }
     }
 
-    pub(crate) fn is_asking(&self, id: &RequestId) -> bool {
+    pub(crate) fn awaits_response(&self, id: &RequestId) -> bool {
         lock(&self.state).awaited.iter().any(|(known, _)| known == id)
     }
 
@@ -177,28 +168,32 @@ impl Session {
         lock(&self.state).calls.iter().any(|call| call.id == *id)
     }
 
-    fn take_awaited(&self, id: &RequestId) -> Option<Awaited> {
+    fn take_awaited(&self, id: &RequestId) -> Option<ResponseSlot> {
         let awaited = &mut lock(&self.state).awaited;
         let index = awaited.iter().position(|(known, _)| known == id)?;
         Some(awaited.swap_remove(index).1)
     }
 
     /// Hands a client's response to the call that waits for it.
-    pub(crate) fn answer(&self, id: Option<RequestId>, outcome: Result<RawJson, RpcError>) {
+    pub(crate) fn deliver_response(
+        &self,
+        id: Option<RequestId>,
+        outcome: Result<RawJson, RpcError>,
+    ) {
         match id.and_then(|id| self.take_awaited(&id)) {
             Some(slot) => slot.update(|slot| *slot = Some(outcome)),
             None => tracing::debug!("ignored a response to no request"),
         }
     }
 
-    /// Lists a call, and gives the number that are listed.
-    pub fn enter(&self, call: Arc<Exchange>) -> usize {
+    /// Registers a running call, and returns how many the session has.
+    pub fn add_call(&self, call: Arc<Exchange>) -> usize {
         let calls = &mut lock(&self.state).calls;
         calls.push(call);
         calls.len()
     }
 
-    pub fn leave(&self, call: &Arc<Exchange>) {
+    pub fn remove_call(&self, call: &Arc<Exchange>) {
         let calls = &mut lock(&self.state).calls;
         if let Some(index) = calls.iter().rposition(|listed| Arc::ptr_eq(listed, call)) {
             calls.swap_remove(index);
@@ -206,27 +201,29 @@ impl Session {
     }
 
     pub(crate) fn cancel(&self, id: &RequestId) {
-        let calls: Vec<_> =
-            lock(&self.state).calls.iter().filter(|call| call.id == *id).cloned().collect();
-        for call in calls {
+        for call in self.calls_where(|call| call.id == *id) {
             call.abandon();
         }
     }
+
+    /// Returns a copy of the matching calls, so that they can be used without the lock.
+    fn calls_where(&self, matches: impl Fn(&Exchange) -> bool) -> Vec<Arc<Exchange>> {
+        lock(&self.state).calls.iter().filter(|call| matches(call)).cloned().collect()
+    }
 }
 
-/// A response that is being waited for.
-pub(crate) struct Expected<'a> {
+pub(crate) struct AwaitedResponse<'a> {
     session: &'a Session,
-    slot: Awaited,
+    slot: ResponseSlot,
 }
 
-impl Expected<'_> {
+impl AwaitedResponse<'_> {
     pub async fn response(&self) -> Result<RawJson, RpcError> {
         self.slot.wait(Option::take).await
     }
 }
 
-impl Drop for Expected<'_> {
+impl Drop for AwaitedResponse<'_> {
     fn drop(&mut self) {
         lock(&self.session.state).awaited.retain(|(_, slot)| !Arc::ptr_eq(slot, &self.slot));
     }

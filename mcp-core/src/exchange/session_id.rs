@@ -17,9 +17,9 @@ use crate::{
 };
 
 /// Keeps the id well within the 4 KiB that proxies allow for all headers of a response.
-const MOST_OBJECT_BYTES: usize = 768;
+const MAX_OBJECT_BYTES: usize = 768;
 
-/// The random part of an id, as it is written.
+/// The random part of an id, as 32 hex digits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Random([u8; 32]);
 
@@ -32,7 +32,7 @@ impl Random {
         Ok(Self(bytes.map(|byte| b"0123456789abcdef"[usize::from(byte % 16)])))
     }
 
-    /// One spelling only: handlers see the id as text, and may key on it.
+    /// Accepts lowercase only: handlers see the id as text, and may use it as a key.
     pub fn read(hex: &str) -> Option<Self> {
         let digits: [u8; 32] = hex.as_bytes().try_into().ok()?;
         digits.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')).then_some(Self(digits))
@@ -47,7 +47,7 @@ impl fmt::Display for Random {
 
 pub(crate) fn write(random: Random, handshake: &Handshake) -> String {
     let mut capabilities = handshake.capabilities.clone();
-    if capabilities.as_str().len() > MOST_OBJECT_BYTES {
+    if capabilities.as_str().len() > MAX_OBJECT_BYTES {
         capabilities = handshake.essential_capabilities();
     }
     let encode = |json: RawJson| BASE64_URL_SAFE_NO_PAD.encode(json.as_str());
@@ -63,7 +63,7 @@ pub(crate) fn random_of(id: &str) -> Option<Random> {
     Random::read(id.get("1.YYYY-MM-DD.".len()..)?.get(..32)?)
 }
 
-/// `None` unless the whole id is valid.
+/// Returns the handshake that `id` encodes, or `None` if any part of the id is invalid.
 pub(crate) fn handshake_of(id: &str) -> Option<Handshake> {
     let parts: Vec<&str> = id.splitn(5, '.').collect();
     let (revision, random, capabilities, client) = match parts[..] {
@@ -82,5 +82,5 @@ pub(crate) fn handshake_of(id: &str) -> Option<Handshake> {
 
 fn decode(part: &str) -> Option<String> {
     let json = BASE64_URL_SAFE_NO_PAD.decode(part).ok()?;
-    String::from_utf8(json).ok().filter(|json| json.len() <= MOST_OBJECT_BYTES)
+    String::from_utf8(json).ok().filter(|json| json.len() <= MAX_OBJECT_BYTES)
 }

@@ -1,7 +1,8 @@
 //! A handshake session that any replica may serve.
 //!
-//! Its settings are a record, which each request reads. Changes also go over the bus, since the
-//! replica with the session's stream may get no request. So do answers and cancellations.
+//! The session's settings are a record in the store, which each request reads. Changes also go over
+//! the bus, since the replica with the session's stream may get no request. The client's responses
+//! and cancellations go over the bus too.
 
 use std::time::Duration;
 
@@ -14,35 +15,34 @@ use crate::{
     util::{RawJson, unless},
 };
 
-/// How long a request waits for its session's record. It then goes on without.
-const READ_TIME: Duration = Duration::from_millis(500);
-/// Every replica gets each answer, and Redis drops a subscriber that is 32 MiB behind.
-const LARGEST_ANSWER: usize = 8 << 20;
-/// An answer is sent this often, in case the replica that waits for it is reconnecting.
-const ANSWER_ATTEMPTS: usize = 4;
-const ANSWER_PAUSE: Duration = Duration::from_millis(500);
+/// How long a request waits for its session's record, before it goes on without it.
+const READ_TIMEOUT: Duration = Duration::from_millis(500);
+/// Every replica gets each response, and Redis drops a subscriber that is 32 MiB behind.
+const MAX_RESPONSE_BYTES: usize = 8 << 20;
+/// A response is sent up to this many times, in case the replica that awaits it is reconnecting.
+const FORWARD_ATTEMPTS: usize = 4;
+const RECEIPT_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// It leaves the settings as they are if it fails.
+/// An edit of a session's settings. If it fails, it must leave them unchanged.
 pub(crate) type SettingsChange<'a> = &'a (dyn Fn(&mut Settings) -> Result<(), RpcError> + Sync);
 
-/// The way to one session's record, and to the other replicas that may have that session.
+/// A handle to one session's record, and to the other replicas that may have that session.
 #[derive(Debug, Clone)]
 pub(crate) struct SharedSession {
-    /// Where it is kept.
     pub backend: Backend,
-    /// Which one it is.
     pub name: SessionName,
-    /// For how long it is kept without use.
+    /// How long the session is kept without use.
     pub idle_time: Duration,
 }
 
 impl SharedSession {
     fn key(&self, session: &Session) -> String {
         let SessionName { caller, random } = &self.name;
-        let key = caller
-            .iter()
-            .fold(format!("session:{random}"), |key, caller| format!("{key}:{caller}"));
-        // Release 0.1 has stored the sessions of its ids without the server's name.
+        let key = match caller {
+            Some(caller) => format!("session:{random}:{caller}"),
+            None => format!("session:{random}"),
+        };
+        // Release 0.1, whose ids have version 1, stored sessions without the server's name.
         let is_version_1 = session.id().is_some_and(super::session_id::is_version_1);
         match self.backend.server_name().filter(|_| !is_version_1) {
             Some(server) => {
@@ -52,49 +52,48 @@ impl SharedSession {
         }
     }
 
-    /// How often a session that is in use has to be [synced](Self::sync).
+    /// Returns how often a session that is in use has to be [synced](Self::sync).
     pub fn renewal_time(&self) -> Duration {
         self.idle_time / 4
     }
 
-    /// Brings `session` and its record to the newer of the two, and keeps the record from expiring.
-    /// A session works without it, so this only says whether it could.
+    /// Updates the older of `session` and its record from the newer, and renews the record. Returns
+    /// false if the store is unavailable, which is no error: a session works without it.
     pub async fn sync(&self, session: &Session) -> bool {
-        let (backend, key) = (&self.backend, self.key(session));
+        let backend = &self.backend;
+        let key = self.key(session);
         if backend.are_reads_paused() {
             return false;
         }
-        let mut has_lost_it = false;
+        let mut is_store_behind = false;
         let merging = backend.update(&key, |record: &mut Option<Settings>| {
-            has_lost_it = session.with_settings(|own| own.version)
-                > record.as_ref().map_or(0, |record| record.version);
-            if has_lost_it {
+            let stored_version = record.as_ref().map_or(0, |record| record.version);
+            is_store_behind = session.with_settings(|own| own.version) > stored_version;
+            if is_store_behind {
                 *record = Some(session.with_settings(|own| own.clone()));
             }
-            let (now, renewal) = (backend.runtime().millis(), self.renewal_time());
-            let is_due = |record: &&mut Settings| {
-                has_lost_it
-                    || (!record.is_deleted
-                        && Duration::from_millis(now.saturating_sub(record.renewed)) >= renewal)
-            };
-            Ok(record.as_mut().filter(is_due).map(|record| {
+            let now = backend.runtime().millis();
+            let Some(record) = record else { return Ok(None) };
+            let age = Duration::from_millis(now.saturating_sub(record.renewed));
+            let is_due = is_store_behind || (!record.is_deleted && age >= self.renewal_time());
+            if is_due {
                 record.renewed = now;
-                self.life()
-            }))
+            }
+            Ok(is_due.then(|| self.time_to_live()))
         });
-        let merged = unless(merging, backend.runtime().sleep(READ_TIME)).await;
+        let merged = unless(merging, backend.runtime().sleep(READ_TIMEOUT)).await;
         let Ok(Ok(record)) = merged.inspect_err(|()| backend.pause_reads()) else { return false };
         let Some(record) = record else { return true };
-        if has_lost_it {
+        if is_store_behind {
             // The replica with the session's stream may have found no record just before.
             self.announce(SessionEvent::Changed(record.clone()));
         }
-        session.adopt(record);
+        session.adopt_settings(record);
         true
     }
 
-    /// Long enough for a use that came just before a renewal was due.
-    fn life(&self) -> Duration {
+    /// Exceeds `idle_time`, since the last use may have come just before a renewal was due.
+    fn time_to_live(&self) -> Duration {
         self.idle_time.saturating_add(self.renewal_time())
     }
 
@@ -107,17 +106,17 @@ impl SharedSession {
         let key = self.key(session);
         let changed = self.backend.update(&key, |slot: &mut Option<Settings>| {
             let own = session.with_settings(|own| own.clone());
-            let record = slot
-                .insert(slot.clone().filter(|stored| stored.version >= own.version).unwrap_or(own));
+            let stored = slot.take().filter(|stored| stored.version >= own.version);
+            let record = slot.insert(stored.unwrap_or(own));
             change(record)?;
-            // From the clock, so that it also rises after the store has lost its records.
+            // The version follows the clock, so it still rises if the store loses its records.
             record.renewed = self.backend.runtime().millis();
             record.version = record.renewed.max(record.version + 1);
-            Ok(Some(self.life()))
+            Ok(Some(self.time_to_live()))
         });
         let settings = changed.await?.unwrap_or_default();
-        session.adopt(settings.clone());
-        // Before the reply, so that a change which the client then makes finds the subscription.
+        session.adopt_settings(settings.clone());
+        // Sent before the reply, so that a new subscription covers the client's next change.
         let signal = self.signal(SessionEvent::Changed(settings));
         if self.backend.send(&signal).await.is_err() {
             self.backend.announce(&signal);
@@ -125,65 +124,62 @@ impl SharedSession {
         Ok(())
     }
 
-    /// Deletes it for all replicas.
+    /// Deletes the session for all replicas.
     pub async fn delete(&self, session: &Session) -> Result<(), RpcError> {
-        self.change(session, &|settings| {
-            *settings =
-                Settings { is_deleted: true, version: settings.version, ..Settings::default() };
+        let delete = |settings: &mut Settings| {
+            let version = settings.version;
+            *settings = Settings { is_deleted: true, version, ..Settings::default() };
             Ok(())
-        })
-        .await
+        };
+        self.change(session, &delete).await
     }
 
     fn signal(&self, event: SessionEvent) -> Signal {
         Signal::Session(self.name.clone(), event)
     }
 
-    /// Tells the other replicas in the background.
+    /// Sends `event` to the other replicas in the background.
     pub fn announce(&self, event: SessionEvent) {
         self.backend.announce(&self.signal(event));
     }
 
-    /// Passes a cancellation on, unless the request runs here.
-    pub async fn pass_cancellation(
+    /// Forwards a cancellation to the other replicas, unless the request runs on this one.
+    pub async fn forward_cancellation(
         &self,
         session: &Session,
         id: RequestId,
     ) -> Result<(), RpcError> {
         if session.is_running(&id) {
-            Ok(())
-        } else {
-            self.backend.send(&self.signal(SessionEvent::Cancelled(id))).await
+            return Ok(());
         }
+        self.backend.send(&self.signal(SessionEvent::Cancelled(id))).await
     }
 
-    /// Gets an answer to the replica that has asked, unless that is this one.
-    /// Fails if the backend is away, the answer is too large, or no replica takes it.
-    pub async fn pass_answer(
+    /// Forwards a client's response to the replica that awaits it, unless that is this one. Fails
+    /// if the backend is unavailable, the response is too large, or no replica takes it.
+    pub async fn forward_response(
         &self,
         session: &Session,
         response: &Response,
     ) -> Result<(), RpcError> {
-        let Some(id) = response.id.clone().filter(|id| !session.is_asking(id)) else {
+        let Some(id) = response.id.clone().filter(|id| !session.awaits_response(id)) else {
             return Ok(());
         };
-        let bytes = response
-            .outcome
-            .as_ref()
-            .map_or_else(|error| RawJson::of(error).as_str().len(), |result| result.as_str().len());
-        if bytes > LARGEST_ANSWER {
+        let bytes = match &response.outcome {
+            Ok(result) => result.as_str().len(),
+            Err(error) => RawJson::of(error).as_str().len(),
+        };
+        if bytes > MAX_RESPONSE_BYTES {
             return Err(RpcError::invalid_request(format!(
-                "An answer for another replica may have at most {LARGEST_ANSWER} bytes."
+                "An answer for another replica may have at most {MAX_RESPONSE_BYTES} bytes."
             )));
         }
-        let (receipt, signal) = (
-            session.expect(receipt_of(&id)),
-            self.signal(SessionEvent::Answered(id, response.outcome.clone())),
-        );
-        for _ in 0..ANSWER_ATTEMPTS {
+        let receipt = session.expect_response(receipt_of(&id));
+        let signal = self.signal(SessionEvent::Answered(id, response.outcome.clone()));
+        for _ in 0..FORWARD_ATTEMPTS {
             self.backend.send(&signal).await?;
-            if unless(receipt.response(), self.backend.runtime().sleep(ANSWER_PAUSE)).await.is_ok()
-            {
+            let timeout = self.backend.runtime().sleep(RECEIPT_TIMEOUT);
+            if unless(receipt.response(), timeout).await.is_ok() {
                 return Ok(());
             }
         }
@@ -193,22 +189,24 @@ impl SharedSession {
         ))
     }
 
-    /// Applies another replica's news to this one's copy of the session.
+    /// Applies an event from another replica to this replica's copy of the session.
     pub fn receive(&self, session: &Session, event: &SessionEvent) {
         match event {
-            SessionEvent::Changed(settings) => session.adopt(settings.clone()),
+            SessionEvent::Changed(settings) => session.adopt_settings(settings.clone()),
             SessionEvent::Cancelled(id) => session.cancel(id),
-            SessionEvent::Answered(id, outcome) if session.is_asking(id) => {
-                session.answer(Some(id.clone()), outcome.clone());
+            SessionEvent::Answered(id, outcome) if session.awaits_response(id) => {
+                session.deliver_response(Some(id.clone()), outcome.clone());
                 self.announce(SessionEvent::Taken(id.clone()));
             }
-            SessionEvent::Taken(id) => session.answer(Some(receipt_of(id)), Ok(RawJson::of(&()))),
+            SessionEvent::Taken(id) => {
+                session.deliver_response(Some(receipt_of(id)), Ok(RawJson::of(&())))
+            }
             SessionEvent::Answered(..) | SessionEvent::StreamOpened => {}
         }
     }
 }
 
-/// Questions have numbers as their ids, so this is none of them.
+/// Returns the id under which a receipt is awaited. It cannot clash with an input request's number.
 fn receipt_of(id: &RequestId) -> RequestId {
     format!("taken {id}").into()
 }

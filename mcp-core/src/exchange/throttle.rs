@@ -1,22 +1,22 @@
-//! Thins out one request's progress notifications.
+//! Limits the rate of one request's progress notifications.
 
 use crate::protocol::{jsonrpc::encode, model::ProgressParams};
 
-/// How many notifications go out as they come.
+/// This many notifications are sent without delay, before throttling starts.
 const BURST: u32 = 10;
 
 #[derive(Debug, Default)]
 pub(super) struct Throttle {
-    /// The highest value so far, which later ones have to pass.
+    /// The highest progress so far. The schema says that `progress` should increase every time.
     pub highest: Option<f64>,
-    /// Whether a timer is going to send what is held back.
-    pub is_resting: bool,
+    /// True if a timer will send the notification that is held back.
+    pub is_timer_set: bool,
     sent: u32,
     held_back: Option<ProgressParams>,
 }
 
 impl Throttle {
-    /// Makes this the next notification, if it is an advance.
+    /// Makes `params` the next notification, if its progress is higher than any before.
     pub fn offer(&mut self, mut params: ProgressParams) {
         let done = params.progress;
         if self.highest.is_none_or(|highest| done > highest) {
@@ -32,11 +32,8 @@ impl Throttle {
         Some(encode(None, "notifications/progress", params))
     }
 
-    pub fn is_holding_back(&self) -> bool {
-        self.held_back.is_some()
-    }
-
-    pub fn is_past_burst(&self) -> bool {
-        self.sent >= BURST
+    /// Returns true if a notification is held back, or if the next one has to wait.
+    pub fn needs_timer(&self, has_just_sent: bool) -> bool {
+        self.held_back.is_some() || (has_just_sent && self.sent >= BURST)
     }
 }

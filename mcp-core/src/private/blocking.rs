@@ -1,4 +1,4 @@
-//! Runs a plain `fn` on a thread that may block, unless all such threads are lost.
+//! Runs a plain `fn` on a thread that may block, unless cancelled calls hold too many threads.
 
 use std::{
     future::pending,
@@ -15,11 +15,11 @@ use crate::{
 
 type Work = Box<dyn FnOnce() + Send>;
 
-/// Runs a plain `fn` where it may block. Once started, it always runs to its end.
+/// Runs `work` on a thread that may block. Once started, it always runs to its end.
 ///
 /// # Errors
 ///
-/// Those of `work`, and [`RpcError::BUSY`] if no thread will become free for it.
+/// Returns the error of `work`, or [`RpcError::BUSY`] if no thread will become free for it.
 pub async fn blocking<T: Send + 'static>(
     cx: &Context,
     work: impl FnOnce() -> Result<T> + Send + 'static,
@@ -35,15 +35,16 @@ pub async fn blocking<T: Send + 'static>(
     outcome.unwrap_or_else(|panic| resume_unwind(panic))
 }
 
-/// Work on its way through the runtime's threads.
+/// Work that is queued for, or running on, one of the runtime's blocking threads.
 struct Job {
-    /// Whoever takes it out decides whether it runs.
+    /// Taken either by the thread that runs the work, or by the call that withdraws it.
     waiting: Mutex<Option<Work>>,
     has_ended: Watched<bool>,
 }
 
 async fn run(work: Work, cx: Context) -> Result<(), RpcError> {
-    let (budget, limit) = (&cx.exchange.endpoint.budget, cx.limits().blocked_threads);
+    let budget = &cx.exchange.endpoint.budget;
+    let limit = cx.limits().blocked_threads;
     let refusal = || {
         at_limit("blocked_threads");
         RpcError::busy(limit, "cancelled calls that still block a thread", "blocked_threads")
@@ -56,15 +57,16 @@ async fn run(work: Work, cx: Context) -> Result<(), RpcError> {
     let _share = share.map(|share| share.with(1)).transpose()?;
 
     let job = Arc::new(Job { waiting: Mutex::new(Some(work)), has_ended: Watched::default() });
-    let (taken, span) = (job.clone(), tracing::Span::current());
+    let taken = job.clone();
+    let span = tracing::Span::current();
     cx.runtime().spawn_blocking(Box::new(move || {
         let work = lock(&taken.waiting).take();
         span.in_scope(|| work.map(|work| work()));
         taken.has_ended.raise();
     }));
-    let counting_once_cancelled = async {
+    let count_if_cancelled = async {
         cx.exchange.cancellation().cancelled().await;
-        let _blocked = Blocked::new(&budget.blocked_threads, limit);
+        let _blocked = BlockedThread::new(&budget.blocked_threads, limit);
         pending::<()>().await;
     };
     let withdrawn = async {
@@ -73,20 +75,21 @@ async fn run(work: Work, cx: Context) -> Result<(), RpcError> {
             pending::<()>().await;
         }
     };
-    let ended = unless(job.has_ended.raised(), unless(counting_once_cancelled, withdrawn)).await;
-    ended.map_err(|_| refusal())
+    // `count_if_cancelled` never ends, so this ends only if the work is withdrawn from the queue.
+    let refused = unless(count_if_cancelled, withdrawn);
+    unless(job.has_ended.raised(), refused).await.map_err(|_| refusal())
 }
 
-/// Counts one cancelled call while it lives.
-struct Blocked<'a>(&'a Watched<usize>);
+/// A guard that counts one cancelled call as blocking a thread, until it is dropped.
+struct BlockedThread<'a>(&'a Watched<usize>);
 
-impl<'a> Blocked<'a> {
+impl<'a> BlockedThread<'a> {
     fn new(count: &'a Watched<usize>, limit: usize) -> Self {
         let counted = count.with(|count| {
             *count += 1;
             *count
         });
-        // Every call in the queue waits for this, so they are woken only when it matters.
+        // Every queued call watches this count, so wake them only when it reaches the limit.
         if counted >= limit {
             count.update(|_| ());
         }
@@ -94,7 +97,7 @@ impl<'a> Blocked<'a> {
     }
 }
 
-impl Drop for Blocked<'_> {
+impl Drop for BlockedThread<'_> {
     fn drop(&mut self) {
         self.0.with(|count| *count -= 1);
     }

@@ -1,6 +1,6 @@
 //! Calls the function in `complete(argument = function)`, whose signature the macro cannot see.
 //!
-//! Inference picks the one implementation of [`Suggest`] that fits, as it does for a `run`.
+//! Type inference picks the one implementation of [`Suggest`] that fits, as `run.rs` does.
 
 use std::sync::Arc;
 
@@ -11,13 +11,13 @@ use crate::{
     util::BoxFuture,
 };
 
-type Suggesting = BoxFuture<'static, Result<Completion>>;
+type CompletionFuture = BoxFuture<'static, Result<Completion>>;
 
-/// `function` as a spec takes it. A method gets `this`.
+/// Wraps `function` for a spec's `complete`. If it is a method, `this` is its receiver.
 pub fn completer<F: Suggest<S, Style>, S: Send + Sync + 'static, Style>(
     function: F,
     this: Arc<S>,
-) -> Box<dyn Fn(Partial) -> Suggesting + Send + Sync> {
+) -> Box<dyn Fn(Partial) -> CompletionFuture + Send + Sync> {
     Box::new(move |partial| function.start(this.clone(), partial))
 }
 
@@ -28,7 +28,7 @@ pub fn completer<F: Suggest<S, Style>, S: Send + Sync + 'static, Style>(
     note = "it returns `Vec<String>`, `Completion`, or a `Result` of one of these"
 )]
 pub trait Suggest<S, Style>: Copy + Send + Sync + 'static {
-    fn start(self, this: Arc<S>, partial: Partial) -> Suggesting;
+    fn start(self, this: Arc<S>, partial: Partial) -> CompletionFuture;
 }
 
 /// What a completer can return.
@@ -76,7 +76,7 @@ where
     F: Fn(Partial) -> R + Copy + Send + Sync + 'static,
     R: Suggestions,
 {
-    fn start(self, _: Arc<S>, partial: Partial) -> Suggesting {
+    fn start(self, _: Arc<S>, partial: Partial) -> CompletionFuture {
         Box::pin(async move { blocking(&partial.cx.clone(), move || self(partial).finish()).await })
     }
 }
@@ -87,7 +87,7 @@ where
     F: Fn(Partial) -> R + Copy + Send + Sync + 'static,
     R: Future<Output: Suggestions> + Send,
 {
-    fn start(self, _: Arc<S>, partial: Partial) -> Suggesting {
+    fn start(self, _: Arc<S>, partial: Partial) -> CompletionFuture {
         Box::pin(async move { self(partial).await.finish() })
     }
 }
@@ -98,7 +98,7 @@ where
     F: Fn(&S, Partial) -> R + Copy + Send + Sync + 'static,
     R: Suggestions,
 {
-    fn start(self, this: Arc<S>, partial: Partial) -> Suggesting {
+    fn start(self, this: Arc<S>, partial: Partial) -> CompletionFuture {
         let cx = partial.cx.clone();
         Box::pin(async move { blocking(&cx, move || self(&this, partial).finish()).await })
     }
@@ -110,12 +110,12 @@ where
     F: for<'a> Lend<'a, S, Output = R> + Copy + Send + Sync + 'static,
     R: Suggestions,
 {
-    fn start(self, this: Arc<S>, partial: Partial) -> Suggesting {
+    fn start(self, this: Arc<S>, partial: Partial) -> CompletionFuture {
         Box::pin(async move { self.lend(&this, partial).await.finish() })
     }
 }
 
-/// An `async` method for one lifetime of its `&self`.
+/// Calls an `async` method for one lifetime of its `&self`, which its future may borrow.
 pub trait Lend<'a, S> {
     type Output;
 

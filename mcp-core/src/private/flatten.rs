@@ -1,4 +1,4 @@
-//! A flattened `Option`, of which serde makes `None` whatever is wrong with its fields.
+//! Checks a flattened `Option`, which serde would turn into `None` on any error in its fields.
 
 use std::borrow::Cow;
 
@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::schema::REQUIRES;
 
-/// Stands for a flattened `Option<T>` in a schema, which then says that the fields go together.
+/// Replaces a flattened `Option<T>` in a schema, to record that its fields go together.
 #[derive(Debug)]
 pub struct AllOrNone<T>(T);
 
@@ -27,7 +27,7 @@ impl<T: JsonSchema> JsonSchema for AllOrNone<T> {
         let mut optional = Flattened::<T>::json_schema(generator);
         let whole = T::json_schema(generator);
         add_requirements(&mut optional, &whole);
-        // Flattening drops these again, but `Input::spread` reads them first.
+        // Flattening drops these keywords, but `Input::spread` reads them before that.
         for keyword in ["additionalProperties", "unevaluatedProperties"] {
             if whole.get(keyword) == Some(&Value::Bool(false)) {
                 optional.insert(keyword.to_owned(), false.into());
@@ -42,7 +42,9 @@ fn add_requirements(optional: &mut Schema, whole: &Schema) {
     let Some(Value::Object(fields)) = optional.get_mut("properties") else { return };
     for (name, field) in fields {
         let others: Vec<Value> = required.iter().filter(|other| *other != name).cloned().collect();
-        if let (Ok(field), false) = (<&mut Schema>::try_from(field), others.is_empty()) {
+        if !others.is_empty()
+            && let Ok(field) = <&mut Schema>::try_from(field)
+        {
             field.insert(REQUIRES.to_owned(), others.into());
         }
     }
@@ -52,18 +54,19 @@ fn add_requirements(optional: &mut Schema, whole: &Schema) {
 ///
 /// # Errors
 ///
-/// Those of `T`, other than for absent fields.
+/// Returns the errors of `T`, except those for absent fields.
 pub fn all_or_none<'de, D, T>(fields: D) -> Result<Option<T>, D::Error>
 where
     D: Deserializer<'de>,
     T: Deserialize<'de>,
 {
-    T::deserialize(fields)
-        .map(Some)
-        .or_else(|error| if is_for_absence(&error.to_string()) { Ok(None) } else { Err(error) })
+    match T::deserialize(fields) {
+        Err(error) if is_for_absence(&error.to_string()) => Ok(None),
+        result => result.map(Some),
+    }
 }
 
-/// Serde's errors have no kinds, so this goes by its words for a struct and for the enums.
+/// Recognizes absent fields of a struct or enum by the message, since serde errors have no kind.
 fn is_for_absence(error: &str) -> bool {
     let starts = ["missing field", "no variant of enum", "data did not match any variant"];
     starts.iter().any(|start| error.starts_with(start))

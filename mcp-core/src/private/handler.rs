@@ -1,4 +1,4 @@
-//! The one type behind every tool, resource and prompt that a macro declares.
+//! [`Handler`], the type of every tool, resource and prompt that a macro declares.
 
 use std::fmt;
 
@@ -16,18 +16,18 @@ use crate::{
     util::BoxFuture,
 };
 
-/// A kind of spec, and what its handlers give.
+/// A `ToolSpec`, `ResourceSpec` or `PromptSpec`, and the result type of its handlers.
 ///
 /// These methods are not generic, so an author's crate does not compile them again.
 pub trait Spec: Sized + Send + Sync + 'static {
     type Output: Send;
 
     fn set_input(&mut self, exact: Value);
-    fn keep(self) -> Kept<Self>;
+    fn into_factory(self) -> SpecFactory<Self>;
     fn refuse(error: Error) -> BoxFuture<'static, Result<Self::Output>>;
 }
 
-type Kept<P> = Box<dyn Fn() -> P + Send + Sync>;
+type SpecFactory<P> = Box<dyn Fn() -> P + Send + Sync>;
 
 macro_rules! specs {
     ($($spec:ty => $output:ty;)*) => {$(
@@ -38,7 +38,7 @@ macro_rules! specs {
                 self.common.derived = Some(exact);
             }
 
-            fn keep(self) -> Kept<Self> {
+            fn into_factory(self) -> SpecFactory<Self> {
                 Box::new(move || self.clone())
             }
 
@@ -57,9 +57,9 @@ specs! {
 
 type Run<S, I, O> = for<'a> fn(&'a S, I, &'a Context) -> BoxFuture<'a, Result<O>>;
 
-/// A function with its spec, and with the value that it is a method of.
+/// A handler function with its spec, and with its receiver `S` if it is a method.
 pub struct Handler<P: Spec, S, I> {
-    spec: Kept<P>,
+    spec: SpecFactory<P>,
     this: S,
     parse: fn(&Arguments) -> Result<I>,
     run: Run<S, I, P::Output>,
@@ -68,7 +68,7 @@ pub struct Handler<P: Spec, S, I> {
 impl<P: Spec, S, I> Handler<P, S, I> {
     pub fn new(mut spec: P, input: Input<I>, this: S, run: Run<S, I, P::Output>) -> Self {
         spec.set_input(input.schema);
-        Self { spec: spec.keep(), this, parse: input.parse, run }
+        Self { spec: spec.into_factory(), this, parse: input.parse, run }
     }
 
     fn start<'a>(
@@ -89,7 +89,7 @@ impl<P: Spec, S, I> fmt::Debug for Handler<P, S, I> {
     }
 }
 
-// These spell out what `#[async_trait]` makes of the methods, to pass on the box they are given.
+// These are written as `#[async_trait]` would expand them, so that the future is boxed only once.
 
 #[diagnostic::do_not_recommend]
 impl<S: Send + Sync + 'static, I: 'static> Tool for Handler<ToolSpec, S, I> {

@@ -1,4 +1,4 @@
-//! What the macros' output calls. Not part of the public API.
+//! The items that the macros' generated code calls. They are not part of the public API.
 
 mod blocking;
 mod complete;
@@ -23,17 +23,12 @@ pub use crate::schema::exact_input;
 
 use schemars::Schema;
 
-use crate::schema::UNKNOWN_TO_SERDE;
+use crate::schema::{UNKNOWN_TO_SERDE, has_type};
 
-/// `#[arg(min_length)]` and `#[arg(max_length)]`: the keyword depends on the field's type.
+/// Applies `#[arg(min_length)]` or `#[arg(max_length)]`, with the keyword for the field's type.
 pub fn length(end: &'static str, length: usize) -> impl FnMut(&mut Schema) {
     move |schema| {
-        let is = |kind: &str| {
-            let types = schema.get("type");
-            types.is_some_and(|types| {
-                types == kind || types.as_array().is_some_and(|types| types.contains(&kind.into()))
-            })
-        };
+        let is = |kind| schema.as_object().is_some_and(|schema| has_type(schema, kind));
         let unit = if is("array") {
             "Items"
         } else if is("object") {
@@ -46,7 +41,7 @@ pub fn length(end: &'static str, length: usize) -> impl FnMut(&mut Schema) {
     }
 }
 
-/// The text of a doc comment's lines.
+/// Joins the lines of a doc comment into its text.
 pub fn doc_text(lines: &[&str]) -> String {
     let lines: Vec<&str> =
         lines.iter().map(|line| line.strip_prefix(' ').unwrap_or(line)).collect();

@@ -1,8 +1,8 @@
-//! Decodes arguments and makes injected values, so that an unfit type is one compiler error.
+//! Decodes arguments and injects references, so that an unsuitable type gives one compiler error.
 //!
-//! The macros check each type once, where the author wrote it, with a trait that has a message.
-//! All other generated code must then compile whatever the type is. It names inherent items that
-//! exist only for fit types, and gets the stand-ins of [`Unfit`] for the others.
+//! The macros check each type once, where the author wrote it, through a trait with a custom
+//! message. All other generated code must compile for any type. So it calls methods of [`Fit`] that
+//! exist only for suitable types, and falls back to the stubs of [`Unfit`] for the others.
 
 use std::marker::PhantomData;
 
@@ -25,12 +25,12 @@ pub struct Input<T> {
 }
 
 impl<T> Input<T> {
-    /// The input of a handler that has no arguments.
+    /// Returns the input of a handler that has no arguments.
     pub fn empty(parse: fn(&Arguments) -> Result<T>) -> Self {
         Self { schema: serde_json::json!({ "type": "object" }), parse }
     }
 
-    /// Keeps the `deny_unknown_fields` of a flattened type with the schema `part`, for all arguments.
+    /// Applies the `deny_unknown_fields` of a flattened type, with schema `part`, to all arguments.
     pub fn spread(mut self, part: &Value) -> Self {
         if part["additionalProperties"] == false || part["unevaluatedProperties"] == false {
             self.schema["unevaluatedProperties"] = false.into();
@@ -38,15 +38,15 @@ impl<T> Input<T> {
         self
     }
 
-    /// The same where `part` is all arguments. An object is then read `directly`, and not through
-    /// serde's buffer, which takes neither numbers as keys nor 128 bits.
+    /// Like [`spread`](Self::spread), for a flattened type that is the only parameter. An object is
+    /// then read `directly`, since serde's buffer takes neither numeric keys nor 128-bit integers.
     pub fn spread_alone(self, part: &Value, directly: fn(&Arguments) -> Result<T>) -> Self {
         let parse = if part["type"] == "object" { directly } else { self.parse };
         Self { parse, ..self.spread(part) }
     }
 }
 
-/// What generated code asks about a `T`.
+/// Gives generated code the schema, parser or injector of a `T` that has the necessary traits.
 #[derive(Debug)]
 pub struct Fit<T>(PhantomData<T>);
 
@@ -76,6 +76,7 @@ impl<T: FromContext> Fit<T> {
     }
 }
 
+/// Stubs that method resolution picks when `T` lacks the traits for a method of [`Fit`].
 pub trait Unfit<T> {
     fn input() -> Input<T> {
         unreachable!("the check of an argument's type has failed the build")
@@ -100,7 +101,7 @@ pub trait Unfit<T> {
 
 impl<T> Unfit<T> for Fit<T> {}
 
-/// `Named` is the type to name in the message: `Unit` for an `Option<Unit>`.
+/// Checks an argument's type. The message names `Named`, which is `Unit` for an `Option<Unit>`.
 #[diagnostic::on_unimplemented(
     message = "`{Named}` cannot be an argument",
     label = "it has no schema, or cannot be read from JSON",
@@ -115,7 +116,7 @@ pub trait Argument<Named: ?Sized> {
 #[diagnostic::do_not_recommend]
 impl<T: DeserializeOwned + JsonSchema, Named: ?Sized> Argument<Named> for T {}
 
-/// [`Argument`] for a name such as `Context`, which is likelier ours than the author's.
+/// Like [`Argument`], for a name such as `Context` that probably means an injected type.
 #[diagnostic::on_unimplemented(
     message = "`{Named}` cannot be an argument",
     label = "the server lends this value",
@@ -141,7 +142,7 @@ pub trait DataField<Named: ?Sized> {
 #[diagnostic::do_not_recommend]
 impl<T: Serialize + JsonSchema, Named: ?Sized> DataField<Named> for T {}
 
-/// [`FromContext`], without the compiler's list of all that implement it.
+/// Like [`FromContext`], but the compiler's error does not list every type that implements it.
 #[diagnostic::on_unimplemented(
     message = "the server cannot fill in a parameter of type `&{Self}`",
     label = "references are filled in by the server",

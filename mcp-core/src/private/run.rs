@@ -1,8 +1,8 @@
-//! Finds out the signature of a tool struct's `run`, which the macro on the struct cannot see.
+//! Infers the signature of a tool struct's `run`, which the macro on the struct cannot see.
 //!
-//! Inference picks the one implementation of [`Signature`] that fits: by how `self` is taken, the
-//! number of injected references, and whether `run` is `async`. Only then does [`Run`] ask for
-//! `Send`, so that the compiler can name the value that is not.
+//! Type inference picks the one implementation of [`Signature`] that fits how `self` is taken, the
+//! number of injected references, and whether `run` is `async`. Only then does [`Run`] require
+//! `Send`, so that the compiler can name the value that is not `Send`.
 
 use super::{Handler, Input, blocking, parameters};
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     util::BoxFuture,
 };
 
-/// The tool of a struct `T`, whose `run` is `F`.
+/// Creates the tool for a struct `T`, whose `run` method has the type `F`.
 pub fn struct_tool<T, F, Style, Injected, Output>(
     spec: ToolSpec,
     input: Input<T>,
@@ -70,12 +70,12 @@ pub trait Inject: Sized + Send + Sync + 'static {
     fn inject(cx: &Context) -> impl Future<Output = Result<Self>> + Send;
 }
 
-/// An `async fn` for one lifetime of its references, which names the future that it returns.
+/// Names the output of an `async fn`, for one lifetime of the references that it takes.
 pub trait Lend<'a, This, Injected> {
     type Output;
 }
 
-/// The same, with a future that can move between threads.
+/// Like [`Lend`], but requires a `Send` future, and can call the function.
 pub trait LendSend<'a, This, Injected> {
     type Output;
 

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::model::CacheScope;
 
-/// How long a client may reuse a result, and who may share it. Only 2026-07-28 carries it.
+/// How long a client may cache a result, and who may share it. It is sent only on 2026-07-28.
 ///
-/// The default is private and stale at once.
+/// By default a result is private, and stale immediately.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct CacheHint {
     pub(crate) ttl_ms: i64,
@@ -14,12 +14,12 @@ pub struct CacheHint {
 }
 
 impl CacheHint {
-    /// Fresh for `ttl`, for callers with the same credentials.
+    /// Lets callers with the same credentials reuse the result for `ttl`.
     pub fn private(ttl: Duration) -> Self {
         Self { ttl_ms: ttl.as_millis().try_into().unwrap_or(i64::MAX), scope: CacheScope::Private }
     }
 
-    /// Fresh for `ttl`, for anybody. A gateway may show it to callers that you would refuse.
+    /// Lets anybody reuse the result for `ttl`. A gateway may show it to callers you would refuse.
     pub fn public(ttl: Duration) -> Self {
         Self { scope: CacheScope::Public, ..Self::private(ttl) }
     }

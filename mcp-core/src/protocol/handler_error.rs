@@ -18,11 +18,12 @@ type BoxError = Box<dyn StdError + Send + Sync>;
 /// | An [`RpcError`] | That JSON-RPC error. |
 /// | Any other error, through `?` | Its text on stdio. Over HTTP only a reference to its log entry, because it may hold secrets. |
 ///
-/// An error that has an [`RpcError`] among its causes is any other error, since that may be the
-/// answer of another server. To send one from inside another error, use [`into_std`](Self::into_std).
+/// An error with an [`RpcError`] among its causes counts as any other error, because that cause may
+/// be another server's response. To send an `RpcError` from inside another error, use
+/// [`into_std`](Self::into_std).
 ///
-/// A transport of your own hides that text as HTTP does, unless its `Transport::is_local` is true.
-/// Resources and prompts have no `isError`, so their messages travel as error -32603.
+/// A custom transport hides the text of other errors as HTTP does, unless its `Transport::is_local`
+/// is true. Resources and prompts have no `isError`, so their messages are sent as error -32603.
 ///
 /// ```
 /// use mcp_core::prelude::*;
@@ -38,10 +39,10 @@ type BoxError = Box<dyn StdError + Send + Sync>;
 ///
 /// # Your own error type
 ///
-/// Any `std::error::Error` converts already, so `impl From<MyError> for Error` is a conflict
-/// (E0119). To choose what the caller reads, map it in
+/// Every `std::error::Error` already converts, so `impl From<MyError> for Error` is a conflict
+/// (E0119). To choose what the caller reads, map your error in
 /// [`ServerBuilder::on_error`](crate::ServerBuilder::on_error) for all handlers, or with `map_err`
-/// in one. A type that is no `std::error::Error` can have that `From`.
+/// in one. A type that does not implement `std::error::Error` can have that `From`.
 ///
 /// # With `anyhow`
 ///
@@ -50,8 +51,8 @@ type BoxError = Box<dyn StdError + Send + Sync>;
 /// error, and [`downcast_ref`](Self::downcast_ref) misses a bare `io::Error`. An [`RpcError`]
 /// under a `.context(..)` is a cause, and so counts as any other error with the feature too.
 ///
-/// This type is no `std::error::Error`, so `?` does not turn it into an `anyhow::Error`: write
-/// `.map_err(Error::into_std)?`. With the feature, `bail!(error)` keeps its kind as well.
+/// `Error` does not implement `std::error::Error`, so `?` cannot make an `anyhow::Error` of it:
+/// write `.map_err(Error::into_std)?`. With the feature, `bail!(error)` keeps its kind as well.
 ///
 /// ```
 /// use anyhow::{Context as _, bail}; // Without `as _` it hides the prelude's `Context`.
@@ -81,20 +82,20 @@ pub(crate) enum Kind {
 }
 
 impl Error {
-    /// A message for the model, which is always shown.
+    /// Creates an error with a message for the model, which is always shown.
     pub fn new(message: impl Into<String>) -> Self {
         Self(Kind::Message(message.into()))
     }
 
-    /// A message that says what is wrong with the arguments, which is always shown.
+    /// Creates an error that says what is wrong with the arguments, which is always shown.
     ///
-    /// It is reported as the server's own check of arguments is: as error -32602, or from a tool
-    /// since 2025-11-25 as a result with `isError`, so that the model can try again.
+    /// It is reported like a failure of the server's own argument check: as error -32602, or from a
+    /// tool since 2025-11-25 as a result with `isError`, so that the model can try again.
     pub fn invalid_params(message: impl Into<String>) -> Self {
         Self(Kind::Arguments(message.into()))
     }
 
-    /// The first `E` among the error that came through `?` and its causes.
+    /// Returns the first `E` among the error that was converted with `?` and its causes.
     pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
         match &self.0 {
             Kind::Message(_) | Kind::Arguments(_) => None,
@@ -103,9 +104,9 @@ impl Error {
         }
     }
 
-    /// The same error as a `std::error::Error`, for `anyhow`, a `Box<dyn Error>` or the source of
-    /// your own type. When that becomes an `Error` again, a message or an [`RpcError`] is what it
-    /// was, without the context that was added on the way.
+    /// Converts this into a `std::error::Error`, for `anyhow`, a `Box<dyn Error>` or the source of
+    /// your own type. If that is converted back into an `Error`, the original message or
+    /// [`RpcError`] is restored, without any context that was added in between.
     pub fn into_std(self) -> impl StdError + Send + Sync + 'static {
         Carrier(Carried(self))
     }
@@ -115,7 +116,7 @@ impl Error {
         Self::from_boxed(error.into())
     }
 
-    /// The `Into` of `anyhow` gives a private type in place of the outermost error.
+    /// Unwraps an `anyhow::Error` itself, since its `Into` hides the type of the outermost error.
     #[cfg(feature = "anyhow")]
     fn from_other(error: impl Into<BoxError> + 'static) -> Self {
         let mut slot = Some(error);
@@ -130,7 +131,7 @@ impl Error {
         }
     }
 
-    /// Takes the kind that the author chose: an `RpcError` itself, or a cause from `into_std`.
+    /// Keeps the kind that the author chose, if `error` is an `RpcError` or came from `into_std`.
     fn from_boxed(error: BoxError) -> Self {
         if let Some(error) = error.downcast_ref::<RpcError>() {
             return Self(Kind::Rpc(error.clone()));
@@ -156,8 +157,8 @@ impl<E: Into<BoxError> + fmt::Display + Send + Sync + 'static> From<E> for Error
     }
 }
 
-/// For `?` in a middleware or a [`Service`](crate::Service). A message becomes error -32603. The
-/// text of an error that came through `?` goes only to the log, on every transport.
+/// Lets a middleware or a [`Service`](crate::Service) use `?`. A message becomes error -32603. The
+/// text of any other error that was converted with `?` goes only to the log, on every transport.
 impl From<Error> for RpcError {
     fn from(error: Error) -> Self {
         match error.0 {
@@ -191,8 +192,8 @@ impl fmt::Display for Error {
     }
 }
 
-/// What [`Error::into_std`] gives. The error is its source, because wrappers such as `anyhow` and
-/// `#[error(transparent)]` hide the outermost type but pass on its source.
+/// The type behind [`Error::into_std`]. It holds the error as its source, because wrappers such as
+/// `anyhow` and `#[error(transparent)]` hide the outermost type but pass on its source.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct Carrier(#[source] Carried);
@@ -218,7 +219,7 @@ fn chain<'a>(
     std::iter::successors(Some(error), |cause| (*cause).source())
 }
 
-/// An error's text, followed by those of its causes that it does not already repeat.
+/// Returns an error's text, followed by that of each cause which it does not already include.
 pub(crate) fn with_causes(error: &(dyn StdError + 'static)) -> String {
     let mut text = error.to_string();
     for cause in chain(error).skip(1) {

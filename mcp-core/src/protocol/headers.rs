@@ -1,4 +1,4 @@
-//! The headers in which a stateless request repeats parts of its body, so that gateways can route it.
+//! The HTTP headers that repeat parts of a stateless request's body, so that gateways can route it.
 //!
 //! The specification defines them on its page on Streamable HTTP.
 
@@ -18,31 +18,32 @@ const VERSION: &str = "MCP-Protocol-Version";
 const METHOD: &str = "Mcp-Method";
 const NAME: &str = "Mcp-Name";
 
-/// The revision that `MCP-Protocol-Version` names, as it is written.
+/// Returns the text of `MCP-Protocol-Version`, if the header is present.
 pub(crate) fn named_version(headers: &HeaderMap) -> Result<Option<&str>, RpcError> {
     header_text(headers, VERSION)
 }
 
-/// Whether the version header tells a gateway that the other headers repeat the body.
-pub(crate) fn is_stateless(named: Option<&str>) -> bool {
-    named.is_some_and(|name| name.parse().is_ok_and(Revision::is_stateless))
+/// Returns true if the version header names a stateless revision. A gateway then trusts the other
+/// headers to match the body.
+pub(crate) fn is_stateless(version_header: Option<&str>) -> bool {
+    version_header.is_some_and(|name| name.parse().is_ok_and(Revision::is_stateless))
 }
 
-/// The revision of a request that follows the stateless rules, once its headers agree with its
-/// body. `None` for a handshake client's request.
+/// Checks that a stateless request's headers match its body, and returns its revision. Returns
+/// `None` for a handshake client's request.
 pub(crate) fn stateless_revision(
     headers: &HeaderMap,
-    named: Option<&str>,
+    version_header: Option<&str>,
     request: &Request,
 ) -> Result<Option<Revision>, RpcError> {
     let declared = Declared::of(request);
-    if !is_stateless(named)
+    if !is_stateless(version_header)
         && !declared.is_stateless(Method::of(request), Some(Revision::ASSUMED_OVER_HTTP))
     {
         return Ok(None);
     }
     if let Some(version) = &declared.version {
-        compare(VERSION, named, version)?;
+        compare(VERSION, version_header, version)?;
     }
     let revision = declared.stateless_revision()?;
     compare(METHOD, header_text(headers, METHOD)?, &request.method)?;
@@ -63,24 +64,24 @@ fn compare(header: &str, given: Option<&str>, in_body: &str) -> Result<(), RpcEr
     Err(header_mismatch(header, format_args!("{fault}, but the body says `{}`", excerpt(in_body))))
 }
 
-/// What `Mcp-Name` must say, for the methods that have it.
+/// Returns the value that `Mcp-Name` must have, if the request's method uses that header.
 pub(crate) fn mirrored_name(request: &Request) -> Option<Cow<'_, str>> {
     unquote(request.params.raw(Method::of(request)?.subject()?)?.as_str())
 }
 
-/// The error for a header that does not say what the body does.
+/// Returns the error for a header that is missing, malformed or different from the body.
 pub(crate) fn header_mismatch(header: &str, fault: impl std::fmt::Display) -> RpcError {
     RpcError::new(RpcError::HEADER_MISMATCH, format!("Header mismatch: `{header}` {fault}."))
 }
 
-/// The text of a header that may come once at most.
+/// Returns the text of `header`. It fails if the header is repeated, or is not printable ASCII.
 pub(crate) fn header_text<'a>(
     headers: &'a HeaderMap,
     header: &str,
 ) -> Result<Option<&'a str>, RpcError> {
     let mut values = headers.get_all(header).iter().map(HeaderValue::as_bytes);
     let Some(value) = values.next() else { return Ok(None) };
-    // A gateway might read one of two, and we the other.
+    // A gateway might route by one value while this server reads the other.
     if values.next().is_some() {
         return Err(header_mismatch(header, "is given twice"));
     }
@@ -89,7 +90,7 @@ pub(crate) fn header_text<'a>(
     text.map(Some).ok_or_else(|| header_mismatch(header, "has characters that need `=?base64?…?=`"))
 }
 
-/// Undoes `=?base64?…?=`.
+/// Decodes a header value of the form `=?base64?…?=`. Any other value is returned unchanged.
 pub(crate) fn decode_header<'a>(header: &str, text: &'a str) -> Result<Cow<'a, str>, RpcError> {
     let Some(encoded) = text.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?="))
     else {
@@ -99,7 +100,7 @@ pub(crate) fn decode_header<'a>(header: &str, text: &'a str) -> Result<Cow<'a, s
     decoded.map(Cow::Owned).ok_or_else(|| header_mismatch(header, "is not Base64 of UTF-8 text"))
 }
 
-/// `text` as a header carries it: as it is where that is safe, and otherwise as `=?base64?…?=`.
+/// Encodes `text` as a header value: unchanged where that is safe, and otherwise as `=?base64?…?=`.
 #[cfg(feature = "client")]
 pub(crate) fn encode_header(text: &str) -> String {
     let is_plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~'))

@@ -1,4 +1,4 @@
-//! The requests that a client can send, and what is true of each.
+//! The methods that a client can request, with one table of their properties.
 
 use std::borrow::Cow;
 
@@ -8,18 +8,19 @@ use super::{Revision, jsonrpc::Request};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum List {
-    /// Its tools.
+    /// The server's tools.
     Tools,
-    /// Its resources and their templates. A live one also takes subscriptions.
+    /// The server's resources and templates. If the list is [live](crate::ServerBuilder::live),
+    /// clients can also subscribe to resources.
     Resources,
-    /// Its prompts.
+    /// The server's prompts.
     Prompts,
 }
 
 impl List {
     pub(crate) const ALL: [Self; 3] = [Self::Tools, Self::Resources, Self::Prompts];
 
-    /// The key of the capability that declares this list.
+    /// Returns the key of the capability that declares this list.
     pub(crate) fn capability(self) -> &'static str {
         match self {
             Self::Tools => "tools",
@@ -56,11 +57,11 @@ enum Effect {
     RunsHandler,
     /// It only reads, so sending it twice does no harm.
     Reads,
-    /// It keeps a client going or ends work, and sending it twice does no harm.
+    /// It checks on the server, or polls, answers or cancels a task. Sending it twice does no harm.
     Upkeep,
     /// It opens a session or a stream.
     Opens,
-    /// It leaves a setting in the session.
+    /// It stores a subscription or a log level in the session.
     AddsSetting,
     RemovesSetting,
 }
@@ -128,7 +129,7 @@ methods! {
 }
 
 impl Method {
-    /// The method of `request`, unless it is an extension's or unknown.
+    /// Returns the method of `request`, or `None` if it is not in the table.
     pub fn of(request: &Request) -> Option<Self> {
         Self::parse(&request.method)
     }
@@ -149,29 +150,30 @@ impl Method {
         self.facts().capability
     }
 
-    /// The parameter that names what the request is about. `Mcp-Name` repeats it.
+    /// Returns the parameter that names the tool, resource, prompt or task. `Mcp-Name` repeats it.
     pub fn subject(self) -> Option<&'static str> {
         self.facts().subject
     }
 
-    /// Whether it has `arguments`, which are checked against a schema.
+    /// Returns true if the method has `arguments`, which are checked against a schema.
     pub fn has_arguments(self) -> bool {
         matches!(self, Self::CallTool | Self::GetPrompt)
     }
 
-    /// Whether it runs a tool, a resource or a prompt, which can make input requests.
+    /// Returns true if the method runs a tool, resource or prompt, which can make input requests.
     #[cfg(feature = "client")]
     pub fn runs_handler(self) -> bool {
         self.facts().effect == Effect::RunsHandler
     }
 
-    /// Whether a client may send it again without knowing what became of the first request.
+    /// Returns true if a client may retry without knowing what became of the first request.
     #[cfg(feature = "client")]
     pub fn is_repeatable(self) -> bool {
         matches!(self.facts().effect, Effect::Reads | Effect::Upkeep)
     }
 
-    /// Whether it only keeps a client going or ends work, so that rate limits let it pass.
+    /// Returns true if rate and concurrency limits exempt the method, because a client needs it to
+    /// connect, to stay connected or to finish its tasks.
     pub fn is_upkeep(self) -> bool {
         matches!(self.facts().effect, Effect::Upkeep | Effect::Opens)
     }
@@ -198,11 +200,7 @@ mod tests {
     use super::*;
 
     fn names(is_chosen: impl Fn(Method) -> bool) -> Vec<&'static str> {
-        Method::ALL
-            .iter()
-            .filter(|method| is_chosen(**method))
-            .map(|method| method.name())
-            .collect()
+        Method::ALL.iter().copied().filter(|method| is_chosen(*method)).map(Method::name).collect()
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The spelling rules for names and scopes.
 
-/// Whether `name` has 1 to `longest` characters, all of those that the specification recommends.
+/// Returns true if `name` has 1 to `longest` characters, all recommended by the specification.
 pub(crate) fn is_plain_name(name: &str, longest: usize) -> bool {
     (1..=longest).contains(&name.len())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
@@ -12,13 +12,14 @@ pub(crate) fn check_name(name: &str) -> Result<(), String> {
     is_plain_name(name, 128).then_some(()).ok_or_else(|| rule.to_owned())
 }
 
-/// Checks the spelling of a scope, which also keeps it safe inside a header.
+/// Checks that `scope` is a valid OAuth scope, which also makes it safe inside a header.
 ///
 /// # Errors
 ///
-/// If OAuth does not allow it.
+/// If `scope` is empty, or has a space, `"`, `\` or a character that is not printable ASCII.
 pub fn check_scope(scope: &str) -> Result<(), String> {
     let is_token = !scope.is_empty()
         && scope.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));
-    is_token.then_some(()).ok_or_else(|| format!("the scope {scope:?} is not one word such as \"notes:write\"; give each of several on its own"))
+    let rule = r#"is not one word such as "notes:write"; give each of several on its own"#;
+    is_token.then_some(()).ok_or_else(|| format!("the scope {scope:?} {rule}"))
 }

@@ -1,4 +1,4 @@
-//! What a [`Service`](crate::Service) answers with.
+//! The result that a [`Service`](crate::Service) returns, and how it is serialized.
 
 use std::{
     any::{Any, TypeId},
@@ -23,27 +23,27 @@ use crate::{
     },
 };
 
-/// The result of a request. It is fitted to the caller's revision and serialized when it is sent.
+/// The result of a request. It is adapted to the caller's revision and serialized when it is sent.
 ///
 /// Every result type of [`model`] converts into one. The reply to `tools/call` holds one of three:
 ///
 /// | Type | When |
 /// |---|---|
 /// | [`CallToolResult`] | The tool has ended, or its arguments were refused. |
-/// | [`InputRequiredResult`](model::InputRequiredResult) | It has questions for a stateless client, which then calls again. |
-/// | [`TaskInfo`](model::TaskInfo) | It has become a task. [`Next::map_tool_result`](crate::middleware::Next::map_tool_result) reaches its result. |
+/// | [`InputRequiredResult`](model::InputRequiredResult) | The tool has input requests for a stateless client, which then calls again. |
+/// | [`TaskInfo`](model::TaskInfo) | The call has become a task. [`Next::map_tool_result`](crate::middleware::Next::map_tool_result) reaches its result. |
 pub struct Reply {
     body: Box<dyn Body>,
     server: Option<Arc<RawJson>>,
 }
 
-/// The result types of [`model`]. No other type can implement it.
+/// Implemented by the result types of [`model`]. No other type can implement it.
 pub trait ResultMessage:
     Serialize + DeserializeOwned + Shape + Parts + Send + Sync + 'static
 {
 }
 
-/// The members that every result has.
+/// Gives access to the members that every result has: `resultType`, `_meta` and unknown ones.
 pub trait Parts {
     /// The value of `resultType`.
     #[doc(hidden)]
@@ -75,9 +75,9 @@ results! {
 }
 
 impl Reply {
-    /// A result with the members of `value`. `()` has none.
+    /// Creates a result with the members of `value`. `()` has none.
     ///
-    /// It is for methods of your own. It is sent as it is on every revision, and
+    /// Use it for custom methods. The result is not adapted to the caller's revision, and
     /// [`get`](Self::get) and [`get_mut`](Self::get_mut) find it only as an
     /// [`EmptyResult`](model::EmptyResult), with the members in `extra`. So answer a method of the
     /// protocol with that method's type, as in `CallToolResult::error("No.").into()`.
@@ -93,22 +93,22 @@ impl Reply {
             .map_err(|error| RpcError::internal(format!("Invalid result: {error}.")))
     }
 
-    /// The result as a `T`, to read it. `None` if it is another kind of result.
+    /// Returns the result as a `T`, or `None` if it is another kind of result.
     ///
-    /// A server keeps its lists as JSON, so one of those is decoded anew each time.
+    /// A server caches its lists as JSON, so a list result is decoded again on each call.
     pub fn get<T: ResultMessage + Clone>(&self) -> Option<Cow<'_, T>> {
         match (&*self.body as &dyn Any).downcast_ref() {
-            Some(Prepared(json, kind)) if *kind == TypeId::of::<T>() => {
+            Some(Serialized(json, kind)) if *kind == TypeId::of::<T>() => {
                 json.parse().ok().map(Cow::Owned)
             }
             _ => self.as_typed().map(Cow::Borrowed),
         }
     }
 
-    /// The result as a `T`, to change it. `None` if it is another kind of result.
+    /// Returns the result as a mutable `T`, or `None` if it is another kind of result.
     pub fn get_mut<T: ResultMessage>(&mut self) -> Option<&mut T> {
         let body: &dyn Any = &*self.body;
-        if let Some(Prepared(json, kind)) = body.downcast_ref()
+        if let Some(Serialized(json, kind)) = body.downcast_ref()
             && *kind == TypeId::of::<T>()
         {
             self.body = Box::new(json.parse::<T>().ok()?);
@@ -116,35 +116,35 @@ impl Reply {
         (&mut *self.body as &mut dyn Any).downcast_mut()
     }
 
-    /// The result as a caller on `revision` gets it.
+    /// Serializes the result as a caller on `revision` receives it.
     pub fn into_json(mut self, revision: Revision) -> RawJson {
         let mut json = Vec::new();
         self.body.write(&mut json, revision, self.server.as_deref());
         RawJson::written(json)
     }
 
-    /// The result as a `T`, unless it has been serialized.
+    /// Returns the result as a `T`, unless it is of another type or already serialized.
     pub(crate) fn as_typed<T: ResultMessage>(&self) -> Option<&T> {
         (&*self.body as &dyn Any).downcast_ref()
     }
 
-    /// The result as the service gave it, for a log.
+    /// Serializes the result as the service returned it, without adapting it to a revision.
     pub(crate) fn unshaped(&self) -> RawJson {
         self.body.unshaped()
     }
 
-    /// A `T` that [`into_json`](Self::into_json) made earlier, for the same revision.
+    /// Wraps the JSON that [`into_json`](Self::into_json) made of a `T`, for the same revision.
     pub(crate) fn prepared<T: ResultMessage>(json: Arc<RawJson>) -> Self {
-        Self { body: Box::new(Prepared(json, TypeId::of::<T>())), server: None }
+        Self { body: Box::new(Serialized(json, TypeId::of::<T>())), server: None }
     }
 
-    /// Names the server in `_meta`, where the revision has a place for that.
+    /// Sets the server's name and version, which stateless revisions send in `_meta`.
     pub(crate) fn signed(self, server: &Arc<RawJson>) -> Self {
         Self { server: Some(server.clone()), ..self }
     }
 
     pub(crate) fn into_response(mut self, id: &RequestId, revision: Revision) -> Vec<u8> {
-        encode_result(Some(id), self.body.bytes(), |out| {
+        encode_result(Some(id), self.body.size_hint(), |out| {
             self.body.write(out, revision, self.server.as_deref())
         })
     }
@@ -162,10 +162,11 @@ impl fmt::Debug for Reply {
     }
 }
 
+/// A result of any type, which may already be serialized.
 trait Body: Any + Send + Sync {
     fn unshaped(&self) -> RawJson;
-    /// About how long its JSON is, where that is known.
-    fn bytes(&self) -> usize;
+    /// Estimates the length of the JSON, or returns 0 if it is not known.
+    fn size_hint(&self) -> usize;
     fn write(&mut self, out: &mut Vec<u8>, revision: Revision, server: Option<&RawJson>);
 }
 
@@ -174,7 +175,7 @@ impl<T: ResultMessage> Body for T {
         RawJson::of(self)
     }
 
-    fn bytes(&self) -> usize {
+    fn size_hint(&self) -> usize {
         only_text(self).map_or(0, str::len)
     }
 
@@ -184,7 +185,8 @@ impl<T: ResultMessage> Body for T {
             .downcast_mut()
             .and_then(|result: &mut CallToolResult| result.structured_content.take());
         let (meta, extra) = self.parts();
-        let (meta, kind) = (meta.take(), extra.shift_remove("resultType"));
+        let meta = meta.take();
+        let kind = extra.shift_remove("resultType");
         match only_text(self) {
             Some(text) => {
                 out.extend_from_slice(br#"{"content":[{"type":"text","text":"#);
@@ -196,30 +198,29 @@ impl<T: ResultMessage> Body for T {
         if let Some(structured) = structured {
             append_member(out, "structuredContent", |out| structured.write(out));
         }
-        let kind = kind.as_ref().and_then(Value::as_str).unwrap_or(T::KIND);
-        append_common(out, revision.is_stateless().then_some((kind, server)), meta);
+        if revision.is_stateless() {
+            let kind = kind.as_ref().and_then(Value::as_str).unwrap_or(T::KIND);
+            append_member(out, "resultType", |out| write_text(out, kind));
+        }
+        append_meta(out, meta, server.filter(|_| revision.is_stateless()));
     }
 }
 
-/// Adds `_meta`, and for a `stateless` caller the kind of result and the server's name.
-fn append_common(
-    out: &mut Vec<u8>,
-    stateless: Option<(&str, Option<&RawJson>)>,
-    meta: Option<Object>,
-) {
-    let (kind, server) = stateless.unzip();
-    kind.inspect(|kind| append_member(out, "resultType", |out| write_text(out, kind)));
+/// Appends `_meta`, and adds `server` to it unless it already names a server.
+fn append_meta(out: &mut Vec<u8>, meta: Option<Object>, server: Option<&RawJson>) {
     let is_named = meta.as_ref().is_some_and(|meta| meta.contains_key(keys::SERVER_INFO));
-    let server = server.flatten().filter(|_| !is_named);
+    let server = server.filter(|_| !is_named);
     if meta.is_some() || server.is_some() {
         append_member(out, "_meta", |out| {
             write_json(out, &meta.unwrap_or_default());
-            server.inspect(|server| append_member(out, keys::SERVER_INFO, |out| server.write(out)));
+            if let Some(server) = server {
+                append_member(out, keys::SERVER_INFO, |out| server.write(out));
+            }
         });
     }
 }
 
-/// The text of a tool's result that has one bare block of it, as nearly all have.
+/// Returns the text of a tool result that is one plain text block, as nearly all are.
 fn only_text(result: &dyn Any) -> Option<&str> {
     let CallToolResult { content, is_error: None, extra, structured_content: _, meta: _ } =
         result.downcast_ref()?
@@ -234,15 +235,16 @@ fn only_text(result: &dyn Any) -> Option<&str> {
     (extra.is_empty() && more.is_empty()).then_some(text)
 }
 
-/// It keeps its type, because any result would parse as one that has no required members.
-struct Prepared(Arc<RawJson>, TypeId);
+/// A serialized result. It records its type, since any JSON result would parse as a type without
+/// required members.
+struct Serialized(Arc<RawJson>, TypeId);
 
-impl Body for Prepared {
+impl Body for Serialized {
     fn unshaped(&self) -> RawJson {
         RawJson::clone(&self.0)
     }
 
-    fn bytes(&self) -> usize {
+    fn size_hint(&self) -> usize {
         self.0.as_str().len()
     }
 

@@ -1,34 +1,34 @@
-//! Multiplies out a schema's references and combinators.
+//! Expands a schema's `$ref`, `allOf`, `anyOf` and `oneOf` into a flat list of alternatives.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::util::Object;
 
-/// Far more than any type needs, and few enough to keep a hostile schema cheap.
-const MOST_ALTERNATIVES: usize = 4096;
-const MOST_STEPS: usize = 32;
+/// These limits are far above what any Rust type needs, and keep a hostile schema cheap.
+const MAX_ALTERNATIVES: usize = 4096;
+const MAX_DEPTH: usize = 32;
 
-/// Plain schemas, each with at most one `type`, of which a value has to fit one.
+/// Returns schemas with at most one `type` each. A value fits `schema` if it fits one of them.
 ///
-/// Only the top level is expanded. `oneOf` is read as `anyOf`, as serde takes the first that fits.
+/// Only the top level is expanded. `oneOf` counts as `anyOf`, since serde takes the first match.
 pub(crate) fn alternatives(schema: &Value, root: &Value) -> Result<Vec<Object>, String> {
-    expand(schema, root, MOST_STEPS)
+    expand(schema, root, MAX_DEPTH)
 }
 
-fn expand(schema: &Value, root: &Value, steps: usize) -> Result<Vec<Object>, String> {
-    let steps = steps.checked_sub(1).ok_or("it refers to itself without end")?;
+fn expand(schema: &Value, root: &Value, depth: usize) -> Result<Vec<Object>, String> {
+    let depth = depth.checked_sub(1).ok_or("it refers to itself without end")?;
     let mut base = match schema {
         Value::Object(schema) => schema.clone(),
         Value::Bool(allowed) => return Ok(allowed.then(Object::new).into_iter().collect()),
-        _ => return Err(format!("{} is not a schema", schema)),
+        _ => return Err(format!("{schema} is not a schema")),
     };
     base.shift_remove("$defs");
     let mut choices: Vec<Vec<Value>> = Vec::new();
     if let Some(Value::String(target)) = base.shift_remove("$ref") {
         let decoded = percent_encoding::percent_decode_str(&target).decode_utf8_lossy();
         let found = decoded.strip_prefix('#').and_then(|pointer| root.pointer(pointer));
-        choices
-            .push(vec![found.ok_or(format!("`$ref` leads outside the schema: {target}"))?.clone()]);
+        let found = found.ok_or(format!("`$ref` leads outside the schema: {target}"))?;
+        choices.push(vec![found.clone()]);
     }
     if let Some(Value::Array(parts)) = base.shift_remove("allOf") {
         choices.extend(parts.into_iter().map(|part| vec![part]));
@@ -39,19 +39,19 @@ fn expand(schema: &Value, root: &Value, steps: usize) -> Result<Vec<Object>, Str
         }
     }
     if let Some(Value::Array(kinds)) = base.get("type") {
-        choices.push(kinds.iter().map(|kind| serde_json::json!({ "type": kind })).collect());
+        choices.push(kinds.iter().map(|kind| json!({ "type": kind })).collect());
         base.shift_remove("type");
     }
     let mut result = vec![base];
     for branches in choices {
         let mut product = Vec::new();
         for branch in &branches {
-            for option in expand(branch, root, steps)? {
+            for option in expand(branch, root, depth)? {
                 for base in &result {
                     product.extend(merge(base.clone(), &option)?);
                 }
-                if product.len() > MOST_ALTERNATIVES {
-                    return Err(format!("it has more than {MOST_ALTERNATIVES} alternatives"));
+                if product.len() > MAX_ALTERNATIVES {
+                    return Err(format!("it has more than {MAX_ALTERNATIVES} alternatives"));
                 }
             }
         }
@@ -60,7 +60,7 @@ fn expand(schema: &Value, root: &Value, steps: usize) -> Result<Vec<Object>, Str
     Ok(result)
 }
 
-/// A schema for the values that fit both, or `None` if their types exclude each other.
+/// Returns a schema for the values that fit both, or `None` if their types exclude each other.
 fn merge(mut base: Object, other: &Object) -> Result<Option<Object>, String> {
     for (keyword, value) in other {
         let Some(existing) = base.get_mut(keyword) else {
@@ -80,13 +80,12 @@ fn merge(mut base: Object, other: &Object) -> Result<Option<Object>, String> {
             }
             ("properties", Value::Object(properties), Value::Object(more)) => {
                 for (name, schema) in more {
-                    let both = properties
-                        .get(name)
-                        .map(|first| serde_json::json!({ "allOf": [first, schema] }));
+                    let both =
+                        properties.get(name).map(|first| json!({ "allOf": [first, schema] }));
                     properties.insert(name.to_owned(), both.unwrap_or_else(|| schema.clone()));
                 }
             }
-            // The inner text is the more specific: that of a variant, not of its enum.
+            // The inner value is more specific: it describes the variant, and not the whole enum.
             ("description" | "title" | super::ALIASES, existing, value) => {
                 existing.clone_from(value)
             }

@@ -1,11 +1,11 @@
-//! A schema's constraints in words, for descriptions and for errors.
+//! Puts a schema's constraints into words, for descriptions and error messages.
 
 use serde_json::Value;
 
 use super::{excluded_number, listed, text};
 use crate::util::{Object, join};
 
-/// Phrases such as "at least 1" and "at most 3 items".
+/// Returns a phrase for each constraint, such as "at least 1" or "at most 3 items".
 pub(crate) fn bounds(schema: &Object) -> Vec<String> {
     const PHRASES: [(&str, &str, &str); 11] = [
         ("minimum", "at least", ""),
@@ -24,7 +24,7 @@ pub(crate) fn bounds(schema: &Object) -> Vec<String> {
     for (keyword, words, unit) in PHRASES {
         if let Some(bound) = schema.get(keyword) {
             let plural = if unit.is_empty() || *bound == 1 { "" } else { "s" };
-            let amount = format!("{}{unit}{plural}", bound);
+            let amount = format!("{bound}{unit}{plural}");
             match phrases.last_mut() {
                 Some(last) if words == "at most" && *last == format!("at least {amount}") => {
                     *last = format!("exactly {amount}");
@@ -33,7 +33,7 @@ pub(crate) fn bounds(schema: &Object) -> Vec<String> {
             }
         }
     }
-    phrases.extend(excluded_number(schema).map(|number| format!("not {}", number)));
+    phrases.extend(excluded_number(schema).map(|number| format!("not {number}")));
     if schema.get("uniqueItems") == Some(&Value::Bool(true)) {
         phrases.push("no item twice".to_owned());
     }
@@ -41,16 +41,16 @@ pub(crate) fn bounds(schema: &Object) -> Vec<String> {
     phrases
 }
 
-/// `"a", "b" or "c"`.
+/// Formats `values` as `"a", "b" or "c"`.
 pub(crate) fn quoted_list(values: &[Value]) -> String {
     join(values.iter().map(ToString::to_string), "or")
 }
 
-/// The keys that an object must have, each with its value if it can have only one.
+/// Formats each required key, with its value if that is a `const`.
 pub(crate) fn required_keys(schema: &Object) -> impl Iterator<Item = String> {
     listed(schema, "required").iter().filter_map(Value::as_str).map(|name| {
         match schema.get("properties").and_then(|properties| properties[name].get("const")) {
-            Some(value) => format!("`{name}`: {}", value),
+            Some(value) => format!("`{name}`: {value}"),
             None => format!("`{name}`"),
         }
     })
@@ -64,7 +64,7 @@ pub(super) fn repeat_constraints(schema: &mut Object) {
         append(schema, &format!("{phrases}."));
     }
     if let Some(default) = schema.get("default") {
-        append(schema, &format!("Default: {}.", default));
+        append(schema, &format!("Default: {default}."));
     }
 }
 

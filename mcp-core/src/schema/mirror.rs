@@ -1,11 +1,12 @@
-//! Arguments that `x-mcp-header` has a stateless client repeat in an `Mcp-Param-*` header.
+//! Handles `x-mcp-header` (see `Tool.inputSchema` in the schema of revision 2026-07-28), which
+//! makes an HTTP client repeat an argument in an `Mcp-Param-*` header.
 
 use std::borrow::Cow;
 
 use http::HeaderMap;
 use serde_json::Value;
 
-use super::{arguments::is_blank, named, visit_schemas};
+use super::{all_schemas, arguments::is_blank, named};
 use crate::{
     protocol::{
         RpcError,
@@ -17,14 +18,14 @@ use crate::{
     },
 };
 
-/// An argument that has a header of its own.
+/// An argument that is repeated in a header.
 #[derive(Debug)]
 pub(crate) struct Mirror {
     name: String,
     path: Vec<Step>,
 }
 
-/// One of the fields that lead to a mirrored argument.
+/// One field on the path from the root of the arguments to a mirrored argument.
 #[derive(Debug, Clone)]
 struct Step {
     key: String,
@@ -40,14 +41,12 @@ impl Step {
 impl Mirror {
     pub const KEYWORD: &str = "x-mcp-header";
 
-    /// Those of a published input schema, or why clients would have to drop the tool.
+    /// Finds the mirrored arguments of a published schema, or says why clients must drop the tool.
     pub fn all(schema: &Value) -> Result<Vec<Self>, String> {
-        let (mut mirrors, mut marks) = (Vec::new(), 0);
+        let mut mirrors = Vec::new();
         Self::collect(schema, &[], &mut mirrors)?;
-        visit_schemas(&mut schema.clone(), &mut |schema| {
-            marks += usize::from(schema.contains_key(Self::KEYWORD));
-        });
-        if marks > mirrors.len() {
+        let annotated = all_schemas(schema).into_iter().filter(|it| it.contains_key(Self::KEYWORD));
+        if annotated.count() > mirrors.len() {
             return Err("only a field of the arguments, or of a struct in them, can have a \
                         header: not one inside a list, a map or an enum"
                 .to_owned());
@@ -80,29 +79,23 @@ impl Mirror {
         Ok(())
     }
 
-    /// The header that a client sends with `arguments`, if they have the value.
+    /// Returns the name and value of the header to send, if `arguments` has this argument.
     #[cfg(feature = "client")]
     pub fn header(&self, arguments: &str) -> Option<(String, String)> {
         let json = self.path.iter().try_fold(arguments, |json, step| step.value_in(json))?;
         let text = unquote(json).or_else(|| as_integer(json)).unwrap_or(json.into());
-        Some((format!("Mcp-Param-{}", self.name), crate::protocol::headers::encode_header(&text)))
+        Some((self.header_name(), crate::protocol::headers::encode_header(&text)))
     }
 
-    /// The header's name, and its text if it was sent.
-    fn given<'a>(
-        &self,
-        headers: &'a HeaderMap,
-    ) -> Result<(String, Option<Cow<'a, str>>), RpcError> {
-        let header = format!("Mcp-Param-{}", self.name);
-        let given = header_text(headers, &header)?;
-        let given = given.map(|text| decode_header(&header, text)).transpose()?;
-        Ok((header, given))
+    fn header_name(&self) -> String {
+        format!("Mcp-Param-{}", self.name)
     }
 
-    /// Compares the header with invalid arguments, as they were sent. It passes if converting them
-    /// could have made the two agree.
+    /// Compares the header with arguments that failed validation, and so were not converted. The
+    /// check passes if conversion could have made the two agree.
     pub fn check_unconverted(&self, headers: &HeaderMap, arguments: &str) -> Result<(), RpcError> {
-        let ((_, given), mut json) = (self.given(headers)?, arguments);
+        let given = decoded_header(headers, &self.header_name())?;
+        let mut json = arguments;
         for step in &self.path {
             if !json.starts_with('{') {
                 return Ok(());
@@ -124,9 +117,9 @@ impl Mirror {
 
     /// Compares the header with the value that the handler is about to get.
     pub fn check(&self, headers: &HeaderMap, arguments: &str) -> Result<(), RpcError> {
-        let (header, given) = self.given(headers)?;
+        let header = self.header_name();
         let mut path = self.path.iter();
-        let Some(given) = given else {
+        let Some(given) = decoded_header(headers, &header)? else {
             let sent = path.try_fold(arguments, |json, step| step.value_in(json));
             return sent.map_or(Ok(()), |_| Err(header_mismatch(&header, "is missing")));
         };
@@ -136,12 +129,14 @@ impl Mirror {
             Some(text) => text == given,
             None => json == given || as_integer(&given).is_some_and(|digits| digits == json),
         });
-        agrees.then_some(()).ok_or_else(|| {
-            let value = excerpt(value.unwrap_or("absent"));
-            header_mismatch(
-                &header,
-                format_args!("is `{}`, but the argument is {value}", excerpt(&given)),
-            )
-        })
+        if agrees {
+            return Ok(());
+        }
+        let (given, value) = (excerpt(&given), excerpt(value.unwrap_or("absent")));
+        Err(header_mismatch(&header, format_args!("is `{given}`, but the argument is {value}")))
     }
+}
+
+fn decoded_header<'a>(map: &'a HeaderMap, name: &str) -> Result<Option<Cow<'a, str>>, RpcError> {
+    header_text(map, name)?.map(|text| decode_header(name, text)).transpose()
 }

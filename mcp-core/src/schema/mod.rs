@@ -1,14 +1,14 @@
-//! JSON Schemas derived from Rust types.
+//! Derives JSON Schemas from Rust types, publishes them, and checks values against them.
 //!
-//! Each type has two: the exact one from `schemars`, which arguments are checked against, and a
-//! published one, rewritten until every host accepts it.
+//! Each type has two schemas. The *exact* one comes from `schemars`, and arguments are checked
+//! against it. The *published* one is a rewrite of it that every host accepts.
 
 mod alternatives;
 pub(crate) mod arguments;
 mod describe;
-mod mend;
 mod mirror;
-pub(crate) mod pattern;
+mod pattern;
+mod portable;
 mod publish;
 pub(crate) mod quirks;
 mod root;
@@ -23,7 +23,7 @@ pub(crate) use crate::util::json::schema::{
 };
 pub(crate) use alternatives::alternatives;
 pub(crate) use describe::{append, bounds, quoted_list, required_keys};
-pub(crate) use mend::{COMMON_FORMATS, NUMBER_KEYWORDS, is_inexact_in_javascript};
+pub(crate) use portable::{COMMON_FORMATS, NUMBER_KEYWORDS, is_inexact_in_javascript};
 pub(crate) use publish::{is_untyped, publish_input, publish_output};
 
 use schemars::{
@@ -34,32 +34,32 @@ use serde_json::Value;
 
 use crate::util::Object;
 
-/// What the keywords below start with. They are never published.
-const PRIVATE: &str = "x-tenon-";
-/// Marks a field where `null` is a value of its own.
+/// The prefix of Tenon's own keywords, below. They are removed from published schemas.
+const PRIVATE_PREFIX: &str = "x-tenon-";
+/// Marks a field for which `null` is a value, and does not mean that the field is absent.
 pub(crate) const KEEPS_NULL: &str = "x-tenon-keeps-null";
-/// The other names that serde accepts for a field or variant.
+/// Lists the other names that serde accepts for a field or variant.
 pub(crate) const ALIASES: &str = "x-tenon-aliases";
-/// The fields that have to be there if this one is, since all are one flattened `Option`.
+/// Lists the fields that must accompany this one, since they form one flattened `Option`.
 pub(crate) const REQUIRES: &str = "x-tenon-requires";
 /// Marks a length that comes from an attribute, and that the Rust type does not enforce.
 pub(crate) const UNKNOWN_TO_SERDE: &str = "x-tenon-unknown-to-serde";
 /// Marks a field with a `serialize_with`, which may write anything.
 const OWN_SERIALIZER: &str = "x-tenon-own-serializer";
 
-/// The schema of what `T` deserializes from.
+/// Returns the exact schema of the JSON that `T` deserializes from.
 pub fn exact_input<T: JsonSchema + ?Sized>() -> Value {
-    tidy(generator(Contract::Deserialize).into_root_schema_for::<T>())
+    normalize(generator(Contract::Deserialize).into_root_schema_for::<T>())
 }
 
-/// The schema of what `T` serializes to.
+/// Returns the exact schema of the JSON that `T` serializes to.
 pub(crate) fn exact_output<T: JsonSchema + ?Sized>() -> Value {
-    let mut schema = tidy(generator(Contract::Serialize).into_root_schema_for::<T>());
-    visit_schemas(&mut schema, &mut any_from_own_serializer);
+    let mut schema = normalize(generator(Contract::Serialize).into_root_schema_for::<T>());
+    visit_schemas(&mut schema, &mut allow_any_from_own_serializer);
     schema
 }
 
-fn any_from_own_serializer(schema: &mut Object) {
+fn allow_any_from_own_serializer(schema: &mut Object) {
     if schema.contains_key(OWN_SERIALIZER) {
         schema.retain(|keyword, _| matches!(keyword.as_str(), "title" | "description" | "$defs"));
     }
@@ -67,33 +67,36 @@ fn any_from_own_serializer(schema: &mut Object) {
 
 fn generator(contract: Contract) -> SchemaGenerator {
     let mut settings = SchemaSettings::draft2020_12();
-    (settings.contract, settings.inline_subschemas, settings.meta_schema) = (contract, true, None);
+    settings.contract = contract;
+    settings.inline_subschemas = true;
+    settings.meta_schema = None;
     settings.into_generator()
 }
 
-fn tidy(schema: Schema) -> Value {
+fn normalize(schema: Schema) -> Value {
     let mut schema = schema.to_value();
-    schema.as_object_mut().map(|root| root.shift_remove("title"));
-    visit_schemas(&mut schema, &mut floats_as_written);
+    if let Value::Object(root) = &mut schema {
+        root.shift_remove("title");
+    }
+    visit_schemas(&mut schema, &mut shorten_floats);
     schema
 }
 
-/// `0.7_f32` becomes 0.699999988079071 in a `Value`, which as a maximum would refuse 0.7.
-fn floats_as_written(schema: &mut Object) {
+/// Undoes the widening of an `f32`: as a maximum, 0.699999988079071 would refuse 0.7.
+fn shorten_floats(schema: &mut Object) {
     if text(schema, "format") != Some("float") {
         return;
     }
     for value in schema.values_mut().filter(|value| value.is_f64()) {
-        let single = value.as_f64().filter(|wide| f64::from(*wide as f32) == *wide);
-        if let Some(short) =
-            single.and_then(|wide| serde_json::from_str::<f64>(&(wide as f32).to_string()).ok())
+        if let Some(wide) = value.as_f64().filter(|wide| f64::from(*wide as f32) == *wide)
+            && let Ok(short) = serde_json::from_str::<f64>(&(wide as f32).to_string())
         {
             *value = short.into();
         }
     }
 }
 
-/// The one number that a schema's `not` rules out, as that of `NonZeroI32` does.
+/// Returns the single number that the schema's `not` excludes, such as 0 for a `NonZeroI32`.
 pub(crate) fn excluded_number(schema: &Object) -> Option<&Value> {
     let not = schema.get("not")?.as_object().filter(|not| not.len() == 1)?;
     match (not.get("const"), listed(not, "enum")) {
@@ -102,8 +105,8 @@ pub(crate) fn excluded_number(schema: &Object) -> Option<&Value> {
     }
 }
 
-/// The range of the Rust number type that `schemars` names in `format`.
-pub(crate) fn natural_range(schema: &Object) -> Option<(Value, Value)> {
+/// Returns the range of the Rust number type that `schemars` names in `format`.
+pub(crate) fn rust_type_range(schema: &Object) -> Option<(Value, Value)> {
     fn range<N: Into<Value>>(min: N, max: N) -> Option<(Value, Value)> {
         Some((min.into(), max.into()))
     }

@@ -1,16 +1,17 @@
 //! Makes a `pattern` mean the same to hosts and to the server's own check.
 //!
-//! JSON Schema's patterns are those of ECMA-262 with the flag `u`. Authors write those of Rust's
+//! JSON Schema uses ECMA-262 patterns with the flag `u`. Authors write the syntax of Rust's
 //! `regex`, and the server runs `regex-lite`. The three differ in syntax, and in `\s` and `.`.
 
 use std::convert::Infallible;
 
+use regex_lite::Regex;
 use regex_syntax::ast::{
     self, AssertionKind, Ast, ClassPerl, ClassPerlKind, ClassSetBinaryOp, ClassSetItem, Group,
     GroupKind, HexLiteralKind, Literal, LiteralKind, Span, SpecialLiteralKind, parse::Parser,
 };
 
-/// The only characters that ECMA-262 lets a backslash escape. In a class, `-` is one more.
+/// The only characters that a backslash may escape in ECMA-262, besides `-` inside a class.
 const SYNTAX_CHARACTERS: &str = r"^$\.*+?()[]{}|/";
 
 /// What `\s` and `\S` match in ECMA-262, as the inside of a class. `regex-lite` knows only ASCII.
@@ -23,28 +24,43 @@ const NOT_SPACE: &str = concat!(
 /// What `.` matches in ECMA-262.
 const NOT_A_LINE_END: &str = r"[^\n\r\x{2028}\x{2029}]";
 
-/// `source` as JavaScript has to read it, unless there is no sure translation.
+/// A pattern that is compiled for the server's own check.
+#[derive(Debug)]
+pub(super) struct Pattern {
+    pub source: String,
+    pub regex: Regex,
+}
+
+impl Pattern {
+    pub fn new(source: &str) -> Result<Self, String> {
+        let regex = Regex::new(&for_checking(source))
+            .map_err(|error| format!("the pattern `{source}` cannot be used: {error}"))?;
+        Ok(Self { source: source.to_owned(), regex })
+    }
+}
+
+/// Translates `source` for JavaScript. Returns `None` if no translation is sure to be right.
 pub(crate) fn for_hosts(source: &str) -> Option<String> {
     let found = Differences::of(source).filter(|found| !found.is_untranslatable)?;
     Some(apply(source, found.for_hosts))
 }
 
-/// `source` as `regex-lite` has to read it.
-pub(crate) fn for_checking(source: &str) -> String {
+/// Translates `source` for `regex-lite`, so that `\s` and `.` match what they do in JavaScript.
+fn for_checking(source: &str) -> String {
     let Some(mut found) = Differences::of(source) else { return source.to_owned() };
-    // With flags the pattern is Rust's alone, and `(?s)` decides what a dot matches.
+    // A pattern with flags is valid only in Rust, where `(?s)` decides what a dot matches.
     if found.has_flags {
         found.for_checking.retain(|(_, replacement)| replacement != NOT_A_LINE_END);
     }
     apply(source, found.for_checking)
 }
 
-/// Whether JavaScript is known to throw on `source`, or to read another meaning into it.
+/// Returns true if JavaScript is known to reject `source`, or to give it another meaning.
 pub(crate) fn is_foreign_to_javascript(source: &str) -> bool {
     Differences::of(source).is_some_and(|found| found.is_foreign)
 }
 
-/// A part of the source, and what takes its place.
+/// A span of the pattern, and its replacement.
 type Edit = (Span, String);
 
 fn apply(source: &str, edits: Vec<Edit>) -> String {
@@ -67,7 +83,7 @@ struct Differences<'a> {
 }
 
 impl<'a> Differences<'a> {
-    /// `None` if it is not in Rust's syntax, which has no look-around, for one.
+    /// Returns `None` if `source` is not valid in Rust's syntax, which lacks look-around.
     fn of(source: &'a str) -> Option<Self> {
         let Ok(found) =
             ast::visit(&Parser::new().parse(source).ok()?, Self { source, ..Self::default() });
@@ -80,7 +96,8 @@ impl<'a> Differences<'a> {
     }
 
     fn only_in_rust(&mut self) {
-        (self.is_foreign, self.is_untranslatable) = (true, true);
+        self.is_foreign = true;
+        self.is_untranslatable = true;
     }
 
     fn flags(&mut self) {
@@ -90,7 +107,7 @@ impl<'a> Differences<'a> {
 
     fn group(&mut self, group: &Group) {
         match &group.kind {
-            // Python reads only `(?P<name>`, and JavaScript only `(?<name>`. A check needs neither.
+            // Python needs `(?P<name>` and JavaScript `(?<name>`. Validation uses no names.
             GroupKind::CaptureName { starts_with_p, .. } => {
                 self.is_foreign |= *starts_with_p;
                 let opening = Span::new(group.span.start, group.ast.span().start);
@@ -144,9 +161,11 @@ impl ast::Visitor for Differences<'_> {
             Ast::Group(group) => self.group(group),
             Ast::Literal(literal) => self.literal(literal, false),
             Ast::Dot(span) => self.for_checking.push((**span, NOT_A_LINE_END.to_owned())),
-            Ast::ClassPerl(class) => self
-                .for_checking
-                .extend(space_ranges(class).map(|ranges| (class.span, format!("[{ranges}]")))),
+            Ast::ClassPerl(class) => {
+                if let Some(ranges) = space_ranges(class) {
+                    self.for_checking.push((class.span, format!("[{ranges}]")));
+                }
+            }
             // The dialects name Unicode's properties differently.
             Ast::ClassUnicode(_) => self.is_untranslatable = true,
             Ast::Assertion(assertion) => match assertion.kind {
@@ -179,9 +198,11 @@ impl ast::Visitor for Differences<'_> {
                 self.literal(&range.start, true);
                 self.literal(&range.end, true);
             }
-            ClassSetItem::Perl(class) => self
-                .for_checking
-                .extend(space_ranges(class).map(|ranges| (class.span, ranges.to_owned()))),
+            ClassSetItem::Perl(class) => {
+                if let Some(ranges) = space_ranges(class) {
+                    self.for_checking.push((class.span, ranges.to_owned()));
+                }
+            }
             ClassSetItem::Ascii(_) => self.only_in_rust(),
             ClassSetItem::Unicode(_) | ClassSetItem::Bracketed(_) => self.is_untranslatable = true,
             ClassSetItem::Empty(_) | ClassSetItem::Union(_) => {}

@@ -3,44 +3,46 @@
 use serde_json::{Value, json};
 
 use super::{
-    KEEPS_NULL, PRIVATE, REQUIRES,
+    KEEPS_NULL, PRIVATE_PREFIX, REQUIRES,
     describe::{append, repeat_constraints},
-    excluded_number, has_type, listed, mend, natural_range,
-    root::one_object,
-    text, visit_schemas,
+    excluded_number, has_type, listed, portable,
+    root::object_root,
+    rust_type_range, text, visit_schemas,
 };
 use crate::util::{Object, distinct, join, json::schema::subschemas};
 
 type Rewrite = fn(&mut Object);
 
 pub(crate) fn publish_input(exact: &Value) -> Result<Value, String> {
-    let mut schema = one_object(exact)?;
-    rewrite(&mut schema, &[optional_is_not_nullable, mend::key_patterns_in_words, name_companions]);
-    let mends: [Rewrite; 2] = [mend::bound_sizes, mend::rare_format_in_words];
-    make_portable(&mut schema, &mends);
+    let mut schema = object_root(exact)?;
+    rewrite(&mut schema, &[drop_optional_null, portable::key_patterns_in_words, name_companions]);
+    make_portable(&mut schema, &[portable::bound_sizes, portable::rare_format_in_words]);
     rewrite(&mut schema, &[split_type_list]);
     Ok(schema)
 }
 
 pub(crate) fn publish_output(mut schema: Value) -> Value {
-    make_portable(&mut schema, &[mend::format_in_words]);
+    make_portable(&mut schema, &[portable::format_in_words]);
     schema
 }
 
-/// `mends` are those that only arguments or only results need.
-fn make_portable(schema: &mut Value, mends: &[Rewrite]) {
-    rewrite(schema, &[only_object_subschemas, only_any_of, join_unit_variants, always_items]);
-    // The description gets the constraints first, so it keeps those that are then left out.
-    rewrite(schema, &[repeat_constraints, mend::only_exact_numbers, mend::portable_patterns]);
-    rewrite(schema, mends);
-    rewrite(schema, &[plain_numbers, describe_any, no_private_keywords]);
+/// Applies the rewrites that inputs and outputs share, and the `extra` ones of either.
+fn make_portable(schema: &mut Value, extra: &[Rewrite]) {
+    rewrite(schema, &[replace_bool_schemas, use_any_of, join_unit_variants, add_items]);
+    // The constraints go into the description first, before any of them is removed.
+    rewrite(
+        schema,
+        &[repeat_constraints, portable::drop_large_numbers, portable::translate_patterns],
+    );
+    rewrite(schema, extra);
+    rewrite(schema, &[drop_number_formats, describe_any, drop_private_keywords]);
 }
 
 fn rewrite(schema: &mut Value, steps: &[Rewrite]) {
     visit_schemas(schema, &mut |schema| steps.iter().for_each(|step| step(schema)));
 }
 
-fn optional_is_not_nullable(schema: &mut Object) {
+fn drop_optional_null(schema: &mut Object) {
     let required = listed(schema, "required").to_vec();
     let Some(Value::Object(properties)) = schema.get_mut("properties") else { return };
     for (name, property) in properties {
@@ -48,7 +50,7 @@ fn optional_is_not_nullable(schema: &mut Object) {
         if property.get("default").is_some_and(Value::is_null) {
             property.shift_remove("default");
         }
-        // Beside another default, `null` is the only way to say "none".
+        // If the default is another value, `null` is the only way to say "none".
         let means_something = property.contains_key(KEEPS_NULL) || property.contains_key("default");
         if !required.iter().any(|required| required == name) && !means_something {
             remove_null(property);
@@ -56,7 +58,7 @@ fn optional_is_not_nullable(schema: &mut Object) {
     }
 }
 
-/// Few hosts know `dependentRequired`.
+/// Names a field's required companions in words, since few hosts know `dependentRequired`.
 fn name_companions(schema: &mut Object) {
     let names = listed(schema, REQUIRES).iter().filter_map(Value::as_str);
     let names = join(names.map(|name| format!("`{name}`")), "and");
@@ -93,7 +95,7 @@ fn lift_only_branch(schema: &mut Object) {
     }
 }
 
-/// Gemini takes `anyOf`, but no list of types.
+/// Turns a list of types into an `anyOf`, since Gemini accepts only the latter.
 fn split_type_list(schema: &mut Object) {
     let kinds = listed(schema, "type").to_vec();
     if kinds.is_empty() {
@@ -114,8 +116,8 @@ fn split_type_list(schema: &mut Object) {
     schema.insert("anyOf".to_owned(), kinds.into_iter().map(branch).collect());
 }
 
-fn only_object_subschemas(schema: &mut Object) {
-    // Left out, these mean `true`; `false` is enforced by the server and upsets hosts.
+fn replace_bool_schemas(schema: &mut Object) {
+    // `true` is the default. `false` breaks some hosts, and the server enforces it anyway.
     for keyword in ["additionalProperties", "unevaluatedProperties"] {
         if schema.get(keyword).is_some_and(Value::is_boolean) {
             schema.shift_remove(keyword);
@@ -128,7 +130,7 @@ fn only_object_subschemas(schema: &mut Object) {
     }
 }
 
-fn only_any_of(schema: &mut Object) {
+fn use_any_of(schema: &mut Object) {
     if let Some(value) = schema.shift_remove("const") {
         schema.insert("enum".to_owned(), vec![value].into());
     }
@@ -139,7 +141,7 @@ fn only_any_of(schema: &mut Object) {
     }
 }
 
-/// Variants without fields become one `enum`, and their docs a list in its description.
+/// Joins the unit variants into one `enum`, and lists their doc comments in the description.
 fn join_unit_variants(schema: &mut Object) {
     let Some(Value::Array(branches)) = schema.get_mut("anyOf") else { return };
     let is_unit = |branch: &mut Value| branch["type"] == "string" && branch["enum"].is_array();
@@ -154,7 +156,7 @@ fn join_unit_variants(schema: &mut Object) {
             ["title", "description"].iter().filter_map(|key| text(unit, key)).collect();
         match listed(unit, "enum") {
             _ if doc.is_empty() => {}
-            [value] => docs.push(format!("- {}: {}", value, doc.join(". "))),
+            [value] => docs.push(format!("- {value}: {}", doc.join(". "))),
             _ => docs.push(doc.join(". ")),
         }
     }
@@ -168,28 +170,28 @@ fn join_unit_variants(schema: &mut Object) {
     }
 }
 
-fn always_items(schema: &mut Object) {
+fn add_items(schema: &mut Object) {
     if !has_type(schema, "array") || schema.contains_key("items") {
         return;
     }
-    let mut forms = distinct(listed(schema, "prefixItems").to_vec());
-    let items = if forms.len() > 1 {
-        json!({ "anyOf": forms })
+    let mut schemas = distinct(listed(schema, "prefixItems").to_vec());
+    let items = if schemas.len() > 1 {
+        json!({ "anyOf": schemas })
     } else {
         schema.shift_remove("prefixItems");
-        forms.pop().unwrap_or_else(|| json!({}))
+        schemas.pop().unwrap_or_else(|| json!({}))
     };
     schema.insert("items".to_owned(), items);
 }
 
-fn plain_numbers(schema: &mut Object) {
+fn drop_number_formats(schema: &mut Object) {
     let format = text(schema, "format").unwrap_or_default();
-    // 64-bit bounds are beyond what JavaScript hosts can hold, so only the server checks those.
-    let range = natural_range(schema).filter(|_| format.ends_with("int32"));
+    // JavaScript hosts cannot hold 64-bit bounds exactly, so only the server checks those.
+    let range = rust_type_range(schema).filter(|_| format.ends_with("int32"));
     if has_type(schema, "integer") || has_type(schema, "number") {
         schema.shift_remove("format");
     }
-    // The description has it, and several hosts know no `not`.
+    // Several hosts do not know `not`, and the description already names the excluded number.
     if excluded_number(schema).is_some() {
         schema.shift_remove("not");
     }
@@ -211,6 +213,6 @@ fn describe_any(schema: &mut Object) {
     }
 }
 
-fn no_private_keywords(schema: &mut Object) {
-    schema.retain(|keyword, _| !keyword.starts_with(PRIVATE));
+fn drop_private_keywords(schema: &mut Object) {
+    schema.retain(|keyword, _| !keyword.starts_with(PRIVATE_PREFIX));
 }

@@ -2,24 +2,24 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    alternatives, describe::append, is_required, listed, named, quoted_list, required_keys, text,
-};
+use super::{alternatives, append, is_required, listed, named, quoted_list, required_keys, text};
 use crate::util::{Object, distinct, join};
 
-pub(super) fn one_object(exact: &Value) -> Result<Value, String> {
+pub(super) fn object_root(exact: &Value) -> Result<Value, String> {
     let mut exact = exact.clone();
-    exact.as_object_mut().map(without_description);
+    // The tool's description has the same text.
+    if let Value::Object(root) = &mut exact {
+        root.shift_remove("description");
+    }
     let mut variants = alternatives(&exact, &exact)?;
     if variants.is_empty() || variants.iter().any(|variant| text(variant, "type") != Some("object"))
     {
-        return Err(
-            "arguments must be an object: use a struct with named fields, or an enum with \
-                    `#[serde(tag = \"kind\")]`"
-                .to_owned(),
-        );
+        let message = "arguments must be an object: use a struct with named fields, or an enum \
+                       with `#[serde(tag = \"kind\")]`";
+        return Err(message.to_owned());
     }
-    let mut root = if variants.len() == 1 { variants.swap_remove(0) } else { merged(&variants) };
+    let mut root =
+        if variants.len() == 1 { variants.swap_remove(0) } else { merge_variants(&variants) };
     root.entry("properties").or_insert(json!({}));
     if let Some(definitions) = exact.get("$defs") {
         root.insert("$defs".to_owned(), definitions.clone());
@@ -27,13 +27,8 @@ pub(super) fn one_object(exact: &Value) -> Result<Value, String> {
     Ok(root.into())
 }
 
-/// The tool's own description says the same.
-fn without_description(root: &mut Object) {
-    root.shift_remove("description");
-}
-
-/// One object with the fields of all variants. Only those that all require are required.
-fn merged(variants: &[Object]) -> Object {
+/// Returns one object with the fields of all variants. It requires those that every variant does.
+fn merge_variants(variants: &[Object]) -> Object {
     let required: Vec<Value> = (listed(&variants[0], "required").iter())
         .filter(|name| variants.iter().all(|variant| listed(variant, "required").contains(name)))
         .cloned()
@@ -43,46 +38,43 @@ fn merged(variants: &[Object]) -> Object {
     let tag = (required.iter().filter_map(Value::as_str))
         .find(|name| variants.iter().all(|variant| constant(variant, name).is_some()));
     let tags = distinct(variants.iter().filter_map(|variant| constant(variant, tag?)));
-    // With a second flattened enum, each value of the tag stands for several variants.
+    // If a second enum is flattened too, several variants share each value of the tag.
     let tag_decides = tags.len() == variants.len();
 
-    let mut forms: Vec<(&String, Vec<Value>)> = Vec::new();
+    let mut schemas: Vec<(&String, Vec<Value>)> = Vec::new();
     for variant in variants {
         for (name, schema) in named(variant, "properties") {
             let mut schema = schema.clone();
-            if let Some(description) =
-                variant.get("description").filter(|_| tag_decides && tag == Some(name))
+            if tag_decides
+                && tag == Some(name)
+                && let Some(description) = variant.get("description")
             {
                 schema["description"] = description.clone();
             }
-            match forms.iter_mut().find(|(known, _)| *known == name) {
+            match schemas.iter_mut().find(|(known, _)| *known == name) {
                 Some((_, known)) if known.contains(&schema) => {}
                 Some((_, known)) => known.push(schema),
-                None => forms.push((name, vec![schema])),
+                None => schemas.push((name, vec![schema])),
             }
         }
     }
 
     let mut properties = Object::new();
-    for (name, mut forms) in forms {
+    for (name, mut schemas) in schemas {
         let mut schema =
-            if forms.len() == 1 { forms.swap_remove(0) } else { json!({ "anyOf": forms }) };
+            if schemas.len() == 1 { schemas.swap_remove(0) } else { json!({ "anyOf": schemas }) };
         if let (Some(tag), Some(schema)) = (tag, schema.as_object_mut()) {
-            let with_tag = |value| {
-                variants
-                    .iter()
-                    .filter(move |variant| constant(variant, tag).as_ref() == Some(value))
-            };
             let has_field =
                 |variant: &Object| named(variant, "properties").any(|(known, _)| known == name);
             let (mut allowed, mut required) = (Vec::new(), Vec::new());
             for value in &tags {
-                allowed.extend(with_tag(value).any(has_field).then(|| value.clone()));
-                required.extend(
-                    with_tag(value)
-                        .all(|variant| is_required(variant, name))
-                        .then(|| value.clone()),
-                );
+                let has_tag = |variant: &&Object| constant(variant, tag).as_ref() == Some(value);
+                if variants.iter().filter(has_tag).any(has_field) {
+                    allowed.push(value.clone());
+                }
+                if variants.iter().filter(has_tag).all(|variant| is_required(variant, name)) {
+                    required.push(value.clone());
+                }
             }
             let when = |values: &[Value]| format!("when `{tag}` is {}", quoted_list(values));
             if allowed.len() < tags.len() {
@@ -99,7 +91,7 @@ fn merged(variants: &[Object]) -> Object {
     root.insert("type".to_owned(), "object".into());
     root.insert("properties".to_owned(), properties.into());
     if !tag_decides {
-        root.insert("description".to_owned(), choices(variants).into());
+        root.insert("description".to_owned(), describe_variants(variants).into());
     }
     if !required.is_empty() {
         root.insert("required".to_owned(), required.into());
@@ -107,8 +99,8 @@ fn merged(variants: &[Object]) -> Object {
     root
 }
 
-/// Says which fields go together, where no tag can.
-fn choices(variants: &[Object]) -> String {
+/// Describes which fields go together, for variants that no tag tells apart.
+fn describe_variants(variants: &[Object]) -> String {
     let mut list = "Give the fields of one of these:".to_owned();
     for variant in variants {
         let keys = join(required_keys(variant), "and");

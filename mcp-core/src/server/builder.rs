@@ -1,10 +1,10 @@
-//! Putting a server together.
+//! The builder that collects a server's handlers and settings, and checks them.
 
 use std::{fmt, sync::Arc, time::Duration};
 
 use super::{
     Router, Server,
-    custom::Custom,
+    custom::CustomHandlers,
     description::Description,
     dispatch::Dispatcher,
     elicitation::Keys,
@@ -28,11 +28,11 @@ use crate::{
     util::{BuildError, Values},
 };
 
-/// Collects what a [`Server`] offers. A transport takes it as it is, and builds it.
+/// Collects what a [`Server`] offers. A transport also accepts the builder, and builds it itself.
 #[must_use]
 pub struct ServerBuilder {
     pub(super) description: Description,
-    pub(super) custom: Custom,
+    pub(super) custom: CustomHandlers,
     policy: Policy,
     page_size: usize,
     hides_forbidden: bool,
@@ -40,14 +40,15 @@ pub struct ServerBuilder {
     state: Values,
     router: Router,
     layers: Layers,
-    refusal: Option<BuildError>,
+    /// The first error of [`state`](Self::state), for `build` to return.
+    state_error: Option<BuildError>,
 }
 
 impl ServerBuilder {
     pub(super) fn new(info: Implementation) -> Self {
         Self {
             description: Description::new(info),
-            custom: Custom::default(),
+            custom: CustomHandlers::default(),
             policy: Policy::default(),
             page_size: usize::MAX,
             hides_forbidden: false,
@@ -55,7 +56,7 @@ impl ServerBuilder {
             state: Values::default(),
             router: Router::new(),
             layers: Layers::default(),
-            refusal: None,
+            state_error: None,
         }
     }
 
@@ -67,20 +68,20 @@ impl ServerBuilder {
 
     /// Shares `value` with every handler that takes a [`&State<T>`](crate::State).
     ///
-    /// It is found by its exact type, so an `Arc<Db>` needs a `&State<Arc<Db>>`. `build()` refuses
-    /// two values of one type: wrap each in a struct of its own.
+    /// State is looked up by its exact type, so an `Arc<Db>` needs a `&State<Arc<Db>>`. `build()`
+    /// refuses two values of one type: wrap each in a struct of its own.
     pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
-        self.refusal = self.refusal.or(add_state(&mut self.state, value).err());
+        self.state_error = self.state_error.or(add_state(&mut self.state, value).err());
         self
     }
 
-    /// Sets the server's name for people.
+    /// Sets the server's display name.
     pub fn title(mut self, title: impl Into<String>) -> Self {
         self.description.info.title = Some(title.into());
         self
     }
 
-    /// Says what the server does, for people.
+    /// Sets the description of the server that users see.
     pub fn description(mut self, description: impl Into<String>) -> Self {
         self.description.info.description = Some(description.into());
         self
@@ -92,19 +93,20 @@ impl ServerBuilder {
         self
     }
 
-    /// Adds a picture: an [`Icon`], or just its URI.
+    /// Adds an icon: an [`Icon`], or just its URI.
     pub fn icon(mut self, icon: impl Into<Icon>) -> Self {
         self.description.info.icons.get_or_insert_default().push(icon.into());
         self
     }
 
-    /// Advises the model on using the server. Hosts may add it to the system prompt.
+    /// Tells the model how to use the server. Hosts may add this text to the system prompt.
     pub fn instructions(mut self, instructions: impl Into<String>) -> Self {
         self.description.instructions = Some(instructions.into());
         self
     }
 
-    /// Lets clients cache the lists and the result of `server/discover`.
+    /// Lets clients cache the lists and the result of `server/discover`. By default these are
+    /// private, and stale at once.
     pub fn cache(mut self, hint: CacheHint) -> Self {
         self.description.cache = hint;
         self
@@ -124,25 +126,26 @@ impl ServerBuilder {
     }
 
     /// Fails any call that takes longer than `time`, unless its handler has a time-out of its own.
-    /// Waiting for an answer does not count, and neither does the time as a task.
+    /// Time spent waiting for the client's input, or running as a task, does not count.
     pub fn timeout(mut self, time: Duration) -> Self {
         self.policy.timeout = Some(time);
         self
     }
 
-    /// Declares the lists that a [`Catalog`](crate::Catalog) will change or send notices about.
+    /// Declares the lists that a [`Catalog`](crate::Catalog) will change or send notifications
+    /// about.
     pub fn live(mut self, lists: impl IntoIterator<Item = List>) -> Self {
         self.router = self.router.live(lists);
         self
     }
 
-    /// Runs a [`Middleware`] around every request. One that is added later is further out.
+    /// Runs a [`Middleware`] around every request. A later layer wraps the earlier ones.
     pub fn layer(mut self, layer: impl Middleware) -> Self {
         self.layers.add(Arc::new(layer));
         self
     }
 
-    /// Leaves out of the lists what a caller lacks a scope for. To that caller it then does not
+    /// Hides each item from the callers who lack one of its scopes. For them the item does not
     /// exist, so nothing tells the client to ask for more scopes.
     pub fn hide_forbidden(mut self) -> Self {
         self.hides_forbidden = true;
@@ -151,14 +154,15 @@ impl ServerBuilder {
 
     /// Sets the keys that seal a `requestState`, in place of the variable `MCP_STATE_KEY`.
     ///
-    /// A key is 32 bytes in hex. Of a comma-separated list the first seals and all open, which is
-    /// how keys rotate. With no key, each process makes its own, and its states end with it.
+    /// A key is 32 bytes in hex. To rotate keys, give a comma-separated list: the first key seals,
+    /// and any of them opens. By default each process makes a random key, so a `requestState` is
+    /// valid only in the process that sealed it.
     pub fn sealing_keys(mut self, keys: impl Into<String>) -> Self {
         self.sealing_keys = Some(keys.into());
         self
     }
 
-    /// Whether callers read the text of errors that came through `?`, which may hold secrets.
+    /// Sets whether callers see the text of errors that came through `?`, which may hold secrets.
     /// By default they do on stdio, and over HTTP they get a reference to the log instead.
     pub fn show_errors(mut self, show: bool) -> Self {
         self.policy.show_errors = Some(show);
@@ -166,8 +170,8 @@ impl ServerBuilder {
     }
 
     /// Maps each error that came through `?`, in any handler, to the one that is reported.
-    /// A [middleware](crate::middleware)'s own errors do not pass here. Several hooks run in the
-    /// order in which they were added, each on what the one before has given.
+    /// A [middleware](crate::middleware)'s own errors are not mapped. Several hooks run in the
+    /// order in which they were added, each on the result of the previous one.
     ///
     /// ```
     /// use mcp_core::prelude::*;
@@ -192,18 +196,21 @@ impl ServerBuilder {
     /// # Errors
     ///
     /// Names the first item or setting that is wrong: a name that is invalid or taken, a schema or
-    /// address that cannot be used, state that a handler needs and the builder lacks, or a sealing
-    /// key.
+    /// URI that cannot be used, state that a handler needs and the builder lacks, or a sealing key.
     pub fn build(mut self) -> Result<Server, BuildError> {
-        self.refusal.map_or(Ok(()), Err)?;
-        self.custom.check()?;
+        if let Some(error) = self.state_error {
+            return Err(error);
+        }
+        if let Some(name) = self.custom.duplicate_name {
+            return Err(BuildError::new(format!("method `{name}`"), "the server already has it"));
+        }
         let keys = Keys::new(self.sealing_keys)?;
         let live = std::mem::take(&mut self.router.live);
         let registry = Registry::new(self.state, live, self.hides_forbidden);
         registry.insert(registry.prepare(self.router.into_items())?, OnClash::Refuse)?;
         registry.warn_once();
 
-        let description = self.description.offering(&registry);
+        let description = self.description.with_features_of(&registry);
         let name = &description.info.name;
         let notifier = Arc::new(Notifier::default());
         let tasks = TaskManager::new(name.clone(), notifier.clone());

@@ -1,4 +1,4 @@
-//! Changing what a running server offers, and telling its clients.
+//! The handle that changes a running server's lists, and notifies its clients.
 
 use std::{any::Any, collections::HashSet, fmt, sync::Arc};
 
@@ -16,10 +16,10 @@ use crate::{
     util::BuildError,
 };
 
-/// Changes what a running server offers, and tells the clients that listen. Clones are cheap.
+/// Changes what a running server offers, and notifies the listening clients. Clones are cheap.
 ///
-/// Get it from [`Server::catalog`](crate::Server::catalog), or as a `&Catalog` parameter. The lists that can change are
-/// declared first, with [`ServerBuilder::live`](crate::ServerBuilder::live).
+/// Get it from [`Server::catalog`](crate::Server::catalog), or as a `&Catalog` parameter. First
+/// declare the lists that can change, with [`ServerBuilder::live`](crate::ServerBuilder::live).
 ///
 /// ```
 /// use mcp_core::prelude::*;
@@ -38,7 +38,8 @@ use crate::{
 /// # Ok::<(), Error>(())
 /// ```
 ///
-/// No method waits. A call that has started ends with the handler that it started with.
+/// None of its methods waits. A running call keeps its handler, even if that is replaced or
+/// removed.
 #[derive(Clone)]
 pub struct Catalog {
     registry: Arc<Registry>,
@@ -61,7 +62,7 @@ impl Catalog {
         self.put(items.into(), OnClash::Refuse)
     }
 
-    /// As [`add`](Self::add), but an item whose name is taken takes that place.
+    /// Like [`add`](Self::add), but an item replaces any item that has its name.
     ///
     /// # Errors
     ///
@@ -70,8 +71,8 @@ impl Catalog {
         self.put(items.into(), OnClash::Replace)
     }
 
-    /// Removes the tool or prompt with this name, or the resource with this address or template.
-    /// Says whether there was one.
+    /// Removes the tool or prompt with this name, or the resource with this URI or URI template.
+    /// Returns true if there was one.
     ///
     /// # Errors
     ///
@@ -81,24 +82,23 @@ impl Catalog {
         Ok(self.registry.remove(list, name).inspect(|_| self.list_changed(list)).is_some())
     }
 
-    /// Tells those who have subscribed to this URI, or to an equivalent one, that its contents have
-    /// changed.
+    /// Notifies the subscribers of this URI, or of an equivalent one, that its contents changed.
     ///
     /// Clients can subscribe only to a server with `.live([List::Resources])`, or `live(resources)`
-    /// on its `#[server]` block. On any other this reaches nobody, and logs a warning.
+    /// on its `#[server]` block. On any other server this notifies nobody, and logs a warning.
     #[doc(alias = "subscribe", alias = "notify_resource_updated")]
     pub fn resource_updated(&self, uri: impl Into<String>) {
         self.announce(List::Resources, Topic::Resource(uri.into()));
     }
 
-    /// Tells listeners to fetch a list again. The other methods do that by themselves; call this
-    /// when a [`ResourceSource`](crate::ResourceSource) or a `visible_if` would answer otherwise.
-    /// For a list that is not live it reaches nobody, and logs a warning.
+    /// Tells listeners to fetch a list again. The methods that change a list do that themselves.
+    /// Call this when the answer of a [`ResourceSource`](crate::ResourceSource) or a `visible_if`
+    /// changes. For a list that is not live, this notifies nobody and logs a warning.
     pub fn list_changed(&self, list: List) {
         self.announce(list, list.into());
     }
 
-    /// A handle whose notices reach only `caller`. What it adds is still there for everybody.
+    /// Returns a handle that notifies only `caller`. The items that it adds still exist for all.
     #[must_use]
     pub fn only_for(&self, caller: &Caller) -> Self {
         Self { audience: Some(caller.clone()), ..self.clone() }

@@ -1,4 +1,4 @@
-//! `completion/complete`.
+//! Serves `completion/complete`.
 
 use std::{sync::Arc, time::Duration};
 
@@ -19,8 +19,8 @@ use crate::{
     service::Context,
 };
 
-/// The specification's limit.
-const MOST_VALUES: usize = 100;
+/// The specification's limit on `completion.values` in a `CompleteResult`.
+const MAX_VALUES: usize = 100;
 
 pub(super) async fn complete(
     registry: &Registry,
@@ -39,7 +39,7 @@ fn find(registry: &Registry, reference: Reference, cx: &Context) -> Result<Commo
         Reference::Prompt(prompt) => {
             entries.prompts.find("prompt", &prompt.name, cx)?.common().clone()
         }
-        Reference::Resource(template) => match entries.resources.get(&template.uri, cx) {
+        Reference::Resource(template) => match entries.resources.get_visible(&template.uri, cx) {
             Some(fixed) => fixed.common().clone(),
             None => entries.templates.find("template", &template.uri, cx)?.common().clone(),
         },
@@ -61,13 +61,13 @@ async fn run_completer(
         }
         None => Vec::new().into(),
     };
-    Ok(CompleteResult::new(fit(found)).into())
+    Ok(CompleteResult::new(truncate(found)).into())
 }
 
-/// Cuts the values to the limit, and fills in what follows from the author's `total` or `has_more`.
-fn fit(mut found: Completion) -> Completion {
+/// Truncates the values to the limit, and makes `total` and `has_more` agree with the author's.
+fn truncate(mut found: Completion) -> Completion {
     let count = found.values.len() as i64;
-    found.values.truncate(MOST_VALUES);
+    found.values.truncate(MAX_VALUES);
     found.total = match found.total {
         None if found.has_more == Some(true) => None,
         total => total.max(Some(count)),
@@ -77,7 +77,8 @@ fn fit(mut found: Completion) -> Completion {
     found
 }
 
-/// Checks the author's completers, and adds one after them for each enum and `bool`.
+/// Checks that each of the author's completers names an argument, and appends a default completer
+/// for each enum and `bool`.
 pub(super) fn add_completers(
     common: &mut CommonSpec,
     schema: &Value,
@@ -86,9 +87,8 @@ pub(super) fn add_completers(
     if let Some((name, _)) = common.completers.iter().find(|(name, _)| !is_argument(name)) {
         return Err(format!("it has no argument `{name}` to complete"));
     }
-    for (name, property) in
-        schema.as_object().into_iter().flat_map(|schema| named(schema, "properties"))
-    {
+    let Some(schema) = schema.as_object() else { return Ok(()) };
+    for (name, property) in named(schema, "properties") {
         let options: Vec<String> = match property["enum"].as_array() {
             Some(values) => values.iter().filter_map(Value::as_str).map(String::from).collect(),
             None if property["type"] == "boolean" => vec!["true".to_owned(), "false".to_owned()],

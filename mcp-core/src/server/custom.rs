@@ -1,4 +1,4 @@
-//! Methods and capabilities of an author's own, for an extension that Tenon lacks.
+//! Custom methods, notifications and capabilities, for an extension that Tenon does not implement.
 
 use std::collections::HashMap;
 
@@ -9,30 +9,22 @@ use super::ServerBuilder;
 use crate::{
     protocol::{Method, Params, Reply, Result},
     service::Context,
-    util::{BoxFuture, BuildError},
+    util::BoxFuture,
 };
 
 pub(super) type Handler =
     Box<dyn Fn(Params, Context) -> BoxFuture<'static, Result<Reply>> + Send + Sync>;
 
 #[derive(Default)]
-pub(super) struct Custom {
+pub(super) struct CustomHandlers {
     pub methods: HashMap<String, Handler>,
     pub notifications: HashMap<String, Handler>,
-    /// A name that was taken already.
-    pub taken: Option<String>,
-}
-
-impl Custom {
-    pub fn check(&self) -> Result<(), BuildError> {
-        let refusal =
-            |name| Err(BuildError::new(format!("method `{name}`"), "the server already has it"));
-        self.taken.as_ref().map_or(Ok(()), refusal)
-    }
+    /// A name that was registered twice, or that Tenon handles itself. `build()` refuses it.
+    pub duplicate_name: Option<String>,
 }
 
 impl ServerBuilder {
-    /// Answers requests for `name`. The result must serialize as an object.
+    /// Answers requests for the method `name`. The result must serialize as an object.
     ///
     /// ```
     /// use mcp_core::{prelude::*, serde_json::json};
@@ -58,16 +50,14 @@ impl ServerBuilder {
         F: Future<Output = Result<R>> + Send + 'static,
         R: Serialize,
     {
-        let custom = &mut self.custom;
-        if custom.methods.insert(name.to_owned(), erase(handler)).is_some()
-            || Method::parse(name).is_some()
-        {
-            custom.taken = Some(name.to_owned());
+        let replaced = self.custom.methods.insert(name.to_owned(), erase(handler));
+        if replaced.is_some() || Method::parse(name).is_some() {
+            self.custom.duplicate_name = Some(name.to_owned());
         }
         self
     }
 
-    /// Takes the client's notifications of `name`. An error is only logged.
+    /// Handles the client's notifications with the method `name`. An error is only logged.
     pub fn notification<P, F>(
         mut self,
         name: &str,
@@ -77,11 +67,9 @@ impl ServerBuilder {
         P: DeserializeOwned,
         F: Future<Output = Result<()>> + Send + 'static,
     {
-        let custom = &mut self.custom;
-        if custom.notifications.insert(name.to_owned(), erase(handler)).is_some()
-            || name == "notifications/cancelled"
-        {
-            custom.taken = Some(name.to_owned());
+        let replaced = self.custom.notifications.insert(name.to_owned(), erase(handler));
+        if replaced.is_some() || name == "notifications/cancelled" {
+            self.custom.duplicate_name = Some(name.to_owned());
         }
         self
     }
@@ -100,7 +88,7 @@ where
     R: Serialize,
 {
     Box::new(move |mut params, cx| {
-        // The context has it, and a type that denies unknown fields would trip over it.
+        // `_meta` is available from the context, and would fail a type that denies unknown fields.
         params.remove("_meta");
         let running = params.parse().map(|params| handler(params, cx));
         Box::pin(async { Ok(Reply::json(&running?.await?)?) })

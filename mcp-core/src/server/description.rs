@@ -16,12 +16,12 @@ pub(super) struct Description {
     pub instructions: Option<String>,
     pub cache: CacheHint,
     pub extensions: Object,
-    offers: Offers,
+    features: DeclaredFeatures,
 }
 
-/// What a server has, or may come to have. It is settled when the server is built.
+/// The server's capabilities. They are fixed when it is built, and cover what a live list may gain.
 #[derive(Default)]
-struct Offers {
+struct DeclaredFeatures {
     lists: Vec<List>,
     live_lists: Vec<List>,
     completions: bool,
@@ -30,58 +30,58 @@ struct Offers {
 
 impl Description {
     pub fn new(info: Implementation) -> Self {
-        let (cache, extensions, offers) = Default::default();
-        Self { info, instructions: None, cache, extensions, offers }
+        Self {
+            info,
+            instructions: None,
+            cache: CacheHint::default(),
+            extensions: Object::new(),
+            features: DeclaredFeatures::default(),
+        }
     }
 
     /// Declares the capabilities that follow from what is registered.
-    pub fn offering(self, registry: &Registry) -> Self {
+    pub fn with_features_of(self, registry: &Registry) -> Self {
         let entries = registry.entries();
         let is_live = |list: &List| registry.is_live(*list);
+        let has_list = |list: &List| is_live(list) || !entries.is_empty(*list);
         let mut with_arguments = (entries.prompts.iter().map(|prompt| prompt.common()))
             .chain(entries.templates.iter().map(|template| template.common()));
-        let offers = Offers {
-            lists: List::ALL
-                .into_iter()
-                .filter(|list| is_live(list) || !entries.is_empty(*list))
-                .collect(),
+        let features = DeclaredFeatures {
+            lists: List::ALL.into_iter().filter(has_list).collect(),
             live_lists: List::ALL.into_iter().filter(is_live).collect(),
             completions: [List::Prompts, List::Resources].iter().any(is_live)
                 || with_arguments.any(|common| !common.completers.is_empty()),
             tasks: is_live(&List::Tools)
                 || entries.tools.iter().any(|tool| tool.spec.task != TaskUse::Never),
         };
-        Self { offers, ..self }
+        Self { features, ..self }
     }
 
     pub fn has(&self, list: List) -> bool {
-        self.offers.lists.contains(&list)
+        self.features.lists.contains(&list)
     }
 
     pub fn has_tasks(&self) -> bool {
-        self.offers.tasks
+        self.features.tasks
     }
 
-    /// Whether the server answers `method` for a caller on `revision`.
+    /// Returns true if the server answers `method` for a caller on `revision`.
     pub fn serves(&self, method: Method, revision: Revision) -> bool {
         let is_declared = match method.capability() {
             Capability::None => true,
             Capability::Items(list) => revision.serves_unadvertised_lists() || self.has(list),
             Capability::Completions => {
-                revision.serves_unadvertised_lists() || self.offers.completions
+                revision.serves_unadvertised_lists() || self.features.completions
             }
-            Capability::Subscriptions => self.offers.live_lists.contains(&List::Resources),
-            Capability::Tasks => self.offers.tasks && revision.is_stateless(),
+            Capability::Subscriptions => self.features.live_lists.contains(&List::Resources),
+            Capability::Tasks => self.features.tasks && revision.is_stateless(),
         };
         is_declared && method.exists_in(revision)
     }
 
     pub fn initialize(&self, revision: Revision) -> InitializeResult {
-        let result = InitializeResult::new(
-            revision.as_str(),
-            self.capabilities(revision),
-            self.info.clone(),
-        );
+        let capabilities = self.capabilities(revision);
+        let result = InitializeResult::new(revision.as_str(), capabilities, self.info.clone());
         InitializeResult { instructions: self.instructions.clone(), ..result }
     }
 
@@ -94,18 +94,18 @@ impl Description {
 
     fn capabilities(&self, revision: Revision) -> ServerCapabilities {
         let mut all = ServerCapabilities::default().with(&["logging"], json!({}));
-        for list in &self.offers.lists {
+        for list in &self.features.lists {
             let settings = match list {
-                _ if !self.offers.live_lists.contains(list) => json!({}),
+                _ if !self.features.live_lists.contains(list) => json!({}),
                 List::Resources => json!({ "listChanged": true, "subscribe": true }),
                 List::Tools | List::Prompts => json!({ "listChanged": true }),
             };
             all = all.with(&[list.capability()], settings);
         }
-        if self.offers.completions {
+        if self.features.completions {
             all = all.with(&["completions"], json!({}));
         }
-        if self.offers.tasks && revision.is_stateless() {
+        if self.features.tasks && revision.is_stateless() {
             all = all.with(TASKS_CAPABILITY, json!({}));
         }
         for (name, settings) in &self.extensions {

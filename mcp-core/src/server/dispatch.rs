@@ -1,4 +1,4 @@
-//! Finds the part of a server that answers a request.
+//! Routes each request to the part of the server that handles its method.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::{
     completion,
-    custom::Custom,
+    custom::CustomHandlers,
     description::Description,
     invoke::Invoker,
     lists::Paging,
@@ -27,7 +27,7 @@ use crate::{
     util::suggest,
 };
 
-/// The parts of a server, inside all of its layers.
+/// The parts of a server. A request reaches them after it has passed all of the server's layers.
 pub(super) struct Dispatcher {
     pub description: Description,
     pub registry: Arc<Registry>,
@@ -35,14 +35,14 @@ pub(super) struct Dispatcher {
     pub invoker: Arc<Invoker>,
     pub notifier: Arc<Notifier>,
     pub tasks: Arc<TaskManager>,
-    pub custom: Custom,
+    pub custom: CustomHandlers,
 }
 
 impl Dispatcher {
     pub async fn dispatch(&self, mut request: Request, cx: Context) -> Result<Reply, RpcError> {
         let Self { description, registry, paging, invoker, tasks, .. } = self;
         registry.warn_once();
-        // The engine makes up a `subscriptions/listen` for a handshake client too.
+        // `Listen` is served on every revision: the engine synthesizes one for a handshake client.
         let is_served = |method: &Method| {
             *method == Method::Listen || description.serves(*method, cx.revision())
         };
@@ -50,7 +50,7 @@ impl Dispatcher {
             return Box::pin(self.call_custom(request, cx)).await;
         };
         let params = &request.params;
-        // The other futures are boxed, so that `tools/call` does not carry room for them.
+        // The other futures are boxed, so that they do not enlarge the future of `tools/call`.
         match method {
             Method::CallTool => {
                 let tool = tools::find(registry, params, &cx)?;
@@ -91,11 +91,8 @@ impl Dispatcher {
         if let Some(handler) = self.custom.notifications.get(&*method)
             && let Err(error) = self.invoker.run_other(None, handler(params, cx.clone()), &cx).await
         {
-            tracing::warn!(
-                method = &*method,
-                error = error.message,
-                "a notification's handler failed"
-            );
+            let method = &*method;
+            tracing::warn!(method, error = error.message, "a notification's handler failed");
         }
     }
 
@@ -111,10 +108,10 @@ impl Dispatcher {
         let mut error = cx.revision().method_not_found(name);
         error.message += &match Method::parse(name).map(Method::capability) {
             Some(Capability::Items(list)) => format!(" This server has no {}.", list.capability()),
-            // It is spelled correctly, so no other name would help.
+            // The method's name is spelled correctly, so a suggestion would not help.
             Some(_) => String::new(),
             // Scripts often send a tool's name as the method.
-            None if self.registry.entries().tools.get(name, cx).is_some() => {
+            None if self.registry.entries().tools.get_visible(name, cx).is_some() => {
                 format!(" To use the tool `{name}`, send `tools/call` with it as `params.name`.")
             }
             None => {

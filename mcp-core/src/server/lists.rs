@@ -24,17 +24,17 @@ macro_rules! list_result {
 
 pub(super) use list_result;
 
-/// How a server writes its lists.
+/// The settings that apply to all of a server's lists.
 pub(super) struct Paging {
     page_size: usize,
     cache: CacheHint,
-    /// The server's name, as a stateless revision puts it into every result.
-    pub signature: Arc<RawJson>,
+    /// The server's `Implementation`, which a stateless revision puts into each result's `_meta`.
+    pub server_info: Arc<RawJson>,
 }
 
 impl Paging {
     pub fn new(page_size: usize, Description { info, cache, .. }: &Description) -> Self {
-        Self { page_size, cache: *cache, signature: Arc::new(RawJson::of(info)) }
+        Self { page_size, cache: *cache, server_info: Arc::new(RawJson::of(info)) }
     }
 
     pub fn page<'a>(&'a self, params: &Params, cx: &'a Context) -> Result<Page<'a>, RpcError> {
@@ -52,46 +52,46 @@ pub(super) struct Page<'a> {
 }
 
 impl Page<'_> {
-    /// The items of this page, and the cursor of the next.
+    /// Returns the items of this page, and the cursor of the next page if there is one.
     pub fn items<E: Registered, I>(
         &self,
         table: &Table<E>,
         info: fn(&E) -> I,
     ) -> Result<(Vec<I>, Option<String>), RpcError> {
         let cursor = self.cursor.as_deref().unwrap_or("0");
-        let position = cursor.parse().ok().filter(|position| table.has_had(*position));
+        let position = cursor.parse().ok().filter(|position| table.has_assigned(*position));
         let mut entries = table.visible(position.ok_or_else(|| invalid_cursor(cursor))?, self.cx);
         let items =
             entries.by_ref().take(self.paging.page_size).map(|(_, entry)| info(entry)).collect();
         Ok((items, entries.next().map(|(position, _)| position.to_string())))
     }
 
+    /// Returns this page as a reply. A first page that is the same for all callers is cached.
     pub fn reply<E: Registered, I, R: ResultMessage>(
         &self,
         table: &Table<E>,
         info: fn(&E) -> I,
         result: fn(Vec<I>, Option<String>, CacheHint) -> R,
     ) -> Result<Reply, RpcError> {
-        let (revision, mut hint) = (self.cx.revision(), self.paging.cache);
-        let prepared = (self.cursor.is_none() && !table.depends_on_caller())
+        let revision = self.cx.revision();
+        let cache = (self.cursor.is_none() && !table.depends_on_caller())
             .then(|| table.first_page(revision));
-        if let Some(json) = prepared.and_then(OnceLock::get) {
+        if let Some(json) = cache.and_then(OnceLock::get) {
             return Ok(Reply::prepared::<R>(json.clone()));
         }
+        let mut hint = self.paging.cache;
         if table.depends_on_caller() {
             hint.scope = CacheScope::Private;
         }
         let (items, next) = self.items(table, info)?;
         let reply = Reply::from(result(items, next, hint));
-        let Some(prepared) = prepared else { return Ok(reply) };
-        let encode = || Arc::new(reply.signed(&self.paging.signature).into_json(revision));
-        Ok(Reply::prepared::<R>(prepared.get_or_init(encode).clone()))
+        let Some(cache) = cache else { return Ok(reply) };
+        let encode = || Arc::new(reply.signed(&self.paging.server_info).into_json(revision));
+        Ok(Reply::prepared::<R>(cache.get_or_init(encode).clone()))
     }
 }
 
 pub(super) fn invalid_cursor(cursor: &str) -> RpcError {
-    RpcError::invalid_params(format!(
-        "Invalid cursor `{}`. List again without one.",
-        excerpt(cursor)
-    ))
+    let cursor = excerpt(cursor);
+    RpcError::invalid_params(format!("Invalid cursor `{cursor}`. List again without one."))
 }

@@ -1,7 +1,7 @@
 //! The [`Service`] that authors build from tools, resources and prompts.
 //!
-//! A request passes the server's layers, and then `dispatch` hands it to the module for its method.
-//! That finds the handler in the `registry`, and has `invoke` run it.
+//! A request passes through the server's layers, and `dispatch` hands it to the module for its
+//! method. That module finds the handler in the `registry`, and has `invoke` run it.
 
 mod builder;
 mod catalog;
@@ -10,10 +10,10 @@ mod custom;
 mod description;
 mod dispatch;
 pub(crate) mod elicitation;
-mod for_context;
 pub(crate) mod handler;
 mod invoke;
 mod lists;
+mod owning_server;
 mod prompts;
 mod registry;
 mod report;
@@ -50,7 +50,7 @@ use crate::{
     util::BuildError,
 };
 
-/// An MCP server: tools, resources and prompts with a name. Clones share everything.
+/// An MCP server: a named set of tools, resources and prompts. Clones are handles to one server.
 ///
 /// ```
 /// use mcp_core::prelude::*;
@@ -91,12 +91,13 @@ impl Server {
         Self { dispatcher, layers }
     }
 
-    /// Lists what breaks some host in its tools and prompts. A test can assert that it is empty.
+    /// Returns the problems that some host would have with the server's tools and prompts. A test
+    /// can assert that there are none.
     pub fn warnings(&self) -> Vec<Warning> {
         self.dispatcher.registry.warnings()
     }
 
-    /// Returns the handle that changes its lists and notifies clients.
+    /// Returns the handle that changes the server's lists and notifies clients.
     pub fn catalog(&self) -> Catalog {
         Catalog::of(&self.dispatcher)
     }
@@ -110,7 +111,7 @@ impl Service for Server {
         }
         let Self { dispatcher, layers } = self;
         cx.server = Some(dispatcher.clone());
-        let is_signed = cx.revision().is_stateless();
+        let is_stateless = cx.revision().is_stateless();
         let reply = if request.is(Method::ReadResource) {
             Box::pin(resources::read_any_spelling(&dispatcher.registry, layers, request, cx)).await
         } else if layers.has_layers() {
@@ -118,7 +119,7 @@ impl Service for Server {
         } else {
             dispatcher.dispatch(request, cx).await
         };
-        if is_signed { Ok(reply?.signed(&dispatcher.paging.signature)) } else { reply }
+        if is_stateless { Ok(reply?.signed(&dispatcher.paging.server_info)) } else { reply }
     }
 
     fn layer(self, layer: impl Middleware) -> impl Service {

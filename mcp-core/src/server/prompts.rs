@@ -1,4 +1,4 @@
-//! A server's prompts.
+//! Serves `prompts/list` and `prompts/get`.
 
 use std::sync::Arc;
 
@@ -82,12 +82,11 @@ pub(super) async fn get(
     let name = request.params.text("name")?;
     let prompt = registry.entries().prompts.find("prompt", &name, &cx)?;
     cx.found(Found::Prompt, &name);
-    let run =
-        |invoker: Arc<Invoker>, prompt: Arc<PromptEntry>, mut request: Request, cx: Context| {
-            let arguments =
-                prompt.checker.check(request.params.remove("arguments"), false, cx.limits());
-            invoker.run(prompt, arguments, request.params, cx)
-        };
+    let run = |invoker: Arc<Invoker>, prompt: Arc<PromptEntry>, request: Request, cx: Context| {
+        let mut params = request.params;
+        let arguments = prompt.checker.check(params.remove("arguments"), false, cx.limits());
+        invoker.run(prompt, arguments, params, cx)
+    };
     invoker.inside_layers(prompt.clone().common(), prompt, run, request, cx).await
 }
 
@@ -99,18 +98,16 @@ fn schema_of_strings(arguments: &[PromptArgument]) -> Value {
     json!({ "type": "object", "required": names, "properties": Object::from_iter(strings) })
 }
 
-/// In the declared order, since some hosts fill them by position.
+/// Returns the arguments in their declared order, since some hosts fill them in by position.
 fn prompt_arguments(schema: &Value) -> Option<Vec<PromptArgument>> {
     let schema = schema.as_object()?;
     let mut arguments = Vec::new();
     for (name, property) in named(schema, "properties") {
         let owned = |keyword| text(property.as_object()?, keyword).map(String::from);
-        let argument = PromptArgument::new(name).with_required(is_required(schema, name));
-        arguments.push(PromptArgument {
-            title: owned("title"),
-            description: owned("description"),
-            ..argument
-        });
+        let mut argument = PromptArgument::new(name).with_required(is_required(schema, name));
+        argument.title = owned("title");
+        argument.description = owned("description");
+        arguments.push(argument);
     }
     Some(arguments)
 }

@@ -1,4 +1,4 @@
-//! Telling the client how a call is going.
+//! Sends the client progress notifications and log messages during a call.
 
 use std::sync::{Arc, Mutex};
 
@@ -15,7 +15,7 @@ use crate::{
     util::lock,
 };
 
-/// Tells the client how far a call is. It never waits, so a plain `fn` can use it too.
+/// Reports a call's progress to the client. It never waits, so a plain `fn` can use it too.
 ///
 /// ```
 /// use mcp_core::prelude::*;
@@ -30,9 +30,10 @@ use crate::{
 /// resize(&Progress::default(), vec!["cat.png".into()]); // In a test it goes nowhere.
 /// ```
 ///
-/// Report as often as you like. Only values that are higher than all before them are sent, and
-/// after the first ten at most one in 100 ms; the latest goes out before the result. A client that
-/// did not ask for progress gets none. In a [`Task`](crate::Task) it becomes the status message.
+/// Report as often as you like. A value is sent only if it is higher than all earlier ones. After
+/// the first ten, at most one is sent every 100 ms, and the latest goes out before the result. A
+/// client that did not ask for progress gets none. In a [`Task`](crate::Task), a report becomes the
+/// status message.
 #[derive(Debug, Clone, Default)]
 pub struct Progress {
     to_client: Option<(Arc<Exchange>, RequestId)>,
@@ -45,7 +46,7 @@ pub trait Amount: sealed::Number {}
 
 mod sealed {
     pub trait Number {
-        /// The nearest `f64`.
+        /// Returns the nearest `f64`.
         fn to_f64(self) -> f64;
     }
 }
@@ -65,43 +66,44 @@ macro_rules! amounts {
 amounts!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64);
 
 impl Progress {
-    /// Says that `done` of `total` are done.
+    /// Reports that `done` of `total` units of work are done.
     pub fn report(&self, done: impl Amount, total: impl Amount) {
         self.send(Some(done.to_f64()), Some(total.to_f64()), None);
     }
 
-    /// As [`report`](Self::report), with words for the user.
+    /// Like [`report`](Self::report), with a message for the user.
     pub fn report_with(&self, done: impl Amount, total: impl Amount, message: impl Into<String>) {
         self.send(Some(done.to_f64()), Some(total.to_f64()), Some(message.into()));
     }
 
-    /// Says that `done` are done, where nobody knows how many there are.
+    /// Reports that `done` units of work are done, when the total is unknown.
     pub fn count(&self, done: impl Amount) {
         self.send(Some(done.to_f64()), None, None);
     }
 
-    /// Says that one more step is done, where nobody knows how many there are.
+    /// Reports that one more step is done, when the total is unknown.
     pub fn step(&self, message: impl Into<String>) {
         self.send(None, None, Some(message.into()));
     }
 
     fn send(&self, done: Option<f64>, total: Option<f64>, message: Option<String>) {
-        // Held throughout, so that steps on several threads all count, and stay in order.
+        // The lock is held to the end, so that steps on several threads all count and stay in
+        // order.
         let mut highest = lock(&self.highest);
         let done = done.unwrap_or(*highest + 1.0);
         if !done.is_finite() {
             return;
         }
         *highest = highest.max(done);
-        if let Some(Ask(run)) =
-            self.run.as_ref().filter(|ask| ask.0.round.with(|round| round.phase == Phase::Task))
+        if let Some(Ask(run)) = &self.run
+            && run.round.with(|round| round.phase == Phase::Task)
         {
             let status = match (total, message) {
                 (Some(total), Some(message)) => Some(format!("{message} ({done} of {total})")),
                 (Some(total), None) => Some(format!("{done} of {total}")),
                 (None, message) => message.or_else(|| Some(format!("{done} done"))),
             };
-            run.round.update(|round| (round.status, round.has_news) = (status, true));
+            run.round.update(|round| (round.status, round.needs_storing) = (status, true));
         } else if let Some((exchange, token)) = &self.to_client {
             let params = ProgressParams::new(token.clone(), done);
             exchange.report_progress(ProgressParams { total, message, ..params });
@@ -112,11 +114,8 @@ impl Progress {
 impl FromContext for Progress {
     async fn from_context(cx: &Context) -> Result<Self> {
         let to_client = cx.meta("progressToken").map(|token| (cx.exchange.clone(), token));
-        Ok(Self {
-            to_client,
-            run: cx.get().and_then(|task: &Task| task.0.clone()),
-            highest: Arc::default(),
-        })
+        let run = cx.get().and_then(|task: &Task| task.0.clone());
+        Ok(Self { to_client, run, highest: Arc::default() })
     }
 }
 
@@ -131,42 +130,41 @@ impl FromContext for Progress {
 /// }
 /// ```
 ///
-/// A stateless client gets them only if its request names a level. A handshake client gets `info`
-/// and above until it sets one. They are dropped while the client is behind with reading, and once
-/// the call is a task. The client reads them, so keep secrets out; for your own log use `tracing`.
+/// A stateless client gets messages only if its request names a level. A handshake client gets
+/// `info` and above until it sets a level. Messages are dropped while the client reads too slowly,
+/// and once the call is a task. The client sees them, so keep secrets out. For your own log, use
+/// `tracing`.
 #[derive(Debug, Clone, Default)]
 pub struct Log {
     exchange: Option<Arc<Exchange>>,
-    asked_for: Option<LogLevel>,
+    requested_level: Option<LogLevel>,
     logger: Option<String>,
 }
 
 impl Log {
-    /// A log whose messages say that they come from `logger`.
+    /// Returns a log whose messages name `logger` as their origin.
     #[must_use]
     pub fn named(&self, logger: impl Into<String>) -> Self {
         Self { logger: Some(logger.into()), ..self.clone() }
     }
 
-    /// Whether the client wants messages of `level`.
+    /// Returns true if the client wants messages of `level`.
     pub fn is_enabled(&self, level: LogLevel) -> bool {
         self.lowest().is_some_and(|lowest| level >= lowest)
     }
 
     pub(crate) fn of(cx: &Context) -> Self {
-        Self {
-            exchange: Some(cx.exchange.clone()),
-            asked_for: cx.meta(keys::LOG_LEVEL),
-            logger: None,
-        }
+        let requested_level = cx.meta(keys::LOG_LEVEL);
+        Self { exchange: Some(cx.exchange.clone()), requested_level, logger: None }
     }
 
+    /// Returns the lowest level that the client wants, or `None` if it wants no messages.
     pub(crate) fn lowest(&self) -> Option<LogLevel> {
         let session = self.exchange.as_ref().filter(|exchange| !exchange.revision.is_stateless());
-        session.map_or(self.asked_for, |exchange| exchange.session.log_level())
+        session.map_or(self.requested_level, |exchange| exchange.session.log_level())
     }
 
-    /// Sends a text or any other JSON value.
+    /// Sends a message at `level`. `data` is text or any other JSON value.
     pub fn send(&self, level: LogLevel, data: impl Into<Value>) {
         if let Some(exchange) = self.exchange.as_ref().filter(|_| self.is_enabled(level)) {
             let params = LogParams { logger: self.logger.clone(), ..LogParams::new(level, data) };
@@ -174,22 +172,22 @@ impl Log {
         }
     }
 
-    /// Sends detail for developers.
+    /// Sends a `debug` message: detail for developers.
     pub fn debug(&self, data: impl Into<Value>) {
         self.send(LogLevel::Debug, data);
     }
 
-    /// Sends news of the normal course of things.
+    /// Sends an `info` message: a normal event.
     pub fn info(&self, data: impl Into<Value>) {
         self.send(LogLevel::Info, data);
     }
 
-    /// Says that something may be wrong.
+    /// Sends a `warning` message: something may be wrong.
     pub fn warning(&self, data: impl Into<Value>) {
         self.send(LogLevel::Warning, data);
     }
 
-    /// Says that an operation failed.
+    /// Sends an `error` message: an operation failed.
     pub fn error(&self, data: impl Into<Value>) {
         self.send(LogLevel::Error, data);
     }

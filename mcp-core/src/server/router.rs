@@ -12,7 +12,7 @@ use crate::{
     service::{Context, middleware::Middleware},
 };
 
-/// The methods that a router and a server's builder share. Each has a `router()` to add to.
+/// Defines the methods that `Router` and `ServerBuilder` share. Both have a private `router()`.
 macro_rules! registration_methods {
     () => {
         /// Adds a struct or function that has [`#[tool]`](crate::tool) on it.
@@ -50,7 +50,7 @@ macro_rules! registration_methods {
             self
         }
 
-        /// Adds a [`ResourceSource`](crate::ResourceSource), which lists resources of your own data.
+        /// Adds a [`ResourceSource`](crate::ResourceSource), which lists resources from your data.
         pub fn source(mut self, source: impl crate::server::ResourceSource) -> Self {
             let source = super::resources::SourceEntry {
                 common: Default::default(),
@@ -60,17 +60,19 @@ macro_rules! registration_methods {
             self
         }
 
-        /// Adds all of a router, or of a value with a [`#[server]`](macro@crate::server) block, which
-        /// may be in an `Arc`.
+        /// Adds every item of a router, or of a value with a [`#[server]`](macro@crate::server)
+        /// block. The value may be in an `Arc`.
         ///
-        /// The block's `strict` and `timeout` go on covering its own handlers, and its `live` lists
+        /// The block's `strict` and `timeout` still apply to its own handlers, and its `live` lists
         /// become the server's. Its name and instructions are not used.
         pub fn merge(mut self, other: impl Into<Router>) -> Self {
-            self.router().absorb(other.into());
+            let other: Router = other.into();
+            self.router().live.extend(&other.live);
+            self.router().items.extend(other.into_items());
             self
         }
 
-        /// Like [`merge`](Self::merge), with `prefix` and `_` before each name. Addresses stay.
+        /// Like [`merge`](Self::merge), but puts `prefix` and `_` before each name. URIs are kept.
         pub fn nest(self, prefix: &str, other: impl Into<Router>) -> Self {
             let mut other = other.into();
             for name in other.items.iter_mut().filter_map(|item| item.name_mut()) {
@@ -82,9 +84,9 @@ macro_rules! registration_methods {
 }
 pub(super) use registration_methods;
 
-/// Tools, resources and prompts as a value, so that a module or a crate can hand them over.
+/// A group of tools, resources and prompts, which a module or a crate can hand to a server.
 ///
-/// Two of one name are refused when the server is built.
+/// Building the server fails if two items of one kind have the same name or URI.
 ///
 /// ```
 /// use mcp_core::prelude::*;
@@ -124,53 +126,53 @@ pub(super) use registration_methods;
 #[must_use]
 pub struct Router {
     pub(super) items: Vec<Item>,
-    /// What every item gets when it leaves the router.
-    covers: Vec<Cover>,
+    /// Router-wide settings, applied to every item when the router is merged or built.
+    modifiers: Vec<Modifier>,
     pub(super) live: Vec<List>,
 }
 
-type Cover = Box<dyn Fn(&mut CommonSpec) + Send + Sync>;
+type Modifier = Box<dyn Fn(&mut CommonSpec) + Send + Sync>;
 
 impl Router {
     /// Starts an empty group, to fill with [`tool`](Self::tool) and the like and then hand to
     /// [`ServerBuilder::merge`] or [`nest`](ServerBuilder::nest).
     ///
-    /// By default its items need no scope, are visible to every caller, and have the server's time-out.
+    /// By default its items need no scope, are visible to all, and have the server's time-out.
     pub fn new() -> Self {
         Self::default()
     }
 
     registration_methods!();
 
-    /// Shows the whole router, with what is added later, only where `condition` holds. See
+    /// Shows the router's items, including those added later, only where `condition` holds. See
     /// [`ToolSpec::visible_if`](crate::ToolSpec::visible_if).
     pub fn visible_if(self, condition: impl Fn(&Context) -> bool + Send + Sync + 'static) -> Self {
         let condition: Condition = Arc::new(condition);
-        self.cover(move |item| item.conditions.push(condition.clone()))
+        self.modify_items(move |item| item.conditions.push(condition.clone()))
     }
 
-    /// Has the whole router, with what is added later, need `scope`. See
+    /// Requires `scope` for the router's items, including those added later. See
     /// [`ToolSpec::scope`](crate::ToolSpec::scope).
     pub fn scope(self, scope: impl Into<String>) -> Self {
         let scope = scope.into();
-        self.cover(move |item| item.add_scope(scope.clone()))
+        self.modify_items(move |item| item.add_scope(scope.clone()))
     }
 
-    /// Runs one [`Middleware`] around the requests for the whole router, with what is added later.
+    /// Runs one [`Middleware`] around requests for the router's items, including those added later.
     pub fn layer(self, layer: impl Middleware) -> Self {
         let layer = Arc::new(layer);
-        self.cover(move |item| item.layers.add(layer.clone()))
+        self.modify_items(move |item| item.layers.add(layer.clone()))
     }
 
-    /// Has all of its tools refuse arguments of the wrong JSON type. See [`ServerBuilder::strict`].
+    /// Makes its tools refuse arguments of the wrong JSON type. See [`ServerBuilder::strict`].
     pub fn strict(self) -> Self {
-        self.cover(|item| item.strict = true)
+        self.modify_items(|item| item.strict = true)
     }
 
     /// Sets a time-out for those of its handlers that have none, in place of the
-    /// [server's](ServerBuilder::timeout). That of a router inside it comes first.
+    /// [server's](ServerBuilder::timeout). The time-out of an inner router takes precedence.
     pub fn timeout(self, time: Duration) -> Self {
-        self.cover(move |item| item.router_timeout = item.router_timeout.or(Some(time)))
+        self.modify_items(move |item| item.router_timeout = item.router_timeout.or(Some(time)))
     }
 
     /// Declares lists that its handlers change, for the server that gets this router. See
@@ -180,24 +182,19 @@ impl Router {
         self
     }
 
-    /// Not generic, so that an author's crate does not compile it for each tool.
+    /// This is not generic, so that an author's crate does not compile it once for each tool.
     pub(super) fn add_tool(&mut self, tool: Box<dyn Tool>) {
         self.items.push(Item::Tool(Box::new((*tool).spec()), tool));
     }
 
-    fn cover(mut self, cover: impl Fn(&mut CommonSpec) + Send + Sync + 'static) -> Self {
-        self.covers.push(Box::new(cover));
+    fn modify_items(mut self, modify: impl Fn(&mut CommonSpec) + Send + Sync + 'static) -> Self {
+        self.modifiers.push(Box::new(modify));
         self
-    }
-
-    pub(super) fn absorb(&mut self, other: Self) {
-        self.live.extend(&other.live);
-        self.items.extend(other.into_items());
     }
 
     pub(super) fn into_items(mut self) -> Vec<Item> {
         for item in &mut self.items {
-            self.covers.iter().for_each(|cover| cover(item.common_mut()));
+            self.modifiers.iter().for_each(|modify| modify(item.common_mut()));
         }
         self.items
     }
@@ -221,13 +218,13 @@ impl fmt::Debug for Router {
     note = "put `#[server]` on the `impl` block that holds its tools"
 )]
 pub trait Routes: Send + Sync + Sized + 'static {
-    /// Its tools, resources and prompts, for a value that you go on using.
+    /// Returns a router with the block's items. The `Arc` lets you go on using the value.
     fn router(self: Arc<Self>) -> Router;
 
-    /// A server with all of them, and with the block's name and instructions.
+    /// Returns a server builder with the block's items, name and instructions.
     fn into_builder(self) -> ServerBuilder;
 
-    /// The router without the block's options, which a builder takes as its own.
+    /// Returns the router without the block's options, which a builder applies to itself.
     #[doc(hidden)]
     fn __handlers(self: Arc<Self>) -> Router;
 }

@@ -1,9 +1,8 @@
-//! A server's tools.
+//! Serves `tools/list` and `tools/call`.
 
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
-use serde_json::Value;
 
 use super::{
     Tool, ToolSpec,
@@ -30,7 +29,7 @@ use crate::{
 pub(super) struct ToolEntry {
     pub spec: ToolSpec,
     pub checker: Checker,
-    /// Made for the first result, since most tools of a large server never have one.
+    /// Built for the first result, since most tools of a large server are never called.
     output: OnceLock<OutputChecker>,
     mirrors: Vec<Mirror>,
     handler: Box<dyn Tool>,
@@ -56,15 +55,15 @@ impl ToolEntry {
         if spec.common.needs.starts_task {
             spec.task = spec.task.max(TaskUse::IfSupported);
         }
-        let output = OnceLock::new();
-        Ok(Self { spec, checker, output, mirrors, handler })
+        Ok(Self { spec, checker, output: OnceLock::new(), mirrors, handler })
     }
 
     pub fn warnings(&self) -> Vec<Warning> {
         self.spec.info.warnings(Revision::LATEST)
     }
 
-    /// Checks the arguments, and compares them with the headers that should repeat them.
+    /// Checks the arguments, and compares them with the HTTP headers that mirror them. The outer
+    /// error is for a header, and the inner one for invalid arguments.
     fn check(
         &self,
         given: Option<RawJson>,
@@ -88,8 +87,9 @@ impl ToolEntry {
 
     fn reply(&self, mut result: CallToolResult, cx: &Context) -> Reply {
         if let Some(schema) = &self.spec.info.output_schema {
+            let checker = || self.output.get_or_init(|| OutputChecker::new(schema));
             if result.is_error != Some(true)
-                && let Err(problems) = self.check_output(&result, schema)
+                && let Err(problems) = checker().check(result.structured_content.as_ref())
             {
                 let tool = &self.spec.info.name;
                 tracing::error!(tool, problems, "a result does not fit its `outputSchema`");
@@ -101,11 +101,6 @@ impl ToolEntry {
             wrap_output(&mut result, schema, cx.revision());
         }
         result.into()
-    }
-
-    fn check_output(&self, result: &CallToolResult, schema: &Value) -> Result<(), String> {
-        let checker = self.output.get_or_init(|| OutputChecker::new(schema));
-        checker.check(result.structured_content.as_ref())
     }
 }
 
@@ -125,11 +120,8 @@ impl Invocable for ToolEntry {
 }
 
 pub(super) fn list(registry: &Registry, page: &Page<'_>) -> Result<Reply, RpcError> {
-    page.reply(
-        &registry.entries().tools,
-        |tool| tool.spec.info.clone(),
-        list_result!(ListToolsResult),
-    )
+    let info = |tool: &ToolEntry| tool.spec.info.clone();
+    page.reply(&registry.entries().tools, info, list_result!(ListToolsResult))
 }
 
 pub(super) fn find(
@@ -143,7 +135,7 @@ pub(super) fn find(
     Ok(tool)
 }
 
-/// It borrows what it can, which keeps the future of the most common request small.
+/// Calls `tool`. Borrowing the other parameters keeps the future of this most common request small.
 pub(super) async fn call(
     invoker: &Arc<Invoker>,
     tool: Arc<ToolEntry>,
@@ -172,14 +164,14 @@ async fn run(
     let report =
         |result: Result<_>| invoker.report(&*tool, result.map(|result| tool.reply(result, cx)), cx);
     match (arguments, tool.spec.on_cancel()) {
-        // These two do without the boxes that `Invoker::run` takes.
+        // These two arms are fast paths, which avoid the allocations of `Invoker::run`.
         (Ok(arguments), OnCancel::Drop) if is_plain => {
             report((*tool.handler).call(arguments, cx).await)
         }
         (Ok(arguments), OnCancel::WindDown) if is_plain => {
-            let (called, own) = (tool.clone(), cx.clone());
-            let work = Box::pin(async move { (*called.handler).call(arguments, &own).await });
-            report(Outlasting::for_the_grace(work, tool.key(), cx).await)
+            let (called, call_cx) = (tool.clone(), cx.clone());
+            let work = Box::pin(async move { (*called.handler).call(arguments, &call_cx).await });
+            report(Outlasting::with_grace(work, tool.key(), cx).await)
         }
         (arguments, _) => {
             invoker.clone().run(tool, arguments, std::mem::take(params), cx.clone()).await

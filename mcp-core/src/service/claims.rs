@@ -31,8 +31,8 @@ impl FromContext for Caller {
 /// }
 /// ```
 ///
-/// A caller who has none, or none that fit, gets an error. A handler that also runs on stdio takes
-/// an `Option<&Claims<T>>`, which is `None` only for a caller who has none.
+/// The call fails if the caller has no claims, or if they do not deserialize as `T`. A handler that
+/// also runs on stdio takes an `Option<&Claims<T>>`, which is `None` only if there are no claims.
 #[derive(Clone)]
 pub struct Claims<T>(pub T);
 
@@ -59,7 +59,7 @@ impl<T: DeserializeOwned + Send + Sync + 'static> FromContext for Claims<T> {
 
     async fn optional(cx: &Context) -> Result<Option<Self>> {
         let claims = cx.caller().claims();
-        let unfit = |error| format!("The caller's claims do not fit: {}.", reason(&error));
-        Ok(claims.map(RawJson::parse).transpose().map_err(unfit)?.map(Self))
+        let mismatch = |error| format!("The caller's claims do not fit: {}.", reason(&error));
+        Ok(claims.map(RawJson::parse).transpose().map_err(mismatch)?.map(Self))
     }
 }

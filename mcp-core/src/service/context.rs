@@ -15,17 +15,17 @@ use crate::{
     util::{Runtime, Values, json::member},
 };
 
-/// One request's surroundings: its revision, its caller and its client.
+/// Information about the current request: its revision, its caller and its client.
 ///
 /// A handler gets it as a `&Context` parameter. Clones are cheap, and refer to the same request.
 ///
-/// What acts on the request or the server is a parameter of its own:
+/// To act on the request or on the server, a handler takes other parameters:
 ///
 /// | To | Take |
 /// |---|---|
 /// | Ask the user or the model | [`&Ask`](crate::Ask) |
 /// | Report progress, or log to the client | [`&Progress`](crate::Progress), [`&Log`](crate::Log) |
-/// | Notice a cancellation | [`&Cancellation`](crate::Cancellation) |
+/// | Detect a cancellation | [`&Cancellation`](crate::Cancellation) |
 /// | Change the server's lists, and tell clients | [`&Catalog`](crate::Catalog) |
 #[derive(Clone)]
 pub struct Context {
@@ -35,14 +35,14 @@ pub struct Context {
     pub(crate) server: Option<Arc<dyn OwningServer>>,
 }
 
-/// What a context needs from the server that has its request. The server is a layer above this one.
+/// The server that handles a request. A trait, because this layer cannot import `Server`.
 pub(crate) trait OwningServer: Any + Send + Sync {
-    /// The values behind [`State`](crate::State) parameters.
+    /// Returns the values for [`State`](crate::State) parameters.
     fn state(&self) -> &Values;
 
     fn tool_info(&self, name: &str, cx: &Context) -> Option<ToolInfo>;
 
-    /// The member of `params` that a handler will get in another form than it was sent, and that form.
+    /// Returns the key and the converted form of the member of `params` that a handler gets.
     fn preview(
         &self,
         request: &Request,
@@ -51,63 +51,62 @@ pub(crate) trait OwningServer: Any + Send + Sync {
 }
 
 impl Context {
-    /// A context that belongs to no connection, to call a handler or a
-    /// [`Service`](crate::Service) directly. Its client has no capabilities.
+    /// Creates a context without a connection, to call a handler or a [`Service`](crate::Service)
+    /// directly. Its client has no capabilities.
     ///
     /// As over HTTP, its anonymous caller has no scopes, and does not get the text of an error that
-    /// came through `?`.
+    /// a handler propagates with `?`.
     pub fn new(revision: Revision, runtime: impl Runtime) -> Self {
-        Self::of(Exchange::detached(revision, Arc::new(runtime), EndpointKind::RemoteConnection))
+        Self::detached(revision, Arc::new(runtime), EndpointKind::RemoteConnection)
     }
 
-    /// As [`new`](Self::new), for the process's own user. As on stdio, the anonymous caller has
-    /// every scope and reads every error.
+    /// Like [`new`](Self::new), but for the process's own user. As on stdio, the anonymous caller
+    /// has every scope and gets the text of every error.
     pub fn local(revision: Revision, runtime: impl Runtime) -> Self {
-        Self::of(Exchange::detached(revision, Arc::new(runtime), EndpointKind::LocalConnection))
+        Self::detached(revision, Arc::new(runtime), EndpointKind::LocalConnection)
     }
 
-    pub(crate) fn of(exchange: Exchange) -> Self {
-        let exchange = Arc::new(exchange);
+    fn detached(revision: Revision, runtime: Arc<dyn Runtime>, kind: EndpointKind) -> Self {
+        let exchange = Arc::new(Exchange::detached(revision, runtime, kind));
         Self { exchange, caller: Caller::anonymous(), values: Values::default(), server: None }
     }
 
-    /// The revision that the caller speaks.
+    /// Returns the protocol revision of the request.
     pub fn revision(&self) -> Revision {
         self.exchange.revision
     }
 
-    /// The request's id. It is 0 where there is no request: for a notification, and after
-    /// [`new`](Self::new).
+    /// Returns the request's id. It is 0 for a notification, and after [`new`](Self::new).
     pub fn request_id(&self) -> &RequestId {
         &self.exchange.id
     }
 
-    /// Who is calling.
+    /// Returns the caller.
     pub fn caller(&self) -> &Caller {
         &self.caller
     }
 
-    /// Says who is calling, for whatever gets this context next.
+    /// Sets the caller, for the layers and the handler that get this context next.
     pub fn set_caller(&mut self, caller: Caller) {
         self.caller = caller;
     }
 
-    /// Whether the caller has `scope`. On stdio the anonymous caller is the user who started the
-    /// process, and has them all.
+    /// Returns true if the caller has `scope`. On stdio the anonymous caller is the user who
+    /// started the process, and has every scope.
     ///
-    /// If the call becomes a [`Task`](crate::Task), only credentials that also have each scope which
-    /// was found here can reach that task.
+    /// If the call becomes a [`Task`](crate::Task), access to that task requires every scope for
+    /// which this method returned true.
     pub fn has_scope(&self, scope: &str) -> bool {
-        let has_it = self.caller.was_granted(scope)
+        let is_granted = self.caller.was_granted(scope)
             || (self.exchange.endpoint.is_local() && self.caller.key().is_none());
-        if has_it {
+        if is_granted {
             self.exchange.use_scope(scope);
         }
-        has_it
+        is_granted
     }
 
-    /// Refuses a caller who lacks one of `scopes`, which over HTTP asks the client to get them.
-    /// Use it where the scopes depend on the arguments.
+    /// Fails if the caller lacks one of `scopes`. Over HTTP, the error asks the client to obtain
+    /// them. Use it where the scopes depend on the arguments.
     ///
     /// # Errors
     ///
@@ -120,12 +119,12 @@ impl Context {
         }
     }
 
-    /// The id of a handshake client's HTTP session. It is never a credential.
+    /// Returns the id of a handshake client's HTTP session. Never treat it as a credential.
     pub fn session_id(&self) -> Option<&str> {
         self.exchange.session.id()
     }
 
-    /// What the client calls itself, if it said. Nobody checks this.
+    /// Returns the client's name and version, if it sent them. They are not verified.
     ///
     /// After `initialize`, a Streamable HTTP session keeps only the first 64 bytes of the name
     /// and of the version.
@@ -136,50 +135,50 @@ impl Context {
         self.exchange.session.handshake()?.client.as_ref()?.parse().ok()
     }
 
-    /// What the client says that it can do.
+    /// Returns the capabilities that the client has declared.
     pub fn client_capabilities(&self) -> ClientCapabilities {
         let declared = if self.revision().is_stateless() {
             self.meta(keys::CAPABILITIES)
         } else {
-            self.exchange.session.handshake().and_then(|shaken| shaken.capabilities.parse().ok())
+            self.exchange.session.handshake().and_then(|it| it.capabilities.parse().ok())
         };
         declared.unwrap_or_default()
     }
 
-    /// Its capabilities, as far as input requests can reach it.
+    /// Returns the client's capabilities, or none if input requests cannot reach the client.
     pub(crate) fn declared_capabilities(&self) -> DeclaredCapabilities {
         let is_reachable = self.revision().is_stateless() || !self.exchange.only_replies;
         let declared = if is_reachable { self.client_capabilities() } else { Default::default() };
         DeclaredCapabilities::new(self.revision(), declared)
     }
 
-    /// The server's tool of this name, if this caller can see it. A [middleware](crate::middleware)
-    /// reads its annotations here.
+    /// Returns the server's tool of this name, if the caller can see it. A
+    /// [middleware](crate::middleware) can read the tool's annotations this way.
     ///
-    /// There is none in a layer around another kind of service, such as a proxy.
+    /// Returns `None` in a layer around another kind of service, such as a proxy.
     pub fn tool_info(&self, name: &str) -> Option<ToolInfo> {
         self.server.as_ref()?.tool_info(name, self)
     }
 
-    /// One key of the request's `_meta`, if it is there and is a `T`.
+    /// Returns the value of `key` in the request's `_meta`, if it exists and deserializes as `T`.
     pub fn meta<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
         serde_json::from_str(member(self.exchange.meta.as_ref()?.as_str(), key)?).ok()
     }
 
-    /// The value of this type that a [middleware](crate::middleware) gave to [`insert`](Self::insert).
+    /// Returns the value of this type that a middleware added with [`insert`](Self::insert).
     pub fn get<T: Any + Send + Sync>(&self) -> Option<&T> {
         self.values.get()
     }
 
-    /// Adds a value for whatever gets this context next. It hides an earlier one of its type.
+    /// Adds a value for later layers and the handler. It hides an earlier value of its type.
     ///
-    /// A handler takes a `&Context`, and reads it with [`get`](Self::get).
+    /// A handler takes a `&Context`, and reads the value with [`get`](Self::get).
     pub fn insert<T: Any + Send + Sync>(&mut self, value: T) {
         self.values.insert(value);
     }
 
-    /// Sends the client a notification about this request, for an extension of your own. It waits
-    /// while the client is behind with reading, and gives `false` once the request has ended.
+    /// Sends the client a notification about this request, for an extension of your own. Waits
+    /// while the client is not reading fast enough, and returns false once the request has ended.
     pub async fn notify(&self, notification: Notification) -> bool {
         self.exchange.notify(&notification.method, &notification.params).await
     }
@@ -188,7 +187,7 @@ impl Context {
         &self.exchange.endpoint.limits
     }
 
-    /// Counts `bytes` more for this caller towards [`Limits::held_bytes`](crate::Limits::held_bytes).
+    /// Counts `bytes` towards the caller's share of `held_bytes`, until the result is dropped.
     pub(crate) fn hold(&self, bytes: usize) -> Result<Share, RpcError> {
         let endpoint = &self.exchange.endpoint;
         let mut held = endpoint.request_bytes(&self.caller);
@@ -199,8 +198,8 @@ impl Context {
         &self.exchange.endpoint.runtime
     }
 
-    /// Logs an `error` that may hold secrets. Gives its text if the caller may read that, and
-    /// otherwise `summary` with a reference to the log.
+    /// Logs an `error` that may hold secrets. Returns its text if the caller may read it, and
+    /// otherwise `summary` with a reference to the log entry.
     pub(crate) fn disclose(&self, error: String, is_shown: Option<bool>, summary: &str) -> String {
         if is_shown.unwrap_or(self.exchange.endpoint.is_local()) {
             tracing::warn!(error, "a handler failed");
@@ -211,7 +210,7 @@ impl Context {
         format!("{summary} Its log has the details under the reference {reference}.")
     }
 
-    /// Sixteen random bytes in hex.
+    /// Returns sixteen random bytes in hex.
     pub(crate) fn random_id(&self) -> std::io::Result<String> {
         self.runtime().random_id()
     }

@@ -10,8 +10,8 @@ use crate::{
 
 /// A type that handlers can take by reference, made anew for each request.
 ///
-/// An owned parameter is an argument from the model; a reference is made by this trait. An error
-/// ends the call before the handler runs.
+/// A handler's owned parameters are arguments from the model, and its reference parameters are
+/// created through this trait. If that fails, the call ends before the handler runs.
 ///
 /// ```
 /// use mcp_core::{Needs, prelude::*};
@@ -46,18 +46,18 @@ use crate::{
     note = "to make one for each request, implement `FromContext`"
 )]
 pub trait FromContext: Sized + Send + Sync + 'static {
-    /// Makes the value.
+    /// Creates the value for one request.
     fn from_context(cx: &Context) -> impl Future<Output = Result<Self>> + Send;
 
-    /// Makes the value for an `Option<&T>` parameter, or gives `None` if the request has none.
+    /// Creates the value for an `Option<&T>` parameter, or returns `None` if the request has none.
     ///
-    /// By default there always is one. An error ends the call here too, so that a handler never
-    /// takes a failed check for a value that is absent.
+    /// The default never returns `None`. An error ends the call here too, so that a handler never
+    /// mistakes a failed check for an absent value.
     fn optional(cx: &Context) -> impl Future<Output = Result<Option<Self>>> + Send {
         async { Self::from_context(cx).await.map(Some) }
     }
 
-    /// Names the other injected types that [`from_context`](Self::from_context) makes.
+    /// Declares the injected types that [`from_context`](Self::from_context) uses, by default none.
     fn needs(needs: &mut Needs) {
         let _ = needs;
     }
@@ -70,19 +70,19 @@ pub struct Needs {
     pub(crate) catalog: bool,
     pub(crate) asks: bool,
     pub(crate) starts_task: bool,
-    /// What is wrong with the forms that the handler is known to ask for.
+    /// The errors in the elicitation forms that the handler declares.
     pub(crate) faults: Vec<String>,
 }
 
 type StateCheck = fn(&Values) -> Result<(), String>;
 
 impl Needs {
-    /// Adds all that `T` needs.
+    /// Adds everything that `T` needs.
     pub fn add<T: FromContext>(&mut self) {
         T::needs(self);
     }
 
-    /// Adds how a type changes the way that its handler is run, but nothing that could be missing.
+    /// Adds an optional parameter's needs: those that change how the handler runs, but no state.
     pub(crate) fn add_optional(&mut self, needs: fn(&mut Self)) {
         let mut optional = Self::default();
         needs(&mut optional);
@@ -146,7 +146,7 @@ impl<T: Send + Sync + 'static> FromContext for State<T> {
     }
 }
 
-/// The types of a server's state, which are kept among its values.
+/// The type names of a server's state, for error messages. They are stored among its values.
 #[derive(Clone, Default)]
 struct StateTypes(Vec<&'static str>);
 

@@ -33,13 +33,13 @@ use crate::{
     util::BuildError,
 };
 
-/// Answers requests, one at a time and whatever carried them.
+/// Answers requests, each on its own and independently of the transport.
 ///
-/// [`Server`](crate::Server) is the usual one. Implement it to answer in a way of your own; to
-/// wrap one, a [`Middleware`] is less work. The transport has already chosen the revision, and it
-/// deals with cancellation, panics and limits. A wrapper passes on `call`, and names what it wraps
-/// in [`inner`](Self::inner). If it names nothing, notifications and the question for
-/// [`scopes`](Self::scopes) travel through its `call`, so they still reach the server inside.
+/// [`Server`](crate::Server) is the usual implementation. Write your own to answer requests
+/// differently; to wrap a service, a [`Middleware`] is less work. The transport has already chosen
+/// the revision, and it handles cancellation, panics and limits. A wrapper forwards `call`, and
+/// returns the wrapped service from [`inner`](Self::inner). Without `inner`, notifications and the
+/// query for [`scopes`](Self::scopes) go through its `call`, and so still reach the server.
 ///
 /// ```
 /// use mcp_core::{Context, Reply, Server, Service, async_trait, jsonrpc::{Request, RpcError}};
@@ -64,16 +64,16 @@ use crate::{
 pub trait Service: Send + Sync + 'static {
     /// Answers one request. The future is dropped if the caller cancels it.
     ///
-    /// A handshake client's change notices also come from here: for it the transport makes up a
-    /// `subscriptions/listen` without parameters, and drops the reply.
+    /// A handshake client's change notifications also come from here: the transport synthesizes a
+    /// `subscriptions/listen` request without parameters, and drops the reply.
     async fn call(&self, request: Request, cx: Context) -> Result<Reply, RpcError>;
 
-    /// The service that this one wraps. By default every method but `call` is passed on to it.
+    /// Returns the wrapped service, if any. By default every method but `call` is forwarded to it.
     fn inner(&self) -> Option<&dyn Service> {
         None
     }
 
-    /// Takes a client's notification, other than a cancellation. Without an
+    /// Handles a client's notification, other than a cancellation. Without an
     /// [`inner`](Self::inner) service, `call` gets it as a request whose reply is dropped.
     async fn notify(&self, notification: Notification, cx: Context) {
         match self.inner() {
@@ -82,33 +82,33 @@ pub trait Service: Send + Sync + 'static {
         }
     }
 
-    /// Shares tasks and change notices with the other processes on `backend`. It is called once,
-    /// before any request.
+    /// Shares tasks and change notifications with the other processes on `backend`. The transport
+    /// calls this once, before any request.
     ///
     /// # Errors
     ///
-    /// Without an [`inner`](Self::inner) service the default fails, so that no wrapper cuts a
-    /// server off in silence. A server fails if it was given no sealing keys, or already has a
-    /// backend, a listener or a task.
+    /// Without an [`inner`](Self::inner) service the default fails, so that a wrapper cannot
+    /// silently keep a server from its backend. A server fails if it was given no sealing keys, or
+    /// already has a backend, a listener or a task.
     fn attach(&self, backend: &Backend) -> Result<(), BuildError> {
         let cause = "it cannot share a backend: implement `Service::attach`, or `Service::inner` in a wrapper";
         self.inner().ok_or_else(|| BuildError::new("the service", cause))?.attach(backend)
     }
 
-    /// The name that its replicas have in common. On one backend, servers of different names share
-    /// nothing. Without an [`inner`](Self::inner) service it has none by default.
+    /// Returns the name that the service's replicas share. On one backend, servers with different
+    /// names share nothing. Without an [`inner`](Self::inner) service the default is `None`.
     fn server_name(&self) -> Option<&str> {
         self.inner()?.server_name()
     }
 
-    /// The scopes that some of its requests need. HTTP refuses to serve it without authorization
-    /// if there are any. Without an [`inner`](Self::inner) service, `call` gets a `ping`, with which
-    /// a server inside reports its own.
+    /// Returns the scopes that some requests need. If there are any, HTTP refuses to serve without
+    /// authorization. Without an [`inner`](Self::inner) service, the default sends `call` a `ping`,
+    /// through which a wrapped server reports its scopes.
     fn scopes(&self) -> Vec<String> {
         self.inner().map_or_else(|| wrapper::scopes_through_call(self), Service::scopes)
     }
 
-    /// Wraps it in a [`Middleware`], which sees every request.
+    /// Wraps the service in a [`Middleware`], which sees every request.
     fn layer(self, layer: impl Middleware) -> impl Service
     where
         Self: Sized,

@@ -1,9 +1,9 @@
-//! What a handshake client has set for its session.
+//! Changes a handshake session's log level and subscriptions, within the limits.
 
 use super::Context;
 use crate::{
     backend::Settings,
-    exchange::{SettingsChange, Share, SharedSession, UpstreamGuard, kept_bytes},
+    exchange::{SettingsChange, Share, SharedSession, UpstreamGuard, subscription_cost},
     protocol::{
         Reply, RpcError,
         model::{EmptyResult, LogLevel},
@@ -11,31 +11,30 @@ use crate::{
     util::{Limits, at_limit},
 };
 
-/// What an address or a task id counts for. Even a short one takes its place in tables.
-fn size(name: &str) -> usize {
-    name.len().max(64)
-}
+/// A URI or a task id counts as at least this many bytes, since even a short one takes table space.
+const MIN_NAME_BYTES: usize = 64;
 
-/// Refuses more addresses and task ids than one listener may subscribe to.
+/// Fails if these URIs and task ids exceed what one listener may subscribe to.
 pub(crate) fn check_subscriptions<'a>(
     names: impl IntoIterator<Item = &'a String>,
     limits: &Limits,
 ) -> Result<(), RpcError> {
+    if fits_subscriptions(names, limits) {
+        return Ok(());
+    }
+    at_limit("subscription_bytes");
     let limit = limits.subscription_bytes;
-    let refusal = || {
-        at_limit("subscription_bytes");
-        RpcError::invalid_params(format!(
-            "The subscriptions are larger than the limit of {limit} bytes (`subscription_bytes`)."
-        ))
-    };
-    fits_subscriptions(names, limits).then_some(()).ok_or_else(refusal)
+    Err(RpcError::invalid_params(format!(
+        "The subscriptions are larger than the limit of {limit} bytes (`subscription_bytes`)."
+    )))
 }
 
 pub(crate) fn fits_subscriptions<'a>(
     names: impl IntoIterator<Item = &'a String>,
     limits: &Limits,
 ) -> bool {
-    names.into_iter().map(|name| size(name)).sum::<usize>() <= limits.subscription_bytes
+    let bytes: usize = names.into_iter().map(|name| name.len().max(MIN_NAME_BYTES)).sum();
+    bytes <= limits.subscription_bytes
 }
 
 impl Context {
@@ -44,12 +43,9 @@ impl Context {
         &self,
         names: impl IntoIterator<Item = &'a String>,
     ) -> Result<Share, RpcError> {
-        let bytes = names.into_iter().map(|name| kept_bytes(name)).sum();
-        let mut kept = self.session_bytes();
-        if bytes > 0 {
-            kept.grow(bytes)?;
-        }
-        Ok(kept)
+        let bytes = names.into_iter().map(|name| subscription_cost(name)).sum();
+        let share = self.session_bytes();
+        if bytes > 0 { share.with(bytes) } else { Ok(share) }
     }
 
     fn session_bytes(&self) -> Share {
@@ -69,28 +65,24 @@ impl Context {
         uri: String,
         guard: UpstreamGuard,
     ) -> Result<Reply, RpcError> {
-        let reply = self
-            .change_settings(&|Settings { subscriptions, .. }| {
-                check_subscriptions(
-                    subscriptions.iter().filter(|known| **known != uri).chain([&uri]),
-                    self.limits(),
-                )?;
-                self.keep_subscriptions([&uri])?;
-                subscriptions.insert(&uri);
-                Ok(())
-            })
-            .await?;
+        let add = |Settings { subscriptions, .. }: &mut Settings| {
+            let others = subscriptions.iter().filter(|known| **known != uri);
+            check_subscriptions(others.chain([&uri]), self.limits())?;
+            self.keep_subscriptions([&uri])?;
+            subscriptions.insert(&uri);
+            Ok(())
+        };
+        let reply = self.change_settings(&add).await?;
         self.exchange.session.keep_guard(uri, guard);
         Ok(reply)
     }
 
     pub(crate) async fn unsubscribe(&self, uri: String) -> Result<Reply, RpcError> {
-        let reply = self
-            .change_settings(&|settings| {
-                settings.subscriptions.remove(&uri);
-                Ok(())
-            })
-            .await?;
+        let remove = |settings: &mut Settings| {
+            settings.subscriptions.remove(&uri);
+            Ok(())
+        };
+        let reply = self.change_settings(&remove).await?;
         self.exchange.session.keep_guard(uri, None);
         Ok(reply)
     }

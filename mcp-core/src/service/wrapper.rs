@@ -1,7 +1,7 @@
 //! Reaches a server through a wrapper that implements only `Service::call`.
 //!
-//! The default methods of [`Service`] send a request whose context says what it stands for. The
-//! library's own services look for that, and run the method that was meant.
+//! The default methods of [`Service`] send a request through `call`, with a marker in its context.
+//! Tenon's own services look for the marker, and run the method that it names.
 
 use std::{
     borrow::Cow,
@@ -15,18 +15,17 @@ use futures_util::FutureExt;
 
 use super::{Context, Service};
 use crate::{
-    exchange::{EndpointKind, Exchange},
     protocol::{
         Method, Notification, Params, Reply, Request, Revision, RpcError, model::EmptyResult,
     },
     util::{BoxFuture, Runtime},
 };
 
-/// What a request stands for, as a value of its context.
+/// The marker in a request's context that names the [`Service`] method which it stands for.
 enum StandsFor {
-    /// The notification with this method.
+    /// `notify`, for a notification with this method.
     Notification(Cow<'static, str>),
-    /// The question for scopes, with the place for the answer.
+    /// `scopes`, with the slot for its result.
     Scopes(Arc<OnceLock<Vec<String>>>),
 }
 
@@ -39,18 +38,17 @@ pub(super) async fn notify_through_call(
     let _no_reply_is_due = wrapper.call(Request::new(0, method, params), cx).await;
 }
 
-/// A wrapper that waits before it passes a request on reports no scopes. Its server still refuses
-/// each caller who lacks one.
+/// Polls the wrapper once, so one that waits before it forwards a request reports no scopes. Its
+/// server still refuses each caller who lacks one.
 pub(super) fn scopes_through_call(wrapper: &(impl Service + ?Sized)) -> Vec<String> {
-    let (revision, kind) = (Revision::LAST_HANDSHAKE, EndpointKind::RemoteConnection);
-    let mut cx = Context::of(Exchange::detached(revision, Arc::new(NoRuntime), kind));
+    let mut cx = Context::new(Revision::LAST_HANDSHAKE, NoRuntime);
     let found = Arc::new(OnceLock::new());
     cx.insert(StandsFor::Scopes(found.clone()));
     wrapper.call(Request::new(0, Method::Ping.name(), Params::default()), cx).now_or_never();
     found.get().cloned().unwrap_or_default()
 }
 
-/// Whether `request` stands for another method of [`Service`], and so belongs to [`serve_wrapper`].
+/// Returns true if `request` stands for another [`Service`] method, which [`serve_wrapper`] runs.
 pub(crate) fn is_from_wrapper(request: &Request, cx: &Context) -> bool {
     match cx.get() {
         Some(StandsFor::Notification(method)) => *method == request.method,
@@ -74,7 +72,7 @@ pub(crate) fn serve_wrapper(
     })
 }
 
-/// For a call that is polled only once.
+/// A runtime that does nothing, for a call that is polled only once.
 struct NoRuntime;
 
 impl Runtime for NoRuntime {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// Why a tool, a resource, a prompt or a setting was refused.
+/// The reason why a tool, a resource, a prompt or a setting was rejected.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{item}: {cause}")]
 pub struct BuildError {
@@ -11,8 +11,8 @@ pub struct BuildError {
 }
 
 impl BuildError {
-    /// An error that reads `item: cause`, for an [`IntoService`](crate::IntoService) or a
-    /// [`Service`](crate::Service) of your own.
+    /// Creates an error that displays as `item: cause`. Use it in your own
+    /// [`IntoService`](crate::IntoService) or [`Service`](crate::Service).
     #[cold]
     pub fn new(item: impl Into<String>, cause: impl Into<String>) -> Self {
         Self { item: item.into(), cause: cause.into() }

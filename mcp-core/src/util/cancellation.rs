@@ -6,10 +6,10 @@ use super::sync::Watched;
 
 /// Tells a handler that its result is no longer wanted.
 ///
-/// An `async` tool then has [`Limits::grace`](crate::Limits::grace) to end. A plain `fn`, and a tool
-/// marked `destructive` or `finish_on_cancel`, runs to its end. Either can look here to stop early.
-/// A tool marked `read_only` or `drop_on_cancel`, a resource and a prompt are dropped at their next
-/// `.await`.
+/// A cancelled `async` tool has [`Limits::grace`](crate::Limits::grace) to finish. A plain `fn`,
+/// and a tool marked `destructive` or `finish_on_cancel`, runs to completion. Any of them can check
+/// this value to stop early. A tool marked `read_only` or `drop_on_cancel`, a resource and a prompt
+/// are dropped at their next `.await`.
 ///
 /// ```
 /// use mcp_core::prelude::*;
@@ -28,7 +28,7 @@ use super::sync::Watched;
 pub struct Cancellation(Arc<Watched<bool>>);
 
 impl Cancellation {
-    /// Whether the call has been cancelled.
+    /// Returns true if the call has been cancelled.
     pub fn is_cancelled(&self) -> bool {
         self.0.with(|cancelled| *cancelled)
     }
@@ -38,7 +38,7 @@ impl Cancellation {
         self.0.raised().await;
     }
 
-    /// Tells all clones to stop. It does not end the call by itself.
+    /// Marks this value and all its clones as cancelled. That alone does not end the call.
     pub fn cancel(&self) {
         self.0.raise();
     }

@@ -1,4 +1,4 @@
-//! Tools that any program might have: JSON as text, wording, waiting, the runtime and limits.
+//! General helpers: JSON as text, the wording of errors, waiting, URIs, the runtime and limits.
 //!
 //! Nothing here knows the protocol.
 
@@ -27,7 +27,7 @@ pub(crate) use self::{
     text::{excerpt, join, shorten, suggest},
 };
 
-/// The first of each value, in order.
+/// Returns `values` in their order, without duplicates.
 pub(crate) fn distinct<T: PartialEq>(values: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut kept = Vec::new();
     for value in values {

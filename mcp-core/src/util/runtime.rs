@@ -1,4 +1,4 @@
-//! The only way in for time, chance and threads.
+//! The crate's only access to clocks, randomness, timers and threads.
 
 use std::{
     pin::Pin,
@@ -14,27 +14,28 @@ pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 /// A boxed stream that can move between threads.
 pub type BoxStream<'a, T> = Pin<Box<dyn futures_core::Stream<Item = T> + Send + 'a>>;
 
-/// What the protocol logic needs from the outside. `mcp-transport` implements it with tokio.
+/// Provides the clocks, randomness, timers and threads that this crate needs. `mcp-transport`
+/// implements it with tokio.
 pub trait Runtime: Send + Sync + 'static {
-    /// The time of day, for timestamps that are stored or sent.
+    /// Returns the time of day, for timestamps that are stored or sent.
     fn now(&self) -> SystemTime;
 
     /// Reads the monotonic clock, which measures pauses, deadlines and the age of cached results.
     ///
-    /// By default there is none, as on `wasm32-unknown-unknown`. Durations then follow
-    /// [`now`](Self::now), except where that steps back.
+    /// The default returns `None`, for targets without one, such as `wasm32-unknown-unknown`.
+    /// Durations are then measured with [`now`](Self::now), ignoring its backward steps.
     fn instant(&self) -> Option<Instant> {
         None
     }
 
-    /// Fills `bytes` from a source that is fit for keys.
+    /// Fills `bytes` from a cryptographically secure source of randomness.
     ///
     /// # Errors
     ///
     /// If there is no such source. Never fall back to a weaker one.
     fn fill_random(&self, bytes: &mut [u8]) -> std::io::Result<()>;
 
-    /// A future that ends after `duration`.
+    /// Returns a future that completes after `duration`.
     fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()>;
 
     /// Runs `future` in the background.
@@ -45,19 +46,19 @@ pub trait Runtime: Send + Sync + 'static {
 }
 
 impl dyn Runtime {
-    /// Sixteen random bytes in hex.
+    /// Returns 16 random bytes in hex.
     pub(crate) fn random_id(&self) -> std::io::Result<String> {
         let mut bytes = [0; 16];
         self.fill_random(&mut bytes)?;
         Ok(format!("{:032x}", u128::from_be_bytes(bytes)))
     }
 
-    /// The time `later` than now, in milliseconds since 1970, as records and states hold it.
+    /// Returns now plus `later` in Unix milliseconds, as stored records and request states use.
     pub(crate) fn millis_in(&self, later: Duration) -> u64 {
         /// The largest whole number that every JSON parser can hold.
-        const MOST: u128 = (1 << 53) - 1;
+        const MAX_SAFE_INTEGER: u128 = (1 << 53) - 1;
         let now = self.now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        now.saturating_add(later).as_millis().min(MOST) as u64
+        now.saturating_add(later).as_millis().min(MAX_SAFE_INTEGER) as u64
     }
 
     pub(crate) fn millis(&self) -> u64 {
@@ -65,7 +66,7 @@ impl dyn Runtime {
     }
 }
 
-/// Measures durations, whatever happens to the time of day.
+/// Measures durations, and never runs backwards when the system clock is changed.
 pub(crate) struct Stopwatch {
     runtime: Arc<dyn Runtime>,
     source: TimeSource,
@@ -87,27 +88,28 @@ impl Stopwatch {
         Self { runtime, source }
     }
 
-    /// The time since the start. It never decreases.
+    /// Returns the time since the start, which never decreases.
     pub fn elapsed(&self) -> Duration {
         match &self.source {
             TimeSource::Monotonic(start) => {
                 self.runtime.instant().unwrap_or(*start).saturating_duration_since(*start)
             }
             TimeSource::TimeOfDay(last) => {
-                let mut last = lock(last);
+                let (last_read, elapsed) = &mut *lock(last);
                 let now = self.runtime.now();
-                *last = (now, last.1 + now.duration_since(last.0).unwrap_or_default());
-                last.1
+                *elapsed += now.duration_since(*last_read).unwrap_or_default();
+                *last_read = now;
+                *elapsed
             }
         }
     }
 
-    /// What [`elapsed`](Self::elapsed) will return after `time`.
+    /// Returns the deadline that is `time` from now, as a value of [`elapsed`](Self::elapsed).
     pub fn after(&self, time: Duration) -> Duration {
         self.elapsed().saturating_add(time)
     }
 
-    /// The time that is left until `deadline`, which has come from [`after`](Self::after).
+    /// Returns the time left until a `deadline` from [`after`](Self::after).
     pub fn until(&self, deadline: Duration) -> Duration {
         deadline.saturating_sub(self.elapsed())
     }

@@ -1,4 +1,4 @@
-//! Locks and waits. This crate has no async runtime, so it cannot use tokio's.
+//! Synchronization helpers. This crate has no async runtime, so it cannot use tokio's.
 
 use std::{
     any::Any,
@@ -9,7 +9,7 @@ use std::{
 use event_listener::Event;
 use futures_util::{FutureExt, TryFutureExt};
 
-/// Locks `mutex`. A handler's panic never leaves our own data half changed, so poison is ignored.
+/// Locks `mutex`, ignoring poison: a handler's panic never leaves this crate's data half changed.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -21,7 +21,7 @@ pub(crate) struct Watched<T>(Mutex<Guarded<T>>);
 #[derive(Debug, Default)]
 struct Guarded<T> {
     value: T,
-    /// Present only while somebody waits, so that other changes cost no more than the lock.
+    /// Created only when a task waits, so that other updates cost no more than the lock.
     changed: Option<Event>,
 }
 
@@ -30,12 +30,12 @@ impl<T> Watched<T> {
         Self(Mutex::new(Guarded { value, changed: None }))
     }
 
-    /// Reads the value, or changes it in a way that nobody waits for.
+    /// Reads or changes the value without waking the tasks that wait.
     pub fn with<R>(&self, use_value: impl FnOnce(&mut T) -> R) -> R {
         use_value(&mut lock(&self.0).value)
     }
 
-    /// Changes the value, and wakes all who wait.
+    /// Changes the value, and wakes all tasks that wait.
     pub fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
         let mut guarded = lock(&self.0);
         let result = change(&mut guarded.value);
@@ -47,7 +47,7 @@ impl<T> Watched<T> {
         result
     }
 
-    /// Waits until `ready` returns something.
+    /// Waits until `ready` returns `Some`. It is called at once, and again after each update.
     pub async fn wait<R>(&self, mut ready: impl FnMut(&mut T) -> Option<R>) -> R {
         loop {
             let change = {
@@ -72,7 +72,7 @@ impl Watched<bool> {
     }
 }
 
-/// Runs `work`, unless `stop` ends first. If both are ready, `work` wins.
+/// Races `work` against `stop`, whose output becomes the `Err`. If both are ready, `work` wins.
 pub(crate) fn unless<W: Future, S: Future>(
     work: W,
     stop: S,

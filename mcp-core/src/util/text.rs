@@ -1,10 +1,11 @@
 //! Wording that error messages share.
 
-/// The start of a caller's text, short enough for a message and on one line.
+/// Shortens a peer's text to 80 characters on one line, for quoting in a message.
 pub(crate) fn excerpt(text: &str) -> String {
     shorten(text, 80)
 }
 
+/// Cuts `text` after `limit` characters with an ellipsis, and escapes its control characters.
 pub(crate) fn shorten(text: &str, limit: usize) -> String {
     let mut rest = text.chars();
     let mut short = String::new();
@@ -21,19 +22,19 @@ pub(crate) fn shorten(text: &str, limit: usize) -> String {
     short
 }
 
-/// `a, b or c`, where `word` is "or".
-pub(crate) fn join(parts: impl IntoIterator<Item = impl ToString>, word: &str) -> String {
+/// Joins `parts` as in `a, b or c`, where "or" is the `conjunction`.
+pub(crate) fn join(parts: impl IntoIterator<Item = impl ToString>, conjunction: &str) -> String {
     let parts: Vec<String> = parts.into_iter().map(|part| part.to_string()).collect();
     match parts.split_last() {
-        Some((last, others @ [_, ..])) => format!("{} {word} {last}", others.join(", ")),
+        Some((last, others @ [_, ..])) => format!("{} {conjunction} {last}", others.join(", ")),
         _ => parts.concat(),
     }
 }
 
-/// Names longer than any that the protocol allows resemble nothing, which bounds the work.
+/// The longest name that the protocol allows. Comparing no more than this bounds the work.
 const LONGEST_NAME: usize = 128;
 
-/// A sentence that names the candidate nearest to `asked`, or nothing if there is none.
+/// Returns a sentence that names the candidate most like `asked`, or "" if there are no candidates.
 pub(crate) fn suggest<'a>(asked: &str, candidates: impl Iterator<Item = &'a str>) -> String {
     let asked = shorten(asked, LONGEST_NAME).to_ascii_lowercase();
     let scored = candidates.map(|name| (strsim::jaro(&asked, &name.to_ascii_lowercase()), name));
@@ -43,33 +44,34 @@ pub(crate) fn suggest<'a>(asked: &str, candidates: impl Iterator<Item = &'a str>
     }
 }
 
-/// How far `given` is from `known`, if it looks like an attempt at it. Another case is nearest,
-/// then a typo, then some of its words.
+/// Returns the distance from `given` to `known`, if `given` looks like a mistake for it. A change
+/// of case or separators is nearest, then a typo, then a name that shares words with `known`.
 pub(crate) fn resemblance(given: &str, known: &str) -> Option<usize> {
     if given.len() > LONGEST_NAME {
         return None;
     }
     let (given_words, known_words) = (words(given), words(known));
     let (given, known) = (given_words.concat(), known_words.concat());
-    let typos = match known.len().min(given.len()) {
+    let max_typos = match known.len().min(given.len()) {
         0..=2 => 0,
         3..=7 => 1,
         _ => 2,
     };
-    let within = |part: &[String], whole: &[String], spare: usize| {
+    let is_subset = |part: &[String], whole: &[String], max_extra: usize| {
         !part.is_empty()
-            && whole.len() <= part.len().saturating_add(spare)
+            && whole.len() <= part.len().saturating_add(max_extra)
             && part.iter().all(|word| whole.contains(word))
     };
-    let shares_words = within(&given_words, &known_words, usize::MAX)
-        || (known.len() > 2 && within(&known_words, &given_words, 1));
+    let shares_words = is_subset(&given_words, &known_words, usize::MAX)
+        || (known.len() > 2 && is_subset(&known_words, &given_words, 1));
     let distance = strsim::osa_distance(&given, &known);
-    (distance <= typos).then_some(distance).or(shares_words.then_some(usize::MAX))
+    (distance <= max_typos).then_some(distance).or(shares_words.then_some(usize::MAX))
 }
 
-/// Gives the lower-case words of a name in snake, kebab or camel case.
+/// Splits a name in snake, kebab or camel case into lower-case words.
 pub(crate) fn words(name: &str) -> Vec<String> {
-    let (mut spaced, mut after_lower) = (String::new(), false);
+    let mut spaced = String::new();
+    let mut after_lower = false;
     for character in name.chars() {
         if character.is_uppercase() && after_lower {
             spaced.push(' ');

@@ -1,7 +1,8 @@
-//! Which URIs are equivalent, by RFC 3986, section 6.2.
+//! Normalizes URIs so that equivalent ones compare equal, following RFC 3986, section 6.2.
 //!
-//! Clients that parse a URI send it back in their own spelling, as Python's SDK 1 does. Authors
-//! also write what is strictly no URI, such as a space, so that counts as its escape.
+//! A client that parses a URI sends it back in its own spelling, as version 1 of the Python SDK
+//! does. Server authors also write characters that a URI may not contain, such as a space, so those
+//! are treated as equal to their percent-encoding.
 
 use std::collections::BTreeSet;
 
@@ -10,21 +11,21 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 const DEFAULT_PORTS: [(&str, &str); 5] =
     [("http", ":80"), ("https", ":443"), ("ws", ":80"), ("wss", ":443"), ("ftp", ":21")];
 
-/// The one spelling that all equivalent URIs share.
+/// Returns the spelling that all equivalent URIs share.
 pub(crate) fn normalize(uri: &str) -> String {
     NormalForm::of(uri).folded
 }
 
-/// A normalized URI, with and without the case of its scheme and host. Both have the same length.
+/// A normalized URI in two forms of equal length. `folded` has its scheme and host in lower case.
 pub(crate) struct NormalForm {
     pub folded: String,
-    /// A template's variable can stand where the host does, and its value keeps its case.
+    /// Keeps the case, because the host may be the value of a variable in a URI template.
     pub cased: String,
 }
 
 impl NormalForm {
     pub fn of(uri: &str) -> Self {
-        let uri = respell_bytes(uri, is_unreserved);
+        let uri = normalize_escapes(uri, is_unreserved);
         let (scheme, rest) = uri.split_at(uri.find(':').map_or(0, |colon| colon + 1));
         let (hierarchy, tail) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
         let path_start = match hierarchy.strip_prefix("//") {
@@ -46,33 +47,34 @@ impl NormalForm {
     }
 }
 
-/// `uri` as a person would write it: spaces and letters outside ASCII are not escaped.
+/// Returns `uri` as a person would write it, with spaces and non-ASCII characters unescaped.
 pub(crate) fn readable(uri: &str) -> String {
-    respell_bytes(uri, |byte| is_unreserved(byte) || byte == b' ' || !byte.is_ascii())
+    normalize_escapes(uri, |byte| is_unreserved(byte) || byte == b' ' || !byte.is_ascii())
 }
 
 fn is_unreserved(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"-._~".contains(&byte)
 }
 
-/// Writes the bytes that are `plain` as they are, and escapes all others but the reserved ones,
-/// whose escapes mean something else than they do. `uri` stays as it is if that gives no text.
-fn respell_bytes(uri: &str, is_plain: impl Fn(u8) -> bool) -> String {
-    let (mut rest, mut respelled) = (uri.as_bytes(), Vec::with_capacity(uri.len()));
+/// Decodes the bytes that `is_plain` accepts, and percent-encodes the others. Reserved characters
+/// stay as written, since escaping changes their meaning. Returns `uri` if the result is not UTF-8.
+fn normalize_escapes(uri: &str, is_plain: impl Fn(u8) -> bool) -> String {
+    let mut rest = uri.as_bytes();
+    let mut normalized = Vec::with_capacity(uri.len());
     while let Some(&first) = rest.first() {
         let escaped = escaped_byte(rest);
         let byte = escaped.unwrap_or(first);
         if is_plain(byte) || (escaped.is_none() && b":/?#[]@!$&'()*+,;=".contains(&byte)) {
-            respelled.push(byte);
+            normalized.push(byte);
         } else {
-            respelled.extend(percent_encoding::percent_encode_byte(byte).bytes());
+            normalized.extend(percent_encoding::percent_encode_byte(byte).bytes());
         }
         rest = &rest[if escaped.is_some() { 3 } else { 1 }..];
     }
-    String::from_utf8(respelled).unwrap_or_else(|_| uri.to_owned())
+    String::from_utf8(normalized).unwrap_or_else(|_| uri.to_owned())
 }
 
-/// The byte of the escape that `text` starts with.
+/// Decodes the `%XX` that `text` starts with, if there is one.
 fn escaped_byte(text: &[u8]) -> Option<u8> {
     let &[b'%', high, low, ..] = text else { return None };
     u8::try_from(char::from(high).to_digit(16)? << 4 | char::from(low).to_digit(16)?).ok()
@@ -102,10 +104,10 @@ fn without_dot_segments(path: &str) -> String {
     format!("/{}", kept.join("/"))
 }
 
-/// URIs as somebody has spelled them, which any equivalent one finds. As JSON it is their list.
+/// A set of URIs that keeps their spellings, and finds equivalent ones. It serializes as an array.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct UriSet(
-    /// Each one's normal form, and its spelling.
+    /// Pairs of a normalized URI and its original spelling.
     BTreeSet<(String, String)>,
 );
 
@@ -114,12 +116,12 @@ impl UriSet {
         self.0.insert((normalize(uri), uri.to_owned()));
     }
 
-    /// Whether it has exactly this spelling.
+    /// Returns true if the set has exactly this spelling.
     pub fn contains(&self, uri: &str) -> bool {
         self.0.contains(&(normalize(uri), uri.to_owned()))
     }
 
-    /// Removes this spelling, or else all that are equivalent.
+    /// Removes this spelling or, if the set lacks it, every equivalent URI.
     pub fn remove(&mut self, uri: &str) {
         let entry = (normalize(uri), uri.to_owned());
         if !self.0.remove(&entry) {
@@ -127,7 +129,7 @@ impl UriSet {
         }
     }
 
-    /// The spellings of a URI that is already [normalized](normalize).
+    /// Returns the stored spellings of a URI that is already [normalized](normalize).
     pub fn spellings<'a>(&'a self, normal: &str) -> impl Iterator<Item = &'a String> + use<'a> {
         let start = (normal.to_owned(), String::new());
         let from_there = self.0.range(start.clone()..);

@@ -2,7 +2,7 @@
 
 use std::{any::Any, sync::Arc};
 
-/// A few values, found by their type. Clones share those that were there.
+/// A few values, looked up by type. A clone shares the values that were inserted before it.
 #[derive(Debug, Clone, Default)]
 pub struct Values(Option<Arc<Link<dyn Any + Send + Sync>>>);
 
@@ -13,7 +13,7 @@ struct Link<T: ?Sized> {
 }
 
 impl Values {
-    /// Adds `value`, which hides an earlier one of its type.
+    /// Adds `value`, which shadows any earlier value of the same type.
     pub fn insert<T: Any + Send + Sync>(&mut self, value: T) {
         self.0 = Some(Arc::new(Link { earlier: std::mem::take(self), value }));
     }

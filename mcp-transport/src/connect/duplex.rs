@@ -1,14 +1,14 @@
-//! A client's link over a [`Transport`].
+//! Connects a client over any [`Transport`], through a bounded queue and a background task.
 
 use std::{
-    convert::Infallible,
-    future::pending,
+    future::{pending, ready},
     io,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use bytes::Bytes;
+use futures_lite::FutureExt;
 use mcp_core::{
     BoxFuture, Runtime, async_trait,
     client::{ClientError, Connect, Dial, Inbox, Link, Outgoing},
@@ -23,24 +23,23 @@ use crate::{
     util::{lock, unless},
 };
 
-/// Messages that wait for a slow server before `send` does. So do `Limits::unread_bytes`.
-const MOST_QUEUED: usize = 256;
+/// `send` waits once this many messages, or `Limits::unread_bytes`, are queued for a slow server.
+const MAX_QUEUED: usize = 256;
 /// After a write has taken this long, the log says that the server does not read.
 const SLOW_WRITE: Duration = Duration::from_secs(5);
-/// How long what is queued, such as a cancellation, has to go out when the link closes.
-const TIME_TO_FLUSH: Duration = Duration::from_millis(500);
+/// How long queued messages, such as a cancellation, have to be written when the link closes.
+const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// The server at the other end of `transport`. Once that is lost, the client's calls fail.
+/// Connects over `transport`, which is already open. Once it is lost, the client's calls fail.
 pub fn over<T: Transport>(transport: T) -> impl Connect {
     let once = Mutex::new(Some(transport));
     reconnecting(move || {
-        std::future::ready(lock(&once).take().ok_or_else(|| {
-            io::Error::other("the transport has ended; `connect::reconnecting` can open another")
-        }))
+        let ended = "the transport has ended; `connect::reconnecting` can open another";
+        ready(lock(&once).take().ok_or_else(|| io::Error::other(ended)))
     })
 }
 
-/// The server at the other end of what `open` gives. It is called again after a loss.
+/// Connects over the transport that `open` returns, and calls `open` again when that is lost.
 ///
 /// ```no_run
 /// # async fn example() -> mcp_core::Result<()> {
@@ -58,14 +57,14 @@ where
     T: Transport,
     F: Future<Output = io::Result<T>> + Send + 'static,
 {
-    Opener(open)
+    Reconnecting(open)
 }
 
-struct Opener<O>(O);
+struct Reconnecting<O>(O);
 
-impl<O> Connect for Opener<O> where Self: Dial {}
+impl<O> Connect for Reconnecting<O> where Self: Dial {}
 
-impl<O, F, T> Dial for Opener<O>
+impl<O, F, T> Dial for Reconnecting<O>
 where
     O: Fn() -> F + Send + Sync + 'static,
     F: Future<Output = io::Result<T>> + Send + 'static,
@@ -80,12 +79,11 @@ where
             let transport = self.0()
                 .await
                 .map_err(|error| ClientError::lost(format!("cannot connect: {error}")).unsent())?;
-            Ok(Duplex::start(inbox, |mut ends| async move {
-                let reason = ends.carry(&transport).await;
-                ends.inbox.lose(ClientError::lost(
-                    reason.unwrap_or_else(|| "the connection was closed".to_owned()),
-                ));
-                let _peer_is_gone = timeout(TIME_TO_FLUSH, transport.close()).await;
+            Ok(Duplex::start(inbox, |mut worker| async move {
+                let reason = worker.transfer(&transport).await;
+                let reason = reason.unwrap_or_else(|| "the connection was closed".to_owned());
+                worker.inbox.lose(ClientError::lost(reason));
+                let _peer_is_gone = timeout(FLUSH_TIMEOUT, transport.close()).await;
             }))
         })
     }
@@ -95,47 +93,40 @@ where
 pub(super) struct Duplex {
     queue: mpsc::Sender<Queued>,
     /// A permit for each byte that the queue can take.
-    room: Arc<Semaphore>,
+    free_bytes: Arc<Semaphore>,
     inbox: Inbox,
     closing: Arc<SetOnce<()>>,
     closed: Arc<SetOnce<()>>,
 }
 
-/// A message with its room in the queue, which it keeps until it has been written.
+/// A message with the permits for its bytes, which it keeps until it has been written.
 type Queued = (Bytes, OwnedSemaphorePermit);
 
 fn capacity(inbox: &Inbox) -> u32 {
-    const MOST: u32 = 1 << 28;
-    u32::try_from(inbox.limits().unread_bytes).map_or(MOST, |bytes| bytes.clamp(1, MOST))
+    const MAX: u32 = 1 << 28;
+    u32::try_from(inbox.limits().unread_bytes).map_or(MAX, |bytes| bytes.clamp(1, MAX))
 }
 
-/// What that task has of the link.
-pub(super) struct Ends {
+/// The background task's half of a [`Duplex`].
+pub(super) struct Worker {
     queued: mpsc::Receiver<Queued>,
     pub inbox: Inbox,
     closing: Arc<SetOnce<()>>,
 }
 
 impl Duplex {
-    /// The link counts as closed when `serve` has ended.
+    /// Spawns `serve` as the background task. The link counts as closed when that task has ended.
     pub fn start<F: Future<Output = ()> + Send + 'static>(
         inbox: Inbox,
-        serve: impl FnOnce(Ends) -> F,
+        serve: impl FnOnce(Worker) -> F,
     ) -> Arc<dyn Link> {
-        let (queue, queued) = mpsc::channel(MOST_QUEUED);
-        let room = Arc::new(Semaphore::new(capacity(&inbox) as usize));
-        let link = Self {
-            queue,
-            room,
-            inbox: inbox.clone(),
-            closing: Arc::default(),
-            closed: Arc::default(),
-        };
-        let serving = tokio::spawn(serve(Ends {
-            queued,
-            inbox: inbox.clone(),
-            closing: link.closing.clone(),
-        }));
+        let (queue, queued) = mpsc::channel(MAX_QUEUED);
+        let free_bytes = Arc::new(Semaphore::new(capacity(&inbox) as usize));
+        let closing = Arc::new(SetOnce::new());
+        let worker = Worker { queued, inbox: inbox.clone(), closing: closing.clone() };
+        let serving = tokio::spawn(serve(worker));
+        let link =
+            Self { queue, free_bytes, inbox: inbox.clone(), closing, closed: Arc::default() };
         let closed = link.closed.clone();
         tokio::spawn(async move {
             if serving.await.is_err() {
@@ -147,9 +138,9 @@ impl Duplex {
     }
 }
 
-impl Ends {
-    /// Moves messages both ways. Gives the reason for which that ended, unless the link was closed.
-    pub async fn carry(&mut self, transport: &impl Transport) -> Option<String> {
+impl Worker {
+    /// Moves messages both ways. Returns why that stopped, or `None` if the client closed the link.
+    pub async fn transfer(&mut self, transport: &impl Transport) -> Option<String> {
         let Self { queued, inbox, closing } = self;
         let reading = async {
             let limit = inbox.limits().message_bytes;
@@ -157,38 +148,35 @@ impl Ends {
                 inbox.receive(&frame, None);
                 tokio::task::coop::consume_budget().await;
             }
-            Err::<Infallible, _>(io::ErrorKind::UnexpectedEof.into())
+            Err(io::Error::from(io::ErrorKind::UnexpectedEof))
         };
         let writing = async {
             loop {
                 let mut messages = Vec::new();
                 let _either =
-                    unless(queued.recv_many(&mut messages, MOST_QUEUED), closing.wait()).await;
+                    unless(queued.recv_many(&mut messages, MAX_QUEUED), closing.wait()).await;
                 if messages.is_empty() {
                     return Ok(());
                 }
-                let (messages, _room): (Vec<_>, Vec<_>) = messages.into_iter().unzip();
+                let (messages, _permits): (Vec<_>, Vec<_>) = messages.into_iter().unzip();
                 let warning = async {
                     sleep(SLOW_WRITE).await;
                     tracing::warn!(server = inbox.server_name(), "a server has stopped reading");
-                    pending::<Infallible>().await
+                    pending().await
                 };
-                let Ok(sent) = unless(transport.send(messages), warning).await;
-                if let Err(error) = sent {
-                    // Replies that were sent before the server went are still read.
-                    sleep(TIME_TO_FLUSH).await;
+                if let Err(error) = transport.send(messages).or(warning).await {
+                    // Keep reading the replies that the server sent before it went away.
+                    sleep(FLUSH_TIMEOUT).await;
                     return Err(error);
                 }
             }
         };
-        let overdue = async {
+        let flush_timeout = async {
             closing.wait().await;
-            sleep(TIME_TO_FLUSH).await
+            sleep(FLUSH_TIMEOUT).await;
+            Ok(())
         };
-        let error: io::Error = match unless(unless(writing, reading), overdue).await {
-            Ok(Ok(Ok(()))) | Err(()) => return None,
-            Ok(Ok(Err(error)) | Err(Err(error))) => error,
-        };
+        let error = writing.or(reading).or(flush_timeout).await.err()?;
         Some(match error.kind() {
             io::ErrorKind::UnexpectedEof | io::ErrorKind::BrokenPipe => {
                 "the server closed the connection".to_owned()
@@ -201,11 +189,12 @@ impl Ends {
 #[async_trait]
 impl Link for Duplex {
     async fn send(&self, message: Outgoing) -> Result<(), ClientError> {
-        // Until it is queued, the message goes with its call if that is cancelled.
+        // If the call is cancelled before its message is queued, the message is never sent.
         let queueing = async {
             let bytes = u32::try_from(message.bytes.len()).unwrap_or(u32::MAX);
-            let room = self.room.clone().acquire_many_owned(bytes.min(capacity(&self.inbox)));
-            self.queue.send((message.bytes.into(), room.await.ok()?)).await.ok()
+            let free_bytes =
+                self.free_bytes.clone().acquire_many_owned(bytes.min(capacity(&self.inbox)));
+            self.queue.send((message.bytes.into(), free_bytes.await.ok()?)).await.ok()
         };
         match unless(queueing, self.inbox.lost()).await {
             Ok(Some(())) => Ok(()),

@@ -1,15 +1,15 @@
-//! The ways in which a [`Client`](mcp_core::client::Client) reaches a server.
+//! Connects a [`Client`](mcp_core::client::Client) to a server.
 //!
 //! | The server is | Use | Feature |
 //! |---|---|---|
 //! | A program to start | `Process` | `connect` |
 //! | At a URL | `Http` | `connect` |
 //! | At a URL, behind a login | `Http` with `OAuth` | `oauth` |
-//! | One of an `mcpServers` file | `Servers` | `connect` |
+//! | Listed in an `mcpServers` file | `Servers` | `connect` |
 //! | At the end of any [`Transport`](crate::Transport) | [`over`], or [`reconnecting`] to connect again after a loss | `client` |
 //! | In this process, under test | `testing::client` | `testing` |
 //!
-//! A client is made inside a tokio runtime, and panics outside of one as `tokio::spawn` does.
+//! Create the client inside a tokio runtime. Outside of one it panics, as `tokio::spawn` does.
 //!
 //! ```no_run
 //! # #[cfg(feature = "connect")]

@@ -13,11 +13,11 @@ use mcp_core::{
 
 use self::pump::Pump;
 #[cfg(feature = "http")]
-pub(crate) use self::watchdog::Pulse;
+pub(crate) use self::watchdog::Monitor;
 pub(crate) use self::watchdog::is_handler_running;
 use crate::{TokioRuntime, Transport, util::unless};
 
-/// Serves one server over any number of [`Transport`]s. Clones share their limits in bytes.
+/// Serves one server over any number of [`Transport`]s. Clones share the limits on memory.
 #[derive(Clone)]
 pub struct Driver {
     service: Arc<dyn Service>,
@@ -27,16 +27,16 @@ pub struct Driver {
 }
 
 impl Driver {
-    /// A driver with the default limits and an anonymous caller.
+    /// Creates a driver with the default limits and an anonymous caller.
     ///
     /// # Errors
     ///
     /// If `server` cannot be built.
     pub fn new(server: impl IntoService) -> Result<Self, BuildError> {
-        let limits = Limits::default();
+        let service = server.into_service()?;
         Ok(Self {
-            service: server.into_service()?,
-            limits,
+            service,
+            limits: Limits::default(),
             budget: Arc::default(),
             caller: Caller::anonymous(),
         })
@@ -48,7 +48,7 @@ impl Driver {
         Self { limits, budget: Arc::default(), ..self }
     }
 
-    /// Says who is at the other end of the transports that this driver serves from now on.
+    /// Sets who is at the other end of the transports that this driver goes on to serve.
     ///
     /// Once the caller's [expiry](Caller::with_expiry) has passed, its requests get error -32600.
     /// Give each connection a clone with its own caller:
@@ -68,14 +68,14 @@ impl Driver {
         Self { caller, ..self }
     }
 
-    /// Serves `transport` until its input ends, its peer is gone, or `shutdown` ends.
+    /// Serves `transport` until its input ends, its peer disconnects, or `shutdown` completes.
     ///
-    /// Running calls then have [`Limits::grace`] to finish, and the rest get an error. Dropping
-    /// the future cancels them all at once.
+    /// Running calls then have [`Limits::grace`] to finish, and get an error if they do not.
+    /// Dropping the future cancels them all at once.
     ///
     /// # Errors
     ///
-    /// If `transport` fails to read or write. A peer that goes away is no error.
+    /// If `transport` fails to read or write. A peer that disconnects is not an error.
     pub fn serve<T: Transport, S: Future<Output = ()>>(
         &self,
         transport: T,
@@ -87,8 +87,8 @@ impl Driver {
 
     pub(crate) fn connection(self, transport: &impl Transport) -> Arc<Connection> {
         let Self { service, limits, budget, caller } = self;
-        let (runtime, is_local) = (TokioRuntime::current(), transport.is_local());
-        Arc::new(Connection::duplex(service, runtime, limits, budget, caller, is_local))
+        let runtime = TokioRuntime::current();
+        Arc::new(Connection::duplex(service, runtime, limits, budget, caller, transport.is_local()))
     }
 }
 
@@ -110,14 +110,14 @@ pub(crate) async fn drive(
         let input_ended = unless(connection.input_ended(), &mut shutdown).await.is_ok();
         pump.stop_reading();
         connection.wind_down().await;
-        // A slow reader gets all its replies, unless we are told to go.
+        // A slow peer may take any time to read its replies, until `shutdown` completes.
         if input_ended {
             shutdown.await;
         }
         tokio::time::sleep(grace).await;
     };
     let Ok(Err(error)) = unless(finished, wind_down).await else { return Ok(()) };
-    // No reply can go out any more, but tools that write must not be cut short by that.
+    // No more replies can be sent, but tools with side effects still get time to finish.
     drop(pump);
     let _in_time = tokio::time::timeout(grace, connection.idle()).await;
     if peer_is_gone(&error) { Ok(()) } else { Err(error) }

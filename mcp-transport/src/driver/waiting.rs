@@ -1,7 +1,7 @@
-//! Calls that wait for something. A call that is woken goes back to the pump.
+//! Holds the calls that are pending, and returns each to the pump when it is woken.
 //!
-//! As a tokio task it would often end on another thread than it began on, and handing its memory
-//! and its reply to that thread costs more than a short handler does.
+//! As a tokio task, a call would often finish on another thread than it started on. Moving its
+//! memory and its reply between threads costs more than running a short handler.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -19,8 +19,8 @@ use crate::util::lock;
 
 /// Owns every call of one connection that has started and is not being polled.
 ///
-/// A waker only moves a call between the queues, and never drops one. It may be woken under a lock
-/// that the call takes when it is dropped.
+/// A waker only moves a call between the queues, and never drops one, because it may be woken under
+/// a lock that dropping the call would take.
 pub(super) struct WaitingCalls {
     runtime: Handle,
     /// `None` once the pump has stopped.
@@ -45,7 +45,7 @@ impl WaitingCalls {
         Arc::new(CallWaker { calls: self.clone(), is_woken: AtomicBool::new(false) })
     }
 
-    /// Keeps a call that was polled with `waker`, and queues it once that is woken.
+    /// Keeps a call that was polled with `waker`, and queues the call when `waker` is woken.
     pub fn keep(&self, job: Job, waker: Arc<CallWaker>) {
         let mut guard = lock(&self.queues);
         let Some(queues) = &mut *guard else {
@@ -68,7 +68,7 @@ impl WaitingCalls {
         job.map_or(Poll::Pending, Poll::Ready)
     }
 
-    /// Queues every call. Tokio keeps the wake-up of a call that has yielded on the thread that
+    /// Treats every call as woken. When a call yields, tokio keeps its wake-up on the thread that
     /// polled it, and that thread may be blocked.
     pub fn wake_all(&self) {
         if let Some(Queues { asleep, woken, .. }) = &mut *lock(&self.queues) {
@@ -76,7 +76,7 @@ impl WaitingCalls {
         }
     }
 
-    /// Hands every call to tokio, now and from now on, since no pump polls them any more.
+    /// Spawns all current and later calls as tokio tasks, because the pump has stopped.
     pub fn close(&self) {
         let Some(Queues { asleep, woken, .. }) = lock(&self.queues).take() else { return };
         for job in woken.into_iter().chain(asleep.into_values().map(|(_, job)| job)) {
@@ -96,7 +96,7 @@ impl Queues {
 
 pub(super) struct CallWaker {
     calls: Arc<WaitingCalls>,
-    /// Tells of a wake-up that came during the poll. The lock of the queues guards it.
+    /// Records a wake-up during the poll. It is only accessed under the lock of the queues.
     is_woken: AtomicBool,
 }
 

@@ -1,18 +1,19 @@
 //! Keeps a connection alive while an `async` handler blocks its thread.
 //!
-//! Such a handler can hold up the pump, or the one tokio worker that was waiting for I/O. A
-//! thread looks every 10 ms while handlers run, and sleeps otherwise. Where a handler is running
-//! and the pump has not moved, it has another worker replace the pump.
+//! Such a handler can block the pump, or the one tokio worker that was waiting for I/O. The
+//! watchdog thread checks every 10 ms while handlers run, and sleeps otherwise. If a handler is
+//! running and the pump has made no progress, it restarts the pump on another worker.
 //!
-//! That thread serves every connection, so it takes no connection's lock and never owns one.
+//! One thread watches all connections, so it never takes a connection's lock or owns a connection.
 
 use std::{
-    future::poll_fn,
     sync::{
-        Arc, Condvar, Mutex, Once, PoisonError, Weak,
-        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+        Arc, Condvar, Mutex, Once, Weak,
+        atomic::{
+            AtomicBool, AtomicUsize,
+            Ordering::{Relaxed, SeqCst},
+        },
     },
-    task::Poll,
     thread,
     time::Duration,
 };
@@ -21,63 +22,64 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::util::lock;
 
-const TICK: Duration = Duration::from_millis(10);
+const CHECK_INTERVAL: Duration = Duration::from_millis(10);
 
-pub(super) trait Revive: Send + Sync + 'static {
-    /// Replaces the pump.
-    fn revive(self: Arc<Self>);
+pub(crate) trait RestartPump: Send + Sync + 'static {
+    /// Aborts the pump's task, and spawns a new one.
+    fn restart(self: Arc<Self>);
 }
 
-/// One connection's signs of life.
-pub(crate) struct Pulse {
-    patient: Weak<dyn Revive>,
+/// What the watchdog knows about one connection or HTTP server.
+pub(crate) struct Monitor {
+    /// `None` for an HTTP server. There a restart only wakes a worker, which then waits for I/O.
+    pump: Option<Weak<dyn RestartPump>>,
     runtime: Handle,
-    /// A runtime without worker threads has no other thread to go on with.
+    /// False on a current-thread runtime, where no other thread could take over.
     has_workers: bool,
-    moved: AtomicBool,
+    has_progressed: AtomicBool,
     handlers_running: AtomicUsize,
-    listed: AtomicBool,
-    /// One revival waits at a time, or they would pile up while every worker is blocked.
-    reviving: AtomicBool,
+    is_registered: AtomicBool,
+    /// Only one restart is queued at a time, or they would pile up while every worker is blocked.
+    is_restart_queued: AtomicBool,
 }
 
-static WATCHED: Mutex<Vec<Arc<Pulse>>> = Mutex::new(Vec::new());
-static ADMITTED: Condvar = Condvar::new();
+static MONITORS: Mutex<Vec<Arc<Monitor>>> = Mutex::new(Vec::new());
+static REGISTERED: Condvar = Condvar::new();
 
-impl Pulse {
-    pub(super) fn new(patient: Weak<impl Revive>, runtime: Handle) -> Arc<Self> {
+impl Monitor {
+    pub fn new(pump: Option<Weak<dyn RestartPump>>, runtime: Handle) -> Arc<Self> {
         Arc::new(Self {
-            patient,
+            pump,
             has_workers: runtime.runtime_flavor() != RuntimeFlavor::CurrentThread,
             runtime,
-            moved: AtomicBool::new(false),
+            has_progressed: AtomicBool::new(false),
             handlers_running: AtomicUsize::new(0),
-            listed: AtomicBool::new(false),
-            reviving: AtomicBool::new(false),
+            is_registered: AtomicBool::new(false),
+            is_restart_queued: AtomicBool::new(false),
         })
     }
 
-    pub fn beat(&self) {
-        self.moved.store(true, std::sync::atomic::Ordering::Relaxed);
+    pub fn record_progress(&self) {
+        self.has_progressed.store(true, Relaxed);
     }
 
-    /// Says that a handler runs until the guard is dropped. `None` where nothing could be done.
-    pub fn watch(self: &Arc<Self>) -> Option<Running<'_>> {
+    /// Marks a handler as running until the guard is dropped. Returns `None` without workers.
+    pub fn enter_handler(self: &Arc<Self>) -> Option<HandlerGuard<'_>> {
         if !self.has_workers {
             return None;
         }
         self.handlers_running.fetch_add(1, SeqCst);
-        if !self.listed.load(SeqCst) && !self.listed.swap(true, SeqCst) {
-            admit(self.clone());
+        if !self.is_registered.load(SeqCst) && !self.is_registered.swap(true, SeqCst) {
+            register(self.clone());
         }
-        Some(Running(self))
+        Some(HandlerGuard(self))
     }
 
-    /// Lets other workers run the task that this thread woke last. Tokio keeps that one for this
-    /// thread alone, until another takes its place.
+    /// Lets other workers run the task that this thread woke last. Tokio reserves that task for
+    /// this thread (in the LIFO slot) until another task replaces it.
     pub fn share_woken_task(&self) {
         if self.has_workers {
-            self.runtime.spawn(poll_fn(|_| Poll::Ready(())));
+            self.runtime.spawn(async {});
         }
     }
 
@@ -85,82 +87,63 @@ impl Pulse {
         self.handlers_running.load(SeqCst) > 0
     }
 
-    /// Whether it needs another look.
-    fn examine(self: &Arc<Self>) -> bool {
-        if self.moved.swap(false, SeqCst) {
+    /// Restarts the pump if it is stuck. Returns true if the monitor should stay registered.
+    fn check(self: &Arc<Self>) -> bool {
+        if self.has_progressed.swap(false, SeqCst) {
             return true;
         }
         if self.has_handler_running() {
-            self.revive_patient();
+            self.restart_pump();
             return true;
         }
-        self.listed.store(false, SeqCst);
-        // A handler may have started just before that, and seen itself as listed.
-        self.has_handler_running() && !self.listed.swap(true, SeqCst)
+        self.is_registered.store(false, SeqCst);
+        // A handler may have started just before that store, and so skipped registering.
+        self.has_handler_running() && !self.is_registered.swap(true, SeqCst)
     }
 
-    fn revive_patient(self: &Arc<Self>) {
-        if !self.reviving.swap(true, SeqCst) {
-            let pulse = self.clone();
+    fn restart_pump(self: &Arc<Self>) {
+        if !self.is_restart_queued.swap(true, SeqCst) {
+            let monitor = self.clone();
             self.runtime.spawn(async move {
-                pulse.reviving.store(false, SeqCst);
-                if let Some(patient) = pulse.patient.upgrade() {
-                    patient.revive();
+                monitor.is_restart_queued.store(false, SeqCst);
+                if let Some(pump) = monitor.pump.as_ref().and_then(Weak::upgrade) {
+                    pump.restart();
                 }
             });
         }
     }
 }
 
-/// An HTTP server has no pump. The worker that wakes to revive it goes on to wait for I/O, which
-/// is all that it needs.
-#[cfg(feature = "http")]
-impl Pulse {
-    pub fn without_pump() -> Arc<Self> {
-        struct NoPump;
+pub(crate) struct HandlerGuard<'a>(&'a Monitor);
 
-        impl Revive for NoPump {
-            fn revive(self: Arc<Self>) {}
-        }
-
-        Self::new(Weak::<NoPump>::new(), Handle::current())
-    }
-}
-
-pub(crate) struct Running<'a>(&'a Pulse);
-
-impl Drop for Running<'_> {
+impl Drop for HandlerGuard<'_> {
     fn drop(&mut self) {
         self.0.handlers_running.fetch_sub(1, SeqCst);
     }
 }
 
-/// Whether a handler is on a worker's thread right now.
+/// Returns true if any worker thread is polling a handler.
 pub(crate) fn is_handler_running() -> bool {
-    lock(&WATCHED).iter().any(|pulse| pulse.has_handler_running())
+    lock(&MONITORS).iter().any(|monitor| monitor.has_handler_running())
 }
 
-fn admit(pulse: Arc<Pulse>) {
+fn register(monitor: Arc<Monitor>) {
     static START: Once = Once::new();
-    lock(&WATCHED).push(pulse);
-    ADMITTED.notify_one();
+    lock(&MONITORS).push(monitor);
+    REGISTERED.notify_one();
     START.call_once(|| {
-        if let Err(error) =
-            std::thread::Builder::new().name("mcp-watchdog".to_owned()).spawn(keep_watch)
-        {
+        let thread = thread::Builder::new().name("mcp-watchdog".to_owned());
+        if let Err(error) = thread.spawn(run_watchdog) {
             tracing::warn!(%error, "no watchdog: a handler that blocks will hold up other calls");
         }
     });
 }
 
-fn keep_watch() {
+fn run_watchdog() {
     loop {
-        drop(
-            ADMITTED
-                .wait_while(lock(&WATCHED), |watched| watched.is_empty())
-                .unwrap_or_else(PoisonError::into_inner),
-        );
-        thread::sleep(TICK);
-        lock(&WATCHED).retain(Pulse::examine);
+        // Sleeps until a monitor registers, and releases the lock at once.
+        drop(REGISTERED.wait_while(lock(&MONITORS), |monitors| monitors.is_empty()));
+        thread::sleep(CHECK_INTERVAL);
+        lock(&MONITORS).retain(Monitor::check);
     }
 }

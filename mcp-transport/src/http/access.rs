@@ -1,4 +1,4 @@
-//! Keeps web pages out that have no business here: the `Origin` and `Host` checks, and CORS.
+//! Controls which web pages may call: the `Origin` and `Host` checks, and CORS.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -6,15 +6,16 @@ use http::{HeaderMap, HeaderValue, StatusCode, Uri, header::*, request::Parts, u
 
 use super::{
     Config, Response,
-    respond::{self, Refusal},
+    respond::{self, Refusal, add_header},
 };
 use crate::util::excerpt;
 
 const ANY: &str = "*";
+const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
 /// Where the server listens.
 #[derive(Clone, Copy)]
-pub(super) enum Bind {
+pub(super) enum BindAddress {
     Tcp(SocketAddr),
     /// A Unix socket, which no browser reaches except through a proxy.
     #[cfg(unix)]
@@ -25,76 +26,68 @@ pub(super) enum Bind {
 #[derive(Debug, Clone)]
 pub(super) struct Access {
     origins: Vec<String>,
-    /// `None` takes any.
+    /// `None` allows any host.
     hosts: Option<Vec<Authority>>,
-    takes_loopback_names: bool,
+    allows_loopback: bool,
 }
 
 impl Access {
-    pub fn new(config: &Config, bind: Bind) -> Result<Self, String> {
+    pub fn new(config: &Config, bind: BindAddress) -> Result<Self, String> {
         let (is_loopback, port) = match bind {
-            Bind::Tcp(address) => (address.ip().to_canonical().is_loopback(), Some(address.port())),
+            BindAddress::Tcp(address) => {
+                (address.ip().to_canonical().is_loopback(), Some(address.port()))
+            }
             #[cfg(unix)]
-            Bind::Unix => (false, None),
-            Bind::Unknown => (true, None),
+            BindAddress::Unix => (false, None),
+            BindAddress::Unknown => (true, None),
         };
-        let mut access = Self {
-            origins: Vec::new(),
-            hosts: is_loopback.then(Vec::new),
-            takes_loopback_names: is_loopback,
+        let origins = match (&config.origins, port) {
+            (Some(origins), _) => origins.clone(),
+            (None, Some(port)) => LOOPBACK_HOSTS.map(|host| format!("http://{host}:{port}")).into(),
+            (None, None) => Vec::new(),
         };
-        let own = port.map(|port| {
-            let mut own = Vec::new();
-            for name in &["localhost", "127.0.0.1", "[::1]"] {
-                own.push(format!("http://{name}:{port}"));
-            }
-            own
-        });
-        for origin in config.origins.as_ref().or(own.as_ref()).into_iter().flatten() {
-            access.origins.push(canonical_origin(origin)?);
-        }
+        let origins =
+            origins.iter().map(|origin| canonical_origin(origin)).collect::<Result<_, _>>()?;
+        let mut hosts = is_loopback.then(Vec::new);
         if let Some(names) = &config.hosts {
-            let mut hosts = Vec::new();
-            for name in names.iter().filter(|name| *name != ANY) {
-                hosts.push(parse_host(name)?);
-            }
-            access.hosts = (hosts.len() == names.len()).then_some(hosts);
+            let named = names.iter().filter(|name| *name != ANY).map(|name| parse_host(name));
+            let named = named.collect::<Result<_, _>>()?;
+            hosts = names.iter().all(|name| name != ANY).then_some(named);
         }
-        Ok(access)
+        Ok(Self { origins, hosts, allows_loopback: is_loopback })
     }
 
-    /// Refuses a foreign page, or a foreign name that was pointed at this machine.
+    /// Refuses an `Origin` or a `Host` that is not allowed. The latter stops DNS rebinding.
     pub fn check(&self, request: &Parts) -> Result<(), Refusal> {
         let mut origins = request.headers.get_all(ORIGIN).iter().map(HeaderValue::as_bytes);
-        if let Some(origin) = origins.find(|origin| !self.takes_origin(origin)) {
+        if let Some(origin) = origins.find(|origin| !self.allows_origin(origin)) {
             return Err(refusal("origin", "ORIGINS", origin));
         }
         let in_target = request.uri.authority().map(|host| host.as_str().as_bytes());
         let in_headers = request.headers.get_all(HOST).iter().map(HeaderValue::as_bytes);
-        match in_headers.chain(in_target).find(|host| !self.takes_host(host)) {
+        match in_headers.chain(in_target).find(|host| !self.allows_host(host)) {
             Some(host) => Err(refusal("host", "HOSTS", host)),
             None => Ok(()),
         }
     }
 
-    fn takes_origin(&self, origin: &[u8]) -> bool {
+    fn allows_origin(&self, origin: &[u8]) -> bool {
         self.origins
             .iter()
             .any(|allowed| allowed == ANY || allowed.as_bytes().eq_ignore_ascii_case(origin))
     }
 
-    fn takes_host(&self, host: &[u8]) -> bool {
+    fn allows_host(&self, host: &[u8]) -> bool {
         let Some(allowed) = &self.hosts else { return true };
-        if self.takes_loopback_names && is_usual_loopback(host) {
+        if self.allows_loopback && is_usual_loopback(host) {
             return true;
         }
         Authority::try_from(host).is_ok_and(|given| {
-            let fits = |allowed: &Authority| {
+            let matches = |allowed: &Authority| {
                 allowed.host().eq_ignore_ascii_case(given.host())
                     && allowed.port().is_none_or(|port| given.port() == Some(port))
             };
-            (self.takes_loopback_names && is_loopback_name(given.host()))
-                || allowed.iter().any(fits)
+            (self.allows_loopback && is_loopback_name(given.host())) || allowed.iter().any(matches)
         })
     }
 }
@@ -108,7 +101,7 @@ fn refusal(header: &str, variable: &str, value: &[u8]) -> Refusal {
     Refusal::new(StatusCode::FORBIDDEN, message)
 }
 
-/// What nearly every local client sends, which need not be parsed.
+/// Recognizes, without parsing it, the `Host` that nearly every local client sends.
 fn is_usual_loopback(host: &[u8]) -> bool {
     let port = host.strip_prefix(b"127.0.0.1:").or(host.strip_prefix(b"localhost:"));
     port.is_some_and(|port| port.iter().all(u8::is_ascii_digit))
@@ -116,33 +109,26 @@ fn is_usual_loopback(host: &[u8]) -> bool {
 
 pub(super) fn is_loopback_name(name: &str) -> bool {
     let last_label = name.trim_end_matches('.').rsplit('.').next().unwrap_or_default();
+    let ip = || name.trim_matches(['[', ']']).parse::<IpAddr>();
     last_label.eq_ignore_ascii_case("localhost")
-        || name
-            .trim_matches(['[', ']'])
-            .parse()
-            .is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
+        || ip().is_ok_and(|ip| ip.to_canonical().is_loopback())
 }
 
-/// An origin as a browser writes it: no path, and no default port.
+/// Returns `origin` as a browser writes it: in lowercase, without a path or a default port.
 fn canonical_origin(origin: &str) -> Result<String, String> {
     if origin == ANY || origin == "null" {
         return Ok(origin.to_owned());
     }
-    let uri = origin
-        .to_ascii_lowercase()
-        .parse::<Uri>()
-        .ok()
-        .filter(|uri| uri.path() == "/" && !origin.contains(['*', '?', '@']));
-    let written = uri.and_then(|uri| {
+    let uri = origin.to_ascii_lowercase().parse::<Uri>().ok();
+    let uri = uri.filter(|uri| uri.path() == "/" && !origin.contains(['*', '?', '@']));
+    let canonical = uri.and_then(|uri| {
         let (scheme, authority) = (uri.scheme_str()?, uri.authority()?);
         let has_default_port =
             matches!((scheme, authority.port_u16()), ("http", Some(80)) | ("https", Some(443)));
-        Some(format!(
-            "{scheme}://{}",
-            if has_default_port { authority.host() } else { authority.as_str() }
-        ))
+        let host = if has_default_port { authority.host() } else { authority.as_str() };
+        Some(format!("{scheme}://{host}"))
     });
-    written.ok_or(format!(
+    canonical.ok_or(format!(
         "the allowed origin {origin:?} is not one such as \"https://app.example.com\""
     ))
 }
@@ -152,24 +138,22 @@ fn parse_host(host: &str) -> Result<Authority, String> {
     parsed.ok_or(format!("the allowed host {host:?} is not one such as \"mcp.example.com\""))
 }
 
-/// The answer to a browser that asks what it may send.
+/// Answers a CORS preflight request.
 pub(super) fn preflight(request: &HeaderMap) -> Response {
     let mut response = respond::empty(StatusCode::NO_CONTENT);
-    response
-        .headers_mut()
-        .append(ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("GET, POST, DELETE"));
-    response.headers_mut().append(ACCESS_CONTROL_MAX_AGE, HeaderValue::from_static("7200"));
-    // No fixed list would do: each tool can have `Mcp-Param-*` headers of its own.
+    add_header(&mut response, ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, DELETE");
+    add_header(&mut response, ACCESS_CONTROL_MAX_AGE, "7200");
+    // All requested headers are allowed, because each tool can have its own `Mcp-Param-*` headers.
     for asked in request.get_all(ACCESS_CONTROL_REQUEST_HEADERS) {
         response.headers_mut().append(ACCESS_CONTROL_ALLOW_HEADERS, asked.clone());
     }
     response
 }
 
-/// Lets the page at `origin`, which has passed the check, read a response.
-pub(super) fn share_with(origin: HeaderValue, response: &mut Response) {
+/// Adds the CORS headers that let a page at `origin` read `response`. Check the origin first.
+pub(super) fn allow_origin(origin: HeaderValue, response: &mut Response) {
     const EXPOSED: &str = "Mcp-Session-Id, Mcp-Protocol-Version, WWW-Authenticate, Retry-After";
     response.headers_mut().append(ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-    response.headers_mut().append(ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static(EXPOSED));
-    response.headers_mut().append(VARY, HeaderValue::from_static("Origin"));
+    add_header(response, ACCESS_CONTROL_EXPOSE_HEADERS, EXPOSED);
+    add_header(response, VARY, "Origin");
 }

@@ -15,7 +15,7 @@ use tokio::time::{Instant, Sleep, sleep};
 
 use crate::transport::bytes_of;
 
-/// Proxies and clients give up on a silent stream after a minute, or less.
+/// How often an idle stream gets a comment. Proxies and clients give up after a minute or less.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
 /// The body of an [`Endpoint`](super::Endpoint)'s response. It implements `http_body::Body`.
@@ -23,8 +23,8 @@ const HEARTBEAT: Duration = Duration::from_secs(15);
 pub struct Body {
     ready: Option<Bytes>,
     events: Option<Box<Events>>,
-    /// A known caller's part of the connections, until the response has been sent.
-    pub(super) place: Option<Share>,
+    /// Counts the connection for an authenticated caller until the response has been sent.
+    pub(super) connection_share: Option<Share>,
 }
 
 struct Events {
@@ -34,21 +34,21 @@ struct Events {
 
 impl Body {
     pub(super) fn bytes(bytes: impl Into<Bytes>) -> Self {
-        Self { ready: Some(bytes.into()), events: None, place: None }
+        Self { ready: Some(bytes.into()), ..Self::default() }
     }
 
-    /// `first`, and then an event for each of `messages`.
+    /// Returns a stream of `first`, followed by an event for each of `messages`.
     pub(super) fn events(first: Bytes, messages: ListeningStream) -> Self {
         let events = Events { messages, heartbeat: Box::pin(sleep(HEARTBEAT)) };
         // Some proxies hold back the headers until a part of the body has come.
         let first = if first.is_empty() { Bytes::from_static(COMMENT) } else { first };
-        Self { ready: Some(first), events: Some(Box::new(events)), place: None }
+        Self { ready: Some(first), events: Some(Box::new(events)), connection_share: None }
     }
 }
 
 const COMMENT: &[u8] = b":\n\n";
 
-/// Messages as events. They have no line breaks, so no text can end an event early.
+/// Encodes messages as SSE events. Messages have no line breaks, so none can end its event early.
 pub(super) fn encode_events(messages: Vec<Outgoing>) -> Bytes {
     let mut events =
         Vec::with_capacity(messages.iter().map(|message| message.bytes.len() + 32).sum());
@@ -59,7 +59,7 @@ pub(super) fn encode_events(messages: Vec<Outgoing>) -> Bytes {
         events.extend_from_slice(b"\n\n");
         held = message.held.or(held);
     }
-    // One share counts for them all from here on.
+    // The last message's share of `reply_bytes` takes over the size of all the events.
     if let Some(held) = &mut held {
         held.set(events.len());
     }

@@ -1,4 +1,4 @@
-//! What an author can set about HTTP.
+//! The settings of an HTTP server.
 
 use std::net::SocketAddr;
 
@@ -6,7 +6,8 @@ use mcp_core::{Limits, backend::Backend};
 
 use super::Auth;
 
-/// Paths, origins, hosts, authorization and limits. A wrong value is reported when serving starts.
+/// Paths, origins, hosts, authorization and limits. Invalid values are reported when serving
+/// starts.
 ///
 /// ```
 /// use mcp_transport::http::Config;
@@ -33,7 +34,7 @@ pub struct Config {
 }
 
 impl Config {
-    /// The defaults.
+    /// Returns the defaults: `/mcp`, `/sse` and `/health` are served, without authorization.
     pub fn new() -> Self {
         Self {
             paths: vec!["/mcp".to_owned()],
@@ -50,56 +51,57 @@ impl Config {
         }
     }
 
-    /// Where Streamable HTTP is served. Default: `/mcp`.
+    /// Sets the paths of Streamable HTTP. Default: `/mcp`.
     pub fn paths(self, paths: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { paths: strings(paths), ..self }
     }
 
-    /// Where the older HTTP+SSE transport is served; `None` turns it off. Default: `/sse`.
+    /// Sets the path of the older HTTP+SSE transport; `None` turns it off. Default: `/sse`.
     pub fn sse_path(self, path: Option<&str>) -> Self {
         Self { sse_path: path.map(String::from), ..self }
     }
 
-    /// Where a `GET` answers 200 while the server is up; `None` turns it off. Default: `/health`.
+    /// Sets the path where a health check's `GET` gets 200; `None` turns it off. Default:
+    /// `/health`.
     pub fn health_path(self, path: Option<&str>) -> Self {
         Self { health_path: path.map(String::from), ..self }
     }
 
-    /// The web pages that may call, such as `https://app.example.com`, or `*` for all.
+    /// Sets the origins of web pages that may call, such as `https://app.example.com`, or `*`.
     ///
-    /// The list also drives CORS. It replaces the default: the loopback origins on the server's
-    /// own port. Requests without an `Origin`, as programs send them, always pass.
+    /// The list also controls CORS. It replaces the default: the loopback origins on the server's
+    /// own port. Requests without an `Origin`, such as those from programs, are always allowed.
     pub fn allowed_origins(self, origins: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { origins: Some(strings(origins)), ..self }
     }
 
-    /// The names under which the server may be reached, such as `mcp.example.com`, or `*` for
-    /// all. One without a port passes on any port.
+    /// Sets the allowed values of `Host`, such as `mcp.example.com`, or `*` for all. An entry
+    /// without a port matches any port.
     ///
-    /// A server on loopback takes loopback names as well, and by default no others. Any other
-    /// server takes all names by default.
+    /// A server on loopback always accepts loopback names, and by default no others. Any other
+    /// server accepts all names by default.
     pub fn allowed_hosts(self, hosts: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { hosts: Some(strings(hosts)), ..self }
     }
 
     /// Tells a mounted [`Endpoint`](super::Endpoint) where its application listens, which decides
-    /// the default origins and hosts. Without it the endpoint takes loopback names and no origin.
+    /// the default origins and hosts. Without it, those are no origins and only loopback hosts.
     pub fn local_addr(self, address: SocketAddr) -> Self {
         Self { address: Some(address), ..self }
     }
 
-    /// Has callers prove who they are.
+    /// Requires callers to authenticate. By default anybody may call.
     pub fn auth(self, auth: Auth) -> Self {
         Self { auth: Some(auth), ..self }
     }
 
-    /// Makes the server one of several replicas, which share tasks, change notices and sessions
-    /// through `backend`. They all need the same `MCP_STATE_KEY`.
+    /// Makes the server one of several replicas, which share tasks, change notifications and
+    /// sessions through `backend`. They all need the same `MCP_STATE_KEY`.
     pub fn backend(self, backend: Backend) -> Self {
         Self { backend: Some(backend), ..self }
     }
 
-    /// Records metrics, and serves their page.
+    /// Records metrics, and serves them to Prometheus.
     #[cfg(feature = "metrics")]
     pub fn metrics(self, metrics: super::Metrics) -> Self {
         Self { metrics: Some(metrics), ..self }
@@ -135,7 +137,7 @@ impl Default for Config {
     }
 }
 
-/// Hosts add a slash, and do not follow a redirect of a POST.
+/// Compares paths without trailing slashes. MCP hosts add one, and do not follow a POST's redirect.
 pub(super) fn same_path(one: &str, other: &str) -> bool {
     one.trim_end_matches('/') == other.trim_end_matches('/')
 }

@@ -1,4 +1,4 @@
-//! A server as a tower service.
+//! Serves an MCP server as a tower service, and routes each HTTP request.
 
 use std::{
     convert::Infallible,
@@ -10,22 +10,23 @@ use std::{
 use http::{HeaderValue, Method, Request, StatusCode, header::ORIGIN, request::Parts};
 use mcp_core::{
     BoxFuture, Caller, IntoService,
-    engine::{HttpEngine, Quota},
+    engine::{HttpEngine, Job, Quota, Share},
 };
+use tokio::runtime::Handle;
 
 use super::{
     Config, Response,
-    access::{self, Access, Bind},
+    access::{self, Access, BindAddress},
     auth::{Challenger, WELL_KNOWN},
     config::same_path,
-    descriptors::ConnectionLimit,
+    connection_limit::ConnectionLimit,
     inject::Head,
     receive::{RequestBody, discard},
     respond::{self, Refusal},
 };
-use crate::{ServeError, TokioRuntime, driver::Pulse};
+use crate::{ServeError, TokioRuntime, driver::Monitor};
 
-/// A server behind HTTP. Clones share its sessions and limits.
+/// The HTTP endpoint of a server. Clones share its sessions and limits.
 ///
 /// [`serve`](Self::serve) runs it on a listener. It is also a `tower_service::Service`, which
 /// answers Streamable HTTP at whatever path it is mounted:
@@ -41,34 +42,34 @@ use crate::{ServeError, TokioRuntime, driver::Pulse};
 /// # Ok(()) }
 /// ```
 ///
-/// The application then owns the connections, with their number, their time-outs and
-/// `TCP_NODELAY`. A layer says who is calling by putting a [`Caller`] into the request's extensions.
-/// The application also installs a `tracing` subscriber: without one the endpoint logs nowhere.
+/// The application then manages the connections: their number, their timeouts and `TCP_NODELAY`. A
+/// layer can identify the caller by putting a [`Caller`] into the request's extensions. The
+/// application also installs a `tracing` subscriber, without which nothing is logged.
 #[derive(Clone)]
 pub struct Endpoint {
-    pub(super) site: Arc<Site>,
+    pub(super) state: Arc<EndpointState>,
     pub(super) access: Arc<Access>,
     pub(super) route: Route,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Route {
     Streamable,
     Sse,
     Metadata,
     #[cfg(feature = "metrics")]
     Metrics,
-    /// By the paths of the configuration.
+    /// Chooses among the others by comparing the request's path with those in the [`Config`].
     ByPath,
 }
 
 /// What all clones of an [`Endpoint`] share.
-pub(super) struct Site {
+pub(super) struct EndpointState {
     pub config: Config,
     pub engine: HttpEngine,
     pub connections: ConnectionLimit,
-    /// The connections on which a known caller has a request or a response.
-    in_use: Arc<Quota>,
+    /// Counts the connections on which each authenticated caller has a request or a response.
+    connection_quota: Arc<Quota>,
 }
 
 impl Endpoint {
@@ -84,7 +85,8 @@ impl Endpoint {
     /// Outside of a tokio runtime, as `tokio::spawn` does.
     pub fn new(server: impl IntoService, config: Config) -> Result<Self, ServeError> {
         config.check_paths().map_err(ServeError::config)?;
-        let access = Access::new(&config, config.address.map_or(Bind::Unknown, Bind::Tcp));
+        let access =
+            Access::new(&config, config.address.map_or(BindAddress::Unknown, BindAddress::Tcp));
         let limits = config.limits;
         let service = server.into_service()?;
         match (&config.auth, service.scopes().first()) {
@@ -96,132 +98,134 @@ impl Endpoint {
             }
             (None, None) => {}
         }
-        // A handler that blocks may hold the one worker that waits for I/O, so the watchdog sees each poll.
-        let pulse = Pulse::without_pump();
-        let engine = HttpEngine::new(
-            service,
-            TokioRuntime::current(),
-            limits,
-            config.backend.as_ref(),
-            move |job, cx| {
-                let _watched = pulse.watch();
-                job.as_mut().poll(cx)
-            },
-        )?;
+        // A handler may block the one worker that waits for I/O, so the watchdog sees each poll.
+        let monitor = Monitor::new(None, Handle::current());
+        let poll_job = move |job: &mut Job, cx: &mut Context<'_>| {
+            let _running = monitor.enter_handler();
+            job.as_mut().poll(cx)
+        };
+        let backend = config.backend.as_ref();
+        let engine = HttpEngine::new(service, TokioRuntime::current(), limits, backend, poll_job)?;
         #[cfg(feature = "metrics")]
-        config.metrics.iter().try_for_each(super::Metrics::start).map_err(ServeError::config)?;
-        let site = Site {
+        if let Some(metrics) = &config.metrics {
+            metrics.start().map_err(ServeError::config)?;
+        }
+        let state = EndpointState {
             config,
             engine,
             connections: ConnectionLimit::of(&limits),
-            in_use: Quota::new("connections", "connections"),
+            connection_quota: Quota::new("connections", "connections"),
         };
         let access = Arc::new(access.map_err(ServeError::config)?);
-        Ok(Self { site: Arc::new(site), access, route: Route::Streamable })
+        Ok(Self { state: Arc::new(state), access, route: Route::Streamable })
     }
 
-    /// A service for the older HTTP+SSE transport, to mount at a path of its own.
+    /// Returns a service for the older HTTP+SSE transport, to mount at a path of its own.
     pub fn sse(&self) -> Self {
         Self { route: Route::Sse, ..self.clone() }
     }
 
-    /// A service for the public metadata of [`Auth`](super::Auth), to mount with all that lies below
-    /// `/.well-known/oauth-protected-resource`.
+    /// Returns a service for the protected resource metadata of [`Auth`](super::Auth). Mount it at
+    /// `/.well-known/oauth-protected-resource`, including all paths below that.
     ///
     /// Set [`Auth::resource`](super::Auth::resource) too. The endpoint does not know where it is
-    /// mounted, so it would name the URL of [`Config::paths`], and clients refuse a wrong one.
+    /// mounted, so it would build the URL from [`Config::paths`], and clients refuse a wrong URL.
     pub fn metadata(&self) -> Self {
         Self { route: Route::Metadata, ..self.clone() }
     }
 
-    /// A service for the page of [`Config::metrics`], to mount at a path of its own.
+    /// Returns a service for the page of [`Config::metrics`], to mount at a path of its own.
     #[cfg(feature = "metrics")]
     pub fn metrics(&self) -> Self {
         Self { route: Route::Metrics, ..self.clone() }
     }
 
-    /// Ends the listening streams, gives running calls [`Limits::grace`](mcp_core::Limits::grace)
-    /// to finish, and fails the rest. An application calls it beside its own graceful shutdown,
-    /// which would otherwise wait for those streams for ever.
+    /// Ends the notification streams, gives running calls
+    /// [`Limits::grace`](mcp_core::Limits::grace) to finish, and fails the rest. Call it alongside
+    /// your application's graceful shutdown, which would otherwise wait for those streams for ever.
     ///
-    /// Once no call is running, or the grace is over, new calls get 503 and are not started.
+    /// Once no call is running, or the grace period is over, new calls get 503 and are not started.
     pub async fn shutdown(&self) {
-        self.site.engine.wind_down(async {}).await;
+        self.state.engine.wind_down(async {}).await;
     }
 
     pub(super) async fn handle(&self, head: Head, body: impl RequestBody) -> Response {
-        // Probes come by whatever address the orchestrator knows, and learn nothing.
-        if self.is_at(&head, &self.site.config.health_path)
+        // Health checks skip the `Host` check: an orchestrator may use any name, and learns
+        // nothing.
+        if self.is_at(&head, &self.state.config.health_path)
             && matches!(head.method, Method::GET | Method::HEAD)
         {
             return respond::text(StatusCode::OK, "ok");
         }
-        if matches!(self.route, Route::Metadata)
-            || (matches!(self.route, Route::ByPath) && head.uri.path().starts_with(WELL_KNOWN))
+        if self.route == Route::Metadata
+            || (self.route == Route::ByPath && head.uri.path().starts_with(WELL_KNOWN))
         {
             return self.public_metadata(&head);
         }
         if let Err(refusal) = self.access.check(&head) {
-            discard(&head.headers, body, self.site.config.limits.header_time);
+            discard(&head.headers, body, self.state.config.limits.header_time);
             return refusal.into_response();
         }
         let origin = head.headers.get(ORIGIN).cloned();
         let mut response = self.route(head, body).await.unwrap_or_else(Refusal::into_response);
         if let Some(origin) = origin {
-            access::share_with(origin, &mut response);
+            access::allow_origin(origin, &mut response);
         }
         response
     }
 
-    /// Any page may read it.
+    /// Serves the protected resource metadata, which web pages of any origin may read.
     fn public_metadata(&self, head: &Parts) -> Response {
         let mut response = match head.method {
             Method::OPTIONS => access::preflight(&head.headers),
-            Method::GET | Method::HEAD => Challenger::new(&self.site.config, head).metadata(),
+            Method::GET | Method::HEAD => Challenger::new(&self.state.config, head).metadata(),
             _ => respond::wrong_method("GET", "This is metadata. GET it."),
         };
-        access::share_with(HeaderValue::from_static("*"), &mut response);
+        access::allow_origin(HeaderValue::from_static("*"), &mut response);
         response
     }
 
     async fn route(&self, mut head: Head, body: impl RequestBody) -> Result<Response, Refusal> {
-        let (site, config) = (&self.site, &self.site.config);
         if head.method == Method::OPTIONS {
             return Ok(access::preflight(&head.headers));
         }
-        if let Some(auth) = &config.auth {
-            match auth.authorize(&head, &Challenger::new(config, &head)).await {
-                Ok(caller) => head.set_caller(caller),
-                Err(refusal) => {
-                    discard(&head.headers, body, config.limits.header_time);
-                    return Err(refusal);
-                }
-            }
-        }
-        let known = head.extensions.get::<Caller>().filter(|caller| caller.key().is_some());
-        let place = known.map(|caller| site.in_use.share(site.connections.served, caller).with(1));
-        let place = match place.transpose() {
-            Ok(place) => place,
+        let connection_share = match self.admit(&mut head).await {
+            Ok(share) => share,
             Err(refusal) => {
-                discard(&head.headers, body, config.limits.header_time);
-                return Err(refusal.into());
+                discard(&head.headers, body, self.state.config.limits.header_time);
+                return Err(refusal);
             }
         };
         let mut response = self.serve_route(head, body).await?;
-        response.body_mut().place = place;
+        response.body_mut().connection_share = connection_share;
         Ok(response)
     }
 
+    /// Authorizes the request, and counts its connection for the caller, unless that is anonymous.
+    async fn admit(&self, head: &mut Head) -> Result<Option<Share>, Refusal> {
+        let EndpointState { config, connections, connection_quota, .. } = &*self.state;
+        if let Some(auth) = &config.auth {
+            let caller = auth.authorize(head, &Challenger::new(config, head)).await?;
+            head.set_caller(caller);
+        }
+        let caller = head.extensions.get::<Caller>().filter(|caller| caller.key().is_some());
+        Ok(caller
+            .map(|caller| connection_quota.share(connections.served, caller).with(1))
+            .transpose()?)
+    }
+
     async fn serve_route(&self, head: Head, body: impl RequestBody) -> Result<Response, Refusal> {
-        let (site, config) = (&self.site, &self.site.config);
+        let (state, config) = (&self.state, &self.state.config);
         #[cfg(feature = "metrics")]
-        if matches!(self.route, Route::Metrics)
+        if self.route == Route::Metrics
             || self.is_at(&head, config.metrics.as_ref().map(|metrics| &metrics.path))
         {
             discard(&head.headers, body, config.limits.header_time);
-            // The page names tools that are hidden from callers.
+            // The metrics need a scope, because they name tools that are hidden from callers.
             if config.auth.is_some() && !caller(&head).was_granted(super::Metrics::SCOPE) {
-                return Err(Challenger::new(config, &head).lacking(&[super::Metrics::SCOPE]));
+                return Err(
+                    Challenger::new(config, &head).insufficient_scope(&[super::Metrics::SCOPE])
+                );
             }
             return Ok(super::Metrics::page(config.metrics.as_ref(), &head.method));
         }
@@ -232,21 +236,19 @@ impl Endpoint {
             }
             Route::ByPath if !self.is_at(&head, &config.paths) => {
                 discard(&head.headers, body, config.limits.header_time);
-                let advice = format!(
-                    "Not found. This MCP server answers at {}.",
-                    config.paths.join(" and ")
-                );
+                let paths = config.paths.join(" and ");
+                let advice = format!("Not found. This MCP server answers at {paths}.");
                 return Ok(respond::text(StatusCode::NOT_FOUND, advice));
             }
-            _ if head.method == Method::POST => return site.post(head, body).await,
-            _ => return Box::pin(site.get_or_delete(head)).await,
+            _ if head.method == Method::POST => return state.post(head, body).await,
+            _ => return Box::pin(state.get_or_delete(head)).await,
         };
-        // Boxed, so that the common request does not carry room for it.
-        Box::pin(site.sse(sse_path, head, body)).await
+        // Boxed, so that this rare route does not enlarge the future of every request.
+        Box::pin(state.sse(sse_path, head, body)).await
     }
 
     fn is_at<'a>(&self, head: &Parts, paths: impl IntoIterator<Item = &'a String>) -> bool {
-        matches!(self.route, Route::ByPath)
+        self.route == Route::ByPath
             && paths.into_iter().any(|path| same_path(path, head.uri.path()))
     }
 }
@@ -268,7 +270,8 @@ where
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        let (endpoint, (parts, body)) = (self.clone(), request.into_parts());
+        let endpoint = self.clone();
+        let (parts, body) = request.into_parts();
         let head = Head::new(parts, None);
         Box::pin(async move { Ok(endpoint.handle(head, Box::pin(body)).await) })
     }
@@ -276,6 +279,6 @@ where
 
 impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Endpoint").field("config", &self.site.config).finish_non_exhaustive()
+        f.debug_struct("Endpoint").field("config", &self.state.config).finish_non_exhaustive()
     }
 }

@@ -1,11 +1,11 @@
-//! What a handler can know about the HTTP request that carried its call.
+//! The handler parameters that describe the HTTP request of a call.
 
 use std::{any::type_name, fmt, net::SocketAddr, ops::Deref, sync::Arc};
 
 use http::{HeaderMap, request::Parts};
 use mcp_core::{Caller, Context, FromContext, Result, engine::HttpRequest, jsonrpc::RpcError};
 
-/// The head of a request, and its peer if our own listener has accepted it.
+/// The head of a request, with its peer if Tenon's own listener accepted the connection.
 ///
 /// The head is behind a pointer, since it passes through several futures which would each copy it.
 pub(super) struct Head {
@@ -59,7 +59,7 @@ fn head(cx: &Context) -> Result<&Arc<Parts>, RpcError> {
 #[derive(Clone, Default)]
 pub struct Headers(HeaderMap);
 
-/// To call a handler in a test.
+/// Creates the parameter, to call a handler in a test.
 impl From<HeaderMap> for Headers {
     fn from(headers: HeaderMap) -> Self {
         Self(headers)
@@ -117,12 +117,12 @@ impl FromContext for Headers {
 pub struct Peer(SocketAddr);
 
 impl Peer {
-    /// The peer at `address`.
+    /// Creates a peer with this socket address.
     pub fn new(address: SocketAddr) -> Self {
         Self(address)
     }
 
-    /// Its address.
+    /// Returns the peer's socket address.
     pub fn addr(&self) -> SocketAddr {
         self.0
     }
@@ -132,11 +132,8 @@ impl Peer {
 impl FromContext for Peer {
     async fn from_context(cx: &Context) -> Result<Self> {
         let head = head(cx)?;
-        let missing = || {
-            RpcError::internal(
-                "The request has no `Peer`. A Unix socket has none, and where the endpoint is mounted, a layer must insert `Peer::new(address)` into the request's extensions.",
-            )
-        };
+        let message = "The request has no `Peer`. A Unix socket has none, and where the endpoint is mounted, a layer must insert `Peer::new(address)` into the request's extensions.";
+        let missing = || RpcError::internal(message);
         Ok(*cx.get().or_else(|| head.extensions.get()).ok_or_else(missing)?)
     }
 
@@ -180,12 +177,9 @@ impl<T> fmt::Debug for Extension<T> {
 #[diagnostic::do_not_recommend]
 impl<T: Clone + Send + Sync + 'static> FromContext for Extension<T> {
     async fn from_context(cx: &Context) -> Result<Self> {
-        let missing = || {
-            RpcError::internal(format!(
-                "The request has no extension of type `{}`.",
-                type_name::<T>()
-            ))
-        };
+        let name = type_name::<T>();
+        let missing =
+            || RpcError::internal(format!("The request has no extension of type `{name}`."));
         Ok(Self(head(cx)?.extensions.get().cloned().ok_or_else(missing)?))
     }
 

@@ -1,4 +1,4 @@
-//! Serves over HTTP: Streamable HTTP in both eras, and the older HTTP+SSE transport.
+//! Serves Streamable HTTP, with or without sessions, and the older HTTP+SSE transport.
 //!
 //! [`run`](crate::run()) does this when it is given `--http`. Use this module to bind the
 //! listener yourself, or to mount the [`Endpoint`] in an application.
@@ -9,10 +9,10 @@
 //! | Mount it in axum, or under any tower layers | [`Endpoint`] |
 //! | Read the HTTP request in a handler | [`Headers`], [`Peer`], [`Extension`] |
 //! | Require API keys or OAuth tokens | [`Auth`] |
-//! | Say from a layer of your own who is calling | Put a [`Caller`](mcp_core::Caller) into the request's extensions |
+//! | Identify the caller in a layer of your own | Put a [`Caller`](mcp_core::Caller) into the request's extensions |
 //!
 //! Only `run` sets up logging. Otherwise install a `tracing` subscriber, or nothing is logged, not
-//! even the errors of which a caller gets only a reference.
+//! even the errors for which a caller gets only a reference to the log.
 //!
 //! # Trying it
 //!
@@ -37,7 +37,7 @@ mod access;
 mod auth;
 mod body;
 mod config;
-mod descriptors;
+mod connection_limit;
 mod endpoint;
 mod inject;
 mod listen;
@@ -69,8 +69,8 @@ use crate::ServeError;
 
 type Response = http::Response<Body>;
 
-/// Serves on `listener` with the default [`Config`], until `shutdown` ends. It leaves flags, logs
-/// and signals to you.
+/// Serves on `listener` with the default [`Config`], until `shutdown` completes. Flags, logs and
+/// signals are up to you.
 ///
 /// ```no_run
 /// # async fn example(server: mcp_core::Server) -> mcp_core::Result<()> {

@@ -1,8 +1,8 @@
 //! Keeps the read buffers of connections small.
 //!
-//! hyper doubles a connection's buffer whenever a read fills it, and keeps it at that size. Over
-//! 10,000 connections that would take more memory than all other limits together. So no read fills
-//! it. Only a long head, which hyper has to hold whole, can then make it grow, and that is counted.
+//! hyper doubles a connection's buffer whenever a read fills it, and never shrinks it. With 10,000
+//! connections that would take more memory than all other limits together. So no read fills the
+//! buffer. It then grows only for a long request head, and that growth counts against a quota.
 
 use std::{
     io::{self, IoSlice},
@@ -17,17 +17,17 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf, Take};
 use super::socket::Stream;
 use crate::util::lock;
 
-/// The size of a request's line and headers.
-pub(super) const LONGEST_HEAD: usize = 64 << 10;
+/// The largest size of a request's head, which is its request line and headers.
+pub(super) const MAX_HEAD_BYTES: usize = 64 << 10;
 /// One byte less than the buffer that hyper starts with.
-const LONGEST_READ: usize = (8 << 10) - 1;
+const MAX_READ_BYTES: usize = (8 << 10) - 1;
 
-/// What the grown buffers of so many connections may take in all.
-pub(super) fn room_for_long_heads(connections: usize) -> usize {
+/// Returns how many bytes the buffers of `connections` connections may grow by in total.
+pub(super) fn long_head_budget(connections: usize) -> usize {
     connections.max(1024).saturating_mul(4 << 10)
 }
 
-/// How much of the next request's head has come. `None` while a body may be read.
+/// How many bytes of the next request's head have arrived. `None` while a body may be read.
 #[derive(Clone)]
 pub(super) struct HeadSize(Arc<Mutex<Option<usize>>>);
 
@@ -46,23 +46,23 @@ impl HeadSize {
 
     fn add(&self, bytes: usize) -> Option<usize> {
         let mut size = lock(&self.0);
-        *size = size.map(|size| (size + bytes).min(LONGEST_HEAD));
+        *size = size.map(|size| (size + bytes).min(MAX_HEAD_BYTES));
         *size
     }
 }
 
-/// A connection that is read in small parts, and fails if there is no room for a long head.
+/// A connection that is read in small chunks. A read fails if a long head exceeds the quota.
 pub(super) struct SmallReads {
     stream: Take<Box<dyn Stream>>,
     head: HeadSize,
-    /// The longest head so far, or the size that is free of charge.
+    /// The longest head so far, but at least the size that fits hyper's initial buffer.
     longest_head: usize,
     grown_buffer: Share,
 }
 
 impl SmallReads {
     pub fn new(stream: Box<dyn Stream>, head: HeadSize, grown_buffer: Share) -> Self {
-        Self { stream: stream.take(0), head, longest_head: LONGEST_READ, grown_buffer }
+        Self { stream: stream.take(0), head, longest_head: MAX_READ_BYTES, grown_buffer }
     }
 
     fn writer(&mut self) -> Pin<&mut Box<dyn Stream>> {
@@ -77,7 +77,7 @@ impl AsyncRead for SmallReads {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
-        self.stream.set_limit(LONGEST_READ as u64);
+        self.stream.set_limit(MAX_READ_BYTES as u64);
         ready!(Pin::new(&mut self.stream).poll_read(cx, buffer))?;
         let head = self.head.add(buffer.filled().len() - before);
         if let Some(head) = head.filter(|head| *head > self.longest_head) {

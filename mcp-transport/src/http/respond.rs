@@ -1,6 +1,6 @@
-//! The few shapes that a response can have.
+//! Builds HTTP responses, including those that refuse a request.
 
-use http::{HeaderName, HeaderValue, StatusCode, header::*};
+use http::{HeaderValue, StatusCode, header::*};
 use mcp_core::{
     engine::{Refused, error_response, report_http_refusal},
     jsonrpc::{Malformed, RequestId, RpcError},
@@ -14,43 +14,43 @@ pub(super) fn empty(status: StatusCode) -> Response {
     response
 }
 
-fn typed(status: StatusCode, media_type: &'static str, body: Body) -> Response {
+pub(super) fn add_header(response: &mut Response, name: impl IntoHeaderName, value: &'static str) {
+    response.headers_mut().append(name, HeaderValue::from_static(value));
+}
+
+pub(super) fn with_body(status: StatusCode, media_type: &'static str, body: Body) -> Response {
     let mut response = empty(status).map(|_| body);
-    response.headers_mut().append(CONTENT_TYPE, HeaderValue::from_static(media_type));
+    add_header(&mut response, CONTENT_TYPE, media_type);
     response
 }
 
 pub(super) fn text(status: StatusCode, text: impl std::fmt::Display) -> Response {
-    typed(status, "text/plain; charset=utf-8", Body::bytes(format!("{text}\n")))
+    with_body(status, "text/plain; charset=utf-8", Body::bytes(format!("{text}\n")))
 }
 
 pub(super) fn json(status: StatusCode, json: impl Into<bytes::Bytes>) -> Response {
-    let mut response = typed(status, "application/json", Body::bytes(json));
+    let mut response = with_body(status, "application/json", Body::bytes(json));
     if status == StatusCode::SERVICE_UNAVAILABLE {
-        response.headers_mut().append(RETRY_AFTER, HeaderValue::from_static("1"));
+        add_header(&mut response, RETRY_AFTER, "1");
     }
     response
 }
 
 pub(super) fn events(body: Body) -> Response {
-    let mut response = typed(StatusCode::OK, "text/event-stream", body);
-    response
-        .headers_mut()
-        .append(CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform"));
-    response
-        .headers_mut()
-        .append(HeaderName::from_static("x-accel-buffering"), HeaderValue::from_static("no"));
+    let mut response = with_body(StatusCode::OK, "text/event-stream", body);
+    add_header(&mut response, CACHE_CONTROL, "no-cache, no-transform");
+    add_header(&mut response, "x-accel-buffering", "no");
     response
 }
 
-/// Plain text: a client that looks for the older transport takes a JSON-RPC error as a no.
+/// Returns a 405 in plain text, because a JSON-RPC error keeps a client from trying HTTP+SSE.
 pub(super) fn wrong_method(allowed: &'static str, advice: &str) -> Response {
     let mut response = text(StatusCode::METHOD_NOT_ALLOWED, advice);
-    response.headers_mut().append(ALLOW, HeaderValue::from_static(allowed));
+    add_header(&mut response, ALLOW, allowed);
     response
 }
 
-/// A request that gets no further than the transport.
+/// The error response to a request that is refused before it reaches the service.
 #[derive(Debug)]
 pub(crate) struct Refusal {
     status: StatusCode,
@@ -62,10 +62,10 @@ pub(crate) struct Refusal {
 impl Refusal {
     #[cold]
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self::with(status, RpcError::invalid_request(message))
+        Self::from_error(status, RpcError::invalid_request(message))
     }
 
-    pub fn with(status: StatusCode, error: RpcError) -> Self {
+    pub fn from_error(status: StatusCode, error: RpcError) -> Self {
         Self { status, id: None, error, challenge: None }
     }
 
@@ -77,7 +77,7 @@ impl Refusal {
         Self { challenge: Some(challenge.into()), ..self }
     }
 
-    pub fn of_request(self, id: Option<&RequestId>) -> Self {
+    pub fn with_id(self, id: Option<&RequestId>) -> Self {
         Self { id: id.cloned(), ..self }
     }
 
@@ -99,17 +99,17 @@ impl From<RpcError> for Refusal {
             RpcError::INTERNAL_ERROR => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::BAD_REQUEST,
         };
-        Self::with(status, error)
+        Self::from_error(status, error)
     }
 }
 
 impl From<Refused> for Refusal {
     fn from(refused: Refused) -> Self {
         match refused {
-            Refused::NoSession => Self::new(
-                StatusCode::NOT_FOUND,
-                "There is no such session. Start a new one with `initialize`.",
-            ),
+            Refused::NoSession => {
+                let message = "There is no such session. Start a new one with `initialize`.";
+                Self::new(StatusCode::NOT_FOUND, message)
+            }
             Refused::Error(error) => error.into(),
         }
     }
@@ -118,6 +118,6 @@ impl From<Refused> for Refusal {
 impl From<Malformed> for Refusal {
     fn from(malformed: Malformed) -> Self {
         Self::from(malformed.error)
-            .of_request(malformed.id.filter(|_| !malformed.is_response).as_ref())
+            .with_id(malformed.id.filter(|_| !malformed.is_response).as_ref())
     }
 }

@@ -7,14 +7,15 @@ use tokio::{
     net::{TcpListener, TcpStream},
 };
 
-use super::{Peer, access::Bind};
+use super::{Peer, access::BindAddress};
 
-/// The pause after a failed `accept`, which mostly means that descriptors have run out.
+/// The pause after a failed `accept`, which usually means that file descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
-/// No system queues more by default, so a flood cannot keep a listener from closing.
-const LONGEST_BACKLOG: usize = 4096;
+/// The most connections accepted while closing, so that a flood cannot keep a listener open. No
+/// system has a longer backlog by default.
+const MAX_BACKLOG: usize = 4096;
 
-/// A tokio `TcpListener` or `UnixListener`, which convert into this.
+/// A socket to serve HTTP on. A tokio `TcpListener` or `UnixListener` converts into it.
 #[derive(Debug)]
 pub struct Listener(Socket);
 
@@ -42,18 +43,18 @@ pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
-pub(super) type Accepted = (Box<dyn Stream>, Option<Peer>);
+pub(super) type AcceptedStream = (Box<dyn Stream>, Option<Peer>);
 
 impl Listener {
-    pub(super) fn bind(&self) -> io::Result<Bind> {
+    pub(super) fn address(&self) -> io::Result<BindAddress> {
         match &self.0 {
-            Socket::Tcp(listener) => listener.local_addr().map(Bind::Tcp),
+            Socket::Tcp(listener) => listener.local_addr().map(BindAddress::Tcp),
             #[cfg(unix)]
-            Socket::Unix(_) => Ok(Bind::Unix),
+            Socket::Unix(_) => Ok(BindAddress::Unix),
         }
     }
 
-    pub(super) async fn accept(&self) -> Accepted {
+    pub(super) async fn accept(&self) -> AcceptedStream {
         let mut has_failed = false;
         loop {
             match self.0.accept().await {
@@ -69,15 +70,15 @@ impl Listener {
         }
     }
 
-    /// Stops listening, and has `serve` take the connections that the system has taken for us.
-    /// Their clients may have sent a request, and could not tell from a reset that it never ran.
-    pub(super) fn close(self, serve: impl FnMut(Accepted)) {
+    /// Stops listening, and passes the connections in the backlog to `serve`. Their clients may
+    /// have sent a request already, and could not tell from a reset whether it ran.
+    pub(super) fn close(self, serve: impl FnMut(AcceptedStream)) {
         let _nothing_more_to_do = self.0.drain(serve);
     }
 }
 
 impl Socket {
-    async fn accept(&self) -> io::Result<Accepted> {
+    async fn accept(&self) -> io::Result<AcceptedStream> {
         match self {
             Self::Tcp(listener) => {
                 listener.accept().await.map(|(stream, address)| accepted(stream, address))
@@ -87,23 +88,21 @@ impl Socket {
         }
     }
 
-    /// Accepts without tokio, which learns of a connection only when a worker next looks.
-    fn drain(self, mut serve: impl FnMut(Accepted)) -> io::Result<()> {
+    /// Accepts the backlog without tokio, which sees a connection only when it next polls for I/O.
+    fn drain(self, mut serve: impl FnMut(AcceptedStream)) -> io::Result<()> {
         match self {
             Self::Tcp(listener) => {
                 let listener = listener.into_std()?;
-                for (stream, address) in
-                    iter::from_fn(|| listener.accept().ok()).take(LONGEST_BACKLOG)
-                {
+                let backlog = iter::from_fn(|| listener.accept().ok());
+                for (stream, address) in backlog.take(MAX_BACKLOG) {
                     stream.set_nonblocking(true)?;
                     serve(accepted(TcpStream::from_std(stream)?, address));
                 }
             }
             #[cfg(unix)]
             Self::Unix(listener) => {
-                for stream in
-                    listener.into_std()?.incoming().map_while(Result::ok).take(LONGEST_BACKLOG)
-                {
+                let listener = listener.into_std()?;
+                for stream in listener.incoming().map_while(Result::ok).take(MAX_BACKLOG) {
                     stream.set_nonblocking(true)?;
                     serve((Box::new(tokio::net::UnixStream::from_std(stream)?), None));
                 }
@@ -113,7 +112,7 @@ impl Socket {
     }
 }
 
-fn accepted(stream: TcpStream, address: SocketAddr) -> Accepted {
+fn accepted(stream: TcpStream, address: SocketAddr) -> AcceptedStream {
     (Box::new(without_delay(stream)), Some(Peer::new(address)))
 }
 
@@ -122,7 +121,7 @@ fn without_delay(stream: TcpStream) -> TcpStream {
     stream
 }
 
-/// A client could see this only by timing.
+/// This is a unit test, because a client could observe `TCP_NODELAY` only by timing.
 #[cfg(test)]
 #[tokio::test]
 async fn small_writes_are_not_delayed() {

@@ -17,18 +17,18 @@ use super::{
     accept::Accepts,
     auth::Challenger,
     body::encode_events,
-    endpoint::Site,
+    endpoint::EndpointState,
     inject::Head,
     receive::{self, RequestBody},
     respond::{self, Refusal},
 };
 use crate::{transport::bytes_of, util::unless};
 
-/// After this long a call's response becomes a stream, whose comments keep the connection open.
-/// Until then an error can still have its HTTP status.
+/// After this long, a call's response becomes an event stream, whose SSE comments keep the
+/// connection open. Until then an error can still set the HTTP status.
 const LONG_CALL: Duration = Duration::from_secs(5);
 
-impl Site {
+impl EndpointState {
     pub async fn get_or_delete(&self, head: Head) -> Result<Response, Refusal> {
         let request = head.for_engine();
         if head.method == Method::GET {
@@ -46,20 +46,22 @@ impl Site {
     pub async fn post(&self, head: Head, body: impl RequestBody) -> Result<Response, Refusal> {
         let incoming = receive::incoming(&head, body, &self.engine).await?;
         let id = incoming.id().cloned();
-        let of_request = |refusal: Refusal| refusal.of_request(id.as_ref());
-        let accepts = Accepts::of(&head.headers).map_err(of_request)?;
+        let with_id = |refusal: Refusal| refusal.with_id(id.as_ref());
+        let accepts = Accepts::of(&head.headers).map_err(with_id)?;
         if incoming.request().is_some_and(|request| request.method == "subscriptions/listen") {
-            accepts.require_events().map_err(of_request)?;
+            accepts.require_events().map_err(with_id)?;
         }
-        let (challenger, request) = (Challenger::new(&self.config, &head), head.for_engine());
+        let challenger = Challenger::new(&self.config, &head);
+        let request = head.for_engine();
         drop(head);
         let accepted = self.engine.post(request, incoming, accepts.events).await;
-        Ok(respond_to(accepted.map_err(|refused| of_request(refused.into()))?, accepts, challenger)
-            .await)
+        let accepted = accepted.map_err(|refused| with_id(refused.into()))?;
+        Ok(respond_to(accepted, accepts, challenger).await)
     }
 }
 
-/// Responds with plain JSON if the reply comes first and soon, and otherwise with a stream.
+/// Responds with JSON if the reply is the first message and comes soon, and otherwise with a
+/// stream.
 async fn respond_to(mut post: Accepted, accepts: Accepts, challenger: Challenger<'_>) -> Response {
     let Some(stream) = post.messages.take() else { return respond::empty(StatusCode::ACCEPTED) };
     let long_call = async {
@@ -80,9 +82,9 @@ async fn respond_to(mut post: Accepted, accepts: Accepts, challenger: Challenger
     post.new_session_id.take_if(|_| reply.is_some_and(|role| *role != Role::Result));
     let mut response = match reply.map(|role| (role, status(role, &post))) {
         Some((role, status)) if accepts.json || status != StatusCode::OK => {
-            let advice = advice(role, &challenger);
+            let header = retry_header(role, &challenger);
             let mut response = respond::json(status, bytes_of(messages.swap_remove(0)));
-            response.headers_mut().extend(advice);
+            response.headers_mut().extend(header);
             response
         }
         _ => respond::events(Body::events(encode_events(messages), stream.into())),
@@ -93,8 +95,8 @@ async fn respond_to(mut post: Accepted, accepts: Accepts, challenger: Challenger
     response
 }
 
-/// The header that tells the client what to do about a refusal.
-fn advice(role: &Role, challenger: &Challenger<'_>) -> Option<(HeaderName, HeaderValue)> {
+/// Returns the header that tells a refused client when to retry, or which scopes to request.
+fn retry_header(role: &Role, challenger: &Challenger<'_>) -> Option<(HeaderName, HeaderValue)> {
     match role {
         Role::RateLimited(Some(wait)) => {
             Some((RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1).into()))
@@ -107,7 +109,10 @@ fn advice(role: &Role, challenger: &Challenger<'_>) -> Option<(HeaderName, Heade
     }
 }
 
-/// The HTTP status of a reply. To a handshake client, 404 would mean that its session is gone.
+/// Returns the HTTP status of a reply. The 2026-07-28 schema requires 400 for
+/// `HeaderMismatchError`, `MissingRequiredClientCapabilityError` and
+/// `UnsupportedProtocolVersionError`. Only a stateless client gets 404, which a handshake client
+/// would take to mean that its session is gone.
 fn status(role: &Role, post: &Accepted) -> StatusCode {
     match role {
         Role::RateLimited(_) => StatusCode::TOO_MANY_REQUESTS,

@@ -1,6 +1,6 @@
 //! The flags and environment variables of [`run`](crate::run()).
 
-use std::{env, ffi::OsString, fmt::Write};
+use std::{collections::HashMap, env, ffi::OsString, fmt::Write};
 
 use lexopt::{Arg, ValueExt};
 use tracing::level_filters::LevelFilter;
@@ -12,18 +12,13 @@ use super::{
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
 
-/// A flag that takes a value, with the variable that stands in for it.
+/// A flag that takes a value, and the environment variable that applies if the flag is absent.
 struct Setting {
     flag: &'static str,
+    /// The placeholder in `--help`. Square brackets make the value optional.
     value: &'static str,
     variable: &'static str,
     meaning: &'static str,
-}
-
-impl Setting {
-    fn refusal(&self, value: &str) -> String {
-        format!("the {} {value:?} is not {}", self.flag.replace('-', " "), self.meaning)
-    }
 }
 
 const HTTP: Setting = Setting {
@@ -68,14 +63,14 @@ const LOG_REQUESTS: Setting = Setting {
     variable: "MCP_LOG_REQUESTS",
     meaning: "on (a line for each request, as at debug), full (with arguments and results) or off",
 };
-/// It takes no value, and many hosts' configurations pass it.
+/// `--stdio` takes no value. It is accepted because many hosts' configurations pass it.
 const STDIO: &str = "stdio";
-/// It is no flag, because any user can read a command line.
+/// The key has no flag, because any user can read a command line.
 const API_KEY: &str = "MCP_API_KEY";
 const SETTINGS: &[Setting] =
     &[HTTP, ORIGINS, HOSTS, ANONYMOUS, LOG_LEVEL, LOG_FORMAT, LOG_REQUESTS];
 
-/// Every variable that configures a server. A child process must not take them for its own.
+/// Every variable that configures a server. A server started as a child must not inherit them.
 #[cfg(feature = "connect")]
 pub(crate) const VARIABLES: &[&str] = &[
     "MCP_TRANSPORT",
@@ -107,14 +102,14 @@ pub(super) struct HttpFlags {
     pub api_key: Option<String>,
 }
 
-/// The flags that were given, in order, each with its value.
-struct Given(Vec<(&'static str, Option<String>)>);
+/// The flags on the command line, each with its values in order.
+struct CommandLine(HashMap<&'static str, Vec<String>>);
 
 impl Flags {
-    /// `None` if help was asked for.
+    /// Reads `args` and the environment. Returns `None` for `--help`.
     pub fn read(args: Vec<OsString>) -> Result<Option<Self>, String> {
-        let given =
-            Given::parse(args).map_err(|error| format!("{error}; `--help` lists the flags"))?;
+        let given = CommandLine::parse(args)
+            .map_err(|error| format!("{error}; `--help` lists the flags"))?;
         let Some(given) = given else { return Ok(None) };
         let logs = given.logs()?;
         let http = given.address()?.map(|address| given.http(address)).transpose()?;
@@ -122,14 +117,15 @@ impl Flags {
     }
 }
 
-impl Given {
+impl CommandLine {
     fn parse(args: Vec<OsString>) -> Result<Option<Self>, lexopt::Error> {
-        let (mut parser, mut given) = (lexopt::Parser::from_args(args), Vec::new());
+        let mut parser = lexopt::Parser::from_args(args);
+        let mut given = HashMap::new();
         while let Some(arg) = parser.next()? {
             let setting = match SETTINGS.iter().find(|setting| arg == Arg::Long(setting.flag)) {
                 Some(setting) => setting,
                 None if arg == Arg::Long(STDIO) => {
-                    given.push((STDIO, None));
+                    given.insert(STDIO, Vec::new());
                     continue;
                 }
                 None if matches!(arg, Arg::Long("help") | Arg::Short('h')) => return Ok(None),
@@ -140,44 +136,35 @@ impl Given {
             } else {
                 Some(parser.value()?)
             };
-            given.push((setting.flag, value.map(ValueExt::string).transpose()?));
+            given.entry(setting.flag).or_default().extend(value.map(ValueExt::string).transpose()?);
         }
         Ok(Some(Self(given)))
     }
 
-    /// The last value of `flag`, if it was given.
-    fn flag(&self, flag: &str) -> Option<Option<&String>> {
-        let mut uses = self.0.iter().filter(|(name, _)| *name == flag).peekable();
-        uses.peek()?;
-        Some(uses.filter_map(|(_, value)| value.as_ref()).next_back())
-    }
-
+    /// Returns the comma-separated items of every use of the flag, or else of its variable.
     fn list(&self, setting: &Setting) -> Option<Vec<String>> {
-        let mut lists = match self.flag(setting.flag) {
-            Some(_) => String::new(),
+        let list = match self.0.get(setting.flag) {
+            Some(values) => values.join(","),
             None => variable(setting.variable)?,
         };
-        for (_, list) in self.0.iter().filter(|(name, _)| *name == setting.flag) {
-            lists += &format!("{},", list.as_deref().unwrap_or_default());
-        }
-        let items = lists.split(',').map(str::trim);
+        let items = list.split(',').map(str::trim);
         Some(items.filter(|item| !item.is_empty()).map(String::from).collect())
     }
 
-    /// The last value of `setting`, as `read` understands it. A flag alone has the value `on`.
+    /// Parses the flag's last value, or else its variable. A flag without a value means `on`.
     fn choice<T>(
         &self,
         setting: &Setting,
-        read: impl Fn(&str) -> Option<T>,
+        parse: impl Fn(&str) -> Option<T>,
     ) -> Result<Option<T>, String> {
-        let Some(value) = self.value(setting) else { return Ok(None) };
-        read(&value.to_ascii_lowercase()).map(Some).ok_or_else(|| setting.refusal(&value))
-    }
-
-    fn value(&self, setting: &Setting) -> Option<String> {
-        let given =
-            self.flag(setting.flag).map(|value| value.map_or("on", String::as_str).to_owned());
-        given.or_else(|| variable(setting.variable))
+        let value = match self.0.get(setting.flag) {
+            Some(values) => Some(values.last().map_or("on", String::as_str).to_owned()),
+            None => variable(setting.variable),
+        };
+        let Some(value) = value else { return Ok(None) };
+        parse(&value.to_ascii_lowercase()).map(Some).ok_or_else(|| {
+            format!("the {} {value:?} is not {}", setting.flag.replace('-', " "), setting.meaning)
+        })
     }
 
     fn logs(&self) -> Result<Logs, String> {
@@ -188,14 +175,16 @@ impl Given {
         })?;
         let requests = self.choice(&LOG_REQUESTS, |mode| match mode {
             "full" => Some(Requests::Full),
-            mode => switch(mode).map(|is_on| if is_on { Requests::On } else { Requests::Off }),
+            mode => {
+                parse_switch(mode).map(|is_on| if is_on { Requests::On } else { Requests::Off })
+            }
         })?;
         let by_level = if level >= LevelFilter::DEBUG { Requests::On } else { Requests::Off };
         Ok(Logs { level, is_json: is_json == Some(true), requests: requests.unwrap_or(by_level) })
     }
 
     fn http(&self, address: String) -> Result<HttpFlags, String> {
-        // That is most often a secret which failed to load, and must not leave the server open.
+        // An empty key is usually a secret that failed to load, and must not leave the server open.
         if env::var_os(API_KEY).is_some() && variable(API_KEY).is_none() {
             return Err(format!("{API_KEY} is set, but empty"));
         }
@@ -203,33 +192,32 @@ impl Given {
             address,
             origins: self.list(&ORIGINS),
             hosts: self.list(&HOSTS),
-            allows_anonymous: self.choice(&ANONYMOUS, switch)? == Some(true),
+            allows_anonymous: self.choice(&ANONYMOUS, parse_switch)? == Some(true),
             api_key: variable(API_KEY),
         })
     }
 
-    /// Where to listen, or `None` for stdio.
+    /// Returns the address to listen on, or `None` for stdio.
     fn address(&self) -> Result<Option<String>, String> {
-        let flag = self.flag(HTTP.flag);
-        if self.flag(STDIO).is_some() {
-            return flag
-                .map_or(Ok(None), |_| Err("give `--stdio` or `--http`, not both".to_owned()));
+        let http = self.0.get(HTTP.flag);
+        let transport = variable("MCP_TRANSPORT").map(|name| name.to_ascii_lowercase());
+        match (self.0.get(STDIO), http, transport.as_deref()) {
+            (Some(_), Some(_), _) => return Err("give `--stdio` or `--http`, not both".to_owned()),
+            (Some(_), None, _) | (None, None, None | Some("stdio")) => return Ok(None),
+            (None, Some(_), _) | (None, None, Some("http")) => {}
+            (None, None, Some(other)) => {
+                return Err(format!("MCP_TRANSPORT is {other:?}, not stdio or http"));
+            }
         }
-        match variable("MCP_TRANSPORT").map(|name| name.to_ascii_lowercase()).as_deref() {
-            _ if flag.is_some() => {}
-            Some("http") => {}
-            None | Some("stdio") => return Ok(None),
-            Some(other) => return Err(format!("MCP_TRANSPORT is {other:?}, not stdio or http")),
-        }
-        let address = flag.flatten().cloned().or_else(|| variable("MCP_ADDR"));
-        Ok(Some(match address {
+        let address = http.and_then(|values| values.last().cloned());
+        Ok(Some(match address.or_else(|| variable("MCP_ADDR")) {
             Some(port) if port.parse::<u16>().is_ok() => format!("127.0.0.1:{port}"),
             address => address.unwrap_or_else(|| DEFAULT_ADDRESS.to_owned()),
         }))
     }
 }
 
-fn switch(value: &str) -> Option<bool> {
+fn parse_switch(value: &str) -> Option<bool> {
     match value {
         "on" | "true" | "yes" | "1" => Some(true),
         "off" | "false" | "no" | "0" => Some(false),
@@ -237,7 +225,7 @@ fn switch(value: &str) -> Option<bool> {
     }
 }
 
-/// An empty variable counts as unset, as container files often leave them so.
+/// Reads an environment variable. An empty one counts as unset, as is common in container files.
 pub(super) fn variable(name: &str) -> Option<String> {
     Some(env::var_os(name)?.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
 }

@@ -1,5 +1,7 @@
-//! A log as text, or as one JSON object to a line. The JSON of `tracing-subscriber` would add a crate to the
-//! default features, and it parses a span's fields again whenever one is set or shown.
+//! Formats logs as text, or as one JSON object per line.
+//!
+//! The JSON formatter of `tracing-subscriber` would add a crate to the default features, and it
+//! parses a span's fields again whenever one is recorded or printed.
 
 use std::fmt;
 
@@ -34,7 +36,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, Self> for Format {
         if let Self::Text = self {
             return format::format().format_event(cx, line, event);
         }
-        let (level, target) = (event.metadata().level(), json(event.metadata().target()));
+        let level = event.metadata().level();
+        let target = json(event.metadata().target());
         line.write_str(r#"{"timestamp":""#)?;
         SystemTime.format_time(&mut line)?;
         write!(line, r#"","level":"{level}","target":{target}"#)?;
@@ -57,9 +60,9 @@ impl<'a> FormatFields<'a> for Format {
         if let Self::Text = self {
             return DefaultFields::new().format_fields(writer, fields);
         }
-        let mut members = Members { writer, result: Ok(()) };
-        fields.record(&mut members);
-        members.result
+        let mut visitor = JsonFields { writer, result: Ok(()) };
+        fields.record(&mut visitor);
+        visitor.result
     }
 
     fn add_fields(
@@ -74,24 +77,24 @@ impl<'a> FormatFields<'a> for Format {
     }
 }
 
-struct Members<'a> {
+struct JsonFields<'a> {
     writer: Writer<'a>,
     result: fmt::Result,
 }
 
-impl Members<'_> {
+impl JsonFields<'_> {
     fn add(&mut self, field: &Field, value: impl Into<Value>) {
         let (name, value) = (json(field.name()), json(value));
         self.result = self.result.and_then(|()| write!(self.writer, ",{name}:{value}"));
     }
 }
 
-/// Through the core's serializer, since the `Display` of a `Value` would add a second one.
+/// Serializes with `mcp_core`, because `Value`'s `Display` would compile in a second serializer.
 fn json(value: impl Into<Value>) -> RawJson {
     value.into().into()
 }
 
-impl Visit for Members<'_> {
+impl Visit for JsonFields<'_> {
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
         self.add(field, format!("{value:?}"));
     }

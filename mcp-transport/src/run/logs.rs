@@ -32,18 +32,18 @@ impl Logs {
     pub fn install(self) {
         let requests =
             if self.requests == Requests::Off { LevelFilter::OFF } else { LevelFilter::INFO };
-        let most = requests.max(self.level);
+        let max_level = requests.max(self.level);
         let is_wanted = move |event: &Metadata<'_>| {
             let level = match event.target() {
                 "mcp::request" => requests,
-                // Only a `PayloadLog` writes to it, and whoever added one wants to read that.
-                "mcp::payload" => most,
+                // Only a `PayloadLog` uses this target, and whoever added one wants its output.
+                "mcp::payload" => max_level,
                 "mcp::client" => LevelFilter::OFF,
                 _ => self.level,
             };
             level >= *event.level()
         };
-        let targets = filter_fn(is_wanted).with_max_level_hint(most);
+        let targets = filter_fn(is_wanted).with_max_level_hint(max_level);
         let format = if self.is_json { Format::Json } else { Format::Text };
         let lines = fmt::layer()
             .with_writer(stderr)
@@ -54,21 +54,21 @@ impl Logs {
         let _has_its_own = tracing::subscriber::set_global_default(subscriber);
     }
 
-    /// `server` with the layer that the flags ask for.
-    pub fn around(self, server: Arc<dyn Service>) -> Arc<dyn Service> {
+    /// Wraps `server` in a [`PayloadLog`] for `--log-requests full`.
+    pub fn wrap(self, server: Arc<dyn Service>) -> Arc<dyn Service> {
         if self.requests == Requests::Full {
-            Arc::new(Erased(server).layer(PayloadLog::new()))
+            Arc::new(DynService(server).layer(PayloadLog::new()))
         } else {
             server
         }
     }
 }
 
-/// A service whose type is not known any more, and which therefore has no `layer` of its own.
-struct Erased(Arc<dyn Service>);
+/// Lets a `dyn Service` be wrapped with `layer`, which needs a sized type.
+struct DynService(Arc<dyn Service>);
 
 #[async_trait]
-impl Service for Erased {
+impl Service for DynService {
     async fn call(&self, request: Request, cx: Context) -> Result<Reply, RpcError> {
         self.0.call(request, cx).await
     }

@@ -1,4 +1,4 @@
-//! A server as a whole program.
+//! Runs a server as a whole program, with flags, logs and signals.
 
 mod flags;
 mod log_format;
@@ -22,24 +22,25 @@ use mcp_core::{BoxFuture, BuildError, IntoService, Limits, Service};
 use self::flags::Flags;
 #[cfg(feature = "connect")]
 pub(crate) use self::flags::VARIABLES;
-use crate::{Driver, ServeError, driver, runtime::Blocker, stdio::Stdio, util::unless};
+use crate::{Driver, ServeError, driver, runtime::BlockingGuard, stdio::Stdio, util::unless};
 
-/// How long code after [`run`] has, when a handler that cannot be stopped is still running.
-const TIME_TO_TIDY_UP: Duration = Duration::from_millis(500);
-/// How much of the grace cancelled tools have after a signal on stdio. Hosts kill soon after that.
+/// How long the code after [`run`] may take if a handler still blocks a thread.
+const CLEANUP_TIME: Duration = Duration::from_millis(500);
+/// The longest grace period after a signal on stdio. Hosts kill the process soon after they signal.
 const GRACE_AFTER_SIGNAL: Duration = Duration::from_secs(1);
 
 /// Runs `server` as the whole program: it reads the flags, logs to stderr and handles signals.
 ///
-/// It serves stdio, or HTTP with `--http ADDR`. It returns when the input ends, the host is gone,
-/// or SIGTERM or Ctrl-C arrives. Over HTTP, running calls then have the grace. On stdio they are
-/// cancelled, and have one second of it. If a handler still
-/// holds a thread at that point, the process exits half a second later, since tokio would wait for
-/// that thread for ever. `--help` lists the flags. If you have installed a `tracing` subscriber, it
-/// is left alone. It builds `server` after it has read the flags, so start-up work that `--help`
-/// should skip can go into an [`IntoService`] of your own.
+/// It serves stdio, or HTTP with `--http ADDR`. `--help` lists the flags. A `tracing` subscriber
+/// that you have installed stays in place. `server` is built after the flags are read, so start-up
+/// work that `--help` should skip can go into an [`IntoService`] of your own.
 ///
-/// On Windows, Ctrl-Break, a closing console and a shutdown stand for SIGTERM.
+/// It returns when the input ends, the host disconnects, or SIGTERM or Ctrl-C arrives. After a
+/// signal, HTTP calls have [`Limits::grace`] to finish. On stdio, calls are cancelled and have at
+/// most one second. If a handler still blocks a thread after that, the process exits half a second
+/// later, because tokio would wait for that thread for ever.
+///
+/// On Windows, Ctrl-Break, a closing console and a system shutdown act as SIGTERM.
 ///
 /// ```no_run
 /// # async fn example(server: mcp_core::Server) -> mcp_core::Result<()> {
@@ -64,7 +65,7 @@ pub fn run(server: impl IntoService + Send + 'static) -> Run {
     }
 }
 
-/// What [`run()`] returns. Await it.
+/// The builder that [`run()`] returns. Await it to run the server.
 #[must_use = "a server runs only when this is awaited"]
 pub struct Run {
     server: Box<dyn FnOnce() -> Result<Arc<dyn Service>, BuildError> + Send>,
@@ -81,23 +82,22 @@ impl Run {
         Self { limits: Some(limits), ..self }
     }
 
-    /// Sets what `--http` serves. Lists from flags or variables replace those in `config`.
+    /// Configures `--http`. Origins and hosts from flags or variables replace those in `config`.
     #[cfg(feature = "http")]
-    pub fn http(self, config: crate::http::Config) -> Self {
-        let mut http = config;
-        // Whichever of the two is called first, authorization stays on.
-        http.auth = http.auth.or(self.http.auth);
-        Self { http, ..self }
+    pub fn http(self, mut config: crate::http::Config) -> Self {
+        // An earlier call of `auth` must stay in effect.
+        config.auth = config.auth.or(self.http.auth);
+        Self { http: config, ..self }
     }
 
-    /// Has callers over HTTP prove who they are. On stdio it does nothing.
+    /// Requires HTTP callers to authenticate. It has no effect on stdio.
     #[cfg(feature = "http")]
     pub fn auth(self, auth: crate::http::Auth) -> Self {
         Self { http: self.http.auth(auth), ..self }
     }
 
-    /// Reads these flags in place of the process's own, for a program that has some itself. They
-    /// do not start with the program's name.
+    /// Parses `args` instead of the command line, for a program that has flags of its own. Leave
+    /// out the program's name.
     ///
     /// ```no_run
     /// # async fn example(server: impl Fn(bool) -> mcp_core::Server) -> mcp_core::Result<()> {
@@ -124,7 +124,7 @@ impl Run {
             return Ok(io::stdout().write_all((self.help + &flags::help()).as_bytes())?);
         };
         flags.logs.install();
-        let server = flags.logs.around((self.server)()?);
+        let server = flags.logs.wrap((self.server)()?);
         let signal = signals::termination()?;
         let backend = replicas::backend().await?;
 
@@ -137,9 +137,9 @@ impl Run {
                 if let Some(backend) = backend {
                     config = config.backend(backend);
                 }
-                return network::serve(server, config, flags, signal)
-                    .await
-                    .inspect(|()| exit_if_stuck(0));
+                network::serve(server, config, flags, signal).await?;
+                exit_if_stuck(0);
+                return Ok(());
             }
             #[cfg(not(feature = "http"))]
             Some(_) => {
@@ -148,7 +148,9 @@ impl Run {
                 return Err(ServeError::config(cause.to_owned()));
             }
         }
-        backend.iter().try_for_each(|backend| server.attach(backend))?;
+        if let Some(backend) = &backend {
+            server.attach(backend)?;
+        }
         let driver = Driver::new(server)?.limits(self.limits.unwrap_or_default());
         let served = serve_stdio(driver, Stdio::take()?, signal).await;
         exit_if_stuck(i32::from(served.is_err()));
@@ -163,10 +165,10 @@ async fn serve_stdio(
 ) -> io::Result<()> {
     let connection = driver.connection(&stdio);
     let grace = connection.limits().grace.min(GRACE_AFTER_SIGNAL);
-    let mut _watch = None;
+    let mut _exit_guard = None;
     // Polled second, so that the first request does not wait for a thread to start.
     let stopping = async {
-        _watch = Some(signals::exit_when_overdue(grace + TIME_TO_TIDY_UP)?);
+        _exit_guard = Some(signals::exit_when_overdue(grace + CLEANUP_TIME)?);
         signal.await;
         Ok(())
     };
@@ -179,12 +181,12 @@ async fn serve_stdio(
     }
 }
 
-/// Ends the process a little later, if a handler holds a thread both now and then.
+/// Exits after [`CLEANUP_TIME`] if a handler blocks a thread both before and after that wait.
 fn exit_if_stuck(code: i32) {
-    let is_stuck = || Blocker::any() || driver::is_handler_running();
+    let is_stuck = || BlockingGuard::is_any_held() || driver::is_handler_running();
     if is_stuck() {
         let exit = move || {
-            std::thread::sleep(TIME_TO_TIDY_UP);
+            std::thread::sleep(CLEANUP_TIME);
             if is_stuck() {
                 std::process::exit(code);
             }

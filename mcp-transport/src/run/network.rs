@@ -1,4 +1,4 @@
-//! [`run`](crate::run()) with `--http`.
+//! Serves HTTP for [`run`](crate::run()), when it is given `--http`.
 
 use std::{io, sync::Arc, time::Duration};
 
@@ -11,8 +11,8 @@ use crate::{
     http::{Config, Endpoint},
 };
 
-/// Longer than a shutdown takes once its grace is over.
-const OVERDUE: Duration = Duration::from_secs(3);
+/// How long after the grace period the process is forced to exit. A normal shutdown takes less.
+const FORCED_EXIT_DELAY: Duration = Duration::from_secs(3);
 
 pub(super) async fn serve(
     server: Arc<dyn Service>,
@@ -20,7 +20,7 @@ pub(super) async fn serve(
     flags: HttpFlags,
     shutdown: impl Future<Output = ()>,
 ) -> Result<(), ServeError> {
-    let _serving = exit_when_overdue(config.limits.grace.saturating_add(OVERDUE))?;
+    let _exit_guard = exit_when_overdue(config.limits.grace.saturating_add(FORCED_EXIT_DELAY))?;
     let (endpoint, listener) = listen(server, config, flags)?;
     endpoint.serve(listener, shutdown).await
 }
@@ -38,7 +38,7 @@ fn listen(
     let path = config.paths.first().or(config.sse_path.as_ref()).cloned().unwrap_or_default();
     let is_open = config.auth.is_none();
     let endpoint = Endpoint::new(server, config)?;
-    // A name is looked up on this thread: nothing is being served yet.
+    // Resolving a host name blocks this thread, which is harmless before serving starts.
     let listener = bind(&address).map_err(|error| {
         let is_malformed = error.kind() == io::ErrorKind::InvalidInput;
         let advice = if is_malformed { "; write HOST:PORT, such as 127.0.0.1:8080" } else { "" };

@@ -1,4 +1,4 @@
-//! The signals that ask a process to end.
+//! Handles the signals that ask a process to exit.
 
 use std::{io, time::Duration};
 
@@ -6,7 +6,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use crate::util::unless;
 
-/// Listens from now on. The future ends on SIGTERM or Ctrl-C.
+/// Installs the signal handlers at once. The future completes on SIGTERM or Ctrl-C.
 #[cfg(unix)]
 pub(super) fn termination() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
@@ -18,7 +18,7 @@ pub(super) fn termination() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
-/// Listens from now on. The future ends on Ctrl-C, or on one of the events that stand for SIGTERM.
+/// Installs the handlers at once. The future completes on Ctrl-C, or on an event like SIGTERM.
 ///
 /// Ctrl-Break is the only one that a parent can send to a single process group. A logoff is left
 /// out, since a service gets it whenever any user logs off.
@@ -34,33 +34,33 @@ pub(super) fn termination() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
-/// Ends the process if the guard is still alive `patience` after a signal.
+/// Exits the process `delay` after a signal, unless the returned guard is dropped first.
 ///
-/// It has a thread and a runtime of its own: while handlers block every worker, tokio delivers
-/// neither signals nor timers.
-pub(super) fn exit_when_overdue(patience: Duration) -> io::Result<Watch> {
+/// This uses a separate runtime, because a runtime whose workers are all blocked by handlers
+/// delivers neither signals nor timers.
+pub(super) fn exit_when_overdue(delay: Duration) -> io::Result<ExitGuard> {
     let mut runtime = Builder::new_multi_thread();
     let runtime = runtime.worker_threads(1).thread_name("mcp-shutdown").enable_all().build()?;
     let handle = runtime.handle().clone();
-    let watch = Watch(Some(runtime));
+    let guard = ExitGuard(Some(runtime));
     let signal = {
-        let _inside = handle.enter();
+        let _entered = handle.enter();
         termination()?
     };
     handle.spawn(async move {
         signal.await;
-        tokio::time::sleep(patience).await;
+        tokio::time::sleep(delay).await;
         tracing::warn!("handlers block every thread, so the process ends without them");
         std::process::exit(0);
     });
-    Ok(watch)
+    Ok(guard)
 }
 
-pub(super) struct Watch(Option<Runtime>);
+pub(super) struct ExitGuard(Option<Runtime>);
 
-impl Drop for Watch {
+impl Drop for ExitGuard {
     fn drop(&mut self) {
-        // To wait for its thread would panic inside another runtime.
+        // A plain drop would wait for the thread, which panics inside another runtime.
         if let Some(runtime) = self.0.take() {
             runtime.shutdown_background();
         }

@@ -1,11 +1,11 @@
-//! Moves the standard descriptors. This is the only module that may use `unsafe`.
+//! Redirects the standard file descriptors. This is the only module that may use `unsafe`.
 
 use std::{
     fs::File,
     io::{self, stderr, stdin, stdout},
 };
 
-/// Gives private copies of stdin and stdout, and points those at the null device and stderr.
+/// Returns copies of stdin and stdout, then points stdin at the null device and stdout at stderr.
 #[cfg(unix)]
 pub(super) fn take() -> io::Result<(File, File)> {
     use std::os::fd::AsFd;
@@ -19,7 +19,7 @@ pub(super) fn take() -> io::Result<(File, File)> {
     Ok(private)
 }
 
-/// Gives private copies of stdin and stdout, and points those at the null device and stderr.
+/// Returns copies of stdin and stdout, then points stdin at the null device and stdout at stderr.
 #[cfg(windows)]
 pub(super) fn take() -> io::Result<(File, File)> {
     use std::os::windows::io::{AsHandle, AsRawHandle};

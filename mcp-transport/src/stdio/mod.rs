@@ -1,8 +1,8 @@
 //! The standard streams as a transport.
 //!
-//! The protocol gets private copies of stdin and stdout, which child processes do not inherit.
-//! From then on, whatever the process writes to stdout lands on stderr, and stdin is empty. So a
-//! stray `println!`, a logger or a C library cannot break the connection.
+//! The transport uses private copies of stdin and stdout, which child processes do not inherit.
+//! Whatever else the process writes to stdout goes to stderr, and stdin is empty. So a stray
+//! `println!`, a logger or a C library cannot break the connection.
 
 mod descriptors;
 mod streams;
@@ -11,22 +11,22 @@ mod threads;
 use std::{
     fmt,
     fs::File,
-    io::{self, IsTerminal},
+    io::{self, IsTerminal, Write},
     sync::{Mutex, Once},
 };
 
 use bytes::Bytes;
 use mcp_core::IntoService;
 
-use self::streams::{Input, Originals, Output};
+use self::streams::{Input, Output, SavedStreams};
 use crate::{Driver, Lines, ServeError, Transport, util::lock};
 
-const USUAL_PIPE_BYTES: usize = 64 << 10;
+const DEFAULT_PIPE_BYTES: usize = 64 << 10;
 
-/// `None` before the claim, and `Some(None)` once a transport has the streams.
+/// The private stdin and stdout. `None` before [`claim`], and `Some(None)` after [`Stdio::take`].
 static CLAIMED: Mutex<Option<Option<(File, File)>>> = Mutex::new(None);
 
-/// Takes stdin and stdout for the protocol, for the rest of the process's life.
+/// Reserves stdin and stdout for MCP messages, until the process exits.
 ///
 /// Serving does this by itself. Call it first in `main` if start-up code may print.
 /// Further calls do nothing.
@@ -42,7 +42,8 @@ pub fn claim() -> io::Result<()> {
     Ok(())
 }
 
-/// Serves stdio until the input ends or `shutdown` does. It leaves flags, logs and signals to you.
+/// Serves stdio until the input ends or `shutdown` completes. Flags, logs and signals are up to
+/// you.
 ///
 /// To set limits, give [`Stdio`] to a [`Driver`].
 ///
@@ -65,12 +66,12 @@ pub async fn serve(
 /// The process's stdin and stdout: pipes, sockets, files or a terminal.
 pub struct Stdio {
     lines: Lines<Input, Output>,
-    originals: Originals,
-    widened: Once,
+    saved: SavedStreams,
+    pipes_enlarged: Once,
 }
 
 impl Stdio {
-    /// [Claims](claim) the streams and takes them, which works once. Call it inside tokio.
+    /// [Claims](claim) the streams and returns their only transport. Call it in a tokio runtime.
     ///
     /// # Errors
     ///
@@ -82,11 +83,10 @@ impl Stdio {
             taken.ok_or_else(|| io::Error::other("stdio can be served only once"))?;
         if input.is_terminal() {
             let hint = r#"This MCP server reads JSON-RPC, one message a line. Try {"jsonrpc":"2.0","id":1,"method":"initialize"} and then {"jsonrpc":"2.0","id":2,"method":"tools/list"}"#;
-            let _no_terminal =
-                io::Write::write_all(&mut io::stderr(), format!("{hint}\n").as_bytes());
+            let _no_terminal = io::stderr().write_all(format!("{hint}\n").as_bytes());
         }
-        let (input, output, originals) = streams::open(input, output)?;
-        Ok(Self { lines: Lines::new(input, output), originals, widened: Once::new() })
+        let (input, output, saved) = streams::open(input, output)?;
+        Ok(Self { lines: Lines::new(input, output), saved, pipes_enlarged: Once::new() })
     }
 }
 
@@ -96,8 +96,8 @@ impl Transport for Stdio {
     }
 
     fn send(&self, messages: Vec<Bytes>) -> impl Future<Output = io::Result<()>> + Send {
-        if messages.iter().map(Bytes::len).sum::<usize>() > USUAL_PIPE_BYTES {
-            self.widened.call_once(|| self.originals.widen_pipes());
+        if messages.iter().map(Bytes::len).sum::<usize>() > DEFAULT_PIPE_BYTES {
+            self.pipes_enlarged.call_once(|| self.saved.enlarge_pipes());
         }
         self.lines.send(messages)
     }

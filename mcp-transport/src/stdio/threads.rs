@@ -1,5 +1,5 @@
-//! Reads or writes a file on a thread of our own. One of tokio's, stuck on a silent or deaf peer,
-//! would keep the process from ending.
+//! Reads or writes a file on a dedicated thread. One of tokio's blocking threads would keep the
+//! process from exiting while it waits for a peer that does not write or read.
 
 use std::{
     fs::File,
@@ -17,72 +17,72 @@ use tokio::{
 const READ_CHUNK: usize = 64 << 10;
 const WRITE_CHUNK: usize = 1 << 20;
 
-enum Step {
+enum Operation {
     Read,
     Write(Vec<u8>),
 }
 
-impl Step {
-    /// Gives what it has read.
-    fn take(self, file: &mut File) -> io::Result<Vec<u8>> {
-        let Self::Write(bytes) = self else {
-            let mut chunk = vec![0; READ_CHUNK];
-            loop {
-                match file.read(&mut chunk) {
-                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                    length => return Ok(chunk[..length?].to_vec()),
-                }
+impl Operation {
+    /// Runs the operation, and returns the bytes that it read.
+    fn run(self, file: &mut File) -> io::Result<Vec<u8>> {
+        if let Self::Write(bytes) = self {
+            return file.write_all(&bytes).map(|()| Vec::new());
+        }
+        let mut chunk = vec![0; READ_CHUNK];
+        loop {
+            match file.read(&mut chunk) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                length => return Ok(chunk[..length?].to_vec()),
             }
-        };
-        file.write_all(&bytes).map(|()| Vec::new())
+        }
     }
 }
 
-/// A file that is only read or only written. It hands its thread one step at a time.
-pub(super) struct Threaded {
-    steps: mpsc::UnboundedSender<(Step, oneshot::Sender<io::Result<Vec<u8>>>)>,
-    under_way: Option<oneshot::Receiver<io::Result<Vec<u8>>>>,
+/// A file that is either read or written, by a thread that runs one operation at a time.
+pub(super) struct ThreadedFile {
+    queue: mpsc::UnboundedSender<(Operation, oneshot::Sender<io::Result<Vec<u8>>>)>,
+    pending: Option<oneshot::Receiver<io::Result<Vec<u8>>>>,
     unread: Bytes,
-    /// A terminal says that only once, and would wait at the next read.
+    /// A terminal reports the end of input only once, and would block at the next read.
     has_ended: bool,
 }
 
-impl Threaded {
+impl ThreadedFile {
     pub fn new(name: &str, mut file: File) -> io::Result<Self> {
-        let (steps, mut to_take) = mpsc::unbounded_channel();
-        let threaded = Self { steps, under_way: None, unread: Bytes::new(), has_ended: false };
+        let (queue, mut queued) = mpsc::unbounded_channel();
+        let threaded = Self { queue, pending: None, unread: Bytes::new(), has_ended: false };
         let work = move || {
-            while let Some((step, outcome)) = to_take.blocking_recv() {
-                let _nobody_waits = outcome.send(step.take(&mut file));
+            while let Some((operation, outcome)) = queued.blocking_recv() {
+                let _nobody_waits = outcome.send(operation.run(&mut file));
             }
         };
         std::thread::Builder::new().name(name.to_owned()).spawn(work).map(|_| threaded)
     }
 
-    fn start(&mut self, step: Step) -> io::Result<()> {
-        let (outcome, under_way) = oneshot::channel();
-        self.under_way = Some(under_way);
-        self.steps.send((step, outcome)).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    fn start(&mut self, operation: Operation) -> io::Result<()> {
+        let (outcome, pending) = oneshot::channel();
+        self.pending = Some(pending);
+        self.queue.send((operation, outcome)).map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 
     fn poll_done(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let Some(under_way) = &mut self.under_way else { return Poll::Ready(Ok(())) };
-        let outcome = ready!(Pin::new(under_way).poll(cx));
-        self.under_way = None;
+        let Some(pending) = &mut self.pending else { return Poll::Ready(Ok(())) };
+        let outcome = ready!(Pin::new(pending).poll(cx));
+        self.pending = None;
         self.unread = outcome.map_err(|_| io::ErrorKind::BrokenPipe)??.into();
         Poll::Ready(Ok(()))
     }
 }
 
-impl AsyncRead for Threaded {
+impl AsyncRead for ThreadedFile {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         if self.unread.is_empty() && !self.has_ended {
-            if self.under_way.is_none() {
-                self.start(Step::Read)?;
+            if self.pending.is_none() {
+                self.start(Operation::Read)?;
             }
             ready!(self.poll_done(cx))?;
             self.has_ended = self.unread.is_empty();
@@ -93,7 +93,7 @@ impl AsyncRead for Threaded {
     }
 }
 
-impl AsyncWrite for Threaded {
+impl AsyncWrite for ThreadedFile {
     fn poll_write(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -101,7 +101,7 @@ impl AsyncWrite for Threaded {
     ) -> Poll<io::Result<usize>> {
         ready!(self.poll_done(cx))?;
         let chunk = &bytes[..bytes.len().min(WRITE_CHUNK)];
-        Poll::Ready(self.start(Step::Write(chunk.to_vec())).map(|()| chunk.len()))
+        Poll::Ready(self.start(Operation::Write(chunk.to_vec())).map(|()| chunk.len()))
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

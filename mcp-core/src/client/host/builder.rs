@@ -1,9 +1,9 @@
-//! Putting a host together.
+//! Collects a host's servers and rules, and starts the host.
 
 use std::{fmt, sync::Arc};
 
 use super::{
-    Host, Members,
+    Host, HostCore,
     member::{Filter, Member},
     names::Naming,
 };
@@ -34,7 +34,7 @@ impl HostBuilder {
         }
     }
 
-    /// Adds a server. It takes the place of an earlier one of this name.
+    /// Adds a server. It replaces an earlier one of this name.
     pub fn server(mut self, name: impl Into<String>, server: impl Connect) -> Self {
         let name = name.into();
         self.servers.retain(|(known, _)| *known != name);
@@ -47,13 +47,14 @@ impl HostBuilder {
         servers.into_iter().fold(self, |host, (name, server)| host.server(name, server))
     }
 
-    /// Believes this server's annotations: the gate sees them, and harmless calls are repeated.
+    /// Trusts this server's annotations: the gate sees them, and harmless calls are retried.
     pub fn trust(mut self, server: impl Into<String>) -> Self {
         self.trusted.push(server.into());
         self
     }
 
-    /// Has `decide` see each call of a tool and each sampling request before it goes ahead.
+    /// Has `decide` allow or deny each tool call and each sampling request. By default all go
+    /// ahead.
     pub fn gate<F: Future<Output = Verdict> + Send + 'static>(
         self,
         decide: impl Fn(Action) -> F + Send + Sync + 'static,
@@ -63,15 +64,15 @@ impl HostBuilder {
 
     /// Keeps only the tools whose merged name passes. The host neither lists nor calls the others.
     ///
-    /// If a tool's name had to be fitted, its full `server__name` has to pass too, so that a rule
-    /// which names the tool either way hides it. To keep such a tool by one of its names, use
-    /// [`tools_by_names`](Self::tools_by_names).
+    /// If a tool's name had to be [shortened or rewritten](Host), its full `server__name` has to
+    /// pass too, so that a rule which names the tool either way hides it. To keep such a tool by
+    /// one of its names, use [`tools_by_names`](Self::tools_by_names).
     pub fn tools_if(self, keep: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
         self.tools_by_names(move |merged, full| keep(merged) && (merged == full || keep(full)))
     }
 
-    /// As [`tools_if`](Self::tools_if), whose place it takes. `keep` gets the name under which a
-    /// tool is listed, and its full `server__name`. They differ only if the name had to be fitted.
+    /// As [`tools_if`](Self::tools_if), and replaces its filter. `keep` gets the name under which a
+    /// tool is listed, and its full `server__name`. They differ only if the name was rewritten.
     pub fn tools_by_names(self, keep: impl Fn(&str, &str) -> bool + Send + Sync + 'static) -> Self {
         Self { filter: Arc::new(keep), ..self }
     }
@@ -86,23 +87,12 @@ impl HostBuilder {
             settings.is_trusted |= self.trusted.contains(&name);
             settings.origin.server = Some(name.as_str().into());
             settings.gate = self.gate.clone();
-            Member::start(
-                name,
-                naming,
-                Client::new(settings, target),
-                self.filter.clone(),
-                hub.clone(),
-                closed.clone(),
-            )
+            let client = Client::new(settings, target);
+            Member::start(name, naming, client, self.filter.clone(), hub.clone(), closed.clone())
         };
         let members = self.servers.into_iter().map(member).collect();
-        Host(Arc::new(Members {
-            info: self.client.info,
-            members,
-            hub,
-            is_gated: self.gate.is_some(),
-            closed,
-        }))
+        let is_gated = self.gate.is_some();
+        Host(Arc::new(HostCore { info: self.client.info, members, hub, is_gated, closed }))
     }
 }
 

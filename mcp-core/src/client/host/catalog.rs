@@ -17,14 +17,14 @@ use crate::{
     util::{excerpt, suggest},
 };
 
-/// An item that has its merged name, with the name that its server knows.
+/// An item under its merged name, with the name that its own server knows it by.
 #[derive(Clone, PartialEq)]
 pub(super) struct Merged<T> {
     pub own_name: String,
     pub item: T,
 }
 
-/// What a host finds by name.
+/// An item that a host routes by name: a tool or a prompt.
 pub(super) trait Named: Listed {
     const TOPIC: Topic;
 
@@ -48,7 +48,7 @@ impl Named for PromptInfo {
 }
 
 impl Host {
-    /// The items of all servers, once each server has started or has had its time.
+    /// Returns the items of all servers, once each has started or its time to start has passed.
     pub(super) async fn named_items<T: Named>(&self) -> Vec<T> {
         self.renew(&T::TOPIC).await;
         for member in &self.0.members {
@@ -57,7 +57,7 @@ impl Host {
         self.catalog().into_iter().map(|(_, merged)| merged.item).collect()
     }
 
-    /// The items that the host has now, each under a name of its own.
+    /// Returns the items that the host has at present, each under a unique name.
     fn catalog<T: Named>(&self) -> Vec<(&Arc<Member>, Merged<T>)> {
         let mut all = Vec::new();
         for member in &self.0.members {
@@ -69,7 +69,7 @@ impl Host {
         let mut catalog = Vec::new();
         for ((member, mut merged), name) in all.into_iter().zip(names) {
             let Some(name) = name else { continue };
-            // The filter has not yet seen the name of a tool that had to give way.
+            // The filter has not yet seen the new name of a tool that lost a name clash.
             let is_new = name != merged.item.key() && T::TOPIC == Topic::Tools;
             if !is_new || member.keeps_tool(&name, &merged.own_name) {
                 *merged.item.key_mut() = name;
@@ -79,7 +79,7 @@ impl Host {
         catalog
     }
 
-    /// The server that has the item with this merged name, and its own name for it.
+    /// Returns the server that has the item with this merged name, and its own name for the item.
     pub(super) async fn owner_by_name<T: Named>(
         &self,
         name: &str,
@@ -113,7 +113,7 @@ impl Host {
     }
 }
 
-/// Finds the usual owner of a name, without the cost of putting the whole catalog together.
+/// Returns the item with the best claim to `name`, without the cost of building the whole catalog.
 async fn best_claimant<'a, T: Named>(
     candidates: &[&'a Arc<Member>],
     name: &str,

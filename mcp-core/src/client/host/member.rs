@@ -1,4 +1,4 @@
-//! One server of a host, with a copy of its lists that follows its notices and its `ttlMs`.
+//! One server of a host, with copies of its lists that follow `list_changed` and `ttlMs`.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -7,11 +7,12 @@ use std::{
     time::Duration,
 };
 
-use super::{catalog::Merged, names::Naming, pace::Pace};
+use super::{catalog::Merged, names::Naming, throttle::FetchThrottle};
 use crate::{
     backend::{Inbox, Signal, Topic},
     client::{
-        Client, ClientError, Result, connector::pause_for, listed::Listed, watch::Subscriber,
+        Client, ClientError, ClientState, Result, connector::pause_for, listed::Listed,
+        watch::Subscriber,
     },
     exchange::Caller,
     protocol::model::*,
@@ -21,13 +22,13 @@ use crate::{
 
 /// How long lists and calls wait for a server after it was started.
 const TIME_TO_START: Duration = Duration::from_secs(10);
-/// How long a stale list waits for its successor, before it is used as it is.
+/// How long a reader waits for a stale list to be fetched again, before it uses the stale one.
 const TIME_TO_RENEW: Duration = Duration::from_secs(1);
 /// How often a list is fetched without a pause, while the token keeps changing.
 const MOST_FETCHES: usize = 3;
 const LISTS: [Topic; 3] = [Topic::Tools, Topic::Resources, Topic::Prompts];
 
-/// Says by a tool's merged name and its full name whether the host has it.
+/// Takes a tool's merged name and its full name, and returns true if the host keeps the tool.
 pub(super) type Filter = Arc<dyn Fn(&str, &str) -> bool + Send + Sync>;
 
 pub(in crate::client) struct Member {
@@ -35,10 +36,10 @@ pub(in crate::client) struct Member {
     pub naming: Naming,
     pub client: Client,
     pub(super) has_closed: Watched<bool>,
-    /// Copies, so that a hung server holds up no list.
+    /// The host keeps copies, so that a server which hangs does not hold up the merged lists.
     lists: Watched<Lists>,
     filter: Filter,
-    waited_for_until: Duration,
+    start_deadline: Duration,
 }
 
 #[derive(Default)]
@@ -47,12 +48,12 @@ pub(super) struct Lists {
     pub prompts: Vec<Merged<PromptInfo>>,
     pub resources: Vec<ResourceInfo>,
     pub templates: Vec<ResourceTemplateInfo>,
-    /// Whether the first try to fetch them has ended.
+    /// Whether the first attempt to fetch the lists has ended.
     has_started: bool,
     ages: BTreeMap<Topic, Age>,
-    /// The lists that were found stale, and until when their successors are waited for.
+    /// The lists that were found stale, and until when readers wait for the new ones.
     awaited: BTreeMap<Topic, Duration>,
-    /// What another token has fetched. It is kept only to tell whether its successor differs.
+    /// Lists that were fetched with another token. They are kept only to compare with the new ones.
     withheld: BTreeMap<Topic, Listing>,
 }
 
@@ -64,7 +65,7 @@ enum Listing {
     Resources(Vec<ResourceInfo>, Vec<ResourceTemplateInfo>),
 }
 
-/// What a list is good for.
+/// Until when, and for which token, a list is valid.
 struct Age {
     expires: Duration,
     credentials: u64,
@@ -79,12 +80,12 @@ impl Lists {
         }
     }
 
-    /// Ends the wait for a list with `fetched`, and says whether anybody has read another.
+    /// Stores a fetched list, and returns true if it differs from one that readers may have seen.
     fn store(&mut self, topic: &Topic, fetched: Listing, age: Age, now: Duration) -> bool {
         let is_late = self.awaited.remove(topic).is_some_and(|deadline| deadline <= now);
         let differs = self.take(topic) != fetched;
         let has_changed = match self.withheld.remove(topic) {
-            // Only those who gave up waiting have read the empty list in its place.
+            // Only readers who gave up waiting have seen the empty list in its place.
             Some(withheld) => withheld != fetched || (is_late && differs),
             None => differs,
         };
@@ -99,7 +100,7 @@ impl Lists {
         has_changed
     }
 
-    /// Ends the wait for a list without one, and says whether withheld items are gone with that.
+    /// Ends the wait for a list whose fetch failed. Returns true if that loses withheld items.
     fn give_up(&mut self, topic: &Topic) -> bool {
         self.awaited.remove(topic);
         self.withheld.remove(topic).is_some_and(|withheld| withheld != self.take(topic))
@@ -117,7 +118,7 @@ impl Member {
     ) -> Arc<Self> {
         let runtime = client.core().runtime.clone();
         client.core().watches.host.get_or_init(|| (hub.clone(), naming.prefix.clone()));
-        let waited_for_until = client.core().clock.after(TIME_TO_START);
+        let start_deadline = client.core().clock.after(TIME_TO_START);
         let member = Arc::new(Self {
             name,
             naming,
@@ -125,7 +126,7 @@ impl Member {
             has_closed: Watched::default(),
             lists: Watched::default(),
             filter,
-            waited_for_until,
+            start_deadline,
         });
         let kept = member.clone();
         runtime.spawn(Box::pin(async move {
@@ -136,9 +137,9 @@ impl Member {
         member
     }
 
-    /// Reads the lists, once the server has started or has had its time.
+    /// Reads the lists, once the server has started or its time to start has passed.
     pub(super) async fn started<R>(&self, read: impl FnOnce(&Lists) -> R) -> R {
-        self.wait_until(self.waited_for_until, |lists| lists.has_started).await;
+        self.wait_until(self.start_deadline, |lists| lists.has_started).await;
         self.with_lists(read)
     }
 
@@ -150,15 +151,15 @@ impl Member {
         (self.filter)(merged_name, &self.naming.full(own_name))
     }
 
-    /// Has a list fetched again if it is stale. The fetch runs whether or not the future is awaited,
-    /// which ends with it or after a short time.
+    /// Starts to fetch a list again if it is stale, whether or not the future is awaited. The
+    /// future ends with the fetch, or after a short time.
     pub(super) fn renew<'a>(&'a self, topic: &'a Topic) -> impl Future<Output = ()> + 'a {
         let client = self.client.core();
         let (now, credentials) = (client.clock.elapsed(), client.connector.credentials());
         let deadline = self.lists.update(|lists| {
             let age = lists.ages.get(topic)?;
             let time = if age.credentials != credentials {
-                // It may be another user's.
+                // The list may be another user's, so nobody may read it.
                 let listing = lists.take(topic);
                 lists.withheld.entry(topic.clone()).or_insert(listing);
                 TIME_TO_START
@@ -170,9 +171,8 @@ impl Member {
             lists.ages.insert(topic.clone(), Age { expires: Duration::MAX, credentials });
             Some(*lists.awaited.entry(topic.clone()).or_insert(client.clock.after(time)))
         });
-        self.wait_until(deadline.unwrap_or_default(), move |lists| {
-            !lists.awaited.contains_key(topic)
-        })
+        let is_renewed = move |lists: &Lists| !lists.awaited.contains_key(topic);
+        self.wait_until(deadline.unwrap_or_default(), is_renewed)
     }
 
     async fn wait_until(&self, deadline: Duration, is_ready: impl Fn(&Lists) -> bool) {
@@ -184,6 +184,7 @@ impl Member {
         }
     }
 
+    /// Keeps the lists up to date, and tells `hub` when one changes. It never returns.
     async fn follow(&self, hub: &Hub) {
         let client = self.client.core();
         let subscription = client.watches.hub.subscribe(LISTS, &Caller::anonymous(), None);
@@ -193,10 +194,10 @@ impl Member {
             let _the_lists_will_tell = watch.ready().await;
         }
         let (mut stale, mut pauses) = (BTreeSet::from(LISTS), client.backoff());
-        let (mut pace, mut was_announced) = (Pace::default(), false);
+        let (mut throttle, mut was_announced) = (FetchThrottle::default(), false);
         let mut failing = BTreeSet::new();
         loop {
-            let (mut asked, mut has_news) = (None, false);
+            let (mut asked, mut has_changes) = (None, false);
             for topic in stale.clone() {
                 let has_changed = match self.refresh(&topic).await {
                     Ok(has_changed) => {
@@ -211,28 +212,25 @@ impl Member {
                     }
                 };
                 if has_changed {
-                    has_news = true;
+                    has_changes = true;
                     hub.receive(&Signal::Changed(topic));
                 }
             }
             if !self.lists.update(|lists| std::mem::replace(&mut lists.has_started, true))
-                && let crate::client::ClientState::Failed(error) = self.client.state()
+                && let ClientState::Failed(error) = self.client.state()
             {
-                tracing::warn!(
-                    server = self.name,
-                    error = error.to_string(),
-                    "a server did not start"
-                );
+                let error = error.to_string();
+                tracing::warn!(server = self.name, error, "a server did not start");
             }
             let awaited = self.lists.wait(|lists| {
                 (!lists.awaited.is_empty()).then(|| lists.awaited.keys().cloned().collect())
             });
             if was_announced {
-                pace.note_fetch(has_news, &client.clock, &self.name);
+                throttle.note_fetch(has_changes, &client.clock, &self.name);
             }
             was_announced = false;
             let announced = async {
-                if let Some(pause) = pace.pause_left(&client.clock) {
+                if let Some(pause) = throttle.pause_left(&client.clock) {
                     client.runtime.sleep(pause).await;
                 }
                 let topics = subscription.changes().await;
@@ -249,7 +247,7 @@ impl Member {
         }
     }
 
-    /// Warns once until the list has come. A server that never started has its own warning.
+    /// Warns only of the first failure in a row. A server that never started has its own warning.
     fn log_failure(&self, topic: &Topic, error: &ClientError, is_first: bool) {
         let (server, list) = (&self.name, format!("{topic:?}").to_lowercase());
         if is_first && !error.is_unsent() {
@@ -259,7 +257,7 @@ impl Member {
         }
     }
 
-    /// Fetches one list again, and says whether it is another now.
+    /// Fetches one list again, and returns true if it has changed.
     async fn refresh(&self, topic: &Topic) -> Result<bool> {
         let client = self.client.core();
         for _ in 0..MOST_FETCHES {
@@ -267,7 +265,7 @@ impl Member {
             let mut age =
                 Age { expires: Duration::MAX, credentials: client.connector.credentials() };
             let fetched = self.fetch(topic, &offers, &mut age).await;
-            // Under one lock, so that no `renew` comes between the check, the age and the release.
+            // One lock covers the check of the token and the store, so no `renew` comes between.
             let outcome = self.lists.update(|lists| {
                 (client.connector.credentials() == age.credentials)
                     .then(|| Ok(lists.store(topic, fetched?, age, client.clock.elapsed())))

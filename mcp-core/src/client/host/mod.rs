@@ -1,11 +1,11 @@
-//! Several servers as one catalog.
+//! `Host`: several servers behind one catalog.
 
 mod builder;
 mod catalog;
 mod member;
 mod names;
-mod pace;
 mod route;
+mod throttle;
 
 pub use self::builder::HostBuilder;
 pub(super) use self::member::Member;
@@ -33,17 +33,17 @@ use crate::{
 
 /// One client for each of several servers, with one catalog and one gate. Clones share them.
 ///
-/// Tools and prompts are named `server__name`. A name that would not match `[a-zA-Z0-9_-]{1,64}`,
-/// as the APIs of models demand, is fitted to that and ends in a hash of the two names.
-/// Resources keep their addresses; of two servers with the same one, the first has it.
+/// Tools and prompts are named `server__name`. The APIs of models demand that a name match
+/// `[a-zA-Z0-9_-]{1,64}`, so any other is shortened or rewritten to fit, and ends in a hash of the
+/// two names. Resources keep their URIs; if two servers list the same URI, the first one has it.
 ///
-/// The servers start side by side, and one that fails is started
-/// again with growing pauses. Lists and calls wait up to 10 s for a server that is still starting.
-/// A list whose `ttlMs` is over is fetched again when it is next used, and waited for up to 1 s.
+/// The servers start concurrently, and one that fails is restarted with backoff. Lists and calls
+/// wait up to 10 s for a server that is still starting. A list whose `ttlMs` has passed is fetched
+/// again when it is next used, and the host waits up to 1 s for that.
 #[derive(Clone)]
-pub struct Host(pub(super) Arc<Members>);
+pub struct Host(pub(super) Arc<HostCore>);
 
-pub(super) struct Members {
+pub(super) struct HostCore {
     pub info: Implementation,
     pub members: Vec<Arc<Member>>,
     pub hub: Arc<Hub>,
@@ -51,7 +51,7 @@ pub(super) struct Members {
     closed: Arc<Watched<bool>>,
 }
 
-impl Drop for Members {
+impl Drop for HostCore {
     fn drop(&mut self) {
         self.closed.raise();
     }
@@ -67,33 +67,33 @@ impl Host {
         Callee::Host(self.clone())
     }
 
-    /// Each server's name and client, whose [`state`](Client::state) says how it is doing. The gate
-    /// sees calls on these clients too.
+    /// Returns each server's name and client, whose [`state`](Client::state) shows whether it is
+    /// connected. Calls on these clients pass the gate too.
     pub fn servers(&self) -> impl Iterator<Item = (&str, &Client)> {
         self.0.members.iter().map(|member| (&*member.name, &member.client))
     }
 
-    /// The tools of all servers.
+    /// Lists the tools of all servers.
     pub async fn tools(&self) -> Vec<ToolInfo> {
         self.named_items().await
     }
 
-    /// The prompts of all servers.
+    /// Lists the prompts of all servers.
     pub async fn prompts(&self) -> Vec<PromptInfo> {
         self.named_items().await
     }
 
-    /// The resources of all servers.
+    /// Lists the resources of all servers.
     pub async fn resources(&self) -> Vec<ResourceInfo> {
         self.items_by_uri(|lists| &lists.resources).await
     }
 
-    /// The resource templates of all servers.
+    /// Lists the resource templates of all servers.
     pub async fn resource_templates(&self) -> Vec<ResourceTemplateInfo> {
         self.items_by_uri(|lists| &lists.templates).await
     }
 
-    /// Fetches those copies of a list again that are stale, side by side.
+    /// Fetches each server's copy of a list again if it is stale, all at the same time.
     async fn renew(&self, topic: &Topic) {
         let renewals: Vec<_> = self.0.members.iter().map(|member| member.renew(topic)).collect();
         for renewal in renewals {
@@ -120,8 +120,8 @@ impl Host {
     /// If a server cannot be listened to; see [`Client::listen`].
     pub async fn listen(&self, changes: impl IntoIterator<Item = Change>) -> Result<Changes> {
         let topics: Vec<Topic> = changes.into_iter().map(Change::into_topic).collect();
-        let (subscription, host) =
-            (self.0.hub.subscribe(topics.clone(), &Caller::anonymous(), None), self.clone());
+        let subscription = self.0.hub.subscribe(topics.clone(), &Caller::anonymous(), None);
+        let host = self.clone();
         let watches = self.watch(&topics).await;
         for watch in &watches {
             watch.ready().await?;
@@ -129,7 +129,7 @@ impl Host {
         Ok(Changes::new(topics, subscription, watches, async move { host.0.closed.raised().await }))
     }
 
-    /// Subscribes to the resources and tasks among `topics`, each at its server. The lists always are.
+    /// Subscribes to each resource and task among `topics` at its server. Lists are always watched.
     pub(super) async fn watch(&self, topics: &[Topic]) -> Vec<Arc<Watch>> {
         let mut watches = Vec::new();
         for topic in topics {
@@ -142,16 +142,14 @@ impl Host {
                 }),
                 _ => None,
             };
-            watches.extend(
-                owned
-                    .into_iter()
-                    .flat_map(|(member, topic)| Subscriber(member.client.core()).watch(&[topic])),
-            );
+            if let Some((member, topic)) = owned {
+                watches.extend(Subscriber(member.client.core()).watch(&[topic]));
+            }
         }
         watches
     }
 
-    /// Closes all clients side by side, and waits until their child processes have ended.
+    /// Closes all clients concurrently, and waits until their child processes have exited.
     pub async fn close(&self) {
         self.0.closed.raise();
         for member in &self.0.members {

@@ -1,21 +1,21 @@
 //! The names of a host's tools and prompts.
 //!
 //! The APIs of Anthropic and OpenAI refuse a whole request for one tool whose name does not match
-//! `[a-zA-Z0-9_-]{1,64}`. A name that has to be fitted to that ends in a hash of the server's name
-//! and its own, so it does not depend on what else the host has.
+//! `[a-zA-Z0-9_-]{1,64}`. Any other name is "fitted": shortened, rewritten, and ended with a hash
+//! of the server's name and its own, so that it does not depend on what else the host has.
 
 use std::{cmp::Reverse, collections::HashSet};
 
 use sha2::{Digest, Sha256};
 
 const LONGEST_NAME: usize = 64;
-/// How much of a server's name a fitted name has, so that there is room for the item's own.
+/// How much of a server's name a fitted name keeps, so that there is room for the item's own.
 const LONGEST_STEM: usize = 24;
 
 /// How the items of one server are named.
 pub(in crate::client) struct Naming {
     server: String,
-    /// What stands before an item's own name in its full name. No other server has the same.
+    /// The prefix of this server's full names, such as `notes__`. No other server has the same.
     pub prefix: String,
     fitted_prefix: String,
 }
@@ -24,7 +24,7 @@ impl Naming {
     /// `servers` are the names of all servers of the host.
     pub fn new(server: &str, servers: &[String]) -> Self {
         let own = stem(server);
-        // A stem that could be another server's must not depend on which of them came first.
+        // If two servers have the same stem, neither gets it, so that their order does not matter.
         let is_distinct = own.contains(|character: char| character.is_ascii_alphanumeric())
             && servers.iter().all(|other| other == server || stem(other) != own);
         let mut fitted = fit(server);
@@ -36,12 +36,12 @@ impl Naming {
         }
     }
 
-    /// `server__name`, whatever its length and its characters.
+    /// Returns `server__name`, whatever its length and its characters.
     pub fn full(&self, own_name: &str) -> String {
         format!("{}{own_name}", self.prefix)
     }
 
-    /// The name under which an item is listed, unless another has the better claim to it.
+    /// Returns the name under which an item is listed, unless another item has the better claim.
     pub fn merged(&self, own_name: &str) -> String {
         let full = self.full(own_name);
         if full.len() <= LONGEST_NAME && full.chars().all(is_allowed) {
@@ -61,7 +61,7 @@ impl Naming {
         name + &suffix
     }
 
-    /// Whether `name` can be that of one of this server's items.
+    /// Returns true if `name` could belong to one of this server's items.
     pub fn may_own(&self, name: &str) -> bool {
         name.starts_with(&self.prefix) || name.starts_with(&self.fitted_prefix)
     }
@@ -75,8 +75,8 @@ pub(super) struct Claim<'a> {
 }
 
 impl Claim<'_> {
-    /// Of two claims to one name, the lesser wins. Server `a` can list a tool `b__c`, and must not
-    /// take over the tool `c` of server `a__b` with that, nor a fitted name by imitating its hash.
+    /// Of two claims to one name, the lower rank wins. So server `a` cannot take over the tool `c`
+    /// of server `a__b` by listing `b__c`, nor take over a fitted name by imitating its hash.
     pub fn rank(&self) -> impl Ord + use<> {
         let is_full = self.name.strip_prefix(&self.naming.prefix) == Some(self.own_name);
         let server = &self.naming.server;
@@ -84,7 +84,7 @@ impl Claim<'_> {
     }
 }
 
-/// The name that each claim gets: the one that it wants, or else a fitted one, if that is free.
+/// Returns a name for each claim: the one that it wants, or else a fitted one if that is free.
 pub(super) fn settle(claims: &[Claim<'_>]) -> Vec<Option<String>> {
     let mut order: Vec<usize> = (0..claims.len()).collect();
     order.sort_by_cached_key(|index| claims[*index].rank());
@@ -108,7 +108,7 @@ fn fit(name: &str) -> String {
     name.replace(|character| !is_allowed(character), "_")
 }
 
-/// A server's name in the characters that the specification allows in a tool's.
+/// Replaces the characters of a server's name that the specification forbids in a tool's name.
 fn stem(server: &str) -> String {
     server.replace(|character| !is_allowed(character) && character != '.', "_")
 }

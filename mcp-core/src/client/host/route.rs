@@ -1,11 +1,11 @@
-//! Which of a host's servers a request is for.
+//! Finds which of a host's servers a request is for.
 
 use std::sync::Arc;
 
 use super::{Host, Member, member::Lists};
 use crate::{
     backend::Topic,
-    client::{ClientError, Result},
+    client::Result,
     protocol::{
         Method, Request, RpcError,
         model::{PromptInfo, Reference, ToolInfo},
@@ -14,13 +14,13 @@ use crate::{
 };
 
 impl Host {
-    /// Finds the server, and puts the name that it knows into `request`.
+    /// Returns the server for `request`, and rewrites a merged name in it to the server's own.
     pub(in crate::client) async fn route(&self, request: &mut Request) -> Result<&Arc<Member>> {
         let method = Method::of(request);
-        let (params, refused) = (&mut request.params, ClientError::Protocol);
+        let params = &mut request.params;
         match method {
             Some(Method::CallTool | Method::GetPrompt) => {
-                let name: String = params.require("name").map_err(refused)?;
+                let name: String = params.require("name")?;
                 let (member, name) = if method == Some(Method::CallTool) {
                     self.owner_by_name::<ToolInfo>(&name).await?
                 } else {
@@ -29,10 +29,8 @@ impl Host {
                 params.insert("name", RawJson::of(&name));
                 Ok(member)
             }
-            Some(Method::ReadResource) => {
-                self.owner_of(&params.require::<String>("uri").map_err(refused)?).await
-            }
-            Some(Method::Complete) => match params.require("ref").map_err(refused)? {
+            Some(Method::ReadResource) => self.owner_of(&params.require::<String>("uri")?).await,
+            Some(Method::Complete) => match params.require("ref")? {
                 Reference::Resource(template) => self.owner_of(&template.uri).await,
                 Reference::Prompt(mut prompt) => {
                     let (member, name) = self.owner_by_name::<PromptInfo>(&prompt.name).await?;
@@ -41,7 +39,7 @@ impl Host {
                     Ok(member)
                 }
             },
-            _ => Err(refused(RpcError::method_not_found(&request.method))),
+            _ => Err(RpcError::method_not_found(&request.method).into()),
         }
     }
 
@@ -53,9 +51,9 @@ impl Host {
         self.best_fit(uri).await.ok_or_else(|| RpcError::resource_not_found(uri).into())
     }
 
-    /// The first server that lists the URI, or else an equivalent one; or else the one with the
-    /// longest start of a template that it has; or else the first with its scheme, as for a link
-    /// in a result.
+    /// Returns the first server that lists `uri`, or else an equivalent URI. Failing that, the one
+    /// whose template has the longest literal start in common with it. Failing that, the first that
+    /// lists anything with its scheme, as for a resource link in a result.
     async fn best_fit(&self, uri: &str) -> Option<&Arc<Member>> {
         let normal = normalize(uri);
         let scheme = normal.split_inclusive(':').next().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Reads what a server has sent so that a flaw costs only the part that has it.
+//! Decodes what a server has sent, and leaves out invalid parts instead of failing as a whole.
 //!
 //! A valid message is decoded once. Only one that fails is taken apart, and each of its members is
 //! tried alone, in the smallest valid object of its type.
@@ -19,38 +19,38 @@ use crate::{
     },
 };
 
-/// How the text begins that stands in for a content block which cannot be read.
-pub(super) const STAND_IN: &str = "[A content block cannot be read: ";
+/// The start of the text block that replaces a content block which cannot be read.
+pub(super) const PLACEHOLDER: &str = "[A content block cannot be read: ";
 
-/// A message type whose flawed parts can be left out.
+/// A message type whose invalid parts can be left out.
 pub(super) trait Lenient: DeserializeOwned {
     const OUTLINE: &'static Outline;
 }
 
-/// What has to be known of a type in order to mend its JSON.
+/// Describes a type well enough to repair its JSON.
 pub(super) struct Outline {
     check: fn(&str) -> Result<(), String>,
-    /// A valid object with the members that must not be left out.
-    essentials: &'static str,
-    /// Those of them that take their value from there if they have no usable one.
+    /// A valid sample object. Its members are those that must not be left out.
+    required: &'static str,
+    /// The required members that take the sample's value if they have no usable one.
     defaults: &'static [&'static str],
     parts: &'static [(&'static str, Part)],
 }
 
-/// A member that is mended in its turn.
+/// A member that is repaired recursively.
 enum Part {
     Object(&'static Outline),
     List(&'static Part),
     Block,
     Text,
-    /// `isError`. A value that is not clearly false must not make a success of a failure.
-    Failure,
+    /// `isError`. Any value that is not clearly false counts as true, so a failure stays one.
+    IsError,
 }
 
-/// The mended JSON, or the reason why there is none.
-type Mended = Result<String, String>;
+/// The repaired JSON, or the reason why it cannot be repaired.
+type Repaired = Result<String, String>;
 
-/// Decodes `json` without its flawed parts. `what` names it in the log and in the error.
+/// Decodes `json` without its invalid parts. `what` names it in the error.
 pub(super) fn read<T: Lenient>(json: &str, what: &str) -> Result<T> {
     read_or_explain(json)
         .map_err(|cause| ClientError::invalid_response(format!("{what} cannot be read: {cause}")))
@@ -58,22 +58,23 @@ pub(super) fn read<T: Lenient>(json: &str, what: &str) -> Result<T> {
 
 /// As [`read`], with only the cause as its error.
 pub(super) fn read_or_explain<T: Lenient>(json: &str) -> Result<T, String> {
-    serde_json::from_str(json)
-        .or_else(|_| serde_json::from_str(&T::OUTLINE.mend(json)?).map_err(|error| reason(&error)))
+    serde_json::from_str(json).or_else(|_| {
+        serde_json::from_str(&T::OUTLINE.repair(json)?).map_err(|error| reason(&error))
+    })
 }
 
 impl Outline {
-    fn mend(&self, json: &str) -> Mended {
+    fn repair(&self, json: &str) -> Repaired {
         if (self.check)(json).is_ok() {
             return Ok(json.to_owned());
         }
         let members = Members::parse(json).ok_or("it is not an object")?;
-        let essentials = Members::parse(self.essentials).unwrap_or_default();
+        let required = Members::parse(self.required).unwrap_or_default();
         let mut kept = BTreeMap::new();
         for (key, value) in &members.0 {
-            match self.mend_member(&essentials, key, value) {
+            match self.repair_member(&required, key, value) {
                 Ok(value) => _ = kept.insert(&**key, value),
-                Err(cause) if essentials.get(key).is_some() && !self.defaults.contains(&&**key) => {
+                Err(cause) if required.get(key).is_some() && !self.defaults.contains(&&**key) => {
                     return Err(format!("in `{key}`, {cause}"));
                 }
                 Err(cause) => {
@@ -82,49 +83,49 @@ impl Outline {
             }
         }
         for key in self.defaults {
-            kept.entry(key).or_insert_with(|| essentials.get(key).unwrap_or("null").to_owned());
+            kept.entry(key).or_insert_with(|| required.get(key).unwrap_or("null").to_owned());
         }
-        let mended = object(kept.iter().map(|(key, value)| (*key, &**value)));
-        (self.check)(&mended).map(|()| mended)
+        let repaired = object(kept.iter().map(|(key, value)| (*key, &**value)));
+        (self.check)(&repaired).map(|()| repaired)
     }
 
-    fn mend_member(&self, essentials: &Members<'_>, key: &str, value: &str) -> Mended {
+    fn repair_member(&self, required: &Members<'_>, key: &str, value: &str) -> Repaired {
         let check = |value: &str| {
-            let others = essentials.0.iter().filter(|(other, _)| other != key);
+            let others = required.0.iter().filter(|(other, _)| other != key);
             let others = others.map(|(other, sample)| (&**other, *sample));
             (self.check)(&object(others.chain([(key, value)]))).map(|()| value.to_owned())
         };
         check(value).or_else(|cause| match self.parts.iter().find(|(name, _)| *name == key) {
-            Some((_, part)) => check(&part.mend(value)?),
+            Some((_, part)) => check(&part.repair(value)?),
             None => check(&converted(value).ok_or_else(|| cause.clone())?).or(Err(cause)),
         })
     }
 }
 
 impl Part {
-    fn mend(&self, json: &str) -> Mended {
+    fn repair(&self, json: &str) -> Repaired {
         match self {
-            Self::Object(outline) => outline.mend(json),
-            // Go writes an empty list like this.
+            Self::Object(outline) => outline.repair(json),
+            // Go's JSON encoder writes a nil slice as `null`.
             Self::List(_) if json == "null" => Ok("[]".to_owned()),
-            Self::List(item) => item.mend_each(items(json).ok_or("a list is expected")?),
-            Self::Block => Ok(mend_block(json).unwrap_or_else(|cause| {
-                RawJson::of(&Content::text(format!("{STAND_IN}{cause}]"))).to_string()
+            Self::List(item) => item.repair_each(items(json).ok_or("a list is expected")?),
+            Self::Block => Ok(repair_block(json).unwrap_or_else(|cause| {
+                RawJson::of(&Content::text(format!("{PLACEHOLDER}{cause}]"))).to_string()
             })),
             Self::Text => unquote(json).map(|_| json.to_owned()).ok_or("it is not a string".into()),
-            Self::Failure => {
+            Self::IsError => {
                 let text = unquote(json).unwrap_or(json.into()).to_ascii_lowercase();
                 Ok((!matches!(&*text, "false" | "0" | "")).to_string())
             }
         }
     }
 
-    /// If no item is left, that is an error: an empty list would hide the flaw.
-    fn mend_each<'a>(&self, items: impl Iterator<Item = &'a str>) -> Mended {
+    /// Repairs or drops each item. Fails if none is left, since an empty list would hide the flaw.
+    fn repair_each<'a>(&self, items: impl Iterator<Item = &'a str>) -> Repaired {
         let (mut kept, mut first_cause, mut total) = (Vec::new(), None, 0);
         for item in items {
             total += 1;
-            match self.mend(item) {
+            match self.repair(item) {
                 Ok(item) => kept.push(item),
                 Err(cause) => _ = first_cause.get_or_insert(cause),
             }
@@ -140,12 +141,12 @@ impl Part {
     }
 }
 
-fn mend_block(json: &str) -> Mended {
+fn repair_block(json: &str) -> Repaired {
     let kind = Members::parse(json).and_then(|members| unquote(members.get("type")?));
-    block_outline(kind.as_deref().unwrap_or_default()).mend(json)
+    block_outline(kind.as_deref().unwrap_or_default()).repair(json)
 }
 
-/// What `"true"`, `"5"` or `5.0` stands for.
+/// Converts a scalar of the wrong type: `"true"` to `true`, and `"5"` or `5.0` to `5`.
 fn converted(json: &str) -> Option<Cow<'_, str>> {
     match unquote(json) {
         Some(text) if text == "true" || text == "false" => Some(text),

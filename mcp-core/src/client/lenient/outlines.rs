@@ -1,10 +1,10 @@
-//! For each type that a server sends: what it cannot do without, and which parts it has.
+//! For each type that a server sends: its required members, and the parts that can be repaired.
 
 use serde::de::DeserializeOwned;
 
 use super::{
     Lenient, Outline,
-    Part::{self, Block, Failure, List, Object, Text},
+    Part::{self, Block, IsError, List, Object, Text},
 };
 use crate::{protocol::model::*, util::json::reason};
 
@@ -14,22 +14,22 @@ const CONTENTS: Part =
     Object(&outline::<ResourceContents>(r#"{"uri":"","text":"","blob":""}"#, &[]));
 
 const fn outline<T: DeserializeOwned>(
-    essentials: &'static str,
+    required: &'static str,
     parts: &'static [(&'static str, Part)],
 ) -> Outline {
     Outline {
         check: |json| serde_json::from_str::<T>(json).map(drop).map_err(|error| reason(&error)),
-        essentials,
+        required,
         defaults: &[],
         parts,
     }
 }
 
 macro_rules! outlines {
-    ($($name:ty: $essentials:literal, $parts:expr $(, defaults $defaults:expr)?;)*) => {$(
+    ($($name:ty: $required:literal, $parts:expr $(, defaults $defaults:expr)?;)*) => {$(
         impl Lenient for $name {
             const OUTLINE: &'static Outline = &{
-                let outline = outline::<Self>($essentials, const { &$parts });
+                let outline = outline::<Self>($required, const { &$parts });
                 $(let outline = Outline { defaults: &$defaults, ..outline };)?
                 outline
             };
@@ -53,7 +53,7 @@ outlines! {
     ResourceInfo: r#"{"uri":"","name":""}"#, [ICONS, ANNOTATIONS];
     ResourceTemplateInfo: r#"{"uriTemplate":"","name":""}"#, [ICONS, ANNOTATIONS];
 
-    CallToolResult: r#"{"content":[]}"#, [("content", List(&Block)), ("isError", Failure)];
+    CallToolResult: r#"{"content":[]}"#, [("content", List(&Block)), ("isError", IsError)];
     GetPromptResult: r#"{"messages":[]}"#, [("messages", List(&Object(PromptMessage::OUTLINE)))];
     PromptMessage: r#"{"role":"user","content":{"type":""}}"#, [("content", Block)];
     ReadResourceResult: r#"{"contents":[]}"#, [("contents", List(&CONTENTS))];
@@ -80,7 +80,7 @@ outlines! {
 
 /// The outline of a content block whose `type` is `kind`.
 pub(super) fn block_outline(kind: &str) -> Outline {
-    let essentials = match kind {
+    let required = match kind {
         "text" => r#"{"type":"text","text":""}"#,
         "image" => r#"{"type":"image","data":"","mimeType":""}"#,
         "audio" => r#"{"type":"audio","data":"","mimeType":""}"#,
@@ -88,5 +88,5 @@ pub(super) fn block_outline(kind: &str) -> Outline {
         "resource" => r#"{"type":"resource","resource":{"uri":""}}"#,
         _ => r#"{"type":""}"#,
     };
-    outline::<Content>(essentials, &[ANNOTATIONS, ICONS, ("resource", CONTENTS)])
+    outline::<Content>(required, &[ANNOTATIONS, ICONS, ("resource", CONTENTS)])
 }

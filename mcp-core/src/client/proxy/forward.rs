@@ -1,4 +1,4 @@
-//! Passes a request on, and its questions back.
+//! Forwards a caller's request to its server, and the server's input requests to the caller.
 
 use std::sync::Arc;
 
@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{
     ProxyCore,
     lists::PageRequest,
-    parked::Running,
-    results::{internal, reply},
+    parked::{RunOutcome, Running},
+    results::{anonymized, internal, reply},
 };
 use crate::{
     client::{
@@ -23,20 +23,20 @@ use crate::{
     util::RawJson,
 };
 
-/// How many more copies of a request there are while its server has not read it.
+/// How many extra copies of a request the proxy holds until the server has read it.
 const COPIES: usize = 2;
 
 /// What the proxy seals into a `requestState`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum State {
-    /// The server's own, which does not know one of our callers from another.
+enum SealedState {
+    /// The server's own `requestState`. The server cannot tell the proxy's callers apart.
     Upstream(String),
     /// The id of a call that waits in this process.
     Parked(String),
 }
 
-/// Takes out what describes the caller's own hop.
+/// Removes the keys of `_meta` that concern only the hop between the caller and the proxy.
 pub(super) fn strip_meta(params: &mut Params) {
     let Some(meta) = params.remove("_meta") else { return };
     let mut meta = Params::split(meta.as_str()).unwrap_or_default();
@@ -48,46 +48,40 @@ pub(super) fn strip_meta(params: &mut Params) {
     }
 }
 
-/// The options of a request whose result goes to the caller as it comes.
+/// Returns the options for a request whose input requests or task go to the caller unresolved.
 pub(super) fn passing_through(request: &Request, cx: &Context) -> Options {
     Options {
         relay: Some(Arc::new(Relay::new(&request.method, cx.clone()))),
-        is_one_request: true,
+        passes_through: true,
         ..Options::default()
     }
 }
 
 impl ProxyCore {
     pub(super) async fn forward(&self, mut request: Request, cx: &Context) -> Result<Reply> {
-        // A server that goes by the method alone would take it as a notice about another's call.
+        // A server that looks only at the method would take this for a notification about another
+        // caller's call.
         if request.method.starts_with("notifications/") {
             return Err(RpcError::method_not_found(&request.method).into());
         }
         strip_meta(&mut request.params);
-        // A request for an experimental task of 2025-11-25, which the proxy does not offer.
+        // `task` asks for an experimental task of 2025-11-25, which the proxy does not offer.
         if request.is(Method::CallTool) {
             request.params.remove("task");
         }
-        let (method, subject) =
-            (request.method.clone(), mirrored_name(&request).unwrap_or_default().into_owned());
+        let method = request.method.clone();
+        let subject = mirrored_name(&request).unwrap_or_default().into_owned();
         let arguments = request.params.raw("arguments").cloned();
-        let binding = || {
-            Binding::new(
-                "proxy",
-                &method,
-                &subject,
-                arguments.as_ref().map_or("{}", RawJson::as_str),
-                cx,
-            )
-        };
+        let arguments_json = arguments.as_ref().map_or("{}", RawJson::as_str);
+        let binding = || Binding::new("proxy", &method, &subject, arguments_json, cx);
         let _copies = cx.hold(COPIES * arguments.as_ref().map_or(0, |json| json.as_str().len()))?;
         let (client, prefix) = self.upstream.route(&mut request).await?;
         let _share =
             self.servers.admit(&self.upstream, client, (1 + COPIES) * cx.exchange.size, cx)?;
-        let tool =
-            mirrored_name(&request).filter(|_| method == Method::CallTool.name()).map(String::from);
+        let tool = mirrored_name(&request).filter(|_| request.is(Method::CallTool));
+        let tool = tool.map(String::from);
         if let Some(tool) = &tool {
-            check_headers(client, tool, arguments.as_ref(), cx).await?;
+            check_headers(client, tool, arguments_json, cx).await?;
         }
         // A host routes only the names that its servers have listed.
         let is_routed = matches!(self.upstream, Callee::Host(_));
@@ -95,84 +89,72 @@ impl ProxyCore {
             Some(tool) if is_routed || client.core().cache.known_tool(tool).is_some() => {
                 cx.found(Found::Tool, &subject)
             }
-            None if is_routed && method == Method::GetPrompt.name() => {
-                cx.found(Found::Prompt, &subject)
-            }
+            None if is_routed && request.is(Method::GetPrompt) => cx.found(Found::Prompt, &subject),
             _ => {}
         }
 
-        let state = request
-            .params
-            .get::<String>("requestState")?
-            .map(|state| self.keys.unseal(&state, &binding()).ok_or_else(foreign_state))
-            .transpose()?;
+        let unseal = |state: String| self.keys.unseal(&state, &binding()).ok_or_else(foreign_state);
+        let state = request.params.get("requestState")?.map(unseal).transpose()?;
         request.params.remove("requestState");
-        let seal = |state: State| self.keys.seal(&state, &binding(), cx).map_err(internal);
+        let seal = |state: SealedState| self.keys.seal(&state, &binding(), cx).map_err(internal);
         let passes_through = cx.revision().is_stateless()
             && client.core().settings.gate.is_none()
             && client.core().session().await?.server.revision.is_stateless();
         let page = PageRequest::of(&request, client);
         let running = match state {
-            Some(State::Parked(id)) => self.parking.resume(
-                &id,
-                request.params.get("inputResponses")?.unwrap_or_default(),
-                cx,
-            )?,
+            Some(SealedState::Parked(id)) => {
+                let answers = request.params.get("inputResponses")?.unwrap_or_default();
+                self.parking.resume(&id, answers, cx)?
+            }
             _ if passes_through => {
-                if let Some(State::Upstream(state)) = state {
+                if let Some(SealedState::Upstream(state)) = state {
                     request.params.insert("requestState", RawJson::of(&state));
                 }
-                let result = client.core().send(&request, &passing_through(&request, cx)).await;
-                return match result
-                    .as_ref()
-                    .ok()
-                    .and_then(|result| Some((result_type(result)?, result)))
-                {
-                    Some((kind, result)) if kind == "task" => {
-                        self.own_task(read_result(result)?, prefix, cx)
+                let outcome = client.core().send(&request, &passing_through(&request, cx)).await;
+                if let Ok(result) = &outcome {
+                    match result_type(result).as_deref() {
+                        Some("task") => return self.seal_task(read_result(result)?, prefix, cx),
+                        Some("input_required") => {
+                            let mut round: InputRequiredResult = read_result(result)?;
+                            let state = round.request_state.map(SealedState::Upstream);
+                            round.request_state = state.map(seal).transpose()?;
+                            return Ok(anonymized(round));
+                        }
+                        _ => {}
                     }
-                    Some((kind, result)) if kind == "input_required" => {
-                        let mut round: InputRequiredResult = read_result(result)?;
-                        round.request_state = round
-                            .request_state
-                            .map(|state| seal(State::Upstream(state)))
-                            .transpose()?;
-                        Ok(super::results::unsigned(round))
-                    }
-                    _ => reply(&method, result, client, tool.as_deref(), page, cx).await,
-                };
+                }
+                return reply(&method, outcome, client, tool.as_deref(), page, cx).await;
             }
             _ => start(client.clone(), request, cx),
         };
         match self.parking.run(running, cx).await? {
-            Ok(result) => reply(&method, result, client, tool.as_deref(), page, cx).await,
-            Err((id, questions)) => Ok(InputRequiredResult::new()
-                .with_input_requests(questions)
-                .with_request_state(seal(State::Parked(id))?)
+            RunOutcome::Ended(result) => {
+                reply(&method, result, client, tool.as_deref(), page, cx).await
+            }
+            RunOutcome::Parked { id, inputs } => Ok(InputRequiredResult::new()
+                .with_input_requests(inputs)
+                .with_request_state(seal(SealedState::Parked(id))?)
                 .into()),
         }
     }
 }
 
-/// The whole call, through its rounds and as a task, with its questions put to the caller.
+/// Starts a call that runs through its rounds and its task, and relays its input requests.
 fn start(client: Client, mut request: Request, cx: &Context) -> Running {
-    // Answers that were never asked for must not pass a gate.
+    // The caller must not pass the gate with answers that were never asked for.
     request.params.remove("inputResponses");
     let relay = Arc::new(Relay::new(&request.method, cx.clone()));
     let options = Options { relay: Some(relay.clone()), ..Options::default() };
     let end = EndOnDrop(relay.clone());
-    let asker = relay.clone();
     let call = Box::pin(async move {
-        let _end = end;
         let outcome = async {
             let started = client.core().start(request, &options).await?;
-            RemoteTask { client, started, options, read: |result| Ok(result.clone()) }
-                .wait_or_cancel()
-                .await
-        }
-        .await;
-        // A handshake server is offered every question, so it cannot name what this caller lacks.
-        match asker.missing.get() {
+            let task = RemoteTask { client, started, options, read: |result| Ok(result.clone()) };
+            task.wait_or_cancel().await
+        };
+        let outcome = outcome.await;
+        // A handshake server is told of every capability, so it cannot name what this caller lacks.
+        match end.0.missing.get() {
             Some(missing) if has_failed(&outcome) => Err(missing.clone().into()),
             _ => outcome,
         }
@@ -188,7 +170,7 @@ impl Drop for EndOnDrop {
     }
 }
 
-/// Whether the server itself says that the call has failed.
+/// Returns true if the server itself says that the call has failed.
 fn has_failed(outcome: &Result<RawJson>) -> bool {
     match outcome {
         Ok(result) => is_tool_error(result),
@@ -196,20 +178,15 @@ fn has_failed(outcome: &Result<RawJson>) -> bool {
     }
 }
 
-/// Holds the caller's `Mcp-Param-*` headers against its arguments. The server gets headers that
-/// the proxy has made, so it cannot tell.
-async fn check_headers(
-    client: &Client,
-    tool: &str,
-    arguments: Option<&RawJson>,
-    cx: &Context,
-) -> Result<()> {
+/// Compares the caller's `Mcp-Param-*` headers with its arguments. The server cannot, because it
+/// gets headers that the proxy has made.
+async fn check_headers(client: &Client, tool: &str, arguments: &str, cx: &Context) -> Result<()> {
     let Some(head) = &cx.exchange.mirroring_head else { return Ok(()) };
     if client.core().cache.known_tool(tool).is_none() {
         client.core().learn_tools().await?;
     }
     for mirror in client.core().cache.known_tool(tool).iter().flat_map(|tool| &tool.mirrors) {
-        mirror.check(&head.headers, arguments.map_or("{}", RawJson::as_str))?;
+        mirror.check(&head.headers, arguments)?;
     }
     Ok(())
 }

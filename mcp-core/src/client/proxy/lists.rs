@@ -1,8 +1,8 @@
-//! One page of a single server's list, as its caller gets it.
+//! Cleans up one page of a single server's list for the proxy's caller.
 
 use std::collections::HashSet;
 
-use super::{forward::passing_through, results::unsigned};
+use super::{forward::passing_through, results::anonymized};
 use crate::{
     client::{
         Client, Result,
@@ -25,18 +25,16 @@ pub(super) struct PageRequest {
 }
 
 impl PageRequest {
-    /// `None` if `request` is for something else.
+    /// Returns `None` if `request` is not for a list.
     pub fn of(request: &Request, client: &Client) -> Option<Self> {
-        let methods = [
-            ToolInfo::METHOD,
-            PromptInfo::METHOD,
-            ResourceInfo::METHOD,
-            ResourceTemplateInfo::METHOD,
-        ];
-        methods.iter().any(|method| request.is(*method)).then(|| Self {
-            cursor: request.params.get("cursor").ok().flatten(),
-            tools_generation: client.core().current_cache().tools_generation(),
-        })
+        use Method::{ListPrompts, ListResourceTemplates, ListResources, ListTools};
+        let method = Method::of(request)?;
+        matches!(method, ListTools | ListPrompts | ListResources | ListResourceTemplates).then(
+            || Self {
+                cursor: request.params.get("cursor").ok().flatten(),
+                tools_generation: client.core().current_cache().tools_generation(),
+            },
+        )
     }
 
     pub async fn reply(
@@ -63,7 +61,7 @@ impl PageRequest {
         }
     }
 
-    /// Leaves out what a strict caller would refuse the whole page for, and what it has seen.
+    /// Leaves out duplicates, and items for which a strict caller would refuse the whole page.
     async fn page<T: Listed + serde::Serialize, R: Lenient + ResultMessage>(
         &self,
         result: &RawJson,
@@ -72,8 +70,8 @@ impl PageRequest {
     ) -> Result<Reply> {
         let page = Members::parse(result.as_str()).unwrap_or_default();
         let (mut cursor, mut keys) = (next_cursor(&page), HashSet::new());
-        // A caller would ask for this page for ever. A server that ignores cursors has sent the
-        // first page again.
+        // A server that ignores cursors has sent the first page again, with the same cursor. Drop
+        // that cursor, or the caller would ask for this page for ever.
         if cursor.take_if(|next| Some(&**next) == self.cursor.as_deref()).is_some() {
             keys = first_keys::<T>(client, cx).await.unwrap_or_default();
         }
@@ -81,7 +79,7 @@ impl PageRequest {
         let age = ListAge { generation: self.tools_generation, ttl: time_to_live(&page) };
         let has_headers = cx.exchange.mirroring_head.is_some() || client.connector.sends_headers();
         let items = PageReader::new(&client.settings.limits).read::<T>(result)?.into_iter();
-        let mut items: Vec<T> = items.filter_map(|item| client.readable(item)).collect();
+        let mut items: Vec<T> = items.filter_map(|item| client.item_or_log(item)).collect();
         items.retain_mut(|item| client.admit(item, &mut keys, age, has_headers));
         items.iter_mut().filter_map(T::as_tool).for_each(complete_schema);
 
@@ -89,10 +87,11 @@ impl PageRequest {
         let own = [(T::MEMBER, items.as_str()), ("nextCursor", cursor.as_str())];
         let others = page.0.iter().map(|(key, value)| (&**key, *value));
         let others = others.filter(|(key, _)| own.iter().all(|(replaced, _)| replaced != key));
-        lenient::read::<R>(&object(others.chain(own)), "the server's list").map(unsigned)
+        lenient::read::<R>(&object(others.chain(own)), "the server's list").map(anonymized)
     }
 }
 
+/// Fetches the first page, and returns the keys of its items.
 async fn first_keys<T: Listed>(client: &Client, cx: &Context) -> Option<HashSet<String>> {
     let request = Request::new(0, T::METHOD, Params::default());
     let result = client.core().send(&request, &passing_through(&request, cx)).await.ok()?;
@@ -100,8 +99,8 @@ async fn first_keys<T: Listed>(client: &Client, cx: &Context) -> Option<HashSet<
     Some(items.iter().flatten().map(|item| item.key().to_owned()).collect())
 }
 
-/// The TypeScript SDK refuses all tools for one whose `inputSchema` does not say that it is an
-/// object.
+/// Adds a missing `"type": "object"` to a tool's `inputSchema`. The TypeScript SDK refuses all
+/// tools because of one that lacks it.
 pub(super) fn complete_schema(tool: &mut ToolInfo) {
     if let Some(schema) = tool.input_schema.as_object_mut() {
         schema.entry("type").or_insert("object".into());

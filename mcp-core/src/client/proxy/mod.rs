@@ -1,11 +1,11 @@
-//! A client or a host as a server again.
+//! `Proxy`: serves a client or a host as a server.
 
 mod forward;
 mod lists;
-mod notices;
 mod parked;
 mod results;
 mod shares;
+mod subscriptions;
 mod tasks;
 
 use std::{fmt, sync::Arc};
@@ -14,10 +14,10 @@ use async_trait::async_trait;
 use serde_json::json;
 
 use self::{
-    notices::Offered,
     parked::Parking,
     results::{failure, refusal},
     shares::ServerShares,
+    subscriptions::ProxySource,
 };
 use super::{Client, Host, Result, ServerInfo, call::Callee};
 use crate::{
@@ -30,12 +30,12 @@ use crate::{
 
 /// Serves what a [`Client`] or a [`Host`] reaches, on any transport and revision.
 ///
-/// Questions, progress, logs, cancellation, tasks, change notices and unknown fields pass through
-/// it. Build its clients with [`for_proxy`](super::ClientBuilder::for_proxy), or a handshake server
-/// is offered no questions.
+/// Input requests, progress, logs, cancellation, tasks, change notifications and unknown fields
+/// pass through it. Build its clients with [`for_proxy`](super::ClientBuilder::for_proxy), or they
+/// declare no capabilities for its callers' input requests to a handshake server.
 ///
-/// The servers see one client. Nothing that identifies a caller goes to them, and a caller's
-/// questions, states and tasks are that caller's alone. A call that waits for a stateless caller's
+/// The servers see one client, and nothing that identifies a caller. A caller's input requests,
+/// request states and tasks are that caller's alone. A call that waits for a stateless caller's
 /// answer stays in this process's memory, unless its server is stateless too and there is no gate.
 #[derive(Clone)]
 pub struct Proxy(Arc<ProxyCore>);
@@ -67,8 +67,8 @@ impl Proxy {
 }
 
 impl ProxyBuilder {
-    /// Sets the keys that seal its `requestState`s and task ids. They are written as in
-    /// `MCP_STATE_KEY`, which is then not read.
+    /// Sets the keys that seal the proxy's `requestState`s and task ids, in the format of
+    /// `MCP_STATE_KEY`. By default that variable is read.
     pub fn sealing_keys(self, keys: impl Into<String>) -> Self {
         Self { keys: Some(keys.into()), ..self }
     }
@@ -100,20 +100,16 @@ impl Service for Proxy {
         let (proxy, params) = (&*self.0, &request.params);
         match Method::of(&request) {
             Some(Method::Ping) => return Ok(EmptyResult::new().into()),
-            Some(Method::SetLogLevel) => {
-                return cx.set_log_level(params.require("level")?).await;
-            }
-            Some(Method::Unsubscribe) => {
-                return cx.unsubscribe(params.require("uri")?).await;
-            }
+            Some(Method::SetLogLevel) => return cx.set_log_level(params.require("level")?).await,
+            Some(Method::Unsubscribe) => return cx.unsubscribe(params.require("uri")?).await,
             _ => {}
         }
         proxy.require_task_scopes(&request, &cx)?;
         let is_call = request.is(Method::CallTool);
         let served = async {
-            let (identity, face) = proxy.face(cx.revision()).await?;
+            let (identity, info) = proxy.describe(cx.revision()).await?;
             let signature = Arc::new(RawJson::of(&identity));
-            Ok(proxy.dispatch(request, identity, face, &cx).await?.signed(&signature))
+            Ok(proxy.dispatch(request, identity, info, &cx).await?.signed(&signature))
         };
         served
             .await
@@ -134,7 +130,7 @@ impl Service for Proxy {
     async fn notify(&self, mut notification: Notification, _: Context) {
         let is_about_this_hop =
             matches!(&*notification.method, "notifications/initialized" | "notifications/progress");
-        if let (Callee::Client(client), false) = (&self.0.upstream, is_about_this_hop) {
+        if !is_about_this_hop && let Callee::Client(client) = &self.0.upstream {
             forward::strip_meta(&mut notification.params);
             if let Err(error) = client.notify(notification).await {
                 tracing::debug!(%error, "cannot pass a notification on");
@@ -144,55 +140,35 @@ impl Service for Proxy {
 }
 
 impl ProxyCore {
-    /// What the proxy says about itself to a caller on `revision`.
-    async fn face(&self, revision: Revision) -> Result<(Implementation, ServerInfo)> {
-        let (mut face, own) = match &self.upstream {
+    /// Returns the identity and capabilities that the proxy shows to a caller on `revision`.
+    async fn describe(&self, revision: Revision) -> Result<(Implementation, ServerInfo)> {
+        let (mut info, own) = match &self.upstream {
             Callee::Client(client) => (client.server_info().await?, &client.core().settings.info),
-            Callee::Host(host) => {
-                let live = json!({ "listChanged": true });
-                let mut capabilities =
-                    ServerCapabilities::default().with(&["completions"], json!({}));
-                for list in ["tools", "prompts", "resources"] {
-                    capabilities = capabilities.with(&[list], live.clone());
-                }
-                // Behind a gate each call stays one request, so that the gate sees all its questions.
-                if !host.0.is_gated {
-                    capabilities = capabilities.with(TASKS_CAPABILITY, json!({}));
-                }
-                let capabilities = capabilities.with(&["resources", "subscribe"], true);
-                (
-                    ServerInfo {
-                        revision: Revision::LATEST,
-                        identity: None,
-                        capabilities,
-                        instructions: None,
-                    },
-                    &host.0.info,
-                )
-            }
+            Callee::Host(host) => (describe_host(host), &host.0.info),
         };
-        face.capabilities = face.capabilities.with(&["logging"], json!({}));
-        // The experimental tasks of 2025-11-25 do not pass, and the extension needs both ends.
-        let declared = face.capabilities.as_object_mut();
+        info.capabilities = info.capabilities.with(&["logging"], json!({}));
+        // The experimental tasks of 2025-11-25 are not proxied, and the tasks extension needs both
+        // the caller and the server to be stateless.
+        let declared = info.capabilities.as_object_mut();
         declared.remove("tasks");
-        if !(revision.is_stateless() && face.revision.is_stateless())
+        if !(revision.is_stateless() && info.revision.is_stateless())
             && let Some(extensions) =
                 declared.get_mut("extensions").and_then(|all| all.as_object_mut())
         {
             extensions.remove(TASKS_CAPABILITY[1]);
         }
-        Ok((face.identity.take().unwrap_or_else(|| own.clone()), face))
+        Ok((info.identity.take().unwrap_or_else(|| own.clone()), info))
     }
 
     async fn dispatch(
         &self,
         request: Request,
         identity: Implementation,
-        face: ServerInfo,
+        info: ServerInfo,
         cx: &Context,
     ) -> Result<Reply> {
-        let ServerInfo { capabilities, instructions, .. } = face;
-        // 2025-11-25 has two more, for its experimental tasks.
+        let ServerInfo { capabilities, instructions, .. } = info;
+        // `tasks/list` and `tasks/result` exist only for the experimental tasks of 2025-11-25.
         let is_about_tasks = matches!(&*request.method, "tasks/list" | "tasks/result")
             || Method::of(&request).is_some_and(|method| method.capability() == Capability::Tasks);
         Ok(match (Method::of(&request), &self.upstream) {
@@ -207,10 +183,10 @@ impl ProxyCore {
             }
             .into(),
             (Some(Method::Listen), _) => {
-                listen(&Offered(self, capabilities), &request.params, cx).await?
+                listen(&ProxySource(self, capabilities), &request.params, cx).await?
             }
             (Some(Method::Subscribe), _) => {
-                Offered(self, capabilities).subscribe(&request.params, cx).await?
+                ProxySource(self, capabilities).subscribe(&request.params, cx).await?
             }
             (Some(Method::GetTask | Method::UpdateTask | Method::CancelTask), _)
                 if capabilities.has(TASKS_CAPABILITY) =>
@@ -235,6 +211,19 @@ impl ProxyCore {
             _ => self.forward(request, cx).await?,
         })
     }
+}
+
+fn describe_host(host: &Host) -> ServerInfo {
+    let mut capabilities = ServerCapabilities::default().with(&["completions"], json!({}));
+    for list in ["tools", "prompts", "resources"] {
+        capabilities = capabilities.with(&[list], json!({ "listChanged": true }));
+    }
+    // Behind a gate no call becomes the caller's task, so that the gate sees all input requests.
+    if !host.0.is_gated {
+        capabilities = capabilities.with(TASKS_CAPABILITY, json!({}));
+    }
+    let capabilities = capabilities.with(&["resources", "subscribe"], true);
+    ServerInfo { revision: Revision::LATEST, identity: None, capabilities, instructions: None }
 }
 
 impl fmt::Debug for Proxy {

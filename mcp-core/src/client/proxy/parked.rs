@@ -1,4 +1,4 @@
-//! Calls that wait while a stateless caller answers their questions.
+//! Keeps calls that wait while a stateless caller answers their input requests.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -42,22 +42,20 @@ struct Parked {
     _held: Share,
 }
 
-/// The id of a parked call, and what it asks.
-type Asking = (String, BTreeMap<String, InputRequest>);
+pub(super) enum RunOutcome {
+    Ended(Result<RawJson>),
+    Parked { id: String, inputs: BTreeMap<String, InputRequest> },
+}
 
 impl Parking {
-    /// Runs a call to its end, or to questions that the caller has to come back with.
-    pub async fn run(
-        self: &Arc<Self>,
-        mut running: Running,
-        cx: &Context,
-    ) -> Result<Result<Result<RawJson>, Asking>> {
-        let questions = match unless(&mut running.call, running.relay.open_questions()).await {
-            Ok(result) => return Ok(Ok(result)),
-            Err(questions) => questions,
+    /// Runs a call to its end, or parks it when it has input requests for the caller.
+    pub async fn run(self: &Arc<Self>, mut running: Running, cx: &Context) -> Result<RunOutcome> {
+        let inputs = match unless(&mut running.call, running.relay.open_inputs()).await {
+            Ok(result) => return Ok(RunOutcome::Ended(result)),
+            Err(inputs) => inputs,
         };
-        let (id, limits, timer) =
-            (cx.random_id().map_err(internal)?, cx.limits(), Cancellation::default());
+        let id = cx.random_id().map_err(internal)?;
+        let limits = cx.limits();
         running.rounds += 1;
         if running.rounds > limits.rounds {
             at_limit("rounds");
@@ -66,21 +64,22 @@ impl Parking {
                 limits.rounds
             )));
         }
-        // It keeps its first request, and the context of the latest.
+        // A parked call keeps its first request, and the context of the latest one.
         let _held = cx.hold(running.size + cx.exchange.size)?;
         let _place = self.places.share(limits.calls, cx.caller()).with(1)?;
+        let timer = Cancellation::default();
         let parked = Parked { running, timer: timer.clone(), _place, _held };
         lock(&self.calls).insert(id.clone(), parked);
-        let (parking, key, late) =
-            (self.clone(), id.clone(), cx.runtime().sleep(limits.answer_time));
+        let (parking, key) = (self.clone(), id.clone());
+        let late = cx.runtime().sleep(limits.answer_time);
         cx.runtime().spawn(Box::pin(async move {
             let _either = unless(timer.cancelled(), late).await;
             let _dropped_after_the_lock = lock(&parking.calls).remove(&key);
         }));
-        Ok(Err((id, questions)))
+        Ok(RunOutcome::Parked { id, inputs })
     }
 
-    /// Takes a call out again, which works once.
+    /// Takes a parked call out, and gives it the caller's answers. Each id works only once.
     pub fn resume(
         &self,
         id: &str,

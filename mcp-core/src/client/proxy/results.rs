@@ -1,4 +1,4 @@
-//! What a caller gets of a server's result, or of the failure to get one.
+//! Converts a server's result, or the failure to get one, into the reply to the proxy's caller.
 
 use std::fmt::Display;
 
@@ -10,15 +10,16 @@ use crate::{
     util::RawJson,
 };
 
-/// Only 2025-11-25 has this code, and later revisions forbid it.
-const URL_VISIT_REQUIRED: i64 = -32042;
+/// The error code for a required URL elicitation. Only 2025-11-25 has it; later revisions forbid
+/// it.
+const URL_ELICITATION_REQUIRED: i64 = -32042;
 
 pub(super) fn internal(error: impl Display) -> ClientError {
     RpcError::internal(error.to_string()).into()
 }
 
-/// A server's result without that server's name.
-pub(super) fn unsigned(mut result: impl ResultMessage) -> Reply {
+/// Removes the server's `serverInfo` from a result's `_meta`.
+pub(super) fn anonymized(mut result: impl ResultMessage) -> Reply {
     result.parts().0.take_if(|meta| meta.remove(keys::SERVER_INFO).is_some() && meta.is_empty());
     result.into()
 }
@@ -33,7 +34,7 @@ pub(super) async fn reply(
     cx: &Context,
 ) -> Result<Reply> {
     fn typed<T: Lenient + ResultMessage>(result: &RawJson) -> Result<Reply> {
-        read_result::<T>(result).map(unsigned)
+        read_result::<T>(result).map(anonymized)
     }
     let result = match outcome {
         Ok(result) => result,
@@ -45,12 +46,12 @@ pub(super) async fn reply(
     }
     match Method::parse(method) {
         Some(Method::CallTool) => {
-            let (mut result, tool) =
-                (read_result(&result)?, tool.and_then(|tool| client.core().cache.known_tool(tool)));
+            let mut result = read_result(&result)?;
+            let tool = tool.and_then(|tool| client.core().cache.known_tool(tool));
             if let Some(schema) = tool.as_ref().and_then(|tool| tool.output_schema.as_ref()) {
                 wrap_output(&mut result, schema, cx.revision());
             }
-            Ok(unsigned(result))
+            Ok(anonymized(result))
         }
         Some(Method::GetPrompt) => typed::<GetPromptResult>(&result),
         Some(Method::Complete) => typed::<CompleteResult>(&result),
@@ -59,14 +60,14 @@ pub(super) async fn reply(
     }
 }
 
-/// A server's errors, as a caller of the other era expects them.
+/// Translates a server's error into what a caller on its own revision expects.
 fn fit_error(method: &str, error: RpcError, cx: &Context) -> Result<Reply> {
     let names_a_resource = error.data.as_ref().is_some_and(|data| data.get("uri").is_some());
     Ok(match (Method::parse(method), error.code) {
         (_, RpcError::HEADER_MISMATCH | RpcError::UNSUPPORTED_VERSION) => {
             return Err(internal(format_args!("The server behind this proxy refused it: {error}")));
         }
-        (_, URL_VISIT_REQUIRED) if cx.revision().is_stateless() => {
+        (_, URL_ELICITATION_REQUIRED) if cx.revision().is_stateless() => {
             return Err(RpcError { code: RpcError::INTERNAL_ERROR, ..error }.into());
         }
         _ if cx.revision().is_stateless() => return Err(error.into()),
@@ -90,7 +91,8 @@ fn fit_error(method: &str, error: RpcError, cx: &Context) -> Result<Reply> {
     })
 }
 
-/// The end of a tool's call: for the model to read, unless the server has sent an error itself.
+/// Turns a failed tool call into a tool error that the model reads, unless the server has sent a
+/// JSON-RPC error itself.
 pub(super) fn failure(error: ClientError, cx: &Context) -> Result<Reply, RpcError> {
     match error {
         ClientError::Protocol(error) if error.code != RpcError::INSUFFICIENT_SCOPE => Err(error),
@@ -98,6 +100,7 @@ pub(super) fn failure(error: ClientError, cx: &Context) -> Result<Reply, RpcErro
     }
 }
 
+/// Converts a client's error into the JSON-RPC error that the proxy's caller gets.
 pub(super) fn refusal(error: ClientError, cx: &Context) -> RpcError {
     const REFUSED: &str = "The server behind this proxy refused the proxy's credentials.";
     let refused = |cause: &dyn Display| cx.disclose(format!("{REFUSED} {cause}"), None, REFUSED);
@@ -105,8 +108,8 @@ pub(super) fn refusal(error: ClientError, cx: &Context) -> RpcError {
     let outcome =
         if error.is_unsent() { "The call has not run." } else { "The call may have run." };
     let refusal = RpcError::internal(match error {
-        // The scopes are missing from the proxy's credentials. As its own challenge this would have
-        // the caller sign in again and again, for scopes that another server has chosen.
+        // The scopes are missing from the proxy's credentials. Passed on as a challenge, this would
+        // have the caller sign in again and again, for scopes that another server has chosen.
         ClientError::Protocol(error) if error.code == RpcError::INSUFFICIENT_SCOPE => {
             refused(&error.message)
         }
@@ -116,7 +119,7 @@ pub(super) fn refusal(error: ClientError, cx: &Context) -> RpcError {
             format!("The server behind this proxy did not answer within {after:?}. {outcome}")
         }
         ClientError::Denied { .. } | ClientError::Cancelled => error.to_string(),
-        // These hold addresses, and the end of a child's stderr.
+        // These errors can hold URLs, socket addresses and the end of a child's stderr.
         _ => cx.disclose(error.to_string(), None, &format!("{} {outcome}", summary(&error))),
     });
     match wait {
@@ -125,7 +128,7 @@ pub(super) fn refusal(error: ClientError, cx: &Context) -> RpcError {
     }
 }
 
-/// The kind of a failure, for a caller who may not see its details.
+/// Describes a failure for a caller who may not see its details.
 fn summary(error: &ClientError) -> String {
     match error {
         _ if let Some(wait) = error.retry_after() => format!(

@@ -1,4 +1,4 @@
-//! Keeps one server that hangs from taking up all calls of a host's proxy.
+//! Keeps one server that hangs from using up the limits of a host's proxy.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use crate::{
     service::Context,
 };
 
-/// What each server has of the proxy's limits. It gets the share that a known caller would.
+/// Each server's share of the proxy's limits, which is as large as a known caller's.
 pub(super) struct ServerShares {
     calls: Arc<Quota>,
     bytes: Arc<Quota>,

@@ -1,11 +1,11 @@
-//! A server's tasks, under ids that work only for the caller who started them.
+//! Proxies a server's tasks, under sealed ids that work only for the caller who started them.
 
 use serde::{Deserialize, Serialize};
 
 use super::{
     ProxyCore,
     forward::{passing_through, strip_meta},
-    results::{internal, unsigned},
+    results::{anonymized, internal},
 };
 use crate::{
     client::{
@@ -20,11 +20,11 @@ use crate::{
 
 /// What the proxy seals into a task's id.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Origin {
-    /// What stands before the names of its server.
+pub(super) struct SealedTask {
+    /// The prefix of its server's merged names, which identifies the server in a host.
     pub prefix: String,
     pub id: String,
-    /// What the proxy's layers have needed of the call. Release 0.1 sealed none.
+    /// The scopes that the proxy's middleware required for the call. Release 0.1 sealed none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     scopes: Vec<String>,
 }
@@ -34,34 +34,33 @@ fn binding(cx: &Context) -> Binding {
 }
 
 impl ProxyCore {
-    pub(super) fn own_task(&self, task: TaskInfo, prefix: &str, cx: &Context) -> Result<Reply> {
+    /// Returns a server's new task to the caller, under a sealed id.
+    pub(super) fn seal_task(&self, task: TaskInfo, prefix: &str, cx: &Context) -> Result<Reply> {
         let task = ResultChanges::apply_to_task(task, cx)?;
         let scopes = cx.exchange.scopes_used();
-        let origin = Origin { prefix: prefix.to_owned(), id: task.task_id, scopes };
-        Ok(unsigned(TaskInfo {
-            task_id: self.keys.seal(&origin, &binding(cx), cx).map_err(internal)?,
-            ..task
-        }))
+        let sealed = SealedTask { prefix: prefix.to_owned(), id: task.task_id, scopes };
+        let task_id = self.keys.seal(&sealed, &binding(cx), cx).map_err(internal)?;
+        Ok(anonymized(TaskInfo { task_id, ..task }))
     }
 
-    pub(super) fn origin(&self, id: &str, cx: &Context) -> Option<(&Client, Origin)> {
-        let origin: Origin = self.keys.unseal(id, &binding(cx))?;
+    pub(super) fn unseal_task(&self, id: &str, cx: &Context) -> Option<(&Client, SealedTask)> {
+        let sealed: SealedTask = self.keys.unseal(id, &binding(cx))?;
         let client = match &self.upstream {
             Callee::Client(client) => client,
             Callee::Host(host) => {
-                &host.0.members.iter().find(|member| member.naming.prefix == origin.prefix)?.client
+                &host.0.members.iter().find(|member| member.naming.prefix == sealed.prefix)?.client
             }
         };
-        Some((client, origin))
+        Some((client, sealed))
     }
 
-    /// Refuses a request about a task whose call has needed a scope that the caller now lacks.
+    /// Refuses a request about a task if the caller lacks a scope that the task's call required.
     pub(super) fn require_task_scopes(
         &self,
         request: &Request,
         cx: &Context,
     ) -> Result<(), RpcError> {
-        // What is wrong with the request in other ways is reported where it is served.
+        // Any other flaw in the request is reported where it is served.
         let ids = match Method::of(request) {
             Some(Method::GetTask | Method::UpdateTask | Method::CancelTask) => {
                 request.params.require("taskId").ok().map(|id: String| vec![id])
@@ -71,24 +70,22 @@ impl ProxyCore {
             }
             _ => None,
         };
-        let mut origins = ids.iter().flatten().filter_map(|id| self.origin(id, cx));
-        origins.try_for_each(|(_, origin)| cx.require_scopes(&origin.scopes))
+        let mut tasks = ids.iter().flatten().filter_map(|id| self.unseal_task(id, cx));
+        tasks.try_for_each(|(_, sealed)| cx.require_scopes(&sealed.scopes))
     }
 
     pub(super) async fn forward_task(&self, request: Request, cx: &Context) -> Result<Reply> {
         let is_get = request.is(Method::GetTask);
         let (id, result) = self.send_for_task(request, cx).await?;
         Ok(if is_get {
-            unsigned(TaskInfo {
-                task_id: id,
-                ..ResultChanges::apply_to_task(read_result(&result)?, cx)?
-            })
+            let task = ResultChanges::apply_to_task(read_result(&result)?, cx)?;
+            anonymized(TaskInfo { task_id: id, ..task })
         } else {
-            unsigned(read_result::<EmptyResult>(&result)?)
+            anonymized(read_result::<EmptyResult>(&result)?)
         })
     }
 
-    /// Gives the id as the caller knows it, and the server's result.
+    /// Sends a request to the task's server. Returns the sealed id, and the server's result.
     pub(super) async fn send_for_task(
         &self,
         mut request: Request,
@@ -99,14 +96,12 @@ impl ProxyCore {
         }
         let id: String = request.params.require("taskId")?;
         let unknown = || {
-            RpcError::invalid_params(format!(
-                "There is no task `{}`. It may have expired.",
-                excerpt(&id)
-            ))
+            let message = format!("There is no task `{}`. It may have expired.", excerpt(&id));
+            RpcError::invalid_params(message)
         };
-        let (client, origin) = self.origin(&id, cx).ok_or_else(unknown)?;
+        let (client, sealed) = self.unseal_task(&id, cx).ok_or_else(unknown)?;
         strip_meta(&mut request.params);
-        request.params.insert("taskId", RawJson::of(&origin.id));
+        request.params.insert("taskId", RawJson::of(&sealed.id));
         Ok((id, client.core().send(&request, &passing_through(&request, cx)).await?))
     }
 }

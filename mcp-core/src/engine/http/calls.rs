@@ -1,4 +1,4 @@
-//! Runs the calls of one POST, and hands the transport what they send.
+//! Runs the calls of one POST, and hands their messages to the transport.
 
 use std::{
     fmt,
@@ -15,7 +15,7 @@ use crate::{
     util::{BoxFuture, Watched, unless},
 };
 
-/// The messages for one HTTP response. Dropping it early says that the client is gone.
+/// The messages for one HTTP response. Dropping it early means that the client has disconnected.
 #[derive(Debug)]
 pub struct ResponseStream {
     pub(super) outbox: Arc<Outbox>,
@@ -27,7 +27,7 @@ impl ResponseStream {
         Self { outbox: outbox.clone(), session: session.clone() }
     }
 
-    /// Takes all messages that wait. `None` means that no more will come.
+    /// Takes all queued messages. `None` means that no more will come.
     pub fn poll_take(&self, waker: &Waker) -> Poll<Option<Vec<Outgoing>>> {
         self.outbox.poll_take(waker)
     }
@@ -35,28 +35,28 @@ impl ResponseStream {
 
 impl Drop for ResponseStream {
     fn drop(&mut self) {
-        // The outbox has been closed if its calls have ended.
+        // If the outbox was still open, its calls have not ended.
         if self.outbox.discard() {
-            self.session.lose_reader(&self.outbox);
+            self.session.on_disconnect(&self.outbox);
         }
     }
 }
 
-/// A response stream, with any work that feeds it and lasts only as long as it is read.
+/// A response stream, optionally with a future that feeds it and is polled only by its reader.
 pub struct ListeningStream {
     messages: ResponseStream,
     work: Option<BoxFuture<'static, ()>>,
 }
 
 impl ListeningStream {
-    /// Polls `work` at once, so that nothing is missed that happens once the client has the response.
+    /// Polls `work` at once, so that it is subscribed before the client gets the response.
     pub(super) fn new(messages: ResponseStream, work: BoxFuture<'static, ()>) -> Self {
         let mut stream = Self { messages, work: Some(work) };
         stream.poll_work(&mut Context::from_waker(Waker::noop()));
         stream
     }
 
-    /// Takes all messages that wait. `None` means that no more will come.
+    /// Takes all queued messages. `None` means that no more will come.
     pub fn poll_take(&mut self, cx: &mut Context<'_>) -> Poll<Option<Vec<Outgoing>>> {
         self.poll_work(cx);
         self.messages.poll_take(cx.waker())
@@ -81,10 +81,10 @@ impl fmt::Debug for ListeningStream {
     }
 }
 
-/// What the calls of one POST hold until the last has ended.
+/// A guard that the calls of one POST share, and that is dropped when the last has ended.
 pub(super) struct PostGuard {
     pub _lease: Option<Lease>,
-    /// The outbox that has nothing more to carry then.
+    /// The outbox to close at that point.
     pub closes: Option<Arc<Outbox>>,
 }
 
@@ -98,18 +98,18 @@ impl Drop for PostGuard {
 
 type PollJob = Box<dyn Fn(&mut Job, &mut Context<'_>) -> Poll<()> + Send + Sync>;
 
-pub(super) struct Runner {
+pub(super) struct JobRunner {
     poll_job: PollJob,
-    /// Raised when the calls that are still running have had their time.
+    /// Raised when a shutdown stops waiting for the running calls.
     pub stopped: Watched<bool>,
 }
 
-impl Runner {
+impl JobRunner {
     pub fn new(poll_job: PollJob) -> Arc<Self> {
         Arc::new(Self { poll_job, stopped: Watched::default() })
     }
 
-    /// Starts the calls in `incoming`, and returns whether any request was admitted.
+    /// Starts the calls in `incoming`. Returns true if any request was admitted.
     pub fn start(
         self: &Arc<Self>,
         connection: &Connection,
@@ -120,7 +120,7 @@ impl Runner {
         let (mut has_jobs, mut waiting) = (false, Vec::new());
         connection.dispatch(incoming, &mut |mut job| {
             has_jobs = true;
-            // Most calls end here, and cost no task.
+            // Most calls finish in this first poll, and so need no spawned task.
             if (self.poll_job)(&mut job, &mut Context::from_waker(Waker::noop())).is_pending() {
                 waiting.push(job);
             }

@@ -19,7 +19,7 @@ impl HttpEngine {
     ///
     /// # Errors
     ///
-    /// At the limit on sessions.
+    /// If the limit on sessions is reached.
     pub fn open_legacy_stream(
         &self,
         request: HttpRequest,
@@ -31,8 +31,8 @@ impl HttpEngine {
         let connection = self.connection(request, lease.session.clone());
         lease.attach(connection.origin.outbox.clone())?;
         let messages = ResponseStream::of(&connection.origin);
-        let (endpoint, runner, caller) =
-            (self.endpoint.clone(), self.runner.clone(), connection.caller);
+        let (endpoint, runner) = (self.endpoint.clone(), self.runner.clone());
+        let caller = connection.caller;
         let work = async move {
             // The stream carries the replies, so at a shutdown it has to outlast the calls.
             let stopped = async {
@@ -87,8 +87,8 @@ impl HttpEngine {
     }
 }
 
-/// This transport needs no headers. But a gateway trusts those of a stateless revision on any path,
-/// so they have to agree with the body. Returns whether the request has such headers.
+/// Returns true if the request has the headers of a stateless revision, and fails if they disagree
+/// with the body. This transport needs no headers, but a gateway trusts them on any path.
 fn compare_headers(headers: &HeaderMap, incoming: &Incoming) -> Result<bool, RpcError> {
     let named = named_version(headers)?;
     match (incoming.request(), &incoming.frame) {

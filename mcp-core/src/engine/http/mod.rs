@@ -1,5 +1,5 @@
-//! The protocol's side of an HTTP server. `mcp_transport` reads bodies and writes responses, and
-//! leaves revisions, sessions and calls to this.
+//! The protocol's side of an HTTP server: revisions, sessions and calls. `mcp_transport` reads the
+//! bodies and writes the responses.
 
 mod calls;
 mod legacy;
@@ -10,11 +10,17 @@ pub use self::{
     streamable::Accepted,
 };
 
-use std::{any::Any, fmt, sync::Arc, time::Duration};
+use std::{
+    any::Any,
+    fmt,
+    sync::Arc,
+    task::{Context, Poll},
+    time::Duration,
+};
 
 use http::request::Parts;
 
-use self::calls::Runner;
+use self::calls::JobRunner;
 use super::{Connection, Job, replicas::Replicas, sessions::Sessions};
 use crate::{
     backend::Backend,
@@ -24,13 +30,13 @@ use crate::{
     util::{BuildError, Limits, Runtime, Values, unless},
 };
 
-/// How long the last change notifications have to reach the bus.
-const TIME_TO_TELL_REPLICAS: Duration = Duration::from_millis(500);
+/// How long a shutdown waits for the last change notifications to reach the bus.
+const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// Why a request starts no call.
+/// Why an HTTP request was refused before any call started.
 #[derive(Debug)]
 pub enum Refused {
-    /// Its session is deleted, or its id is malformed.
+    /// The session is deleted or unknown, or its id is malformed.
     NoSession,
     /// Any other cause.
     Error(RpcError),
@@ -50,13 +56,13 @@ pub struct HttpRequest {
 }
 
 impl HttpRequest {
-    /// The caller is the one in the extensions of `head`. Handlers find `head` in their context.
+    /// Takes the caller from the extensions of `head`. Handlers find `head` in their context.
     pub fn new(head: Arc<Parts>) -> Self {
         let caller = head.extensions.get().cloned().unwrap_or_default();
         Self { head: head.clone(), caller, values: Values::default() }.with_value(head)
     }
 
-    /// Adds a value to the context of its calls.
+    /// Adds a value to the context of the request's calls.
     #[must_use]
     pub fn with_value(mut self, value: impl Any + Send + Sync) -> Self {
         self.values.insert(value);
@@ -70,11 +76,11 @@ pub struct HttpEngine {
     endpoint: Arc<Endpoint>,
     sessions: Arc<Sessions>,
     replicas: Option<Arc<Replicas>>,
-    runner: Arc<Runner>,
+    runner: Arc<JobRunner>,
 }
 
 impl HttpEngine {
-    /// `poll_job` polls each call, so that the transport can watch for a handler that blocks.
+    /// `poll_job` polls each call, so that the transport can detect a handler that blocks.
     ///
     /// # Errors
     ///
@@ -84,10 +90,7 @@ impl HttpEngine {
         runtime: impl Runtime,
         limits: Limits,
         backend: Option<&Backend>,
-        poll_job: impl Fn(&mut Job, &mut std::task::Context<'_>) -> std::task::Poll<()>
-        + Send
-        + Sync
-        + 'static,
+        poll_job: impl Fn(&mut Job, &mut Context<'_>) -> Poll<()> + Send + Sync + 'static,
     ) -> Result<Self, BuildError> {
         let kind = if backend.is_some() { EndpointKind::Replica } else { EndpointKind::Server };
         let endpoint = Arc::new(Endpoint::new(kind, Arc::new(runtime), limits, Arc::default()));
@@ -98,20 +101,26 @@ impl HttpEngine {
             let backend = backend.for_server(service.server_name());
             replicas = Some(Replicas::join(backend, sessions.clone(), limits.session_idle_time));
         }
-        Ok(Self { service, endpoint, sessions, replicas, runner: Runner::new(Box::new(poll_job)) })
+        Ok(Self {
+            service,
+            endpoint,
+            sessions,
+            replicas,
+            runner: JobRunner::new(Box::new(poll_job)),
+        })
     }
 
-    /// Its limits.
+    /// Returns the server's limits.
     pub fn limits(&self) -> &Limits {
         &self.endpoint.limits
     }
 
-    /// Starts to count a body that is being read towards `held_bytes`.
+    /// Returns an empty share of `held_bytes`, for a body that is about to be read.
     pub fn body_share(&self, caller: &Caller) -> Share {
         self.endpoint.request_bytes(caller)
     }
 
-    /// Counts `bytes` more of that body. Calls whose client has gone make room for it.
+    /// Grows a body's share by `bytes`, evicting calls whose client has disconnected if needed.
     ///
     /// # Errors
     ///
@@ -120,7 +129,7 @@ impl HttpEngine {
         self.endpoint.grow(share, bytes)
     }
 
-    /// Ends the listening streams, waits within the grace for `drained` and then for the running
+    /// Ends the notification streams, waits up to `grace` for `drained` and then for the running
     /// calls, and fails the calls that are left.
     pub async fn wind_down(&self, drained: impl Future<Output = ()>) {
         let Endpoint { closing, runtime, limits, .. } = &*self.endpoint;
@@ -129,11 +138,11 @@ impl HttpEngine {
             drained.await;
             self.endpoint.idle().await;
             self.endpoint.refuse_calls();
-            // A call may have started just before that.
+            // A call may have started just before `refuse_calls`.
             self.endpoint.idle().await;
             if let Some(replicas) = &self.replicas {
-                let _bus_is_away =
-                    unless(replicas.flushed(), runtime.sleep(TIME_TO_TELL_REPLICAS)).await;
+                let timeout = runtime.sleep(FLUSH_TIMEOUT);
+                let _in_time = unless(replicas.backend.flushed(), timeout).await;
             }
         };
         let _in_time = unless(finishing, runtime.sleep(limits.grace)).await;

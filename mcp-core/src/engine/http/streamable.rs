@@ -23,28 +23,28 @@ use crate::{
 /// A POST whose calls have started.
 #[derive(Debug)]
 pub struct Accepted {
-    /// What they send. `None` if the POST had no request, and so gets no reply.
+    /// The messages of the calls. `None` if the POST had no request, and so gets no reply.
     pub messages: Option<ResponseStream>,
-    /// Whether it follows the stateless rules.
+    /// True if the POST uses a stateless revision.
     pub is_stateless: bool,
-    /// False if every request in it was refused before it reached the service.
+    /// False if every request in the POST was refused before it reached the service.
     pub was_admitted: bool,
     /// The id to hand out, if this is an `initialize` and it succeeds.
     pub new_session_id: Option<String>,
 }
 
-/// Whom a POST comes from.
+/// The kind of client that sent a POST.
 enum Sender {
     Stateless(Option<Revision>),
     /// An `initialize`, with the id of its new session.
     Initializing(String),
     InSession(Lease),
     /// A handshake client without a session, such as `curl`.
-    Passing(Revision),
+    Sessionless(Revision),
 }
 
 impl HttpEngine {
-    /// Starts the calls of a POST. Unless the client `takes_events`, it gets only replies.
+    /// Starts the calls of a POST. If `takes_events` is false, the client gets only replies.
     ///
     /// # Errors
     ///
@@ -57,11 +57,11 @@ impl HttpEngine {
     ) -> Result<Accepted, Refused> {
         let sender = self.identify(&request, &incoming)?;
         if let (Sender::InSession(lease), Some(replicas)) = (&sender, &self.replicas) {
-            // Boxed, so that a server without replicas does not carry room for it.
+            // Boxed, so that this future stays small on a server without replicas.
             Box::pin(async {
                 let _held = self.body_share(&request.caller).with(incoming.size)?;
                 replicas.sync(lease).await?;
-                replicas.pass_on(lease, &incoming.frame).await
+                replicas.forward(lease, &incoming.frame).await
             })
             .await?;
             request.values.insert(replicas.shared(&lease.key));
@@ -73,10 +73,11 @@ impl HttpEngine {
                 Arc::default()
             }
             Sender::Initializing(id) => {
-                Arc::new(Session::new(Some(new_session_id.insert(id).clone()), None))
+                new_session_id = Some(id.clone());
+                Arc::new(Session::new(Some(id), None))
             }
             Sender::InSession(lease) => _lease.insert(lease).session.clone(),
-            Sender::Passing(revision) => Arc::new(Session::passing(revision)),
+            Sender::Sessionless(revision) => Arc::new(Session::one_shot(revision)),
         };
         let mirroring_head = stateless.map(|_| request.head.clone());
         let mut connection = self.connection(request, session);
@@ -91,7 +92,7 @@ impl HttpEngine {
         Ok(Accepted { messages, is_stateless: stateless.is_some(), was_admitted, new_session_id })
     }
 
-    /// Opens a session's stream, for messages that belong to no call. `None` if a GET names no session.
+    /// Opens a session's stream for messages outside calls. Returns `None` if the GET names none.
     ///
     /// # Errors
     ///
@@ -105,12 +106,13 @@ impl HttpEngine {
         accept()?;
         let connection = self.connection(request, lease.session.clone());
         lease.attach(connection.origin.outbox.clone())?;
-        let (messages, replicas) = (ResponseStream::of(&connection.origin), self.replicas.clone());
+        let messages = ResponseStream::of(&connection.origin);
+        let replicas = self.replicas.clone();
         let work = async move {
             let endpoint = &connection.origin.endpoint;
             let listening = async {
                 connection.listen().await;
-                // A server without notifications keeps the stream open, or the client would reconnect.
+                // Stay open even if there are no notifications, or the client would reconnect.
                 endpoint.closing.raised().await;
             };
             let syncing = async {
@@ -153,15 +155,15 @@ impl HttpEngine {
             return Ok(Sender::Initializing(session_id::write(random, &Handshake::of(initialize))));
         }
         let Some(lease) = self.lease(request)? else {
-            return Ok(Sender::Passing(named.unwrap_or(Revision::ASSUMED_OVER_HTTP)));
+            return Ok(Sender::Sessionless(named.unwrap_or(Revision::ASSUMED_OVER_HTTP)));
         };
         if incoming.frame.requests().filter_map(Method::of).any(Method::adds_session_setting) {
-            lease.make_lasting()?;
+            lease.reserve_slot()?;
         }
         Ok(Sender::InSession(lease))
     }
 
-    /// The session that a GET or a DELETE names, as all replicas know it.
+    /// Leases the session that a GET or a DELETE names, and syncs it with the other replicas.
     async fn synced_lease(&self, request: &HttpRequest) -> Result<Option<Lease>, Refused> {
         let named = named_version(&request.head.headers)?.map(requested_revision).transpose()?;
         if named.is_some_and(Revision::is_stateless) {
@@ -174,19 +176,18 @@ impl HttpEngine {
         Ok(lease)
     }
 
-    /// The session that a request names, if it names one.
-    fn lease(
-        &self,
-        HttpRequest { head, caller, .. }: &HttpRequest,
-    ) -> Result<Option<Lease>, Refused> {
+    /// Leases the session that `Mcp-Session-Id` names, if the request has that header.
+    fn lease(&self, request: &HttpRequest) -> Result<Option<Lease>, Refused> {
+        let HttpRequest { head, caller, .. } = request;
         // Scripts that got no id send an empty one.
         let Some(id) = head.headers.get("mcp-session-id").filter(|id| !id.is_empty()) else {
             return Ok(None);
         };
         let id = id.to_str().map_err(|_| Refused::NoSession)?;
         let key = Key::new(caller.key(), session_id::random_of(id).ok_or(Refused::NoSession)?);
-        let adopt = || Some(Session::new(Some(id.to_owned()), Some(session_id::handshake_of(id)?)));
-        let lease = self.sessions.lease(key, adopt)?;
+        let restore =
+            || Some(Session::new(Some(id.to_owned()), Some(session_id::handshake_of(id)?)));
+        let lease = self.sessions.lease(key, restore)?;
         // The key has only the random part of the id.
         if lease.session.id() == Some(id) { Ok(Some(lease)) } else { Err(Refused::NoSession) }
     }

@@ -1,15 +1,15 @@
-//! Messages to bytes.
+//! Serializes JSON-RPC messages.
 
 use serde::Serialize;
 
 use super::{Message, RequestId, RpcError};
 use crate::util::json::{append_member, write_json, write_text};
 
-/// Room for an envelope with a short body.
+/// The capacity that fits an envelope with a short body.
 const USUAL_BYTES: usize = 256;
 
-/// An envelope with `id`, and what `fill` adds to it. `Some(None)` writes a null id.
-fn line(
+/// Encodes an envelope with `id` and the members that `fill` adds. `Some(None)` writes a null id.
+fn envelope(
     id: Option<Option<&RequestId>>,
     body_bytes: usize,
     fill: impl FnOnce(&mut Vec<u8>),
@@ -27,42 +27,44 @@ fn line(
     line
 }
 
-fn call(
+fn encode_call(
     id: Option<&RequestId>,
     method: &str,
     params: Option<impl FnOnce(&mut Vec<u8>)>,
 ) -> Vec<u8> {
-    line(id.map(Some), 0, |line| {
+    envelope(id.map(Some), 0, |line| {
         append_member(line, "method", |out| write_text(out, method));
-        params.into_iter().for_each(|write| append_member(line, "params", write));
+        if let Some(write) = params {
+            append_member(line, "params", write);
+        }
     })
 }
 
-/// A request, or without an id a notification.
+/// Encodes a request, or a notification if `id` is `None`.
 pub(crate) fn encode(id: Option<&RequestId>, method: &str, params: impl Serialize) -> Vec<u8> {
-    call(id, method, Some(|out: &mut _| write_json(out, &params)))
+    encode_call(id, method, Some(|out: &mut _| write_json(out, &params)))
 }
 
-/// A response with the result that `write` appends, which has about `bytes` bytes.
+/// Encodes a response. `write` appends its result, which is about `bytes` long.
 pub(crate) fn encode_result(
     id: Option<&RequestId>,
     bytes: usize,
     write: impl FnOnce(&mut Vec<u8>),
 ) -> Vec<u8> {
-    line(id.map(Some), bytes, |line| append_member(line, "result", write))
+    envelope(id.map(Some), bytes, |line| append_member(line, "result", write))
 }
 
-/// `Some(None)` writes a null id, and `None` writes no id.
+/// Encodes an error response. `Some(None)` writes a null id, and `None` writes no id.
 pub(crate) fn encode_error(id: Option<Option<&RequestId>>, error: &RpcError) -> Vec<u8> {
-    line(id, 0, |line| append_member(line, "error", |out| write_json(out, error)))
+    envelope(id, 0, |line| append_member(line, "error", |out| write_json(out, error)))
 }
 
 impl Message {
-    /// The message as UTF-8 JSON without line breaks.
+    /// Serializes the message as UTF-8 JSON without line breaks.
     pub fn to_vec(&self) -> Vec<u8> {
         let (id, method, params) = match self {
             Self::Request(request) => (Some(&request.id), &request.method, &request.params),
-            Self::Notification(notice) => (None, &notice.method, &notice.params),
+            Self::Notification(notification) => (None, &notification.method, &notification.params),
             Self::Response(response) => {
                 let id = response.id.as_ref();
                 return match &response.outcome {
@@ -71,6 +73,6 @@ impl Message {
                 };
             }
         };
-        call(id, method, (!params.is_empty()).then_some(|out: &mut _| params.write(out)))
+        encode_call(id, method, (!params.is_empty()).then_some(|out: &mut _| params.write(out)))
     }
 }

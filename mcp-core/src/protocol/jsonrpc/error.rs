@@ -1,9 +1,14 @@
 //! The error object of a response.
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use std::time::Duration;
 
-use crate::util::excerpt;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{
+    protocol::model::ClientCapabilities,
+    util::{Object, excerpt},
+};
 
 /// A JSON-RPC error. Return one from a handler to answer with a code of your own.
 ///
@@ -43,104 +48,95 @@ impl RpcError {
     pub const MISSING_CAPABILITY: i64 = -32021;
     /// The server does not speak the request's revision.
     pub const UNSUPPORTED_VERSION: i64 = -32022;
-    /// The server is at a limit or has shut down; the request may pass later. This code is Tenon's own.
+    /// The server is at a limit or has shut down, so a retry may succeed. This code is Tenon's own.
     pub const BUSY: i64 = -31000;
-
     /// The caller has made too many requests. This code is Tenon's own, and HTTP sends it with 429.
     pub const RATE_LIMITED: i64 = -31001;
     /// The caller lacks a scope. This code is Tenon's own, and HTTP sends it with 403.
     pub const INSUFFICIENT_SCOPE: i64 = -31002;
 
-    /// An error with any code.
+    /// Creates an error with any code, and no `data`.
     #[cold]
     pub fn new(code: i64, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), data: None }
     }
 
-    /// Adds details for programs.
+    /// Sets `data`, which holds details for programs.
     #[must_use]
     pub fn with_data(mut self, data: impl Into<Value>) -> Self {
         self.data = Some(Box::new(data.into()));
         self
     }
 
-    /// An error with the code [`INVALID_REQUEST`](Self::INVALID_REQUEST).
+    /// Creates an error with the code [`INVALID_REQUEST`](Self::INVALID_REQUEST).
     pub fn invalid_request(message: impl Into<String>) -> Self {
         Self::new(Self::INVALID_REQUEST, message)
     }
 
-    /// An error with the code [`INVALID_PARAMS`](Self::INVALID_PARAMS).
+    /// Creates an error with the code [`INVALID_PARAMS`](Self::INVALID_PARAMS).
     pub fn invalid_params(message: impl Into<String>) -> Self {
         Self::new(Self::INVALID_PARAMS, message)
     }
 
-    /// An error with the code [`INTERNAL_ERROR`](Self::INTERNAL_ERROR).
+    /// Creates an error with the code [`INTERNAL_ERROR`](Self::INTERNAL_ERROR).
     pub fn internal(message: impl Into<String>) -> Self {
         Self::new(Self::INTERNAL_ERROR, message)
     }
 
-    /// The error for a method that is not served.
+    /// Creates the error for a method that is not served.
     pub fn method_not_found(method: &str) -> Self {
         Self::new(Self::METHOD_NOT_FOUND, format!("Method not found: `{}`.", excerpt(method)))
     }
 
-    /// The error for a resource that does not exist. It gets the right code on every revision.
+    /// Creates the error for a missing resource. Its code is adapted to the caller's revision.
     pub fn resource_not_found(uri: &str) -> Self {
         Self::new(Self::RESOURCE_NOT_FOUND, format!("Resource not found: `{}`.", excerpt(uri)))
-            .with_data(serde_json::json!({ "uri": uri }))
+            .with_data(json!({ "uri": uri }))
     }
 
-    /// The error for a request that needs the client's capability at `path`, such as
+    /// Creates the error for a request that needs the client capability at `path`, such as
     /// `["sampling", "tools"]`.
     pub fn missing_capability(path: &[&str]) -> Self {
-        let required = crate::protocol::model::ClientCapabilities::default()
-            .with(path, crate::util::Object::new());
+        let required = ClientCapabilities::default().with(path, Object::new());
         let message = format!("This request needs the client capability `{}`.", path.join("."));
         Self::new(Self::MISSING_CAPABILITY, message)
-            .with_data(serde_json::json!({ "requiredCapabilities": required }))
+            .with_data(json!({ "requiredCapabilities": required }))
     }
 
-    pub(crate) fn retry_after(&self) -> Option<std::time::Duration> {
-        self.data.as_ref()?["retryAfterMs"].as_u64().map(std::time::Duration::from_millis)
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
+        self.data.as_ref()?["retryAfterMs"].as_u64().map(Duration::from_millis)
     }
 
-    /// The scopes that it asks for, if it is a refusal for lack of them.
+    /// Returns the required scopes, if this is an `INSUFFICIENT_SCOPE` error.
     pub(crate) fn scopes(&self) -> Option<Vec<String>> {
         let data = self.data.as_ref().filter(|_| self.code == Self::INSUFFICIENT_SCOPE)?;
         Some(data["scopes"].as_array()?.iter().filter_map(|it| Some(it.as_str()?.into())).collect())
     }
 
-    /// The error for a caller who may try again after `wait`, which is in `data.retryAfterMs`.
-    pub fn rate_limited(wait: std::time::Duration) -> Self {
+    /// Creates the error for a caller who may retry after `wait`, sent as `data.retryAfterMs`.
+    pub fn rate_limited(wait: Duration) -> Self {
         let millis = u64::try_from(wait.as_nanos().div_ceil(1_000_000)).unwrap_or(u64::MAX);
-        Self::new(
-            Self::RATE_LIMITED,
-            format!("Too many requests. Try again in {} s.", millis.div_ceil(1000).max(1)),
-        )
-        .with_data(serde_json::json!({ "retryAfterMs": millis }))
+        let message =
+            format!("Too many requests. Try again in {} s.", millis.div_ceil(1000).max(1));
+        Self::new(Self::RATE_LIMITED, message).with_data(json!({ "retryAfterMs": millis }))
     }
 
-    /// The error for a request that needs all of `scopes`, which are in `data.scopes`.
+    /// Creates the error for a request that needs all of `scopes`, sent as `data.scopes`.
     pub fn insufficient_scope(scopes: &[impl AsRef<str>]) -> Self {
         let scopes: Vec<&str> = scopes.iter().map(AsRef::as_ref).collect();
-        Self::new(
-            Self::INSUFFICIENT_SCOPE,
-            format!("This needs credentials with the scopes `{}`.", scopes.join(" ")),
-        )
-        .with_data(serde_json::json!({ "scopes": scopes }))
+        let message = format!("This needs credentials with the scopes `{}`.", scopes.join(" "));
+        Self::new(Self::INSUFFICIENT_SCOPE, message).with_data(json!({ "scopes": scopes }))
     }
 
-    /// The error at a limit, whose `name` is that of its field in [`Limits`](crate::Limits).
+    /// Creates the error for a reached limit. `name` is a field of `Limits`, or a middleware.
     pub(crate) fn busy(limit: usize, what: &str, name: &str) -> Self {
-        Self::new(
-            Self::BUSY,
-            format!(
-                "The limit of {limit} {what} is reached (`{name}`). Try again when one has ended."
-            ),
-        )
+        let message = format!(
+            "The limit of {limit} {what} is reached (`{name}`). Try again when one has ended."
+        );
+        Self::new(Self::BUSY, message)
     }
 
-    /// Logs a panic, and tells the caller nothing about it.
+    /// Logs a panic, and returns an error that reveals nothing about it.
     pub(crate) fn from_panic(detail: &str) -> Self {
         tracing::error!(detail, "a handler panicked");
         Self::internal("Internal error")

@@ -1,4 +1,4 @@
-//! Request ids, which go back exactly as they came.
+//! Request ids, which a response repeats exactly as the request wrote them.
 
 use std::fmt;
 
@@ -17,7 +17,7 @@ pub struct RequestId(Repr);
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 enum Repr {
     Small(i64),
-    /// An integer that `i64` would print otherwise, such as `1.0`, or cannot hold.
+    /// The text of an integer that `i64` cannot hold, or would print differently, such as `1.0`.
     Written(Box<str>),
     Text(Box<str>),
 }
@@ -31,7 +31,7 @@ impl RequestId {
         }))
     }
 
-    /// One of our client's ids, also where a server has made a string of it.
+    /// Returns the number that this crate's client sent, even if the server echoed it as a string.
     #[cfg(feature = "client")]
     pub(crate) fn as_number(&self) -> Option<i64> {
         match &self.0 {
@@ -59,7 +59,7 @@ impl From<String> for RequestId {
     }
 }
 
-/// The digits or the string, without quotes.
+/// Writes the digits or the string, without quotes.
 impl fmt::Display for RequestId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {

@@ -16,7 +16,7 @@ mod error;
 mod id;
 mod params;
 pub(crate) mod parse;
-mod salvage;
+mod recover_id;
 pub(crate) mod values;
 
 pub(crate) use encode::{encode, encode_error, encode_result};
@@ -24,14 +24,14 @@ pub use error::RpcError;
 pub use id::RequestId;
 pub use params::Params;
 pub use parse::Malformed;
-pub(crate) use values::too_many_values;
-pub(crate) use {parse::parse_frame, values::too_large};
+pub(crate) use parse::parse_frame;
+pub(crate) use values::{too_large, too_many_values};
 
 use std::borrow::Cow;
 
 use crate::util::RawJson;
 
-/// Any one message.
+/// A JSON-RPC message of any kind.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Message {
@@ -47,16 +47,16 @@ pub enum Message {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Request {
-    /// What the response will carry.
+    /// The id, which the response repeats.
     pub id: RequestId,
-    /// What is asked for, such as `tools/call`.
+    /// The method, such as `tools/call`.
     pub method: Cow<'static, str>,
     /// The parameters.
     pub params: Params,
 }
 
 impl Request {
-    /// A request for `method`.
+    /// Creates a request for `method`.
     pub fn new(
         id: impl Into<RequestId>,
         method: impl Into<Cow<'static, str>>,
@@ -70,14 +70,14 @@ impl Request {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Notification {
-    /// What happened, such as `notifications/progress`.
+    /// The method, such as `notifications/progress`.
     pub method: Cow<'static, str>,
     /// The parameters.
     pub params: Params,
 }
 
 impl Notification {
-    /// A notification of `method`.
+    /// Creates a notification with `method`.
     pub fn new(method: impl Into<Cow<'static, str>>, params: Params) -> Self {
         Self { method: method.into(), params }
     }
@@ -94,7 +94,7 @@ pub struct Response {
 }
 
 impl Response {
-    /// The answer to the request `id`.
+    /// Creates the response to the request `id`.
     pub fn new(id: impl Into<RequestId>, outcome: Result<RawJson, RpcError>) -> Self {
         Self { id: Some(id.into()), outcome }
     }

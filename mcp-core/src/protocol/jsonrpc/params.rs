@@ -31,7 +31,7 @@ impl Params {
         Self::new(params).unwrap_or_default()
     }
 
-    /// The members of `json`, if that is an object or null.
+    /// Splits `json` into its members, if it is an object or null.
     pub(crate) fn split(json: &str) -> Option<Self> {
         Self::read(&mut Cursor(json))
     }
@@ -42,10 +42,7 @@ impl Params {
             return (json.value()? == "null").then(Self::default);
         }
         json.object(|key, rest| {
-            members.push((
-                intern(&key, &["name", "arguments", "_meta"]),
-                RawJson(rest.value()?.into()),
-            ));
+            members.push((intern(&key), RawJson(rest.value()?.into())));
             Some(())
         })?;
         Some(Self(members))
@@ -62,7 +59,7 @@ impl Params {
         out.push(b'}');
     }
 
-    /// One member's text. `null` counts as absent.
+    /// Returns one member's JSON text. `null` counts as absent.
     pub fn raw(&self, key: &str) -> Option<&RawJson> {
         let (_, value) = self.0.iter().rfind(|(name, _)| name == key)?;
         (value.as_str() != "null").then_some(value)
@@ -87,7 +84,7 @@ impl Params {
             .ok_or_else(|| RpcError::invalid_params(format!("`params.{key}` is missing.")))
     }
 
-    /// One member that must be a string.
+    /// Returns a required string member, borrowed unless it has escapes.
     pub(crate) fn text(&self, key: &str) -> Result<Cow<'_, str>, RpcError> {
         let text = self.raw(key).and_then(|json| unquote(json.as_str()));
         text.map_or_else(|| self.require(key).map(Cow::Owned), Ok)
@@ -111,14 +108,14 @@ impl Params {
         self.0.push((key, value.into()));
     }
 
-    /// Takes one member out. `null` counts as absent.
+    /// Removes one member, and returns it. `null` counts as absent.
     pub fn remove(&mut self, key: &str) -> Option<RawJson> {
         let (_, value) = self.0.remove(self.0.iter().rposition(|(name, _)| name == key)?);
         self.0.retain(|(name, _)| name != key);
         (value.as_str() != "null").then_some(value)
     }
 
-    /// Whether there are no members.
+    /// Returns true if there are no members.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -129,12 +126,10 @@ fn invalid(key: &str, cause: &str) -> RpcError {
     RpcError::invalid_params(format!("Invalid `params.{key}`: {cause}."))
 }
 
-/// Spares the names that every call carries an allocation.
-pub(super) fn intern(name: &str, common: &[&'static str]) -> Cow<'static, str> {
-    match common.iter().find(|known| **known == name) {
-        Some(known) => Cow::Borrowed(known),
-        None => Cow::Owned(name.to_owned()),
-    }
+/// Copies `key`, but does not allocate for the keys that nearly every call has.
+fn intern(key: &str) -> Cow<'static, str> {
+    let common = ["name", "arguments", "_meta"].into_iter().find(|common| *common == key);
+    common.map_or_else(|| Cow::Owned(key.to_owned()), Cow::Borrowed)
 }
 
 impl Serialize for Params {

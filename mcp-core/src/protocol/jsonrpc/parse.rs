@@ -1,4 +1,4 @@
-//! Bytes to messages.
+//! Parses JSON-RPC messages, and enforces the limits on their size.
 
 use std::fmt;
 
@@ -6,8 +6,8 @@ use serde::de::IgnoredAny;
 
 use super::{
     Message, Notification, Params, Request, RequestId, Response, RpcError,
-    salvage::salvage,
-    values::{has_too_many_values, too_many_values},
+    recover_id::malformed,
+    values::{has_too_many_values, too_large, too_many_values},
 };
 use crate::{
     protocol::Method,
@@ -36,7 +36,7 @@ impl From<RpcError> for Malformed {
     }
 }
 
-/// What a transport delivers at once.
+/// One unit of a transport's input, such as a line or an HTTP body.
 #[derive(Debug)]
 pub(crate) enum Frame {
     /// One message.
@@ -46,7 +46,7 @@ pub(crate) enum Frame {
 }
 
 impl Frame {
-    /// The messages in it that can be read.
+    /// Iterates over the messages, skipping those that are malformed.
     pub fn messages(&self) -> impl Iterator<Item = &Message> {
         let (one, batch) = match self {
             Self::One(message) => (Some(message), &[][..]),
@@ -55,7 +55,7 @@ impl Frame {
         one.into_iter().chain(batch.iter().flatten())
     }
 
-    /// The requests in it.
+    /// Iterates over the requests.
     pub fn requests(&self) -> impl Iterator<Item = &Request> {
         self.messages().filter_map(|message| match message {
             Message::Request(request) => Some(request),
@@ -81,12 +81,11 @@ impl Message {
     }
 }
 
-/// Parses what a transport delivered.
-/// The messages of a batch fail one by one.
+/// Parses a message or a batch. A malformed message in a batch does not fail the others.
 pub(crate) fn parse_frame(bytes: &[u8], limits: &Limits) -> Result<Frame, Malformed> {
-    let refuse = |error| Err(salvage(bytes, error));
+    let refuse = |error| Err(malformed(bytes, error));
     if bytes.len() > limits.message_bytes {
-        return refuse(crate::protocol::jsonrpc::too_large(limits));
+        return refuse(too_large(limits));
     }
     let text = match str::from_utf8(bytes) {
         Ok(text) => text.trim_start_matches('\u{feff}').trim_ascii_start(),
@@ -105,35 +104,34 @@ pub(crate) fn parse_frame(bytes: &[u8], limits: &Limits) -> Result<Frame, Malfor
     if !text.starts_with('[') {
         return parse_message(text).map(Frame::One);
     }
-    let (mut rest, mut batch) = (Cursor(text), Vec::new());
+    let mut rest = Cursor(text);
+    let mut batch = Vec::new();
     let read = rest.array(|rest| {
         rest.value().filter(|_| batch.len() < limits.calls).map(|item| batch.push(item))
     });
     if read.is_none() || rest.peek().is_some() || batch.is_empty() {
-        return Err(fault(
-            text,
-            format_args!("expected a batch of 1 to {} messages (`calls`)", limits.calls),
-        )
-        .into());
+        let cause = format!("expected a batch of 1 to {} messages (`calls`)", limits.calls);
+        return Err(diagnose(text, cause).into());
     }
     Ok(Frame::Batch(batch.into_iter().map(parse_message).collect()))
 }
 
 fn parse_message(text: &str) -> Result<Message, Malformed> {
-    let (mut rest, mut fields) = (Cursor(text), Fields::default());
-    let read = rest.object(|key, rest| fields.read(&key, rest));
+    let mut rest = Cursor(text);
+    let mut envelope = Envelope::default();
+    let read = rest.object(|key, rest| envelope.read(&key, rest));
     let message = match read.filter(|()| rest.peek().is_none()) {
-        Some(()) => fields.message(),
-        None if fields.has_bad_params => Err(fault(text, "`params` must be an object")),
-        None => Err(fault(text, "expected a JSON-RPC message, which is an object")),
+        Some(()) => envelope.into_message(),
+        None if envelope.has_bad_params => Err(diagnose(text, "`params` must be an object")),
+        None => Err(diagnose(text, "expected a JSON-RPC message, which is an object")),
     };
-    message.map_err(|error| salvage(text.as_bytes(), error))
+    message.map_err(|error| malformed(text.as_bytes(), error))
 }
 
-/// Why `text` could not be read: its syntax, which matters more, or else its `shape`.
-fn fault(text: &str, shape: impl fmt::Display) -> RpcError {
+/// Returns a parse error if `text` is not JSON, and otherwise an invalid request with `cause`.
+fn diagnose(text: &str, cause: impl fmt::Display) -> RpcError {
     serde_json::from_str::<IgnoredAny>(text)
-        .map_or_else(|error| parse_error(&error), |_| invalid(shape))
+        .map_or_else(|error| parse_error(&error), |_| invalid(cause))
 }
 
 fn parse_error(cause: &dyn fmt::Display) -> RpcError {
@@ -144,8 +142,8 @@ fn invalid(cause: impl fmt::Display) -> RpcError {
     RpcError::invalid_request(format!("Invalid request: {cause}."))
 }
 
-/// Reads each member on its own, so that the error names the faulty one.
-fn error_object(json: &str) -> Result<RpcError, &'static str> {
+/// Parses a response's `error` member by member, so that a failure can name the faulty one.
+fn parse_error_member(json: &str) -> Result<RpcError, &'static str> {
     let members = Members::parse(json).ok_or("`error` must be an object")?;
     let code = members.get("code").and_then(|code| code.parse().ok());
     let message = members.get("message").and_then(unquote);
@@ -153,14 +151,14 @@ fn error_object(json: &str) -> Result<RpcError, &'static str> {
         code.ok_or("`error.code` must be an integer")?,
         String::from(message.ok_or("`error.message` must be a string")?),
     );
-    // Details that cannot be read must not cost the code and the message.
+    // Unreadable `data` is dropped, so that the code and the message still get through.
     let data = members.get("data").filter(|data| *data != "null");
     error.data = data.and_then(|data| serde_json::from_str(data).ok());
     Ok(error)
 }
 
 #[derive(Default)]
-struct Fields<'a> {
+struct Envelope<'a> {
     version: Option<&'a str>,
     id: Option<&'a str>,
     method: Option<&'a str>,
@@ -170,7 +168,7 @@ struct Fields<'a> {
     error: Option<&'a str>,
 }
 
-impl<'a> Fields<'a> {
+impl<'a> Envelope<'a> {
     fn read(&mut self, key: &str, rest: &mut Cursor<'a>) -> Option<()> {
         let field = match key {
             "jsonrpc" => &mut self.version,
@@ -188,15 +186,17 @@ impl<'a> Fields<'a> {
         rest.value().map(|value| *field = Some(value))
     }
 
-    fn message(self) -> Result<Message, RpcError> {
+    fn into_message(self) -> Result<Message, RpcError> {
         if self.version.and_then(unquote).as_deref() != Some("2.0") {
             return Err(invalid("`jsonrpc` must be \"2.0\""));
         }
-        let (id, params) = (self.id.and_then(RequestId::from_json), self.params);
+        let id = self.id.and_then(RequestId::from_json);
         let Some(method) = self.method else {
             let outcome = match (self.error.filter(|error| *error != "null"), self.result) {
-                (Some(error), _) => Err(error_object(error)
-                    .map_err(|cause| invalid(format_args!("{cause}, in {}", excerpt(error))))?),
+                (Some(json), _) => match parse_error_member(json) {
+                    Ok(error) => Err(error),
+                    Err(cause) => return Err(invalid(format!("{cause}, in {}", excerpt(json)))),
+                },
                 (None, Some(result)) => Ok(RawJson(result.into())),
                 (None, None) => return Err(invalid("`method` is missing")),
             };
@@ -205,6 +205,7 @@ impl<'a> Fields<'a> {
         let method = unquote(method).ok_or_else(|| invalid("`method` must be a string"))?;
         let method = Method::parse(&method)
             .map_or_else(|| method.into_owned().into(), |known| known.name().into());
+        let params = self.params;
         match (self.id, id) {
             (None, _) => Ok(Message::Notification(Notification { method, params })),
             (_, Some(id)) => Ok(Message::Request(Request { id, method, params })),

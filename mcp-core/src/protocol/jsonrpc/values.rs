@@ -13,16 +13,16 @@ pub(super) fn has_too_many_values(frame: &str, limits: &Limits) -> bool {
     if frame.len() <= limits.json_values {
         return false;
     }
-    let kept_as_text = || match items(frame) {
-        Some(batch) => batch.filter_map(text_in).map(count_values).sum(),
-        None => text_in(frame).map_or(0, count_values),
+    let deferred_values = || match items(frame) {
+        Some(batch) => batch.filter_map(deferred_part).map(count_values).sum(),
+        None => deferred_part(frame).map_or(0, count_values),
     };
-    let over = count_values(frame).saturating_sub(limits.json_values);
-    over > 0 && over > kept_as_text()
+    let excess = count_values(frame).saturating_sub(limits.json_values);
+    excess > 0 && excess > deferred_values()
 }
 
-/// The part of a message that is counted later, by the code that knows its type.
-fn text_in(message: &str) -> Option<&str> {
+/// Returns the part of a message whose values are counted later, by the code that knows its type.
+fn deferred_part(message: &str) -> Option<&str> {
     match member(message, "method").map(unquote) {
         None => member(message, "result"),
         Some(Some(method)) if Method::parse(&method).is_some_and(Method::has_arguments) => {
@@ -32,7 +32,7 @@ fn text_in(message: &str) -> Option<&str> {
     }
 }
 
-/// Reports the limit, and names it.
+/// Reports that the `json_values` limit was reached, and returns the error that names it.
 pub(crate) fn too_many_values(limits: &Limits) -> RpcError {
     at_limit("json_values");
     RpcError::invalid_request(format!(
@@ -41,7 +41,7 @@ pub(crate) fn too_many_values(limits: &Limits) -> RpcError {
     ))
 }
 
-/// The error for a message that is over the size limit.
+/// Returns the error for a message that is over the size limit.
 pub fn too_large(limits: &Limits) -> RpcError {
     RpcError::invalid_request(format!(
         "The message is larger than the limit of {} bytes (`message_bytes`).",

@@ -1,4 +1,4 @@
-//! What each side says that it can do. Odd and unknown entries are kept as they came.
+//! The capabilities that clients and servers declare. Malformed and unknown entries are preserved.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -13,30 +13,30 @@ macro_rules! capabilities {
         pub struct $name(Object);
 
         impl $name {
-            /// The value at `path`, such as `["sampling", "tools"]`.
+            /// Returns the value at `path`, such as `["sampling", "tools"]`.
             pub fn get(&self, path: &[&str]) -> Option<&Value> {
                 let (first, rest) = path.split_first()?;
                 rest.iter().try_fold(self.0.get(*first)?, |value, key| value.as_object()?.get(*key))
             }
 
-            /// Whether there is an object or `true` at `path`.
+            /// Returns true if the value at `path` is an object or `true`.
             pub fn has(&self, path: &[&str]) -> bool {
                 matches!(self.get(path), Some(Value::Object(_) | Value::Bool(true)))
             }
 
-            /// Sets the value at `path`.
+            /// Sets the value at `path`, and creates the objects that lead to it.
             #[must_use]
             pub fn with(mut self, path: &[&str], value: impl Into<Value>) -> Self {
                 insert(&mut self.0, path, value.into());
                 self
             }
 
-            /// The entries, as on the wire.
+            /// Returns the capabilities as the JSON object that is sent.
             pub fn as_object(&self) -> &Object {
                 &self.0
             }
 
-            /// The entries, to change them.
+            /// Returns that JSON object mutably.
             pub fn as_object_mut(&mut self) -> &mut Object {
                 &mut self.0
             }
@@ -51,9 +51,9 @@ macro_rules! capabilities {
 }
 
 capabilities! {
-    /// What a client can do.
+    /// The capabilities that a client declares. The default has none.
     ClientCapabilities
-    /// What a server offers.
+    /// The capabilities that a server declares. The default has none.
     ServerCapabilities
 }
 

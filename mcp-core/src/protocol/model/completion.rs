@@ -4,26 +4,26 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// Whose argument is being completed.
+/// The prompt or resource template whose argument is being completed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type")]
 #[non_exhaustive]
 pub enum Reference {
-    /// A prompt's.
+    /// A prompt.
     #[serde(rename = "ref/prompt")]
     Prompt(PromptReference),
-    /// A resource template's.
+    /// A resource template.
     #[serde(rename = "ref/resource")]
     Resource(ResourceReference),
 }
 
 impl Reference {
-    /// The prompt of this name.
+    /// Refers to the prompt called `name`.
     pub fn prompt(name: impl Into<String>) -> Self {
         Self::Prompt(PromptReference::new(name))
     }
 
-    /// The resource template, as it is listed.
+    /// Refers to a resource template by its URI template, exactly as the server lists it.
     pub fn resource(template: impl Into<String>) -> Self {
         Self::Resource(ResourceReference::new(template))
     }
@@ -35,19 +35,19 @@ messages! {
         /// The prompt's name.
         name: String,
     } {
-        /// The name for people.
+        /// The name to show to users.
         title / with_title: String,
     }
 
     /// Names a resource template.
     ResourceReference {
-        /// The template, as it is listed.
+        /// The URI template, exactly as the server lists it.
         uri: String,
     } {}
 
     /// The parameters of `completion/complete`.
     CompleteParams + meta {
-        /// Whose argument it is.
+        /// The prompt or resource template that has the argument.
         #[serde(rename = "ref")]
         reference: Reference,
         /// The argument, as typed so far.
@@ -59,7 +59,7 @@ messages! {
 
     /// An argument that is being typed.
     CompletionArgument {
-        /// Its name.
+        /// The argument's name.
         name: String,
         /// The text so far.
         value: String,
@@ -83,7 +83,7 @@ messages! {
         /// At most 100 values.
         values: Vec<String>,
     } {
-        /// How many there are in all.
+        /// The total number of suggestions, which may exceed those in `values`.
         total / with_total: i64,
         /// Whether there are more than `values`.
         has_more / with_has_more: bool,

@@ -2,31 +2,30 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Deserializer, Serialize, de};
-use serde_json::Value;
 
 use super::{ResourceContents, ResourceInfo, ToolResultContent, ToolUseContent};
 use crate::util::Object;
 
 /// One block of a tool's result or of a message.
 ///
-/// A client whose revision lacks a kind of block gets a text that stands in for it.
+/// If the client's revision lacks a kind of block, the client gets a text block in its place.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Content {
     /// Text.
     Text(TextContent),
-    /// A picture.
+    /// An image.
     Image(MediaContent),
-    /// Sound.
+    /// Audio.
     Audio(MediaContent),
     /// A resource that the client can read.
     ResourceLink(Box<ResourceInfo>),
     /// A resource with its contents.
     Resource(Box<EmbeddedResource>),
-    /// The model calls a tool. Only in sampling.
+    /// The model's call of a tool. It is valid only in sampling.
     ToolUse(Box<ToolUseContent>),
-    /// What that tool returned. Only in sampling.
+    /// The result of such a call. It is valid only in sampling.
     ToolResult(Box<ToolResultContent>),
     /// A kind of block that this version does not know, with its `type`.
     #[serde(untagged)]
@@ -34,13 +33,13 @@ pub enum Content {
 }
 
 impl Content {
-    /// A text block.
+    /// Creates a text block.
     pub fn text(text: impl Into<String>) -> Self {
         Self::Text(TextContent::new(text))
     }
 
-    /// A picture, from the bytes of its file, which this encodes. For data that is in Base64
-    /// already, use [`MediaContent::new`]:
+    /// Creates an image block, and encodes the file's `bytes` in Base64. For data that is already
+    /// in Base64, use [`MediaContent::new`]:
     ///
     /// ```
     /// use mcp_core::model::{Content, MediaContent};
@@ -52,13 +51,13 @@ impl Content {
         Self::Image(MediaContent::new(BASE64_STANDARD.encode(bytes), mime_type))
     }
 
-    /// Sound, from the bytes of its file. For Base64 use [`MediaContent::new`], as for a
-    /// [picture](Self::image).
+    /// Creates an audio block, and encodes the file's `bytes` in Base64. For data that is already
+    /// in Base64, use [`MediaContent::new`], as for an [image](Self::image).
     pub fn audio(bytes: &[u8], mime_type: impl Into<String>) -> Self {
         Self::Audio(MediaContent::new(BASE64_STANDARD.encode(bytes), mime_type))
     }
 
-    /// A link to a resource. For more fields, convert a [`ResourceInfo`].
+    /// Creates a link to a resource. To set more fields, convert a [`ResourceInfo`].
     pub fn link(uri: impl Into<String>, name: impl Into<String>) -> Self {
         ResourceInfo::new(uri, name).into()
     }
@@ -68,7 +67,7 @@ impl Content {
         Self::Resource(Box::new(EmbeddedResource::new(contents)))
     }
 
-    /// The text of a text block.
+    /// Returns the text, if this is a text block.
     pub fn as_text(&self) -> Option<&str> {
         match self {
             Self::Text(block) => Some(&block.text),
@@ -76,17 +75,19 @@ impl Content {
         }
     }
 
-    /// Says who the block is for and how much it matters. Sampling blocks have no annotations.
+    /// Sets the block's annotations. It does nothing to `ToolUse`, `ToolResult` and `Other`.
     #[must_use]
     pub fn with_annotations(mut self, annotations: Annotations) -> Self {
-        if let Some((slot, _)) = self.details() {
+        if let Some((slot, _)) = self.annotations_and_meta() {
             *slot = Some(annotations);
         }
         self
     }
 
-    /// The annotations and `_meta` of the blocks that have both.
-    pub(crate) fn details(&mut self) -> Option<(&mut Option<Annotations>, &mut Option<Object>)> {
+    /// Returns the block's annotations and `_meta`, if its kind has both.
+    pub(crate) fn annotations_and_meta(
+        &mut self,
+    ) -> Option<(&mut Option<Annotations>, &mut Option<Object>)> {
         Some(match self {
             Self::Text(block) => (&mut block.annotations, &mut block.meta),
             Self::Image(block) | Self::Audio(block) => (&mut block.annotations, &mut block.meta),
@@ -133,9 +134,7 @@ impl<'de> Deserialize<'de> for Content {
             Some("resource_link") => serde_json::from_value(block.into()).map(Self::ResourceLink),
             Some("resource") => serde_json::from_value(block.into()).map(Self::Resource),
             Some("tool_use") => serde_json::from_value(block.into()).map(Self::ToolUse),
-            Some("tool_result") => {
-                serde_json::from_value(Value::Object(block)).map(Self::ToolResult)
-            }
+            Some("tool_result") => serde_json::from_value(block.into()).map(Self::ToolResult),
             _ => {
                 block.insert("type".to_owned(), kind);
                 Ok(Self::Other(block))
@@ -151,46 +150,46 @@ messages! {
         /// The text.
         text: String,
     } {
-        /// Who it is for.
+        /// The audience, priority and time of the last change.
         annotations / with_annotations: Annotations,
     }
 
-    /// A picture or sound.
+    /// An image or audio block.
     MediaContent + meta {
         /// The file, in Base64.
         data: String,
-        /// The file's type, such as `image/png`.
+        /// The MIME type, such as `image/png`.
         mime_type: String,
     } {
-        /// Who it is for.
+        /// The audience, priority and time of the last change.
         annotations / with_annotations: Annotations,
     }
 
     /// A resource inside a result or message.
     EmbeddedResource + meta {
-        /// Its address and contents.
+        /// The resource's URI and contents.
         resource: ResourceContents,
     } {
-        /// Who it is for.
+        /// The audience, priority and time of the last change.
         annotations / with_annotations: Annotations,
     }
 
-    /// Hints on how a host should use a block or resource.
+    /// Annotations that tell a host how to use a block or resource.
     #[derive(Default)]
     Annotations {} {
-        /// Who should see it.
+        /// Who the content is meant for.
         audience / with_audience: Vec<Role>,
-        /// From 0 for optional to 1 for required.
+        /// The importance of the content, from 0 for optional to 1 for required.
         priority / with_priority: f64,
-        /// When it last changed, in ISO 8601.
+        /// When the content last changed, in ISO 8601.
         last_modified / with_last_modified: String,
     }
 }
 
-choices! {
+string_enums! {
     /// A side of a conversation.
     Role {
-        /// The person.
+        /// The user.
         User,
         /// The model.
         Assistant,

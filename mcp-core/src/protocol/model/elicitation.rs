@@ -1,22 +1,22 @@
-//! Asking the user.
+//! Elicitation, by which a server asks the user for input.
 
 use serde_json::Value;
 
 use crate::util::Object;
 
 messages! {
-    /// The parameters of `elicitation/create`: a form, or a page to visit.
+    /// The parameters of `elicitation/create`, in form mode or URL mode.
     ElicitParams + meta {
         /// Why the user is asked.
         message: String,
     } {
         /// How the user is asked. Absent means a form.
         mode / with_mode: ElicitMode,
-        /// The form: the JSON Schema of an object with only plain fields.
+        /// In form mode, the JSON Schema of an object whose fields are not nested.
         requested_schema / with_requested_schema: Value,
-        /// The page to visit.
+        /// In URL mode, the page for the user to open.
         url / with_url: String,
-        /// Names the visit, on 2025-11-25 only.
+        /// In URL mode, the id of the elicitation. Only 2025-11-25 has it.
         elicitation_id / with_elicitation_id: String,
     }
 
@@ -31,30 +31,30 @@ messages! {
 
     /// The parameters of `notifications/elicitation/complete`, on 2025-11-25 only.
     ElicitationCompleteParams + meta {
-        /// The visit that has ended.
+        /// The id of the URL elicitation that has completed.
         elicitation_id: String,
     } {}
 }
 
 impl ElicitResult {
-    /// The user sent the form with these fields. For a confirmation or a page, give `json!({})`.
+    /// Accepts with the form's `fields`. For a confirmation or in URL mode, pass `json!({})`.
     pub fn accept(fields: Value) -> Self {
         let content = if let Value::Object(fields) = fields { Some(fields) } else { None };
         Self { content, ..Self::new(ElicitAction::Accept) }
     }
 
-    /// The user said no.
+    /// Reports that the user declined.
     pub fn decline() -> Self {
         Self::new(ElicitAction::Decline)
     }
 
-    /// The user closed the question without choosing.
+    /// Reports that the user dismissed the elicitation without choosing.
     pub fn cancel() -> Self {
         Self::new(ElicitAction::Cancel)
     }
 }
 
-choices! {
+string_enums! {
     /// How a user is asked.
     ElicitMode {
         /// With a form that the host shows.
@@ -63,13 +63,13 @@ choices! {
         Url,
     }
 
-    /// What a user did with a question.
+    /// How a user responded to an elicitation.
     ElicitAction {
-        /// Agreed, or sent the form.
+        /// The user agreed, or submitted the form.
         Accept,
-        /// Said no.
+        /// The user declined.
         Decline,
-        /// Closed it without choosing.
+        /// The user dismissed the elicitation without choosing.
         Cancel,
     }
 }

@@ -1,4 +1,4 @@
-//! What a server can ask of a client.
+//! Input requests, which a server sends to a client: elicitation, sampling and roots.
 
 use std::collections::BTreeMap;
 
@@ -7,24 +7,24 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use super::{CreateMessageParams, ElicitParams, EmptyParams};
 use crate::util::RawJson;
 
-/// One question for the client.
+/// A request for input from the client.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "method", content = "params")]
 #[non_exhaustive]
 pub enum InputRequest {
-    /// Ask the user. The answer is an [`ElicitResult`](super::ElicitResult).
+    /// Elicitation, which asks the user. The response is an [`ElicitResult`](super::ElicitResult).
     #[serde(rename = "elicitation/create")]
     Elicit(Box<ElicitParams>),
-    /// Ask the model. The answer is a [`CreateMessageResult`](super::CreateMessageResult).
+    /// Sampling. The response is a [`CreateMessageResult`](super::CreateMessageResult).
     #[serde(rename = "sampling/createMessage")]
     Sample(Box<CreateMessageParams>),
-    /// Ask for the folders in use. The answer is a [`ListRootsResult`].
+    /// A request for the client's roots. The response is a [`ListRootsResult`].
     #[serde(rename = "roots/list")]
     Roots(EmptyParams),
 }
 
 impl InputRequest {
-    /// The method and parameters with which a server asks a handshake client.
+    /// Returns the method and parameters of the JSON-RPC request that a handshake client is sent.
     pub(crate) fn as_request(&self) -> (&'static str, RawJson) {
         match self {
             Self::Elicit(params) => ("elicitation/create", RawJson::of(params)),
@@ -38,7 +38,7 @@ impl InputRequest {
         matches!(method, "elicitation/create" | "sampling/createMessage" | "roots/list")
     }
 
-    /// The question that a request for `method` is.
+    /// Parses the input request that has this `method` and these `params`.
     pub(crate) fn parse(method: &str, params: &str) -> serde_json::Result<Self> {
         match method {
             "elicitation/create" => serde_json::from_str(params).map(Self::Elicit),
@@ -64,12 +64,13 @@ impl<'de> Deserialize<'de> for InputRequest {
 }
 
 messages! {
-    /// The result that ends a round on 2026-07-28. The client answers, and calls again.
+    /// The result by which a server asks for input on 2026-07-28. The client retries the request
+    /// with its responses.
     #[derive(Default)]
     InputRequiredResult + meta {} {
-        /// The questions, by key.
+        /// The input requests, by key.
         input_requests / with_input_requests: BTreeMap<String, InputRequest>,
-        /// What the client must send back unchanged.
+        /// Opaque state that the client must send back unchanged.
         request_state / with_request_state: String,
     }
 
@@ -84,7 +85,7 @@ messages! {
         /// A `file:` URI.
         uri: String,
     } {
-        /// The name for people.
+        /// The name to show to users.
         name / with_name: String,
     }
 }

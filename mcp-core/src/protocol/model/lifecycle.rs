@@ -1,36 +1,36 @@
-//! Meeting a server, and what all lists and results share.
+//! Initialization and discovery, and the types that several methods share.
 
 use super::{ClientCapabilities, ServerCapabilities};
 
 messages! {
     /// The name and version of a server or client.
     Implementation {
-        /// The name for programs.
+        /// The name that programs use to identify it.
         name: String,
         /// The version. Some clients leave it out.
         #[serde(default)]
         version: String,
     } {
-        /// The name for people.
+        /// The name to show to users.
         title / with_title: String,
-        /// What it does.
+        /// What the server or client does.
         description / with_description: String,
-        /// Its home page.
+        /// The URL of its website.
         website_url / with_website_url: String,
-        /// Pictures that stand for it.
+        /// Icons that a host may show.
         icons / with_icons: Vec<Icon>,
     }
 
-    /// A picture that a host may show.
+    /// An icon that a host may show.
     Icon {
         /// An `https:` or `data:` URI.
         src: String,
     } {
-        /// The picture's type, such as `image/png`.
+        /// The MIME type, such as `image/png`.
         mime_type / with_mime_type: String,
         /// Sizes such as `48x48`, or `any`.
         sizes / with_sizes: Vec<String>,
-        /// The background that it was drawn for.
+        /// The background that the icon was designed for.
         theme / with_theme: Theme,
     }
 
@@ -38,10 +38,10 @@ messages! {
     InitializeParams + meta {
         /// The newest revision that the client speaks.
         protocol_version: String,
-        /// What the client can do.
+        /// The client's capabilities.
         #[serde(default)]
         capabilities: ClientCapabilities,
-        /// Who the client is.
+        /// The client's name and version.
         client_info: Implementation,
     } {}
 
@@ -49,9 +49,9 @@ messages! {
     InitializeResult + meta {
         /// The revision that both sides will speak.
         protocol_version: String,
-        /// What the server offers.
+        /// The server's capabilities.
         capabilities: ServerCapabilities,
-        /// Who the server is.
+        /// The server's name and version.
         server_info: Implementation,
     } {
         /// Advice for the model on using the server.
@@ -62,12 +62,12 @@ messages! {
     DiscoverResult + meta {
         /// The revisions that the server speaks.
         supported_versions: Vec<String>,
-        /// What the server offers.
+        /// The server's capabilities.
         capabilities: ServerCapabilities,
     } {
         /// Advice for the model on using the server.
         instructions / with_instructions: String,
-        /// For how many milliseconds the result is fresh.
+        /// How long a client may cache the result, in milliseconds.
         ttl_ms / with_ttl_ms: i64,
         /// Who may share a cached copy.
         cache_scope / with_cache_scope: CacheScope,
@@ -84,12 +84,12 @@ messages! {
     /// The parameters of every list request.
     #[derive(Default)]
     ListParams + meta {} {
-        /// The `next_cursor` of the page before.
+        /// The `next_cursor` of the previous page.
         cursor / with_cursor: String,
     }
 }
 
-choices! {
+string_enums! {
     /// The background of a host's window.
     Theme {
         /// A light background.
@@ -100,7 +100,7 @@ choices! {
 
     /// Who may share a cached result.
     CacheScope {
-        /// Anybody, a shared gateway included.
+        /// Any caller, including a shared gateway.
         Public,
         /// Only callers with the same credentials.
         Private,

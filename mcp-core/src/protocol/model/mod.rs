@@ -13,9 +13,8 @@
 //! assert_eq!(icon.mime_type.as_deref(), Some("image/png"));
 //! ```
 
-/// Declares message types: required fields in the first braces, optional ones in the second, each
-/// with the name of its setter.
-/// `+ meta` adds `_meta`.
+/// Declares message types. The first braces hold the required fields, and the second the optional
+/// ones, written as `field / setter: Type`. `+ meta` adds `_meta`.
 macro_rules! messages {
     ($(
         $(#[$attribute:meta])*
@@ -45,7 +44,7 @@ macro_rules! messages {
         }
 
         impl $name {
-            /// A value with only its required fields.
+            /// Creates a value from its required fields. The optional ones are `None`.
             pub fn new($($required: impl Into<$required_type>),*) -> Self {
                 Self {
                     $($required: $required.into(),)*
@@ -76,8 +75,8 @@ macro_rules! messages {
     )*};
 }
 
-/// Declares enums whose variants travel as strings.
-macro_rules! choices {
+/// Declares enums whose variants are serialized as strings in snake case.
+macro_rules! string_enums {
     ($($(#[$attribute:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident,)* })*) => {$(
         $(#[$attribute])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
@@ -118,7 +117,7 @@ pub(crate) mod keys {
     pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 }
 
-/// Reads `null` as a value, for members where it differs from absence.
-fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<T>, D::Error> {
-    T::deserialize(from).map(Some)
+/// Deserializes `null` as `Some`, for members where `null` differs from absence.
+fn keep_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(de: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(de).map(Some)
 }

@@ -10,7 +10,7 @@ messages! {
         /// The request whose reply is no longer wanted.
         request_id: RequestId,
     } {
-        /// Why.
+        /// Why the request was cancelled.
         reason / with_reason: String,
     }
 
@@ -29,12 +29,12 @@ messages! {
 
     /// The parameters of `notifications/message`.
     LogParams + meta {
-        /// How much it matters.
+        /// The severity of the message.
         level: LogLevel,
         /// A string, or any other value.
         data: Value,
     } {
-        /// Where it comes from.
+        /// The name of the logger that wrote the message.
         logger / with_logger: String,
     }
 
@@ -46,11 +46,11 @@ messages! {
 
     /// The parameters of `subscriptions/listen` and of its acknowledgement.
     ListenParams + meta {
-        /// The notices that the client wants, or those that it will get.
+        /// The notifications that the client asks for or, in the acknowledgement, will get.
         notifications: SubscriptionFilter,
     } {}
 
-    /// A choice of change notices.
+    /// Selects the change notifications of a subscription.
     #[derive(Default)]
     SubscriptionFilter {} {
         /// Changes to the list of tools.
@@ -59,15 +59,15 @@ messages! {
         prompts_list_changed / with_prompts_list_changed: bool,
         /// Changes to the list of resources.
         resources_list_changed / with_resources_list_changed: bool,
-        /// Changes to the resources at these addresses.
+        /// Changes to the resources with these URIs.
         resource_subscriptions / with_resource_subscriptions: Vec<String>,
         /// Changes to these tasks.
         task_ids / with_task_ids: Vec<String>,
     }
 }
 
-choices! {
-    /// The levels of RFC 5424, from the lowest up.
+string_enums! {
+    /// The severity of a log message: the levels of RFC 5424, lowest first.
     #[derive(PartialOrd, Ord)]
     LogLevel {
         /// Detail for developers.

@@ -11,13 +11,13 @@ messages! {
         /// The name that requests use.
         name: String,
     } {
-        /// The name for people.
+        /// The name to show to users.
         title / with_title: String,
         /// What the prompt is for.
         description / with_description: String,
-        /// What the user fills in.
+        /// The arguments that the user fills in.
         arguments / with_arguments: Vec<PromptArgument>,
-        /// Pictures that stand for it.
+        /// Icons that a host may show.
         icons / with_icons: Vec<Icon>,
     }
 
@@ -26,19 +26,19 @@ messages! {
         /// The name that requests use.
         name: String,
     } {
-        /// The name for people.
+        /// The name to show to users.
         title / with_title: String,
-        /// What to fill in.
+        /// What the argument means.
         description / with_description: String,
-        /// Whether it must be given.
+        /// Whether the argument must be given.
         required / with_required: bool,
     }
 
     /// One message of a prompt.
     PromptMessage {
-        /// Who says it.
+        /// The author of the message.
         role: Role,
-        /// What is said.
+        /// The content of the message.
         content: Content,
     } {}
 
@@ -47,9 +47,9 @@ messages! {
         /// The prompts on this page.
         prompts: Vec<PromptInfo>,
     } {
-        /// Where the next page starts.
+        /// The cursor of the next page, if there is one.
         next_cursor / with_next_cursor: String,
-        /// For how many milliseconds the result is fresh.
+        /// How long a client may cache the result, in milliseconds.
         ttl_ms / with_ttl_ms: i64,
         /// Who may share a cached copy.
         cache_scope / with_cache_scope: CacheScope,
@@ -60,11 +60,11 @@ messages! {
         /// The prompt's name.
         name: String,
     } {
-        /// What the user filled in.
+        /// The values of the arguments, by name.
         arguments / with_arguments: BTreeMap<String, String>,
-        /// Answers to the questions of the round before, by key.
+        /// The responses to the previous round's input requests, by key.
         input_responses / with_input_responses: BTreeMap<String, RawJson>,
-        /// The state that the round before returned.
+        /// The `requestState` that the previous round returned.
         request_state / with_request_state: String,
     }
 
@@ -79,12 +79,12 @@ messages! {
 }
 
 impl PromptMessage {
-    /// A message from the user.
+    /// Creates a message from the user.
     pub fn user(content: impl Into<Content>) -> Self {
         Self::new(Role::User, content)
     }
 
-    /// A message from the model.
+    /// Creates a message from the model.
     pub fn assistant(content: impl Into<Content>) -> Self {
         Self::new(Role::Assistant, content)
     }

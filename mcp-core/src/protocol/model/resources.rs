@@ -10,22 +10,22 @@ use crate::util::RawJson;
 messages! {
     /// A resource as `resources/list` shows it, or a link to one.
     ResourceInfo + meta {
-        /// Its address.
+        /// The resource's URI.
         uri: String,
-        /// The name for programs.
+        /// The name that programs use to identify it.
         name: String,
     } {
-        /// The name for people.
+        /// The name to show to users.
         title / with_title: String,
-        /// What it holds.
+        /// What the resource contains.
         description / with_description: String,
-        /// Its type, such as `text/markdown`.
+        /// The MIME type, such as `text/markdown`.
         mime_type / with_mime_type: String,
-        /// Its size in bytes.
+        /// The resource's size in bytes.
         size / with_size: i64,
-        /// Who it is for.
+        /// The audience, priority and time of the last change.
         annotations / with_annotations: Annotations,
-        /// Pictures that stand for it.
+        /// Icons that a host may show.
         icons / with_icons: Vec<Icon>,
     }
 
@@ -33,27 +33,27 @@ messages! {
     ResourceTemplateInfo + meta {
         /// An RFC 6570 template, such as `note://{id}`.
         uri_template: String,
-        /// The name for programs.
+        /// The name that programs use to identify it.
         name: String,
     } {
-        /// The name for people.
+        /// The name to show to users.
         title / with_title: String,
-        /// What they hold.
+        /// What the matching resources contain.
         description / with_description: String,
-        /// The type that all of them have.
+        /// The MIME type, if all matching resources have the same one.
         mime_type / with_mime_type: String,
-        /// Who they are for.
+        /// The audience, priority and time of the last change.
         annotations / with_annotations: Annotations,
-        /// Pictures that stand for them.
+        /// Icons that a host may show.
         icons / with_icons: Vec<Icon>,
     }
 
     /// What a resource holds: either `text` or `blob`.
     ResourceContents + meta {
-        /// Its address.
+        /// The resource's URI.
         uri: String,
     } {
-        /// Its type, such as `text/markdown`.
+        /// The MIME type, such as `text/markdown`.
         mime_type / with_mime_type: String,
         /// The contents as text.
         text / with_text: String,
@@ -66,9 +66,9 @@ messages! {
         /// The resources on this page.
         resources: Vec<ResourceInfo>,
     } {
-        /// Where the next page starts.
+        /// The cursor of the next page, if there is one.
         next_cursor / with_next_cursor: String,
-        /// For how many milliseconds the result is fresh.
+        /// How long a client may cache the result, in milliseconds.
         ttl_ms / with_ttl_ms: i64,
         /// Who may share a cached copy.
         cache_scope / with_cache_scope: CacheScope,
@@ -79,9 +79,9 @@ messages! {
         /// The templates on this page.
         resource_templates: Vec<ResourceTemplateInfo>,
     } {
-        /// Where the next page starts.
+        /// The cursor of the next page, if there is one.
         next_cursor / with_next_cursor: String,
-        /// For how many milliseconds the result is fresh.
+        /// How long a client may cache the result, in milliseconds.
         ttl_ms / with_ttl_ms: i64,
         /// Who may share a cached copy.
         cache_scope / with_cache_scope: CacheScope,
@@ -89,12 +89,12 @@ messages! {
 
     /// The parameters of `resources/read`.
     ReadResourceParams + meta {
-        /// The resource's address.
+        /// The resource's URI.
         uri: String,
     } {
-        /// Answers to the questions of the round before, by key.
+        /// The responses to the previous round's input requests, by key.
         input_responses / with_input_responses: BTreeMap<String, RawJson>,
-        /// The state that the round before returned.
+        /// The `requestState` that the previous round returned.
         request_state / with_request_state: String,
     }
 
@@ -103,7 +103,7 @@ messages! {
         /// The resource, or its parts.
         contents: Vec<ResourceContents>,
     } {
-        /// For how many milliseconds the result is fresh.
+        /// How long a client may cache the result, in milliseconds.
         ttl_ms / with_ttl_ms: i64,
         /// Who may share a cached copy.
         cache_scope / with_cache_scope: CacheScope,
@@ -112,13 +112,13 @@ messages! {
     /// The parameters of `resources/subscribe`, `resources/unsubscribe` and
     /// `notifications/resources/updated`.
     ResourceParams + meta {
-        /// The resource's address.
+        /// The resource's URI.
         uri: String,
     } {}
 }
 
 impl ResourceContents {
-    /// Sets `blob` to `bytes` in Base64. What is encoded already goes to [`with_blob`](Self::with_blob).
+    /// Sets `blob` to `bytes` in Base64. For encoded data, use [`with_blob`](Self::with_blob).
     #[must_use]
     pub fn with_bytes(self, bytes: &[u8]) -> Self {
         self.with_blob(BASE64_STANDARD.encode(bytes))

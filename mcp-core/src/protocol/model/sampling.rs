@@ -1,4 +1,4 @@
-//! Asking the host's model.
+//! Sampling, by which a server asks the host's model for a message.
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Content, Role, ToolInfo};
 use crate::util::{Object, RawJson};
 
-/// The blocks of a sampling message, which travel as one block or as an array.
+/// The content of a sampling message, which is sent as one block or as an array.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(untagged)]
 #[non_exhaustive]
@@ -19,7 +19,7 @@ pub enum Blocks {
 }
 
 impl Blocks {
-    /// The blocks, however they travelled.
+    /// Returns the blocks of either variant.
     pub fn as_slice(&self) -> &[Content] {
         match self {
             Self::One(block) => std::slice::from_ref(block),
@@ -27,7 +27,7 @@ impl Blocks {
         }
     }
 
-    /// All text blocks, joined.
+    /// Returns the text of all text blocks, concatenated.
     pub fn text(&self) -> String {
         self.as_slice().iter().filter_map(Content::as_text).collect()
     }
@@ -67,38 +67,38 @@ messages! {
         system_prompt / with_system_prompt: String,
         /// What matters in the choice of model.
         model_preferences / with_model_preferences: ModelPreferences,
-        /// `none`, `thisServer` or `allServers`.
+        /// The servers whose context to include: `none`, `thisServer` or `allServers`.
         include_context / with_include_context: String,
-        /// How much chance there is in the answer.
+        /// The sampling temperature. Higher values make the output more random.
         temperature / with_temperature: f64,
         /// Texts at which the model stops.
         stop_sequences / with_stop_sequences: Vec<String>,
-        /// Passed on to the model's provider.
+        /// Metadata for the model's provider.
         metadata / with_metadata: Object,
         /// Tools that the model may call.
         tools / with_tools: Vec<ToolInfo>,
-        /// Whether it has to call one.
+        /// Whether the model has to call a tool.
         tool_choice / with_tool_choice: ToolChoice,
     }
 
     /// One message of a sampling conversation.
     SamplingMessage + meta {
-        /// Who says it.
+        /// The author of the message.
         role: Role,
-        /// What is said.
+        /// The content of the message.
         content: Blocks,
     } {}
 
     /// The result of `sampling/createMessage`.
     CreateMessageResult + meta {
-        /// Who says it.
+        /// The author of the message.
         role: Role,
         /// What the model wrote.
         content: Blocks,
         /// The model's name.
         model: String,
     } {
-        /// Such as `endTurn`, `stopSequence`, `maxTokens` or `toolUse`.
+        /// Why the model stopped, such as `endTurn`, `stopSequence`, `maxTokens` or `toolUse`.
         stop_reason / with_stop_reason: String,
     }
 
@@ -111,14 +111,14 @@ messages! {
         cost_priority / with_cost_priority: f64,
         /// How much speed matters.
         speed_priority / with_speed_priority: f64,
-        /// How much ability matters.
+        /// How much intelligence matters.
         intelligence_priority / with_intelligence_priority: f64,
     }
 
     /// A model to prefer.
     #[derive(Default)]
     ModelHint {} {
-        /// A part of its name.
+        /// A substring of the model's name.
         name / with_name: String,
     }
 
@@ -129,9 +129,9 @@ messages! {
         mode / with_mode: ToolChoiceMode,
     }
 
-    /// The model calls a tool.
+    /// The model's call of a tool.
     ToolUseContent + meta {
-        /// What the result will refer to.
+        /// The id of the call, which its result repeats as `tool_use_id`.
         id: String,
         /// The tool's name.
         name: String,
@@ -143,39 +143,39 @@ messages! {
     ToolResultContent + meta {
         /// The `id` of the call.
         tool_use_id: String,
-        /// What the model reads.
+        /// The blocks that the model reads.
         content: Vec<Content>,
     } {
-        /// The same as a value.
-        #[serde(deserialize_with = "super::present")]
+        /// The result as structured data.
+        #[serde(deserialize_with = "super::keep_null")]
         structured_content / with_structured_content: RawJson,
         /// Whether the tool failed.
         is_error / with_is_error: bool,
     }
 }
 
-/// One message from the user, with room for 1,024 tokens in the answer.
+/// Creates a request with one message from the user, and a `max_tokens` of 1,024.
 impl From<String> for CreateMessageParams {
     fn from(prompt: String) -> Self {
         Self::new([SamplingMessage::new(Role::User, prompt)], 1024)
     }
 }
 
-/// One message from the user, with room for 1,024 tokens in the answer.
+/// Creates a request with one message from the user, and a `max_tokens` of 1,024.
 impl From<&str> for CreateMessageParams {
     fn from(prompt: &str) -> Self {
         prompt.to_owned().into()
     }
 }
 
-choices! {
+string_enums! {
     /// Whether the model has to call a tool.
     ToolChoiceMode {
-        /// It decides.
+        /// The model decides.
         Auto,
-        /// It must.
+        /// The model must call a tool.
         Required,
-        /// It must not.
+        /// The model must not call a tool.
         None,
     }
 }

@@ -5,28 +5,28 @@ use std::collections::BTreeMap;
 use super::InputRequest;
 use crate::{protocol::RpcError, util::RawJson};
 
-/// Where both sides declare the tasks extension in their capabilities.
+/// The path of the capability with which a client or server declares the tasks extension.
 pub const TASKS_CAPABILITY: &[&str] = &["extensions", "io.modelcontextprotocol/tasks"];
 
 messages! {
     /// A task, as `tools/call`, `tasks/get` and `notifications/tasks` report it.
     TaskInfo + meta {
-        /// The name that requests use.
+        /// The id that requests use.
         task_id: String,
-        /// How far it is.
+        /// The task's status.
         status: TaskStatus,
-        /// When it began, in ISO 8601.
+        /// When the task was created, in ISO 8601.
         created_at: String,
-        /// When it last changed, in ISO 8601.
+        /// When the task last changed, in ISO 8601.
         last_updated_at: String,
-        /// For how many milliseconds from its beginning it is kept. `None` means for ever.
+        /// How long the task is kept after its creation, in milliseconds. `None` means forever.
         ttl_ms: Option<i64>,
     } {
-        /// What it is doing, or why it failed.
+        /// What the task is doing, or why it failed.
         status_message / with_status_message: String,
-        /// How many milliseconds a client should leave between two looks.
+        /// How long a client should wait between polls, in milliseconds.
         poll_interval_ms / with_poll_interval_ms: i64,
-        /// The questions that it waits on, by key.
+        /// The input requests that the task is waiting on, by key.
         input_requests / with_input_requests: BTreeMap<String, InputRequest>,
         /// The result of the call, once it is completed.
         result / with_result: RawJson,
@@ -36,32 +36,32 @@ messages! {
 
     /// The parameters of `tasks/get`, `tasks/update` and `tasks/cancel`.
     TaskParams + meta {
-        /// Which task.
+        /// The task's id.
         task_id: String,
     } {
-        /// For `tasks/update`: answers to its questions, by key.
+        /// For `tasks/update`, the responses to the task's input requests, by key.
         input_responses / with_input_responses: BTreeMap<String, RawJson>,
     }
 }
 
-choices! {
-    /// How far a task is.
+string_enums! {
+    /// The status of a task.
     TaskStatus {
-        /// It is running.
+        /// The task is running.
         Working,
-        /// It waits for answers.
+        /// The task is waiting for responses to its input requests.
         InputRequired,
-        /// It has a result, which may be one with `isError`.
+        /// The task has a result, which may be one with `isError`.
         Completed,
-        /// It has a JSON-RPC error.
+        /// The task ended with a JSON-RPC error.
         Failed,
-        /// It was cancelled.
+        /// The task was cancelled.
         Cancelled,
     }
 }
 
 impl TaskStatus {
-    /// Whether the task will not change again.
+    /// Returns true if the task will not change again.
     pub fn is_final(self) -> bool {
         !matches!(self, Self::Working | Self::InputRequired)
     }

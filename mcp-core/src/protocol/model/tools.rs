@@ -15,30 +15,30 @@ messages! {
         /// The JSON Schema of the arguments, whose `type` is `object`.
         input_schema: Value,
     } {
-        /// The name for people.
+        /// The name to show to users.
         title / with_title: String,
         /// What the tool does, for the model.
         description / with_description: String,
         /// The JSON Schema of `structuredContent`.
         output_schema / with_output_schema: Value,
-        /// Hints on what a call does.
+        /// Annotations that describe the tool's behavior.
         annotations / with_annotations: ToolAnnotations,
-        /// Pictures that stand for it.
+        /// Icons that a host may show.
         icons / with_icons: Vec<Icon>,
     }
 
-    /// Hints on what a tool does. A host trusts them only as far as it trusts the server.
+    /// Describes a tool's behavior. A host trusts annotations only as far as it trusts the server.
     #[derive(Default)]
     ToolAnnotations {} {
-        /// The name for people, where 2025-03-26 has it.
+        /// The name to show to users. On 2025-03-26 a tool has no other `title`.
         title / with_title: String,
-        /// It changes nothing. Hosts assume `false`.
+        /// The tool changes nothing. Hosts assume `false`.
         read_only_hint / with_read_only_hint: bool,
-        /// It may delete or overwrite. Hosts assume `true`.
+        /// The tool may delete or overwrite data. Hosts assume `true`.
         destructive_hint / with_destructive_hint: bool,
         /// A repeated call changes nothing more. Hosts assume `false`.
         idempotent_hint / with_idempotent_hint: bool,
-        /// It reaches things outside the server's own data. Hosts assume `true`.
+        /// The tool reaches things outside the server's own data. Hosts assume `true`.
         open_world_hint / with_open_world_hint: bool,
     }
 
@@ -47,9 +47,9 @@ messages! {
         /// The tools on this page.
         tools: Vec<ToolInfo>,
     } {
-        /// Where the next page starts.
+        /// The cursor of the next page, if there is one.
         next_cursor / with_next_cursor: String,
-        /// For how many milliseconds the result is fresh.
+        /// How long a client may cache the result, in milliseconds.
         ttl_ms / with_ttl_ms: i64,
         /// Who may share a cached copy.
         cache_scope / with_cache_scope: CacheScope,
@@ -62,20 +62,20 @@ messages! {
     } {
         /// An object that fits the tool's `inputSchema`.
         arguments / with_arguments: RawJson,
-        /// Answers to the questions of the round before, by key.
+        /// The responses to the previous round's input requests, by key.
         input_responses / with_input_responses: BTreeMap<String, RawJson>,
-        /// The state that the round before returned.
+        /// The `requestState` that the previous round returned.
         request_state / with_request_state: String,
     }
 
     /// The result of `tools/call`.
     CallToolResult + meta {
-        /// What the model reads.
+        /// The blocks that the model reads.
         #[serde(default)]
         content: Vec<Content>,
     } {
         /// A value that fits the tool's `outputSchema`.
-        #[serde(deserialize_with = "super::present")]
+        #[serde(deserialize_with = "super::keep_null")]
         structured_content / with_structured_content: RawJson,
         /// Whether the tool failed. `content` then says why.
         is_error / with_is_error: bool,
@@ -83,12 +83,12 @@ messages! {
 }
 
 impl CallToolResult {
-    /// All text blocks, one a line.
+    /// Returns the text of all text blocks, joined with line breaks.
     pub fn text(&self) -> String {
         self.content.iter().filter_map(Content::as_text).collect::<Vec<_>>().join("\n")
     }
 
-    /// A failure that the model should read.
+    /// Creates a result with `isError`, whose `message` the model reads.
     pub fn error(message: impl Into<String>) -> Self {
         Self::new([Content::text(message)]).with_is_error(true)
     }

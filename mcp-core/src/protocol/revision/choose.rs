@@ -1,4 +1,4 @@
-//! Which revision a request speaks. The era is chosen anew for each request.
+//! Chooses the revision of each request. A connection can mix stateless and handshake requests.
 
 use std::borrow::Cow;
 
@@ -17,7 +17,7 @@ use crate::{
 /// What a request's `_meta` says about the protocol.
 #[derive(Debug, Default)]
 pub(crate) struct Declared<'a> {
-    /// The revision that it names.
+    /// The protocol version that `_meta` names, which may be unknown.
     pub version: Option<Cow<'a, str>>,
     has_reserved_key: bool,
     has_capabilities: bool,
@@ -43,7 +43,7 @@ impl<'a> Declared<'a> {
         declared
     }
 
-    /// Whether the request follows the stateless rules, given the revision of its handshake.
+    /// Returns true if the request is stateless. `handshake` is the negotiated revision, if any.
     pub fn is_stateless(&self, method: Option<Method>, handshake: Option<Revision>) -> bool {
         method.is_some_and(Method::is_only_stateless)
             || match (&self.version, handshake) {
@@ -53,7 +53,7 @@ impl<'a> Declared<'a> {
             }
     }
 
-    /// The revision of a request that follows the stateless rules.
+    /// Validates the `_meta` of a stateless request, and returns its revision.
     ///
     /// # Errors
     ///
@@ -83,7 +83,7 @@ impl<'a> Declared<'a> {
     }
 }
 
-/// The revision of a request on a connection whose handshake, if it had one, settled `handshake`.
+/// Returns the revision of `request`. `handshake` is the one that its connection negotiated.
 pub(crate) fn choose(request: &Request, handshake: Option<Revision>) -> Result<Revision, RpcError> {
     let declared = Declared::of(request);
     match (Method::of(request), handshake) {
@@ -102,14 +102,15 @@ pub(crate) fn choose(request: &Request, handshake: Option<Revision>) -> Result<R
     }
 }
 
-/// The revision that answers an `initialize`: the one asked for, or the newest with a handshake.
+/// Returns the revision that `initialize` asks for or, if that is unknown or stateless, the newest
+/// one with a handshake.
 pub(crate) fn negotiate(initialize: &Request) -> Revision {
     let asked = initialize.params.text("protocolVersion").ok();
     let known = asked.and_then(|name| name.parse::<Revision>().ok());
     known.filter(|revision| !revision.is_stateless()).unwrap_or(Revision::LAST_HANDSHAKE)
 }
 
-/// The error for a revision that is not served.
+/// Returns the error for a revision that is not served, which lists the supported ones.
 pub(super) fn unsupported_version(requested: &str) -> RpcError {
     let (requested, supported) = (excerpt(requested), Revision::names());
     let message = format!(

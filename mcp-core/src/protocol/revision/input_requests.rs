@@ -1,4 +1,4 @@
-//! What a client can be asked, and how its revision writes the question.
+//! Checks input requests against a client's capabilities, and adapts them to its revision.
 
 use serde_json::{Value, json};
 
@@ -11,24 +11,24 @@ use crate::{
     util::{Object, Runtime, json::schema::listed},
 };
 
-/// A kind of question that a client may be able to answer.
+/// A client capability that an input request can need.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Ability {
-    /// Show the user a form or a confirmation.
+    /// Elicitation in form mode: the client can show the user a form or a confirmation.
     Forms,
-    /// Send the user to a web page.
+    /// Elicitation in URL mode: the client can send the user to a web page.
     Urls,
-    /// Run its model.
+    /// Sampling: the client can run its model for a server.
     Sampling,
-    /// Run its model with tools.
+    /// Sampling in which the model can call tools.
     SamplingTools,
-    /// List the folders in use.
+    /// Roots: the client can list the folders that the user works in.
     Roots,
 }
 
 impl Ability {
-    /// The revision that brought it, its capability, and the words for it.
+    /// Returns the first revision that has it, its capability's path, and its wording in errors.
     fn facts(self) -> (Revision, &'static [&'static str], &'static str) {
         match self {
             Self::Forms => (V2025_06_18, &["elicitation", "form"], "show the user a form"),
@@ -42,7 +42,7 @@ impl Ability {
     }
 }
 
-/// What one request's client can do.
+/// The capabilities and the revision of one request's client.
 #[derive(Debug)]
 pub(crate) struct DeclaredCapabilities {
     revision: Revision,
@@ -54,27 +54,26 @@ impl DeclaredCapabilities {
         Self { revision, declared }
     }
 
-    /// Those of a client that answers every question.
+    /// Returns the capabilities of a client that supports every input request.
     pub fn all() -> Self {
-        let every = [Ability::Forms, Ability::Urls, Ability::SamplingTools, Ability::Roots];
-        let declare =
-            |all: ClientCapabilities, ability: Ability| all.with(ability.facts().1, json!({}));
-        Self {
-            revision: V2026_07_28,
-            declared: every.into_iter().fold(Default::default(), declare),
+        let mut declared = ClientCapabilities::default();
+        for ability in [Ability::Forms, Ability::Urls, Ability::SamplingTools, Ability::Roots] {
+            let (_, path, _) = ability.facts();
+            declared = declared.with(path, json!({}));
         }
+        Self::new(V2026_07_28, declared)
     }
 
     pub fn has(&self, ability: Ability) -> bool {
-        let ((since, path, _), declared) = (ability.facts(), &self.declared);
-        // A client that names no mode is from before there were any.
+        let (since, path, _) = ability.facts();
+        // A client that declares no mode predates modes, when all elicitations were forms.
         let is_implied = ability == Ability::Forms
-            && declared.has(&["elicitation"])
-            && !declared.has(&["elicitation", "url"]);
-        self.revision >= since && (declared.has(path) || is_implied)
+            && self.declared.has(&["elicitation"])
+            && !self.declared.has(&["elicitation", "url"]);
+        self.revision >= since && (self.declared.has(path) || is_implied)
     }
 
-    /// The capabilities that a proxy declares for this client.
+    /// Returns the capabilities that a proxy declares on behalf of this client.
     #[cfg(feature = "client")]
     pub fn into_declared(self) -> ClientCapabilities {
         self.declared
@@ -98,28 +97,31 @@ impl DeclaredCapabilities {
         }
     }
 
-    /// Rewrites `question` for this client, or says why it cannot be asked.
-    pub fn fit(&self, question: &mut InputRequest) -> Result<()> {
-        match question {
-            InputRequest::Elicit(visit) if visit.mode == Some(ElicitMode::Url) => {
+    /// Adapts `request` to the client's revision. It fails if the client cannot handle the request.
+    pub fn fit(&self, request: &mut InputRequest) -> Result<()> {
+        match request {
+            InputRequest::Elicit(params) if params.mode == Some(ElicitMode::Url) => {
                 self.require(Ability::Urls)
             }
             InputRequest::Elicit(form) => {
                 self.require(Ability::Forms)?;
                 form.mode = (self.revision >= V2025_11_25).then_some(ElicitMode::Form);
-                let fields = form
-                    .requested_schema
-                    .as_mut()
-                    .and_then(|form| form.get_mut("properties")?.as_object_mut());
-                let mut old = fields.filter(|_| self.revision < V2025_11_25).into_iter().flatten();
-                old.try_for_each(|(name, field)| old_field(name, field))
+                if self.revision < V2025_11_25
+                    && let Some(schema) = &mut form.requested_schema
+                    && let Some(Value::Object(fields)) = schema.get_mut("properties")
+                {
+                    fields
+                        .iter_mut()
+                        .try_for_each(|(name, field)| downgrade_form_field(name, field))?;
+                }
+                Ok(())
             }
-            InputRequest::Sample(sample) => self.fit_sample(sample),
+            InputRequest::Sample(sample) => self.fit_sampling(sample),
             InputRequest::Roots(_) => self.require(Ability::Roots),
         }
     }
 
-    fn fit_sample(&self, sample: &mut CreateMessageParams) -> Result<()> {
+    fn fit_sampling(&self, sample: &mut CreateMessageParams) -> Result<()> {
         let has_tools = sample.tools.is_some() || sample.tool_choice.is_some();
         self.require(if has_tools { Ability::SamplingTools } else { Ability::Sampling })?;
         if self.revision >= V2025_11_25 {
@@ -137,9 +139,9 @@ impl DeclaredCapabilities {
     }
 }
 
-/// The first revision with forms has no lists, has defaults only for a `bool`, and names the
-/// choices of an enum beside it.
-fn old_field(name: &str, field: &mut Value) -> Result<()> {
+/// Rewrites a form's field for 2025-06-18, whose `PrimitiveSchemaDefinition` has no arrays, has a
+/// `default` only for booleans, and puts the titles of an enum's choices in `enumNames`.
+fn downgrade_form_field(name: &str, field: &mut Value) -> Result<()> {
     if field["type"] == "array" {
         return Err(Error::new(format!(
             "This client's forms cannot show `{name}`, which takes several choices."
@@ -159,17 +161,18 @@ fn old_field(name: &str, field: &mut Value) -> Result<()> {
     Ok(())
 }
 
-/// Gives a visit to a page the id that one revision requires. It is no part of what was asked.
+/// Gives a URL elicitation the `elicitationId` that 2025-11-25 requires, and removes it on other
+/// revisions. This is apart from `fit`, since the random id is not part of what the handler asked.
 pub(crate) fn set_elicitation_id(
-    question: &mut InputRequest,
+    request: &mut InputRequest,
     revision: Revision,
     runtime: &dyn Runtime,
 ) -> std::io::Result<()> {
-    if let InputRequest::Elicit(visit) = question
-        && visit.mode == Some(ElicitMode::Url)
+    if let InputRequest::Elicit(params) = request
+        && params.mode == Some(ElicitMode::Url)
     {
-        let id = visit.elicitation_id.take().map_or_else(|| runtime.random_id(), Ok)?;
-        visit.elicitation_id = (revision == V2025_11_25).then_some(id);
+        let id = params.elicitation_id.take().map_or_else(|| runtime.random_id(), Ok)?;
+        params.elicitation_id = (revision == V2025_11_25).then_some(id);
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The only module that knows how the protocol's revisions differ.
+//! The protocol's revisions, and how they differ.
 
 mod choose;
 mod input_requests;
@@ -24,7 +24,7 @@ pub enum Revision {
     V2024_11_05,
     /// 2025-03-26, the only one with batches.
     V2025_03_26,
-    /// 2025-06-18, which brought structured results and forms.
+    /// 2025-06-18, which added structured results and elicitation.
     V2025_06_18,
     /// 2025-11-25, the last with a handshake.
     V2025_11_25,
@@ -47,7 +47,7 @@ impl Revision {
     /// The revision of an HTTP request that names none.
     pub(crate) const ASSUMED_OVER_HTTP: Self = V2025_03_26;
 
-    /// The date that names it on the wire.
+    /// Returns the date that names the revision on the wire, such as `2026-07-28`.
     pub fn as_str(self) -> &'static str {
         match self {
             V2024_11_05 => "2024-11-05",
@@ -58,7 +58,7 @@ impl Revision {
         }
     }
 
-    /// Whether each request stands alone, with no `initialize` before it.
+    /// Returns true if each request stands alone, with no `initialize` before it.
     pub fn is_stateless(self) -> bool {
         self >= V2026_07_28
     }
@@ -71,12 +71,12 @@ impl Revision {
         self == V2025_03_26
     }
 
-    /// Whether `method` is missing from this revision, though others have it.
+    /// Returns true if `method` is missing from this revision, though others have it.
     pub(crate) fn lacks(self, method: &str) -> bool {
         Method::parse(method).is_some_and(|method| !method.exists_in(self))
     }
 
-    /// The error for `method`, which says so if this revision has dropped it.
+    /// Returns the error for an unknown `method`, and says so if this revision removed it.
     pub(crate) fn method_not_found(self, method: &str) -> RpcError {
         let mut error = RpcError::method_not_found(method);
         if self.is_stateless() && self.lacks(method) {
@@ -85,19 +85,20 @@ impl Revision {
         error
     }
 
-    /// Replaces a code that this revision must not send.
+    /// Replaces an error code that this revision must not send.
     pub(crate) fn fit_error(self, error: &mut RpcError) {
         if self.is_stateless() && error.code == RpcError::RESOURCE_NOT_FOUND {
             error.code = RpcError::INVALID_PARAMS;
         }
     }
 
-    /// Whether a list that was not advertised is served as empty. Some hosts ask regardless.
+    /// Returns true if a list whose capability is not declared is served as empty, not refused.
+    /// Some hosts ask for lists without checking capabilities.
     pub(crate) fn serves_unadvertised_lists(self) -> bool {
         !self.is_stateless()
     }
 
-    /// Reports bad tool arguments where this revision wants them.
+    /// Reports invalid tool arguments: as a result with `isError` since 2025-11-25, else as -32602.
     pub(crate) fn refuse_arguments(self, message: String) -> Result<CallToolResult, RpcError> {
         if self >= V2025_11_25 {
             Ok(CallToolResult::error(message))
@@ -107,7 +108,7 @@ impl Revision {
     }
 }
 
-/// An error response as `revision` writes it. `None` stands for a caller that has not said.
+/// Encodes an error response for `revision`, which is `None` if the caller's is not known.
 pub fn error_response(
     revision: Option<Revision>,
     id: Option<&RequestId>,
@@ -141,7 +142,7 @@ impl FromStr for Revision {
 #[error("the revision `{0}` is not one of {known}", known = Revision::names().join(", "))]
 pub struct UnknownRevision(String);
 
-/// The revision that a client has named.
+/// Parses the revision that a client has named, or returns the error to answer with.
 pub(crate) fn requested_revision(name: &str) -> Result<Revision, RpcError> {
     name.parse().map_err(|_| choose::unsupported_version(name))
 }

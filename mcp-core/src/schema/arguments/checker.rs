@@ -1,4 +1,4 @@
-//! The check of one handler's arguments.
+//! [`Checker`], which converts and validates the arguments of one handler.
 
 use std::sync::Arc;
 
@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::{
     Arguments, Rules,
-    check::{Check, IgnoredKeys, Mended, Mode, is_blank},
-    decode::Doubts,
+    decode::PendingChecks,
+    report::invalid_arguments,
     rules::Origin,
     supplied::Validator,
-    words::refusal,
+    walk::{IgnoredKeys, Mode, NewText, Walk, is_blank},
 };
 use crate::{
     protocol::Result,
@@ -19,25 +19,25 @@ use crate::{
 
 pub(crate) struct Checker {
     rules: Arc<Rules>,
-    /// It has the last word, since `rules` only know the keywords that Rust types need.
+    /// Runs after `rules`, which know only the keywords that Rust types need.
     validator: Option<Validator>,
     ignored_keys: IgnoredKeys,
 }
 
-/// Arguments as a handler will get them, as far as they can be made to fit.
+/// The arguments as a handler will get them. Invalid ones are converted as far as possible.
 pub(crate) struct Preview {
     pub converted: String,
-    /// The same with the defaults that serde will fill in, if there are any.
+    /// `converted` with the defaults that serde will fill in, if there are any.
     pub with_defaults: Option<String>,
 }
 
 impl Checker {
-    /// For the schema of the Rust type that will read the arguments.
+    /// Creates a checker for the exact schema of the Rust type that will read the arguments.
     pub fn derived(exact: &Value) -> Result<Self, String> {
         Ok(Self::of(Rules::new(exact, Origin::Derived)?, None))
     }
 
-    /// For a schema that the protocol keeps simple, such as that of a form.
+    /// Creates a checker for a schema that the protocol keeps simple, such as an elicitation form.
     pub fn simple(schema: &Value) -> Result<Self, String> {
         Ok(Self::of(Rules::new(schema, Origin::Supplied)?, None))
     }
@@ -46,12 +46,12 @@ impl Checker {
         Self { rules: Arc::new(rules), validator, ignored_keys: IgnoredKeys::Passed }
     }
 
-    /// Refuses a key that would be ignored, since it may have been meant to hold the call back.
+    /// Makes unknown keys an error if `refuses`. An ignored `dry_run` would let the call go ahead.
     pub fn refusing_ignored(self, refuses: bool) -> Self {
         if refuses { Self { ignored_keys: IgnoredKeys::Refused, ..self } } else { self }
     }
 
-    /// Unless `strict`, values are first converted to what the schema expects.
+    /// Validates `given`. Unless `strict`, values are first converted to what the schema expects.
     pub fn check(
         &self,
         given: Option<RawJson>,
@@ -59,12 +59,12 @@ impl Checker {
         limits: &Limits,
     ) -> Result<Arguments> {
         let json = text_of(given, strict);
-        let (mended, doubts) = self.mend(&json, strict, limits)?;
-        Ok(Arguments { json: mended.map_or(json, Into::into), doubts })
+        let (new_text, pending) = self.run(&json, strict, limits)?;
+        Ok(Arguments { json: new_text.map_or(json, Into::into), pending })
     }
 
-    /// As [`check`](Self::check), for a tool. The arguments that hosts add are dropped if the call
-    /// would fail with them. Otherwise they stay, since a map may have a use for such a key.
+    /// Like [`check`](Self::check), for a tool call. Arguments that the host added are dropped if
+    /// the call would fail with them. Otherwise they stay, since a map may have a use for them.
     pub fn check_call(
         &self,
         given: Option<RawJson>,
@@ -72,17 +72,20 @@ impl Checker {
         limits: &Limits,
     ) -> Result<Arguments> {
         let json = text_of(given, strict);
-        match self.mend(&json, strict, limits) {
-            Ok((mended, doubts)) => Ok(Arguments { json: mended.map_or(json, Into::into), doubts }),
-            Err(refusal) => {
+        match self.run(&json, strict, limits) {
+            Ok((new_text, pending)) => {
+                Ok(Arguments { json: new_text.map_or(json, Into::into), pending })
+            }
+            Err(error) => {
                 let also_declared = self.validator.as_ref().map_or(&[][..], Validator::arguments);
-                let rest = self.rules.without_added(&json, also_declared).ok_or(refusal)?;
+                let rest = self.rules.without_added(&json, also_declared).ok_or(error)?;
                 self.check(Some(RawJson(rest.into())), strict, limits)
             }
         }
     }
 
-    /// `None` if the defaults would be larger than a message may be.
+    /// Previews the arguments for middleware. Returns `None` if the defaults exceed
+    /// `message_bytes`.
     pub fn preview(
         &self,
         given: Option<&RawJson>,
@@ -91,7 +94,7 @@ impl Checker {
     ) -> Option<Preview> {
         let converted = match self.check_call(given.cloned(), strict, limits) {
             Ok(arguments) => arguments.json.into(),
-            // A layer may yet add what is missing.
+            // Middleware may still add what is missing.
             Err(_) => {
                 let json = text_of(given.cloned(), strict);
                 self.rules.walk(&json, self.mode(strict, limits)).0.unwrap_or(json.into())
@@ -101,41 +104,48 @@ impl Checker {
             return Some(Preview { converted, with_defaults: None });
         }
         let filling = Mode { room_for_defaults: Some(limits.message_bytes), ..Mode::default() };
-        let (with_defaults, Check { fuel, .. }) = self.rules.walk(&converted, filling);
-        fuel.map(|_| Preview { converted, with_defaults })
+        let (with_defaults, Walk { read_budget, .. }) = self.rules.walk(&converted, filling);
+        read_budget.map(|_| Preview { converted, with_defaults })
     }
 
     fn mode(&self, strict: bool, limits: &Limits) -> Mode<'static> {
-        let (nesting, ignored_keys) = (limits.nesting, self.ignored_keys);
-        Mode { converts: !strict, nesting, ignored_keys, ..Mode::default() }
+        let ignored_keys = self.ignored_keys;
+        Mode { converts: !strict, nesting: limits.nesting, ignored_keys, ..Mode::default() }
     }
 
-    fn mend(&self, json: &str, strict: bool, limits: &Limits) -> Result<(Mended, Option<Doubts>)> {
-        let (mended, check) = self.rules.walk(json, self.mode(strict, limits));
-        let (json, limit) = (mended.as_deref().unwrap_or(json), limits.json_values);
+    fn run(
+        &self,
+        json: &str,
+        strict: bool,
+        limits: &Limits,
+    ) -> Result<(NewText, Option<PendingChecks>)> {
+        let (new_text, walk) = self.rules.walk(json, self.mode(strict, limits));
+        let json = new_text.as_deref().unwrap_or(json);
+        let limit = limits.json_values;
         let is_derived = self.rules.origin == Origin::Derived;
-        // Without a Rust type, the validator and most handlers decode all of it as a tree.
-        if check.tally.untyped_values > limit || (!is_derived && has_more_values(json, limit)) {
+        // Without a Rust type, the validator and most handlers parse all arguments into a tree.
+        if walk.tally.untyped_values > limit || (!is_derived && has_more_values(json, limit)) {
             at_limit("json_values");
             let problem = format!("`arguments`: more than {limit} JSON values (`json_values`)");
-            return Err(refusal(&[problem], 1));
+            return Err(invalid_arguments(&[problem], 1));
         }
-        if check.fuel.is_none() {
-            return Err(refusal(&["`arguments`: too intricate to check".to_owned()], 1));
+        if walk.read_budget.is_none() {
+            return Err(invalid_arguments(&["`arguments`: too intricate to check".to_owned()], 1));
         }
-        if check.tally.problems > 0 {
-            return Err(refusal(&check.problems, check.tally.problems));
+        if walk.tally.problems > 0 {
+            return Err(invalid_arguments(&walk.problems, walk.tally.problems));
         }
         if let Some(validator) = &self.validator {
             validator.check_arguments(json)?;
         }
-        let doubts = if is_derived { Doubts::after(&check, &self.rules) } else { None };
-        Ok((mended, doubts))
+        let pending = if is_derived { PendingChecks::after(&walk, &self.rules) } else { None };
+        Ok((new_text, pending))
     }
 }
 
 fn text_of(given: Option<RawJson>, strict: bool) -> Box<str> {
-    given
-        .filter(|json| strict || !is_blank(json.as_str()))
-        .map_or_else(|| "{}".into(), |json| json.0)
+    match given {
+        Some(json) if strict || !is_blank(json.as_str()) => json.0,
+        _ => "{}".into(),
+    }
 }

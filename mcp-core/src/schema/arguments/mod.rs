@@ -1,36 +1,35 @@
-//! Checks a caller's arguments against a schema, and mends what can be mended without loss.
+//! Checks a caller's arguments against a schema, and converts values where that loses nothing.
 //!
-//! The check works on the JSON text, and builds no tree. Good arguments pass through untouched.
+//! The check works on the JSON text, and builds no tree. Valid arguments pass through unchanged.
 
-mod added;
-mod check;
 mod checker;
 mod decode;
-mod identity;
+mod fingerprint;
+mod host_added;
 mod number;
 mod object;
 mod output;
 mod patch;
 mod path;
-mod pattern;
+mod report;
 mod rules;
 mod scalar;
 mod supplied;
 #[cfg(feature = "jsonschema")]
 mod validator;
 mod variants;
-mod words;
+mod walk;
 
 pub use patch::Patch;
 pub(crate) use {
-    check::is_blank,
     checker::{Checker, Preview},
     output::OutputChecker,
+    walk::is_blank,
 };
 
 use std::fmt;
 
-use self::{decode::Doubts, rules::Rules};
+use self::{decode::PendingChecks, rules::Rules};
 use crate::util::RawJson;
 
 /// The arguments of a tool or prompt, or the variables of a resource template: a JSON object
@@ -38,24 +37,24 @@ use crate::util::RawJson;
 #[derive(Clone)]
 pub struct Arguments {
     json: Box<str>,
-    doubts: Option<Doubts>,
+    pending: Option<PendingChecks>,
 }
 
 impl Arguments {
-    /// The JSON text.
+    /// Returns the arguments as JSON text.
     pub fn as_str(&self) -> &str {
         &self.json
     }
 }
 
-/// No arguments.
+/// Returns an empty object.
 impl Default for Arguments {
     fn default() -> Self {
         RawJson("{}".into()).into()
     }
 }
 
-/// Takes `json` as it is, to call a handler in a test.
+/// Wraps `json` without checking it, so that a test can call a handler.
 impl From<serde_json::Value> for Arguments {
     fn from(json: serde_json::Value) -> Self {
         RawJson::from(json).into()
@@ -64,11 +63,11 @@ impl From<serde_json::Value> for Arguments {
 
 impl From<RawJson> for Arguments {
     fn from(json: RawJson) -> Self {
-        Self { json: json.0, doubts: None }
+        Self { json: json.0, pending: None }
     }
 }
 
-/// Shows nothing of the values, which may be secrets.
+/// Omits the values, which may be secrets.
 impl fmt::Debug for Arguments {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Arguments").finish_non_exhaustive()

@@ -1,10 +1,10 @@
-//! Checks the members of an object: its fields, and the keys that are none.
+//! Checks the members of an object: its declared fields, and its other keys.
 
 use super::{
-    check::{Check, IgnoredKeys, Mended, is_blank, says_something},
     path::Path,
-    rules::{Field, Kind, ObjectRule, Origin, Others, Rule},
-    words::Expected,
+    report::Expected,
+    rules::{Field, Kind, ObjectRule, Origin, OtherKeys, Rule},
+    walk::{IgnoredKeys, NewText, Walk, has_content, is_blank},
 };
 use crate::util::{
     join,
@@ -12,7 +12,7 @@ use crate::util::{
     text::resemblance,
 };
 
-/// What an object has for one field.
+/// What the caller has sent for one field.
 #[derive(Clone, Copy, PartialEq)]
 enum Given {
     Nothing,
@@ -20,20 +20,22 @@ enum Given {
     Value,
 }
 
-impl<'r> Check<'r> {
+impl<'r> Walk<'r> {
     pub fn object(
         &mut self,
         rule: &'r ObjectRule,
         expected: &str,
         json: &str,
         path: &Path<'_>,
-    ) -> Mended {
+    ) -> NewText {
         let mut given = vec![Given::Nothing; rule.fields.len()];
-        let (mut rewrite, mut size, mut has_unknown_keys) = (Rewrite::new(json), 0, false);
+        let mut rewrite = Rewrite::new(json);
+        let mut size = 0;
+        let mut has_unknown_keys = false;
         let read = Cursor(json).object(|key, rest| {
             let (key, value) = (&*key, rest.value()?);
             size += 1;
-            let (name, mended) = if let Some(position) = rule.position(key) {
+            let (name, new_text) = if let Some(position) = rule.position(key) {
                 let field = &rule.fields[position];
                 if self.is_absent(field, value) {
                     rewrite.leave_out();
@@ -54,9 +56,9 @@ impl<'r> Check<'r> {
                 }
                 (key, None)
             };
-            match mended {
+            match new_text {
                 None if name == key => rewrite.keep(Some(key), value),
-                mended => rewrite.put(Some(name), mended.as_deref().unwrap_or(value)),
+                new_text => rewrite.put(Some(name), new_text.as_deref().unwrap_or(value)),
             }
             Some(())
         });
@@ -75,21 +77,21 @@ impl<'r> Check<'r> {
         rewrite.finish()
     }
 
-    /// Whether `json` stands for a field that the model has meant to leave out.
+    /// Returns true if `json` is a `null` or a blank with which the model means to omit the field.
     fn is_absent(&self, field: &Field, json: &str) -> bool {
         if field.required || self.is_for_result() {
             return false;
         }
         let node = &self.rules.nodes[field.node];
         if json == "null" {
-            let takes_null = node.options.iter().any(|rule| rule.claims(json));
+            let takes_null = node.options.iter().any(|rule| rule.applies_to(json));
             return !takes_null || self.mode.drops_null_of.contains(&&*field.name);
         }
-        let takes_it = |rule: &Rule| {
-            rule.claims(json)
-                && matches!(&rule.kind, Kind::String(string) if string.allows_blank(json))
+        let takes_blank = |rule: &Rule| match &rule.kind {
+            Kind::String(string) => rule.applies_to(json) && string.allows_blank(json),
+            _ => false,
         };
-        self.mode.converts && is_blank(json) && !node.options.iter().any(takes_it)
+        self.mode.converts && is_blank(json) && !node.options.iter().any(takes_blank)
     }
 
     fn note_null(&mut self, field: &'r Field, json: &str) -> Given {
@@ -102,15 +104,15 @@ impl<'r> Check<'r> {
         Given::Null
     }
 
-    /// Whether a Rust type could take the value of a key that its schema lacks. Further in, an
-    /// object without fields stands for a type that takes any.
+    /// Returns true if the Rust type might read this value, whose key the schema lacks. Below the
+    /// root, an object without fields stands for a type that accepts any key, so it is exempt.
     fn may_be_read_unchecked(&self, rule: &ObjectRule, json: &str, path: &Path<'_>) -> bool {
         self.rules.origin == Origin::Derived
             && json != "null"
             && (path.depth == 0 || !rule.fields.is_empty())
     }
 
-    /// Only now is it known which fields are absent, and so may have been misspelt.
+    /// Reports unknown keys. It runs after the fields are read, to suggest only absent ones.
     fn unknown_keys(
         &mut self,
         rule: &ObjectRule,
@@ -121,11 +123,11 @@ impl<'r> Check<'r> {
         let is_unknown =
             |key: &str| rule.position(key).is_none() && rule.node_of_other(key).is_none();
         for (key, value) in members(json).into_iter().flatten().filter(|(key, _)| is_unknown(key)) {
-            let is_refused = matches!(rule.others, Others::Refused)
+            let is_refused = matches!(rule.others, OtherKeys::Refused)
                 || (self.mode.ignored_keys == IgnoredKeys::Refused
-                    && says_something(value)
+                    && has_content(value)
                     && self.may_be_read_unchecked(rule, value, path));
-            if let Some(names) = self.meant_by(&key, rule, given) {
+            if let Some(names) = self.suggest_fields(&key, rule, given) {
                 self.problem(&path.key(&key), format_args!("unknown; did you mean {names}?"));
             } else if is_refused {
                 self.problem(&path.key(&key), format_args!("unknown; allowed: {}", rule.allowed));
@@ -133,19 +135,24 @@ impl<'r> Check<'r> {
         }
     }
 
-    /// The names of the absent fields that are nearest to `key`, if any is near.
-    fn meant_by(&mut self, key: &str, rule: &ObjectRule, given: &mut [Given]) -> Option<String> {
+    /// Names the absent fields that `key` resembles most, if it resembles any.
+    fn suggest_fields(
+        &mut self,
+        key: &str,
+        rule: &ObjectRule,
+        given: &mut [Given],
+    ) -> Option<String> {
         if self.mode.as_serde || self.is_for_result() {
             return None;
         }
-        self.spellings = self.spellings.checked_sub(1)?;
+        self.suggestions_left = self.suggestions_left.checked_sub(1)?;
         let absent = (0..rule.fields.len()).filter(|index| given[*index] != Given::Value);
         let distance = |index: usize| resemblance(key, &rule.fields[index].name);
         let mut meant: Vec<_> =
             absent.filter_map(|index| Some((distance(index)?, index))).collect();
         let &(closest, _) = meant.iter().min()?;
         meant.retain(|(distance, _)| *distance == closest);
-        // One mistake is one problem, so the field is not also reported as missing.
+        // Mark the misspelt field as given, so that it is not also reported as missing.
         if let [(_, only)] = meant[..] {
             given[only] = Given::Value;
         }
@@ -154,8 +161,8 @@ impl<'r> Check<'r> {
 
     fn missing_fields(&mut self, rule: &ObjectRule, given: &[Given], path: &Path<'_>) {
         for (field, _) in rule.fields.iter().zip(given).filter(|(_, it)| **it == Given::Nothing) {
-            let (place, expected) =
-                (path.key(&field.name), Expected(&self.rules.nodes[field.node]));
+            let place = path.key(&field.name);
+            let expected = Expected(&self.rules.nodes[field.node]);
             let needs_it = |(other, given): &(&Field, &Given)| {
                 **given == Given::Value && other.requires.contains(&field.name)
             };
@@ -177,7 +184,7 @@ impl<'r> Check<'r> {
         for (field, _) in rule.fields.iter().zip(given).filter(|(_, it)| **it == Given::Nothing) {
             let Some(default) = &field.default else { continue };
             let Some(left) = room.checked_sub(field.name.len() + default.len()) else {
-                self.fuel = None;
+                self.read_budget = None;
                 return;
             };
             if field.requires.iter().all(is_given) {

@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Rules, check::Mode, rules::Origin, words::list};
+use super::{Rules, report::list, rules::Origin, walk::Mode};
 use crate::util::RawJson;
 
 pub(crate) struct OutputChecker {
-    /// They pass over the keywords that they cannot enforce.
+    /// These rules skip the keywords that they cannot enforce.
     rules: Option<Rules>,
-    /// Only for a schema with such keywords, since it needs the result as a tree.
+    /// Present only if the schema has such keywords, since it must parse the result into a tree.
     #[cfg(feature = "jsonschema")]
     validator: Option<super::validator::Validator>,
 }
@@ -25,7 +25,7 @@ impl OutputChecker {
         }
     }
 
-    /// On failure, a list of the problems that repeats none of the result's values.
+    /// Checks a result's `structuredContent`. The error lists the problems, and quotes no values.
     pub fn check(&self, structured: Option<&RawJson>) -> Result<(), String> {
         let only = |problem: String| Err(list(&[problem], 1));
         let Some(json) = structured else { return only("`structuredContent`: missing".into()) };
@@ -34,9 +34,10 @@ impl OutputChecker {
             return validator.result_problem(json).map_or(Ok(()), only);
         }
         let Some(rules) = &self.rules else { return Ok(()) };
-        match rules.walk(json.as_str(), Mode::default()) {
-            (_, check) if check.tally.problems == 0 => Ok(()),
-            (_, check) => Err(list(&check.problems, check.tally.problems)),
+        let (_, walk) = rules.walk(json.as_str(), Mode::default());
+        match walk.tally.problems {
+            0 => Ok(()),
+            count => Err(list(&walk.problems, count)),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A field for which `null` and absence differ.
+//! [`Patch`], the type of a field for which `null` and absence differ.
 
 use std::{borrow::Cow, fmt, marker::PhantomData};
 
@@ -27,11 +27,11 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Visitor};
 ///
 /// # Passing it on
 ///
-/// **Alone, `Absent` serializes as `null`.** So `json!({ "due": due })` tells another service to
-/// clear a value that the model left out. Send it as the field of a [`#[data]`](crate::data) struct,
-/// which leaves it out. With your own derive, that takes
-/// `#[serde(skip_serializing_if = "Patch::is_absent")]`. An `Option` beside it is still sent as
-/// `null`, unless it has `#[serde(skip_serializing_if = "Option::is_none")]`.
+/// **On its own, `Absent` serializes as `null`.** So `json!({ "due": due })` tells another service
+/// to clear a value that the model left out. Send the `Patch` as a field of a
+/// [`#[data]`](crate::data) struct, which omits it when it is absent. With your own derive, add
+/// `#[serde(skip_serializing_if = "Patch::is_absent")]`. A `None` in the same struct is still sent
+/// as `null`, unless its field has `#[serde(skip_serializing_if = "Option::is_none")]`.
 ///
 /// ```
 /// use mcp_core::{prelude::*, serde_json};
@@ -55,7 +55,7 @@ pub enum Patch<T> {
 }
 
 impl<T> Patch<T> {
-    /// Whether the field was left out.
+    /// Returns true if the field was left out.
     pub fn is_absent(&self) -> bool {
         matches!(self, Self::Absent)
     }
@@ -69,7 +69,7 @@ impl<T> Patch<T> {
         }
     }
 
-    /// Sets or clears `target`, or leaves it as it is.
+    /// Sets `target` for `Value`, clears it for `Null`, and leaves it unchanged for `Absent`.
     pub fn apply(self, target: &mut Option<T>) {
         match self {
             Self::Absent => {}
@@ -89,7 +89,7 @@ impl<T: Serialize> Serialize for Patch<T> {
 }
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Patch<T> {
-    // Through a newtype: serde would hand a missing field to a bare `Option` as `null`.
+    // This asks for a newtype, because serde passes a missing field to a bare `Option` as `null`.
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Present<T>(PhantomData<T>);
         impl<'de, T: Deserialize<'de>> Visitor<'de> for Present<T> {

@@ -1,4 +1,4 @@
-//! Where in the arguments or in a result a value stands.
+//! The position of a value in the arguments or in a result, for error messages.
 
 use std::fmt;
 
@@ -57,7 +57,7 @@ impl fmt::Display for Path<'_> {
     }
 }
 
-/// The path and text of the innermost value in `json` that holds the byte at `offset`.
+/// Returns the path and text of the innermost value in `json` that holds the byte at `offset`.
 pub(super) fn locate<'a>(json: &'a str, offset: usize, path: &Path<'_>) -> (String, &'a str) {
     let within = |part: &str| {
         let start = part.as_ptr().addr() - json.as_ptr().addr();

@@ -1,17 +1,14 @@
-//! A schema, prepared once for checking many calls.
+//! Compiles a schema once into rules, which then check many calls.
 
 use std::{collections::HashMap, ops::RangeInclusive};
 
 use serde_json::Value;
 
-use super::{
-    pattern::Pattern,
-    scalar::{NumberRule, StringRule, size_range},
-};
+use super::scalar::{NumberRule, StringRule, size_range};
 use crate::{
     schema::{
         ALIASES, KEEPS_NULL, REQUIRES, UNKNOWN_TO_SERDE, alternatives, bounds, excluded_number,
-        is_required, listed, named, quoted_list, required_keys, text,
+        is_required, listed, named, pattern::Pattern, quoted_list, required_keys, text,
     },
     util::{Object, distinct, join},
 };
@@ -30,24 +27,24 @@ const UNSUPPORTED: [&str; 10] = [
     "$recursiveRef",
 ];
 const KINDS: [&str; 6] = ["null", "boolean", "number", "string", "array", "object"];
-const MOST_NODES: usize = 100_000;
+const MAX_NODES: usize = 100_000;
 
 /// The nodes of one schema. The first is its root, and they refer to each other by index.
 #[derive(Debug)]
-pub(crate) struct Rules {
-    pub(super) nodes: Vec<Node>,
-    pub(super) origin: Origin,
+pub(super) struct Rules {
+    pub nodes: Vec<Node>,
+    pub origin: Origin,
 }
 
-/// What one value may be: any of its `options`.
+/// The compiled form of one subschema. A value must fit one of its `options`.
 #[derive(Debug, Default)]
 pub(super) struct Node {
     pub options: Vec<Rule>,
-    /// If several options are objects, the fields that all of those have.
+    /// If several options are objects, this has the fields that they have in common.
     pub shared: Option<ObjectRule>,
     pub keeps_null: bool,
     /// The schema constrains nothing, so the value is not even read.
-    pub is_free: bool,
+    pub accepts_any: bool,
 }
 
 #[derive(Debug)]
@@ -55,7 +52,7 @@ pub(super) struct Rule {
     pub kind: Kind,
     /// The only values allowed, from `enum` or `const`.
     pub values: Option<Vec<Value>>,
-    /// Other names for the only one of `values`.
+    /// The aliases of a unit variant, whose name is the only entry of `values`.
     pub aliases: Vec<Value>,
     /// The rule in words, such as "an integer (at least 1)".
     pub expected: String,
@@ -69,12 +66,12 @@ impl Rule {
         }
     }
 
-    pub fn knows(&self, key: &str) -> bool {
-        self.fields().iter().any(|field| field.is_called(key))
+    pub fn has_field(&self, key: &str) -> bool {
+        self.fields().iter().any(|field| field.has_name(key))
     }
 
     pub fn ignores_other_keys(&self) -> bool {
-        matches!(self.kind, Kind::Object(ObjectRule { others: Others::Ignored, .. }))
+        matches!(self.kind, Kind::Object(ObjectRule { others: OtherKeys::Ignored, .. }))
     }
 }
 
@@ -93,10 +90,10 @@ pub(super) enum Kind {
 pub(super) struct ArrayRule {
     pub size: RangeInclusive<usize>,
     pub unique: bool,
-    /// It is a tuple or a Rust array, whose length serde checks too.
+    /// The Rust type is a tuple or an array, whose length serde checks too.
     pub has_fixed_length: bool,
-    pub first: Vec<usize>,
-    pub rest: usize,
+    pub prefix_items: Vec<usize>,
+    pub items: usize,
 }
 
 #[derive(Debug)]
@@ -104,20 +101,21 @@ pub(super) struct ObjectRule {
     pub size: RangeInclusive<usize>,
     pub fields: Vec<Field>,
     pub patterns: Vec<(Pattern, usize)>,
-    pub others: Others,
-    /// The keys that it takes, in words.
+    pub others: OtherKeys,
+    /// The allowed keys in words, for error messages.
     pub allowed: String,
 }
 
 impl ObjectRule {
     pub fn position(&self, key: &str) -> Option<usize> {
-        self.fields.iter().position(|field| field.is_called(key))
+        self.fields.iter().position(|field| field.has_name(key))
     }
 
-    /// The node for the value of a key that is no field, if the schema has one.
+    /// Returns the node that checks the value of an undeclared key, if the schema has one.
     pub fn node_of_other(&self, key: &str) -> Option<usize> {
-        match (self.patterns.iter().find(|(pattern, _)| pattern.is_match(key)), &self.others) {
-            (Some((_, node)), _) | (None, Others::Checked(node)) => Some(*node),
+        let matching = self.patterns.iter().find(|(pattern, _)| pattern.regex.is_match(key));
+        match (matching, &self.others) {
+            (Some((_, node)), _) | (None, OtherKeys::Checked(node)) => Some(*node),
             (None, _) => None,
         }
     }
@@ -129,38 +127,37 @@ pub(super) struct Field {
     pub aliases: Vec<Value>,
     pub node: usize,
     pub required: bool,
-    /// The fields that have to be there if this one is.
+    /// The fields that must be present if this one is.
     pub requires: Vec<String>,
     /// The JSON of the value that serde fills in.
     pub default: Option<String>,
-    /// It has one possible value, which tells an enum's variants apart.
+    /// The field has one possible value, which tells an enum's variants apart.
     pub is_tag: bool,
 }
 
 impl Field {
-    pub fn is_called(&self, key: &str) -> bool {
+    pub fn has_name(&self, key: &str) -> bool {
         self.name == key || self.aliases.iter().any(|alias| alias == key)
     }
 }
 
-/// What becomes of a key that is no field.
+/// How an object treats a key that is not one of its fields.
 #[derive(Debug)]
-pub(super) enum Others {
+pub(super) enum OtherKeys {
     Ignored,
     Refused,
     Checked(usize),
 }
 
 impl Rules {
-    /// Fails on a constraint that could not be enforced, and says which, unless `origin` is one
-    /// that passes over those.
-    pub(super) fn new(root: &Value, origin: Origin) -> Result<Self, String> {
+    /// Compiles `root`. If `origin` must be fully enforced, fails on any unsupported constraint.
+    pub fn new(root: &Value, origin: Origin) -> Result<Self, String> {
         let mut compiler = Compiler { root, origin, nodes: Vec::new(), known: HashMap::new() };
         compiler.node(root)?;
         Ok(Self { nodes: compiler.nodes, origin })
     }
 
-    pub(super) fn has_defaults(&self) -> bool {
+    pub fn has_defaults(&self) -> bool {
         let options = self.nodes.iter().flat_map(|node| &node.options);
         options.flat_map(Rule::fields).any(|field| field.default.is_some())
     }
@@ -169,10 +166,10 @@ impl Rules {
 /// Where a schema comes from.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Origin {
-    /// From a Rust type. Serde will read the value, and takes any variant that it can.
+    /// From a Rust type. Serde will read the value, and picks the first variant that it can.
     Derived,
     Supplied,
-    /// Supplied, and a validator checks it too.
+    /// Written by hand, and also checked by the `jsonschema` validator.
     #[cfg(feature = "jsonschema")]
     Validated,
     /// A tool's `outputSchema`. Nothing is converted, and nothing is refused that it allows.
@@ -180,8 +177,8 @@ pub(super) enum Origin {
 }
 
 impl Origin {
-    /// Whether the rules have to enforce all of the schema.
-    fn is_enforced_whole(self) -> bool {
+    /// Returns true if the rules must enforce every keyword, since nothing else will.
+    fn is_fully_enforced(self) -> bool {
         matches!(self, Self::Derived | Self::Supplied)
     }
 }
@@ -190,7 +187,7 @@ struct Compiler<'a> {
     root: &'a Value,
     origin: Origin,
     nodes: Vec<Node>,
-    /// Nodes by their schema's text, which ends the descent into a recursive type.
+    /// Each node's index by the text of its schema. This ends the descent into a recursive type.
     known: HashMap<String, usize>,
 }
 
@@ -201,29 +198,28 @@ impl Compiler<'_> {
         if index != fresh {
             return Ok(index);
         }
-        if index > MOST_NODES {
+        if index > MAX_NODES {
             return Err("the schema is too large".to_owned());
         }
         self.nodes.push(Node::default());
         let alternatives = alternatives(schema, self.root)?;
-        if self.origin.is_enforced_whole() {
+        if self.origin.is_fully_enforced() {
             check_constraints(&alternatives)?;
         }
         // An author who writes `null` into a schema means it as a value.
         let names_null = self.origin != Origin::Derived
             && alternatives.iter().any(|schema| text(schema, "type") == Some("null"));
-        let mut node =
-            Node { keeps_null: names_null || schema.get(KEEPS_NULL).is_some(), ..Node::default() };
-        node.is_free = matches!(&alternatives[..], [only] if only.keys().all(|keyword| is_annotation(keyword)));
+        let keeps_null = names_null || schema.get(KEEPS_NULL).is_some();
+        let accepts_any = matches!(&alternatives[..], [only] if has_only_annotations(only));
+        let mut options = Vec::new();
         for alternative in &alternatives {
             let kinds = text(alternative, "type").map_or(KINDS.to_vec(), |kind| vec![kind]);
             for kind in kinds {
-                node.options.extend(self.rule(alternative, kind)?);
+                options.extend(self.rule(alternative, kind)?);
             }
         }
-        node.shared =
-            shared_fields(&alternatives).map(|shared| self.object(&shared)).transpose()?;
-        self.nodes[index] = node;
+        let shared = shared_fields(&alternatives).map(|shared| self.object(&shared)).transpose()?;
+        self.nodes[index] = Node { options, shared, keeps_null, accepts_any };
         Ok(index)
     }
 
@@ -256,15 +252,13 @@ impl Compiler<'_> {
 
     fn array(&mut self, schema: &Object) -> Result<ArrayRule, String> {
         let size = size_range(schema, "minItems", "maxItems");
+        let prefix_items = listed(schema, "prefixItems").iter().map(|item| self.node(item));
         Ok(ArrayRule {
             has_fixed_length: size.start() == size.end() && !schema.contains_key(UNKNOWN_TO_SERDE),
             size,
             unique: schema.get("uniqueItems") == Some(&Value::Bool(true)),
-            first: listed(schema, "prefixItems")
-                .iter()
-                .map(|item| self.node(item))
-                .collect::<Result<_, _>>()?,
-            rest: self.node(schema.get("items").unwrap_or(&Value::Bool(true)))?,
+            prefix_items: prefix_items.collect::<Result<_, _>>()?,
+            items: self.node(schema.get("items").unwrap_or(&Value::Bool(true)))?,
         })
     }
 
@@ -289,12 +283,10 @@ impl Compiler<'_> {
                 aliases.extend_from_slice(listed(schema, ALIASES));
             }
             let requires = property[REQUIRES].as_array().into_iter().flatten();
-            let default = property.get("default").filter(|default| !default.is_null());
+            let default = property.get("default").filter(|_| self.origin == Origin::Derived);
             fields.push(Field {
                 requires: requires.filter_map(Value::as_str).map(String::from).collect(),
-                default: default
-                    .filter(|_| self.origin == Origin::Derived)
-                    .map(ToString::to_string),
+                default: default.filter(|default| !default.is_null()).map(Value::to_string),
                 node: self.node(&property).map_err(|cause| format!("in `{name}`, {cause}"))?,
                 required: is_required(schema, &name),
                 name,
@@ -306,13 +298,13 @@ impl Compiler<'_> {
         for (pattern, property) in named(schema, "patternProperties") {
             patterns.push((Pattern::new(pattern)?, self.node(property)?));
         }
-        // A key that this alternative does not know may be evaluated by another that fits too.
+        // A key that this alternative lacks may be evaluated by another one that also fits.
         let unevaluated =
-            schema.get("unevaluatedProperties").filter(|_| self.origin.is_enforced_whole());
+            schema.get("unevaluatedProperties").filter(|_| self.origin.is_fully_enforced());
         let others = match schema.get("additionalProperties").or(unevaluated) {
-            None => Others::Ignored,
-            Some(Value::Bool(false)) => Others::Refused,
-            Some(other) => Others::Checked(self.node(other)?),
+            None => OtherKeys::Ignored,
+            Some(Value::Bool(false)) => OtherKeys::Refused,
+            Some(other) => OtherKeys::Checked(self.node(other)?),
         };
         let names = fields.iter().map(|field| format!("`{}`", field.name));
         let matching = patterns.iter().map(|(it, _)| format!("keys matching `{}`", it.source));
@@ -328,7 +320,7 @@ impl Compiler<'_> {
 }
 
 impl Kind {
-    /// Whether `json` is of this kind, by its first byte.
+    /// Returns true if `json` is of this kind, judging by its first byte.
     pub fn matches(&self, json: &str) -> bool {
         matches!(
             (self, json.as_bytes().first()),
@@ -342,19 +334,19 @@ impl Kind {
     }
 }
 
-/// A schema for the fields that all object variants have alike, and for their tag with any value.
+/// Returns a schema for the fields common to all object variants. It allows any variant's tag.
 fn shared_fields(alternatives: &[Object]) -> Option<Object> {
     let variants: Vec<_> =
         alternatives.iter().filter(|schema| text(schema, "type") == Some("object")).collect();
     let [first, _, ..] = variants[..] else { return None };
     let mut properties = Object::new();
     for (name, property) in named(first, "properties") {
-        let forms = variants.iter().map(|variant| variant.get("properties")?.get(name));
-        let Some(forms) = forms.collect::<Option<Vec<_>>>() else { continue };
-        let tags = forms.iter().map(|form| form.get("const")).collect::<Option<Vec<_>>>();
+        let schemas = variants.iter().map(|variant| variant.get("properties")?.get(name));
+        let Some(schemas) = schemas.collect::<Option<Vec<_>>>() else { continue };
+        let tags = schemas.iter().map(|form| form.get("const")).collect::<Option<Vec<_>>>();
         let shared = match tags {
             Some(tags) => serde_json::json!({ "enum": distinct(tags) }),
-            None if forms.iter().all(|form| *form == property) => property.clone(),
+            None if schemas.iter().all(|form| *form == property) => property.clone(),
             None => continue,
         };
         properties.insert(name.to_owned(), shared);
@@ -382,12 +374,12 @@ fn expectation(noun: &str, kind: &Kind, schema: &Object) -> String {
     if phrases.is_empty() { noun.to_owned() } else { format!("{noun} ({})", phrases.join(", ")) }
 }
 
-fn is_annotation(keyword: &str) -> bool {
-    matches!(keyword, "title" | "description" | "default" | "examples" | "deprecated")
-        || keyword.starts_with("x-")
+fn has_only_annotations(schema: &Object) -> bool {
+    let annotations = ["title", "description", "default", "examples", "deprecated"];
+    schema.keys().all(|keyword| annotations.contains(&&**keyword) || keyword.starts_with("x-"))
 }
 
-/// Refuses constraints that would never be applied, so that none is dropped in silence.
+/// Refuses constraints that would never be applied, so that none is silently dropped.
 fn check_constraints(alternatives: &[Object]) -> Result<(), String> {
     let used = |keyword: &str| alternatives.iter().any(|schema| schema.contains_key(keyword));
     let negates = |schema: &Object| schema.contains_key("not") && excluded_number(schema).is_none();
@@ -396,15 +388,14 @@ fn check_constraints(alternatives: &[Object]) -> Result<(), String> {
         return Err(format!("the keyword `{keyword}` cannot be enforced"));
     }
     let can_be = |kinds: &[&str]| {
-        alternatives
-            .iter()
-            .any(|schema| text(schema, "type").is_none_or(|kind| kinds.contains(&kind)))
+        let mut types = alternatives.iter().map(|schema| text(schema, "type"));
+        types.any(|kind| kind.is_none_or(|kind| kinds.contains(&kind)))
     };
-    let homes: [(&[&str], &[&str]); 2] = [
+    let types_of_keywords: [(&[&str], &[&str]); 2] = [
         (&["minimum", "maximum"], &["integer", "number"]),
         (&["minLength", "maxLength", "pattern"], &["string"]),
     ];
-    for (keywords, kinds) in homes {
+    for (keywords, kinds) in types_of_keywords {
         if let Some(keyword) = keywords.iter().find(|keyword| used(keyword) && !can_be(kinds)) {
             return Err(format!("`{keyword}` does not apply to a value of this type"));
         }

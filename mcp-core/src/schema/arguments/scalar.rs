@@ -1,4 +1,4 @@
-//! The constraints on a single number or string.
+//! Checks a number or a string against its constraints.
 
 use std::{
     cmp::Ordering,
@@ -8,21 +8,21 @@ use std::{
 
 use serde_json::Value;
 
-use super::{number::Number, pattern::Pattern, rules::Origin};
+use super::{number::Number, rules::Origin};
 use crate::{
-    schema::{UNKNOWN_TO_SERDE, excluded_number, natural_range, text},
+    schema::{UNKNOWN_TO_SERDE, excluded_number, pattern::Pattern, rust_type_range, text},
     util::{Object, json::unquote},
 };
 
-/// A bound, and how a value may compare with it.
+/// A bound, and a test that says which results of comparing a value with it are allowed.
 type Bound = (Number, fn(Ordering) -> bool);
 
 #[derive(Debug)]
 pub(super) struct NumberRule {
     bounds: Vec<Bound>,
     step: Option<Number>,
-    /// What the Rust type can hold, with the words for it.
-    natural: Option<(Number, Number, String)>,
+    /// The minimum and maximum of the Rust type, and that range in words.
+    type_range: Option<(Number, Number, String)>,
     /// The zero that a `NonZeroI32` refuses.
     excluded: Option<Number>,
 }
@@ -38,49 +38,45 @@ impl NumberRule {
             bound("exclusiveMaximum", Ordering::is_lt),
             excluded.zip(Some(Ordering::is_ne as _)),
         ];
-        let natural = |(min, max): (Value, Value)| {
-            let words = format!("a value from {} to {}", min, max);
+        let type_range = |(min, max): (Value, Value)| {
+            let words = format!("a value from {min} to {max}");
             Some((Number::of(&min)?, Number::of(&max)?, words))
         };
         Self {
             bounds: bounds.into_iter().flatten().collect(),
             step: schema.get("multipleOf").and_then(Number::of),
-            natural: natural_range(schema).and_then(natural),
+            type_range: rust_type_range(schema).and_then(type_range),
             excluded,
         }
     }
 
-    /// Whether the Rust integer takes `json`, whatever bounds the schema adds.
+    /// Returns true if the Rust integer type can hold `json`, whatever bounds the schema adds.
     pub fn is_read_by_serde(&self, json: &str) -> bool {
-        let Some(number @ Number::Whole(_)) = Number::parse(json) else { return false };
-        let holds = |(min, max, _): &(Number, Number, _)| {
-            number.compare(*min).is_ge() && number.compare(*max).is_le()
-        };
-        self.natural.as_ref().is_none_or(holds)
+        let Some(number @ Number::Integer(_)) = Number::parse(json) else { return false };
+        self.check_type_range(number).is_ok()
             && self.excluded.is_none_or(|excluded| number.compare(excluded).is_ne())
     }
 
-    /// On failure, what was expected instead, where the schema's own words do not say it.
-    pub fn check(&self, json: &str) -> Result<(), Option<&str>> {
-        // A float takes any short run of digits, so that need not be read.
-        let is_free = self.bounds.is_empty() && self.step.is_none() && self.natural.is_none();
-        if is_free && json.len() < 32 && json.bytes().all(|byte| byte.is_ascii_digit()) {
+    /// Checks `json`. The error says what was expected: `expected`, or a limit of the Rust type.
+    pub fn check<'a>(&'a self, json: &str, expected: &'a str) -> Result<(), &'a str> {
+        // A short run of digits always fits a float, so it need not be parsed.
+        let is_plain = self.bounds.is_empty() && self.step.is_none() && self.type_range.is_none();
+        if is_plain && json.len() < 32 && json.bytes().all(|byte| byte.is_ascii_digit()) {
             return Ok(());
         }
-        let number = Number::parse(json).ok_or(Some("a number that 64-bit floats can hold"))?;
+        let number = Number::parse(json).ok_or("a number that 64-bit floats can hold")?;
         if !self.bounds.iter().all(|(bound, allows)| allows(number.compare(*bound)))
             || self.step.is_some_and(|step| !number.is_multiple_of(step))
         {
-            return Err(None);
+            return Err(expected);
         }
-        match &self.natural {
-            Some((min, max, words))
-                if number.compare(*min).is_lt() || number.compare(*max).is_gt() =>
-            {
-                Err(Some(words))
-            }
-            _ => Ok(()),
-        }
+        self.check_type_range(number)
+    }
+
+    fn check_type_range(&self, number: Number) -> Result<(), &str> {
+        let Some((min, max, words)) = &self.type_range else { return Ok(()) };
+        let fits = number.compare(*min).is_ge() && number.compare(*max).is_le();
+        if fits { Ok(()) } else { Err(words) }
     }
 }
 
@@ -89,27 +85,24 @@ pub(super) struct StringRule {
     length: RangeInclusive<usize>,
     patterns: Vec<Pattern>,
     parses: Option<fn(&str) -> bool>,
-    /// Its format has no blank value, though only the Rust type checks it.
+    /// The format allows no blank value, though only the Rust type checks that format.
     is_never_blank: bool,
-    /// It stands for a type that refuses other strings itself, such as `Uuid` or `char`.
+    /// The Rust type refuses invalid strings itself, as `Uuid` and `char` do.
     is_typed: bool,
 }
 
 impl StringRule {
     pub fn new(schema: &Object, origin: Origin) -> Result<Self, String> {
-        // To JSON Schema a format is only an annotation, so it must not cost a result.
+        // In JSON Schema `format` is only an annotation, so it must not make a result fail.
         let format =
             text(schema, "format").filter(|_| origin != Origin::Output).unwrap_or_default();
         let length = size_range(schema, "minLength", "maxLength");
         let is_char = length == (1..=1) && !schema.contains_key(UNKNOWN_TO_SERDE);
-        let mut patterns = Vec::new();
-        for source in [text(schema, "pattern"), format_pattern(format)].into_iter().flatten() {
-            patterns.push(Pattern::new(source)?);
-        }
+        let sources = [text(schema, "pattern"), format_pattern(format)].into_iter().flatten();
         Ok(Self {
             is_typed: is_char || !matches!(format, "" | "email"),
             length,
-            patterns,
+            patterns: sources.map(Pattern::new).collect::<Result<_, _>>()?,
             parses: match format {
                 "ip" => Some(|text| text.parse::<IpAddr>().is_ok()),
                 "ipv4" => Some(|text| text.parse::<Ipv4Addr>().is_ok()),
@@ -122,7 +115,7 @@ impl StringRule {
         })
     }
 
-    /// Whether the Rust type takes `json`. Where that is not known, it may.
+    /// Returns true if the Rust type accepts `json`, or if that is not known.
     pub fn is_read_by_serde(&self, json: &str) -> bool {
         !self.is_typed || self.allows(json)
     }
@@ -137,13 +130,13 @@ impl StringRule {
         }
         unquote(json).is_some_and(|text| {
             self.length.contains(&text.chars().count())
-                && self.patterns.iter().all(|pattern| pattern.is_match(&text))
+                && self.patterns.iter().all(|pattern| pattern.regex.is_match(&text))
                 && self.parses.is_none_or(|parses| parses(&text))
         })
     }
 }
 
-/// The outline of a format. A Rust type such as `Uuid` or `Url` checks the rest itself.
+/// Returns a rough pattern for a format. A Rust type such as `Uuid` or `Url` checks the rest.
 fn format_pattern(format: &str) -> Option<&'static str> {
     Some(match format {
         "email" => r"^[^@\s]+@[^@\s]+$",

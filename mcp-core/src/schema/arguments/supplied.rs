@@ -1,4 +1,4 @@
-//! Schemas that an author supplies, which may have keywords that no Rust type needs.
+//! Builds checkers for hand-written schemas, which may have keywords that no Rust type needs.
 
 use serde_json::Value;
 
@@ -8,9 +8,9 @@ use crate::schema::all_schemas;
 #[cfg(feature = "jsonschema")]
 pub(super) use super::validator::Validator;
 
-/// Rules that enforce all of `schema`, or the reason why there are none.
+/// Compiles rules that enforce all of `schema`, or says why that is not possible.
 pub(super) fn exact_rules(schema: &Value) -> Result<Rules, String> {
-    // The rules read these as serde means them, which is not as JSON Schema does.
+    // The rules give these keywords serde's meaning, which differs from JSON Schema's.
     let schemas = all_schemas(schema);
     let is_used = |keyword: &&str| schemas.iter().any(|schema| schema.contains_key(*keyword));
     match ["oneOf", "allOf", "unevaluatedProperties"].into_iter().find(is_used) {
@@ -36,7 +36,6 @@ impl Checker {
     pub fn supplied(schema: &Value) -> Result<Self, String> {
         const FEATURE: &str = "without the `jsonschema` feature of tenon-mcp-core";
         if let Some(dialect) = schema.get("$schema").filter(|dialect| !is_supported(dialect)) {
-            let dialect = dialect.to_string();
             return Err(format!(
                 "the dialect {dialect} is not supported {FEATURE}; use 2020-12 or draft-07"
             ));
@@ -59,7 +58,7 @@ fn is_supported(dialect: &Value) -> bool {
     )
 }
 
-/// Without the feature there is none.
+/// A stand-in that has no values, for builds without the `jsonschema` feature.
 #[cfg(not(feature = "jsonschema"))]
 pub(super) enum Validator {}
 

@@ -1,9 +1,9 @@
-//! The `jsonschema` crate, for the keywords that the rules cannot enforce.
+//! Validates with the `jsonschema` crate, for the keywords that the rules cannot enforce.
 
 use jsonschema::ValidationError;
 use serde_json::Value;
 
-use super::{Arguments, check::MOST_LISTED, words::refusal};
+use super::{Arguments, report::invalid_arguments, walk::MAX_LISTED};
 use crate::{
     protocol::Result,
     util::{RawJson, excerpt, shorten},
@@ -16,13 +16,13 @@ pub(super) struct Validator {
 
 impl Validator {
     pub fn new(schema: &Value) -> Result<Self, String> {
-        // Draft-07 checks `format` by default, so the feature would refuse calls that pass without it.
+        // Draft-07 checks `format` by default, which would make the feature refuse more calls.
         let compiled = jsonschema::options().should_validate_formats(false).build(schema);
         let compiled = compiled.map_err(|error| error.to_string())?;
         Ok(Self { compiled, arguments: argument_names(schema) })
     }
 
-    /// The names that the schema declares, also where the rules do not see them.
+    /// Returns the argument names that the schema declares, even where the rules do not see them.
     pub fn arguments(&self) -> &[String] {
         &self.arguments
     }
@@ -33,14 +33,14 @@ impl Validator {
         let describe = |error: ValidationError<'_>| {
             format!("`{}`: {}", place(&error, "arguments"), shorten(&error.to_string(), 240))
         };
-        let problems: Vec<String> = errors.by_ref().take(MOST_LISTED).map(describe).collect();
+        let problems: Vec<String> = errors.by_ref().take(MAX_LISTED).map(describe).collect();
         if problems.is_empty() {
             return Ok(());
         }
-        Err(refusal(&problems, problems.len() + errors.count()))
+        Err(invalid_arguments(&problems, problems.len() + errors.count()))
     }
 
-    /// The first problem of a result, without its value.
+    /// Describes the first problem of a result, without quoting its value.
     pub fn result_problem(&self, result: &RawJson) -> Option<String> {
         let value: Value = result.parse().ok()?;
         let error = self.compiled.validate(&value).err()?;
@@ -54,7 +54,7 @@ fn place(error: &ValidationError<'_>, root: &str) -> String {
     excerpt(if path.is_empty() { root } else { &path })
 }
 
-/// The keys of each `properties` that is not inside a property, such as that of an `if`.
+/// Collects the keys of each `properties` that is not inside a property, such as that of an `if`.
 fn argument_names(schema: &Value) -> Vec<String> {
     match schema {
         Value::Array(branches) => branches.iter().flat_map(argument_names).collect(),

@@ -1,77 +1,70 @@
-//! Finds the variant of an enum that a value was meant for, so that problems are that variant's.
+//! Finds the variant of an enum that the caller meant, so that errors describe that variant.
 
 use std::cmp::Reverse;
 
 use super::{
-    check::{Check, Mended, Mode, Tally, says_something},
     path::Path,
+    report::Expected,
     rules::{Field, Kind, Node, Origin, Rule},
-    words::Expected,
+    walk::{Mode, NewText, Tally, Walk, has_content},
 };
 use crate::util::json::{Members, items, members};
 
-impl<'r> Check<'r> {
-    /// Checks `json` against the one that it was meant for, of the several options that claim it.
-    pub fn choose_variant(
-        &mut self,
-        node: &'r Node,
-        json: &str,
-        path: &Path<'_>,
-    ) -> Option<Mended> {
+impl<'r> Walk<'r> {
+    /// Checks `json` against the variant that the caller meant, when several options apply to it.
+    pub fn choose_variant(&mut self, node: &'r Node, json: &str, path: &Path<'_>) -> NewText {
         if self.mode.as_serde {
             let is_read = self.read_by_serde(node.options.iter(), node, json, path).is_some();
             self.tally.problems += usize::from(!is_read);
-            return Some(None);
+            return None;
         }
         let before = self.tally.problems;
-        let Some((meant, mended)) = self.check_as_meant(node, json, path) else {
-            return Some(None);
-        };
+        let (meant, new_text) = self.check_as_meant(node, json, path)?;
         if self.rules.origin != Origin::Derived || self.tally.problems > before {
-            return Some(mended);
+            return new_text;
         }
-        // Serde builds the first variant that it can read, whatever bounds that one has.
-        let json = mended.as_deref().unwrap_or(json);
+        // Serde builds the first variant that it can read, so that variant's bounds must hold too.
+        let json = new_text.as_deref().unwrap_or(json);
         let earlier = node.options.iter().take_while(|rule| !std::ptr::eq(*rule, meant));
         let Some(built) = self.read_by_serde(earlier, node, json, path) else {
-            return Some(mended);
+            return new_text;
         };
-        let mended_again = self.apply_variant(built, node, &fields_in(json, node), json, path);
+        let newer_text = self.apply_variant(built, node, &fields_in(json, node), json, path);
         if self.tally.problems > before {
             let first = &built.expected;
             self.problem(path, format_args!("is read as the first variant of its shape, {first}"));
         }
-        Some(mended_again.or(mended))
+        newer_text.or(new_text)
     }
 
-    /// Gives the variant that fits best with the mended value, unless no variant is near.
+    /// Checks `json` against the variant that fits best, and returns that variant, if one is close.
     fn check_as_meant(
         &mut self,
         node: &'r Node,
         json: &str,
         path: &Path<'_>,
-    ) -> Option<(&'r Rule, Mended)> {
+    ) -> Option<(&'r Rule, NewText)> {
         let members = fields_in(json, node);
         let is_derived = self.rules.origin == Origin::Derived;
-        let is_given = |field: &&Field| members.0.iter().any(|(key, _)| field.is_called(key));
+        let is_given = |field: &&Field| members.0.iter().any(|(key, _)| field.has_name(key));
         let known_keys = |rule: &Rule| rule.fields().iter().filter(is_given).count();
         let is_complete =
             |rule: &&Rule| rule.fields().iter().all(|field| !field.required || is_given(&field));
         let (mut candidates, incomplete): (Vec<_>, Vec<_>) = node
             .options
             .iter()
-            .filter(|rule| rule.claims(json) && self.tags_match(rule, &members))
+            .filter(|rule| rule.applies_to(json) && self.tags_match(rule, &members))
             .filter(|rule| !(is_derived && drops_keys(rule, node, &members)))
             .partition(is_complete);
         if candidates.is_empty() {
             let most = incomplete.iter().copied().map(known_keys).max();
             candidates.extend(incomplete.iter().filter(|rule| Some(known_keys(rule)) == most));
             if candidates.len() != 1 {
-                self.fits_no_variant(node, incomplete.is_empty(), json, path);
+                self.report_no_variant(node, incomplete.is_empty(), json, path);
                 return None;
             }
         }
-        let apply = |check: &mut Self, rule| check.apply_variant(rule, node, &members, json, path);
+        let apply = |walk: &mut Self, rule| walk.apply_variant(rule, node, &members, json, path);
         if let [only] = candidates[..] {
             return Some((only, apply(self, only)));
         }
@@ -81,10 +74,10 @@ impl<'r> Check<'r> {
         for &converts in modes {
             for &rule in &candidates {
                 let mode = Mode { converts, ..self.mode };
-                let (mended, tally) = self.trial(mode, &|check| apply(check, rule));
+                let (new_text, tally) = self.trial(mode, &|walk| apply(walk, rule));
                 if tally.problems == 0 {
                     self.tally.add(&tally);
-                    return Some((rule, mended));
+                    return Some((rule, new_text));
                 }
                 failures.push((rule, tally));
             }
@@ -92,7 +85,7 @@ impl<'r> Check<'r> {
         let (best, tally) = failures
             .into_iter()
             .min_by_key(|(rule, tally)| (Reverse(known_keys(rule)), tally.problems))?;
-        if self.on_trial {
+        if self.is_trial {
             self.tally.add(&tally);
             return None;
         }
@@ -106,12 +99,12 @@ impl<'r> Check<'r> {
         members: &Members<'_>,
         json: &str,
         path: &Path<'_>,
-    ) -> Mended {
+    ) -> NewText {
         self.refuse_keys_of_others(rule, node, members, path);
         self.apply(rule, json, path)
     }
 
-    /// The first of `variants` that serde would build of `json`.
+    /// Returns the first of `variants` that serde would build from `json`.
     fn read_by_serde(
         &mut self,
         variants: impl Iterator<Item = &'r Rule>,
@@ -119,16 +112,16 @@ impl<'r> Check<'r> {
         json: &str,
         path: &Path<'_>,
     ) -> Option<&'r Rule> {
-        let mut claimants = variants.filter(|rule| rule.claims(json)).peekable();
-        let members = claimants.peek().map(|_| fields_in(json, node))?;
-        claimants.find(|rule| {
+        let mut applicable = variants.filter(|rule| rule.applies_to(json)).peekable();
+        let members = applicable.peek().map(|_| fields_in(json, node))?;
+        applicable.find(|rule| {
             self.tags_match(rule, &members)
-                && self.serde_reads(&|check| check.apply(rule, json, path))
+                && self.serde_reads(&|walk| walk.apply(rule, json, path))
         })
     }
 
-    /// Serde also reads a struct from an array of its fields, so a struct among the variants that
-    /// come before the list has to allow the items too.
+    /// Checks an array against a struct variant that comes before the list variant, since serde
+    /// also reads a struct from an array of its fields.
     pub fn check_as_earlier_struct(&mut self, node: &'r Node, json: &str, path: &Path<'_>) {
         if self.rules.origin != Origin::Derived || self.mode.as_serde || !json.starts_with('[') {
             return;
@@ -136,9 +129,9 @@ impl<'r> Check<'r> {
         let earlier = node.options.iter().take_while(|rule| !matches!(rule.kind, Kind::Array(_)));
         for fields in earlier.map(Rule::fields) {
             let given: Vec<_> = items(json).into_iter().flatten().take(fields.len() + 1).collect();
-            let check_each = |check: &mut Self| {
+            let check_each = |walk: &mut Self| {
                 for (index, (field, item)) in fields.iter().zip(&given).enumerate() {
-                    check.value(field.node, item, &path.index(index));
+                    walk.value(field.node, item, &path.index(index));
                 }
                 None
             };
@@ -152,11 +145,11 @@ impl<'r> Check<'r> {
         }
     }
 
-    fn serde_reads(&mut self, apply: &dyn Fn(&mut Self) -> Mended) -> bool {
+    fn serde_reads(&mut self, apply: &dyn Fn(&mut Self) -> NewText) -> bool {
         self.trial(Mode { as_serde: true, ..Mode::default() }, apply).1.problems == 0
     }
 
-    /// Serde would drop such a key, though the schema lists it, and it may be a `dry_run`.
+    /// Refuses the keys of other variants. Serde would drop them, and one may be a `dry_run`.
     fn refuse_keys_of_others(
         &mut self,
         rule: &Rule,
@@ -167,25 +160,22 @@ impl<'r> Check<'r> {
         if self.rules.origin != Origin::Derived || !rule.ignores_other_keys() {
             return;
         }
-        for (key, _) in
-            members.0.iter().filter(|(key, value)| says_something(value) && !rule.knows(key))
-        {
-            if let Some(owner) = node.options.iter().find(|other| other.knows(key)) {
-                self.problem(
-                    &path.key(key),
-                    format_args!("belongs to another variant, {}", owner.expected),
-                );
+        let given = members.0.iter().filter(|(_, value)| has_content(value));
+        for (key, _) in given.filter(|(key, _)| !rule.has_field(key)) {
+            if let Some(owner) = node.options.iter().find(|other| other.has_field(key)) {
+                let variant = &owner.expected;
+                self.problem(&path.key(key), format_args!("belongs to another variant, {variant}"));
             }
         }
     }
 
-    /// Reports the choices, and what is wrong whichever of them was meant.
-    fn fits_no_variant(&mut self, node: &'r Node, is_bad_tag: bool, json: &str, path: &Path<'_>) {
+    /// Reports the possible variants, and the problems of the fields that all of them share.
+    fn report_no_variant(&mut self, node: &'r Node, is_bad_tag: bool, json: &str, path: &Path<'_>) {
         let before = self.tally.problems;
         if let Some(shared) = &node.shared {
             self.object(shared, "an object", json, path);
         }
-        // A tag is one of the shared fields, whose own problem lists the choices.
+        // A bad tag was just reported as a shared field, and that message lists the variants.
         if !is_bad_tag || self.tally.problems == before {
             self.mismatch(path, Expected(node), json);
         }
@@ -194,28 +184,28 @@ impl<'r> Check<'r> {
     fn tags_match(&self, rule: &Rule, members: &Members<'_>) -> bool {
         rule.fields().iter().filter(|field| field.is_tag && field.required).all(|tag| {
             members.get(&tag.name).is_some_and(|json| {
-                self.rules.nodes[tag.node].options.iter().any(|rule| rule.claims(json))
+                self.rules.nodes[tag.node].options.iter().any(|rule| rule.applies_to(json))
             })
         })
     }
 
-    fn trial(&mut self, mode: Mode<'r>, apply: &dyn Fn(&mut Self) -> Mended) -> (Mended, Tally) {
+    fn trial(&mut self, mode: Mode<'r>, apply: &dyn Fn(&mut Self) -> NewText) -> (NewText, Tally) {
         let outer_mode = std::mem::replace(&mut self.mode, mode);
         let outer_tally = std::mem::take(&mut self.tally);
-        let was_on_trial = std::mem::replace(&mut self.on_trial, true);
-        let mended = apply(self);
+        let was_trial = std::mem::replace(&mut self.is_trial, true);
+        let new_text = apply(self);
         let room_for_defaults = self.mode.room_for_defaults.or(outer_mode.room_for_defaults);
         self.mode = Mode { room_for_defaults, ..outer_mode };
-        self.on_trial = was_on_trial;
-        (mended, std::mem::replace(&mut self.tally, outer_tally))
+        self.is_trial = was_trial;
+        (new_text, std::mem::replace(&mut self.tally, outer_tally))
     }
 }
 
-/// The members of `json` that are a field of some variant, each name once.
+/// Returns the members of `json` that are a field of some variant. The last duplicate wins.
 fn fields_in<'a>(json: &'a str, node: &Node) -> Members<'a> {
     let mut fields = Members::default();
     for (key, value) in members(json).into_iter().flatten() {
-        if node.options.iter().any(|rule| rule.knows(&key)) {
+        if node.options.iter().any(|rule| rule.has_field(&key)) {
             fields.0.retain(|(earlier, _)| *earlier != key);
             fields.0.push((key, value));
         }
@@ -223,16 +213,17 @@ fn fields_in<'a>(json: &'a str, node: &Node) -> Members<'a> {
     fields
 }
 
-/// Whether `rule` has no tag, and would ignore keys of a variant that knows all of its keys too.
-/// Such a fallback fits any mistake in the other variant, and would hide it.
+/// Returns true if `rule` has no tag, and would ignore given keys of a variant that has its other
+/// given keys too. Such a fallback would accept, and so hide, any mistake in that variant.
 fn drops_keys(rule: &Rule, node: &Node, members: &Members<'_>) -> bool {
     if !rule.ignores_other_keys() || rule.fields().iter().any(|field| field.is_tag) {
         return false;
     }
-    let given = members.0.iter().filter(|(_, value)| says_something(value));
+    let given = members.0.iter().filter(|(_, value)| has_content(value));
     let (known, ignored): (Vec<_>, Vec<_>) =
-        given.map(|(key, _)| key).partition(|key| rule.knows(key));
+        given.map(|(key, _)| key).partition(|key| rule.has_field(key));
     node.options.iter().any(|other| {
-        ignored.iter().any(|key| other.knows(key)) && known.iter().all(|key| other.knows(key))
+        ignored.iter().any(|key| other.has_field(key))
+            && known.iter().all(|key| other.has_field(key))
     })
 }

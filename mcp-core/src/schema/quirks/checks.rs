@@ -1,4 +1,4 @@
-//! How each quirk of the table is recognized.
+//! Detects the tools and arguments that a quirk of the table affects.
 
 use serde_json::Value;
 
@@ -11,21 +11,21 @@ use crate::{
     util::{Object, excerpt, json::Members},
 };
 
-/// A tool as a server lists it, with its schemas taken apart.
-pub(super) struct Listed<'a> {
+/// A tool from `tools/list`, with all subschemas of its `inputSchema` and `outputSchema`.
+pub(super) struct ListedTool<'a> {
     pub info: &'a ToolInfo,
     revision: Revision,
     arguments: Vec<&'a Object>,
     results: Vec<&'a Object>,
 }
 
-impl<'a> Listed<'a> {
+impl<'a> ListedTool<'a> {
     pub fn new(info: &'a ToolInfo, revision: Revision) -> Self {
         let results = info.output_schema.as_ref().map(all_schemas).unwrap_or_default();
         Self { info, revision, arguments: all_schemas(&info.input_schema), results }
     }
 
-    /// Whether the `inputSchema` itself has one of `keywords`.
+    /// Returns true if the root of the `inputSchema` has one of `keywords`.
     pub fn root_has(&self, keywords: &[&str]) -> bool {
         keywords.iter().any(|keyword| self.info.input_schema.get(keyword).is_some())
     }
@@ -34,12 +34,12 @@ impl<'a> Listed<'a> {
         self.any_argument(|schema| schema.contains_key(keyword))
     }
 
-    /// Whether `check` holds for the `inputSchema`, or for a schema inside it.
+    /// Returns true if `check` holds for the `inputSchema`, or for a schema inside it.
     pub fn any_argument(&self, check: impl Fn(&Object) -> bool) -> bool {
         self.arguments.iter().any(|schema| check(schema))
     }
 
-    /// The same for both the `inputSchema` and the `outputSchema`.
+    /// Like [`any_argument`](Self::any_argument), but also searches the `outputSchema`.
     pub fn any_schema(&self, check: impl Fn(&Object) -> bool) -> bool {
         self.schemas().any(check)
     }
@@ -52,7 +52,7 @@ impl<'a> Listed<'a> {
 pub(super) fn is_from_n8n(key: &str, arguments: &Members<'_>) -> bool {
     match key {
         "toolCallId" | "sessionId" | "chatInput" => true,
-        // A model may well make up this name, and mean something by it.
+        // A model could send this common name on purpose, so look for another sign of n8n.
         "action" => {
             arguments.get(key) == Some(r#""sendMessage""#) || arguments.get("toolCallId").is_some()
         }
@@ -60,21 +60,21 @@ pub(super) fn is_from_n8n(key: &str, arguments: &Members<'_>) -> bool {
     }
 }
 
-pub(super) fn has_long_description(tool: &Listed<'_>) -> bool {
+pub(super) fn has_long_description(tool: &ListedTool<'_>) -> bool {
     tool.info.description.as_ref().is_some_and(|text| text.chars().count() > 2048)
 }
 
-pub(super) fn has_unwrapped_output(tool: &Listed<'_>) -> bool {
+pub(super) fn has_unwrapped_output(tool: &ListedTool<'_>) -> bool {
     !tool.revision.is_stateless()
         && tool.info.output_schema.as_ref().is_some_and(|schema| schema["type"] != "object")
 }
 
-pub(super) fn unusual_keys(tool: &Listed<'_>) -> Vec<String> {
+pub(super) fn unusual_keys(tool: &ListedTool<'_>) -> Vec<String> {
     let keys = tool.arguments.iter().flat_map(|schema| named(schema, "properties"));
     keys.filter(|(key, _)| !is_plain_name(key, 64)).map(|(key, _)| excerpt(key)).collect()
 }
 
-pub(super) fn foreign_patterns(tool: &Listed<'_>) -> Vec<String> {
+pub(super) fn foreign_patterns(tool: &ListedTool<'_>) -> Vec<String> {
     let patterns = tool.schemas().flat_map(|schema| {
         let of_keys = named(schema, "patternProperties").map(|(source, _)| source.as_str());
         of_keys.chain(text(schema, "pattern"))
@@ -82,13 +82,13 @@ pub(super) fn foreign_patterns(tool: &Listed<'_>) -> Vec<String> {
     patterns.filter(|source| pattern::is_foreign_to_javascript(source)).map(excerpt).collect()
 }
 
-pub(super) fn rare_formats(tool: &Listed<'_>) -> Vec<String> {
+pub(super) fn rare_formats(tool: &ListedTool<'_>) -> Vec<String> {
     let strings = tool.arguments.iter().filter(|schema| has_type(schema, "string"));
     let formats = strings.filter_map(|schema| text(schema, "format"));
     formats.filter(|format| !COMMON_FORMATS.contains(format)).map(excerpt).collect()
 }
 
-pub(super) fn unfit_headers(tool: &Listed<'_>) -> Vec<String> {
+pub(super) fn invalid_headers(tool: &ListedTool<'_>) -> Vec<String> {
     if !tool.arguments_use(Mirror::KEYWORD) {
         return Vec::new();
     }
@@ -96,7 +96,7 @@ pub(super) fn unfit_headers(tool: &Listed<'_>) -> Vec<String> {
 }
 
 pub(super) fn lacks_type(schema: &Object) -> bool {
-    // A branch that says which arguments are required is no argument itself.
+    // A subschema that only lists required arguments does not describe an argument itself.
     (is_untyped(schema) && !schema.contains_key("required")) || has_boolean_property(schema)
 }
 
@@ -125,7 +125,7 @@ pub(super) fn has_inexact_number(schema: &Object) -> bool {
     numbers.chain(listed(schema, "enum")).any(is_inexact_in_javascript)
 }
 
-/// That is what an id looks like. A signed integer without bounds is too common to warn of.
+/// Detects integers that look like ids. Unbounded signed integers are too common to warn about.
 pub(super) fn is_unbounded_natural(schema: &Object) -> bool {
     has_type(schema, "integer")
         && schema.get("minimum").and_then(Value::as_f64).is_some_and(|minimum| minimum >= 0.0)

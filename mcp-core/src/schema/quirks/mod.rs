@@ -1,4 +1,4 @@
-//! What is particular to one host: a table of quirks, and what Tenon does about each.
+//! Lists the quirks of particular hosts, and what Tenon does about each.
 
 mod checks;
 mod table;
@@ -8,13 +8,13 @@ mod workarounds;
 pub use self::warnings::Warning;
 pub(crate) use self::workarounds::{fit_result, is_added_by_host, needs_structured_text};
 
-use self::checks::Listed;
+use self::checks::ListedTool;
 use crate::util::json::Members;
 
-/// One way in which a host departs from the specification, or takes less than it allows.
+/// One way in which a host departs from the specification, or accepts less than it allows.
 struct Quirk {
     host: &'static str,
-    /// The version that was seen to have it. `None` if it is known from public reports.
+    /// The version in which the quirk was seen. `None` if it is known from public reports.
     version: Option<&'static str>,
     /// What happens. For a warning this is the message, and `{}` stands for what was found.
     reason: &'static str,
@@ -22,16 +22,16 @@ struct Quirk {
 }
 
 enum Remedy {
-    /// A call is not refused for this argument, given all of its arguments.
+    /// Ignore an argument that the host adds. The function gets its key, and all the arguments.
     IgnoreArgument(fn(&str, &Members<'_>) -> bool),
-    /// The client of this name gets results whose first text it cannot misread.
+    /// Adjust results for the client of this name, so that it cannot misread their first text.
     StructureText(&'static str),
-    /// Every client gets what suits this one, since behind a proxy its name is unknown.
+    /// Work around the quirk for every client, since a proxy hides the client's name.
     ForAllClients,
-    /// The author is warned of a tool that has this.
-    Warn(fn(&Listed<'_>) -> bool),
-    /// The same, once for each finding.
-    WarnOfEach(fn(&Listed<'_>) -> Vec<String>),
-    /// The author is warned of a prompt that refuses placeholders.
+    /// Warn the author of each tool for which the function returns true.
+    Warn(fn(&ListedTool<'_>) -> bool),
+    /// Warn the author once for each finding that the function returns.
+    WarnOfEach(fn(&ListedTool<'_>) -> Vec<String>),
+    /// Warn the author of a prompt that refuses placeholders such as `$1` as its arguments.
     WarnOfPlaceholders,
 }

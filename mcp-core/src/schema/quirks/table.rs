@@ -213,6 +213,6 @@ pub(super) static QUIRKS: &[Quirk] = &[
         host: "Clients over HTTP",
         version: REPORTED,
         reason: "{}. Clients over HTTP leave the tool out",
-        remedy: WarnOfEach(checks::unfit_headers),
+        remedy: WarnOfEach(checks::invalid_headers),
     },
 ];

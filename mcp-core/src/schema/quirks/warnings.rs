@@ -1,8 +1,8 @@
-//! Tells an author what the specification allows, but some host cannot take.
+//! Warns an author about definitions that the specification allows, but that break some host.
 
 use std::fmt;
 
-use super::{Listed, Quirk, Remedy, table::QUIRKS};
+use super::{ListedTool, Quirk, Remedy, table::QUIRKS};
 use crate::{
     protocol::{
         Revision,
@@ -13,18 +13,18 @@ use crate::{
 
 /// Something about a tool or a prompt that is known to break a host.
 ///
-/// A server logs its own at registration, and [`Server::warnings`](crate::Server::warnings) lists
-/// them. [`ToolInfo::warnings`] applies the same rules to a tool of any server.
+/// A server logs its warnings at registration, and [`Server::warnings`](crate::Server::warnings)
+/// lists them. [`ToolInfo::warnings`] applies the same rules to a tool of any server.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Warning {
     /// The name of the tool, or of the prompt.
     pub tool: String,
-    /// Whether it is about a prompt.
+    /// True if the warning is about a prompt, and false if it is about a tool.
     pub is_prompt: bool,
     /// What is wrong, and which host it breaks.
     pub message: String,
-    /// The hosts, or the makers of models, that the message names.
+    /// The hosts or model providers that the message names.
     pub host: &'static str,
     /// The host's version in which this was seen. `None` if it is known from public reports.
     pub host_version: Option<&'static str>,
@@ -50,7 +50,8 @@ impl Quirk {
 }
 
 impl ToolInfo {
-    /// What is known to break a host in this tool, as any server has listed it on `revision`.
+    /// Returns the known ways in which this tool breaks hosts, when a server lists it on
+    /// `revision`.
     ///
     /// ```
     /// use mcp_core::{Revision, model::ToolInfo, serde_json::json};
@@ -59,7 +60,7 @@ impl ToolInfo {
     /// assert!(tool.warnings(Revision::LATEST)[0].message.contains("no `properties`"));
     /// ```
     pub fn warnings(&self, revision: Revision) -> Vec<Warning> {
-        let listed = Listed::new(self, revision);
+        let listed = ListedTool::new(self, revision);
         let mut warnings = Vec::new();
         for quirk in QUIRKS {
             let findings = match quirk.remedy {
@@ -74,8 +75,8 @@ impl ToolInfo {
 }
 
 impl PromptInfo {
-    /// The arguments with which opencode fetches this prompt: `$1`, `$2` and so on. It puts the
-    /// user's words in their place afterwards.
+    /// Returns the arguments with which opencode fetches this prompt: `$1`, `$2` and so on.
+    /// opencode then replaces them with the user's words.
     pub fn placeholders(&self) -> Object {
         let numbered = self.arguments.iter().flatten().zip(1..);
         numbered
@@ -83,8 +84,9 @@ impl PromptInfo {
             .collect()
     }
 
-    /// What breaks in hosts if this prompt refuses its [`placeholders`](Self::placeholders). A list
-    /// does not show the types of a prompt's arguments, so only a request can tell whether it does.
+    /// Returns the warnings that apply if this prompt refuses its
+    /// [`placeholders`](Self::placeholders). `prompts/list` does not show the types of arguments,
+    /// so only a `prompts/get` can tell whether it does.
     pub fn placeholder_warnings(&self) -> Vec<Warning> {
         let quirks =
             QUIRKS.iter().filter(|quirk| matches!(quirk.remedy, Remedy::WarnOfPlaceholders));

@@ -1,4 +1,4 @@
-//! What a server does at run time for the quirks of a host.
+//! Works around the quirks of hosts at run time.
 
 use serde::de::IgnoredAny;
 
@@ -8,20 +8,20 @@ use crate::{
     util::{RawJson, json::Members},
 };
 
-/// Whether some host adds `key` to the `arguments` of a call by itself.
+/// Returns true if `key` is one that some host adds to the `arguments` of a call.
 pub(crate) fn is_added_by_host(key: &str, arguments: &Members<'_>) -> bool {
     QUIRKS.iter().any(|quirk| {
         matches!(quirk.remedy, Remedy::IgnoreArgument(is_added) if is_added(key, arguments))
     })
 }
 
-/// Whether the client of this name needs [`fit_result`]. No other gets it, because Codex and
-/// Claude Code show the model `structuredContent` in place of the text.
+/// Returns true if the client of this name needs [`fit_result`]. Other clients must not get it,
+/// because Codex and Claude Code show the model `structuredContent` in place of the text.
 pub(crate) fn needs_structured_text(client: &str) -> bool {
     QUIRKS.iter().any(|quirk| matches!(quirk.remedy, Remedy::StructureText(name) if name == client))
 }
 
-/// Keeps a client from making an invalid `structuredContent` out of the first text.
+/// Keeps Gemini CLI from parsing the result's first text into an invalid `structuredContent`.
 pub(crate) fn fit_result(result: &mut CallToolResult) {
     let Some(Content::Text(first)) = result.content.first_mut() else { return };
     if result.structured_content.is_some()
@@ -33,7 +33,7 @@ pub(crate) fn fit_result(result: &mut CallToolResult) {
         // The client would check structured content against the `outputSchema`, even an error's.
         first.text.insert_str(0, "Error: ");
     } else if !first.text.trim_start().starts_with('{') {
-        // In valid JSON a line break is only ever space, and a message on stdio may have none.
+        // Line breaks in valid JSON are only white space, and stdio forbids them in a message.
         let value = first.text.replace(['\n', '\r'], " ");
         result.structured_content = Some(RawJson(format!(r#"{{"result":{value}}}"#).into()));
     }

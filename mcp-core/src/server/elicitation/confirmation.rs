@@ -1,7 +1,7 @@
-//! A form without fields, which asks only for a yes.
+//! Confirmations: elicitation forms without fields, which the user only accepts or declines.
 //!
-//! Codex can accept such a form with nobody asked, but not one that has a field. So it goes out
-//! with one box, which is ticked already.
+//! Codex can accept such a form without asking the user, but not a form that has a field. So a
+//! confirmation is sent with one checkbox, which is already ticked.
 
 use serde_json::{Value, json};
 
@@ -12,13 +12,13 @@ use crate::{
 
 const FIELD: &str = "confirm";
 
-/// The form that asks for a yes to `message`, before [`add_box`].
+/// Returns the form that asks the user to confirm `message`, still without the checkbox.
 pub(crate) fn form(message: String) -> InputRequest {
     let schema = json!({ "type": "object", "properties": {} });
     InputRequest::Elicit(ElicitParams::new(message).with_requested_schema(schema).into())
 }
 
-/// Adds the box if `request` is a form without fields, and says whether it is.
+/// Adds the checkbox if `request` is a form without fields. Returns true if it did.
 pub(crate) fn add_box(request: &mut InputRequest) -> bool {
     let InputRequest::Elicit(params) = request else { return false };
     let is_form = params.mode != Some(ElicitMode::Url);
@@ -34,9 +34,9 @@ pub(crate) fn add_box(request: &mut InputRequest) -> bool {
     true
 }
 
-/// The answer to the form as it was without the box. To send it unticked is to decline.
+/// Removes the checkbox from an answer. Accepting with the checkbox unticked becomes declining.
 pub(crate) fn remove_box(answer: RawJson) -> RawJson {
-    // Whoever reads an invalid answer next reports it.
+    // An invalid answer is passed on unchanged, for the code that decodes it to report.
     let Ok(mut result) = answer.parse::<ElicitResult>() else { return answer };
     let value = result.content.as_mut().and_then(|content| content.shift_remove(FIELD));
     // A host may leave out a field that has its default, or send the text that was typed.

@@ -14,7 +14,7 @@ use crate::{
 };
 
 const FORMATS: [&str; 4] = ["email", "uri", "date", "date-time"];
-/// The constraints that a form has a place for. Others are put into words, and still checked.
+/// The keywords that a form's schema allows. Others go into the description, and are still checked.
 const CONSTRAINTS: [&str; 6] =
     ["minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"];
 
@@ -31,13 +31,11 @@ impl Form {
         form.map_err(|cause| format!("`{}` cannot be a form: {cause}", type_name::<T>()))
     }
 
-    /// A form whose schema is sent unchanged.
+    /// Creates a form whose schema is sent unchanged.
     pub fn supplied(schema: Value) -> Result<Self, String> {
         let checker = flatten(&schema).and_then(|_| Checker::simple(&schema));
-        Ok(Self {
-            checker: checker.map_err(|cause| format!("the schema cannot be a form: {cause}"))?,
-            schema,
-        })
+        let checker = checker.map_err(|cause| format!("the schema cannot be a form: {cause}"))?;
+        Ok(Self { schema, checker })
     }
 
     /// Checks what the user filled in. Hosts often send a number as the text that was typed.
@@ -45,45 +43,38 @@ impl Form {
         let checked =
             self.checker.check(Some(Value::from(content).into()), false, &Limits::default());
         checked.and_then(|content| content.parse()).map_err(|error| {
-            RpcError::invalid_params(error.to_string().replacen(
-                "Invalid arguments",
-                "Invalid answer",
-                1,
-            ))
+            let message = error.to_string().replacen("Invalid arguments", "Invalid answer", 1);
+            RpcError::invalid_params(message)
         })
     }
 }
 
-/// Holds an answer against its question, where the handler that asked is not at hand.
-pub(crate) fn check_answer(question: &InputRequest, answer: &RawJson) -> Result<(), RpcError> {
-    match question {
+/// Checks an answer to `request` without the handler that made it, as `tasks/update` must.
+pub(crate) fn check_answer(request: &InputRequest, answer: &RawJson) -> Result<(), RpcError> {
+    match request {
         InputRequest::Sample(_) => decode::<CreateMessageResult>(answer).map(drop),
         InputRequest::Roots(_) => decode::<ListRootsResult>(answer).map(drop),
         InputRequest::Elicit(params) => {
             let result: ElicitResult = decode(answer)?;
-            let Some(schema) =
-                params.requested_schema.clone().filter(|_| result.action == ElicitAction::Accept)
-            else {
-                return Ok(());
-            };
-            Form::supplied(schema)
-                .map_err(RpcError::internal)?
-                .read::<Object>(result.content.unwrap_or_default())
-                .map(drop)
+            if result.action == ElicitAction::Accept
+                && let Some(schema) = &params.requested_schema
+            {
+                let form = Form::supplied(schema.clone()).map_err(RpcError::internal)?;
+                form.read::<Object>(result.content.unwrap_or_default())?;
+            }
+            Ok(())
         }
     }
 }
 
+/// Converts the schema of a struct into a form's `requestedSchema`, or says why it cannot.
 fn flatten(root: &Value) -> Result<Value, String> {
     let variants = alternatives(root, root)?;
-    let is_struct = |schema: &Object| {
-        text(schema, "type") == Some("object")
-            && !schema.get("additionalProperties").is_some_and(|others| *others != false)
-    };
     let [object] = &variants[..] else {
         return Err("it is not one struct with named fields".to_owned());
     };
-    if !is_struct(object) {
+    let is_map = object.get("additionalProperties").is_some_and(|others| *others != false);
+    if text(object, "type") != Some("object") || is_map {
         return Err("it is not a struct with named fields".to_owned());
     }
     let mut form = json!({ "type": "object", "properties": {} });
@@ -103,16 +94,15 @@ fn field(property: &Value, root: &Value) -> Option<Object> {
         (None, [only]) => plain_field(only, root)?,
         _ => return None,
     };
-    let unshown = field.remove("description");
+    let other_constraints = field.remove("description");
     for keyword in ["title", "description", "default", "enumNames"] {
-        field.extend(
-            property
-                .get(keyword)
-                .filter(|value| !value.is_null())
-                .map(|value| (keyword.to_owned(), value.clone())),
-        );
+        if let Some(value) = property.get(keyword).filter(|value| !value.is_null()) {
+            field.insert(keyword.to_owned(), value.clone());
+        }
     }
-    unshown.as_ref().and_then(Value::as_str).inspect(|words| append(&mut field, words));
+    if let Some(Value::String(words)) = &other_constraints {
+        append(&mut field, words);
+    }
     Some(field)
 }
 
@@ -122,28 +112,27 @@ fn plain_field(schema: &Object, root: &Value) -> Option<Object> {
         "string" | "number" | "integer" | "boolean" => {}
         "array" => {
             let mut items = choices(&options(schema.get("items")?, root)?, "anyOf")?;
-            items.contains_key("anyOf").then(|| items.remove("type"));
+            if items.contains_key("anyOf") {
+                items.remove("type");
+            }
             field.insert("items".to_owned(), items.into());
         }
         _ => return None,
     }
     let mut rest = schema.clone();
-    field.extend(
-        ["type"].iter().chain(&CONSTRAINTS).filter_map(|keyword| rest.remove_entry(*keyword)),
-    );
-    field.extend(
-        rest.remove_entry("format")
-            .filter(|(_, format)| FORMATS.iter().any(|known| format == known)),
-    );
+    let keywords = ["type"].iter().chain(&CONSTRAINTS);
+    field.extend(keywords.filter_map(|keyword| rest.remove_entry(*keyword)));
+    let format = rest.remove_entry("format");
+    field.extend(format.filter(|(_, format)| FORMATS.iter().any(|known| format == known)));
     rest.remove("uniqueItems");
-    if let unshown @ [_, ..] = &bounds(&rest)[..] {
-        field
-            .insert("description".to_owned(), format!("It must be {}.", unshown.join(", ")).into());
+    if let other_constraints @ [_, ..] = &bounds(&rest)[..] {
+        let description = format!("It must be {}.", other_constraints.join(", "));
+        field.insert("description".to_owned(), description.into());
     }
     Some(field)
 }
 
-/// What a field may be, apart from null, and without the field's own words.
+/// Returns a field's alternative schemas, except null, without the field's title and description.
 fn options(property: &Value, root: &Value) -> Option<Vec<Object>> {
     let mut bare = property.as_object()?.clone();
     bare.retain(|keyword, _| keyword != "title" && keyword != "description");
@@ -152,7 +141,8 @@ fn options(property: &Value, root: &Value) -> Option<Vec<Object>> {
     Some(options)
 }
 
-/// A choice of strings. With docs on a variant, each gets a title, and they stand under `keyword`.
+/// Returns the schema of a choice of strings: an `enum`, or titled options under `keyword` if any
+/// variant has a doc comment.
 fn choices(options: &[Object], keyword: &str) -> Option<Object> {
     let mut choices = Vec::new();
     for option in options {

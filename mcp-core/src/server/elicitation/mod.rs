@@ -1,4 +1,4 @@
-//! Questions for the user, the host's model and the client.
+//! Input requests: elicitation, sampling and roots.
 
 pub(crate) mod confirmation;
 mod form;
@@ -9,7 +9,7 @@ mod seal;
 pub use self::question::{Answer, Question};
 pub(crate) use self::{
     form::{Form, check_answer},
-    round::{Interruption, Journal, Open, Phase, Round},
+    round::{Interruption, Journal, OpenRequest, Phase, Round},
     seal::{Binding, Keys},
 };
 
@@ -29,7 +29,8 @@ use crate::{
     util::{Object, RawJson, Watched},
 };
 
-/// Asks the user, the host's model or the client something, on every revision.
+/// Asks for input on any revision: from the user (elicitation), from the host's model (sampling),
+/// or from the client (roots).
 ///
 /// **Ask first, act last.** A handler stops at a question that has no answer yet, and when the
 /// answer comes it runs again from the top. What it did before the question happens again.
@@ -53,54 +54,52 @@ use crate::{
 /// }
 /// ```
 ///
-/// | A question under | Does this |
+/// | A question awaited in | What happens |
 /// |---|---|
 /// | `join!` | It shares a round with the others. |
 /// | `select!` or a time-out | It ends the round as soon as no branch is ready, so a timer never wins. [`Limits::answer_time`](crate::Limits::answer_time) bounds the wait. |
 /// | A plain `fn` | It cannot be awaited: make the handler `async`. |
-/// | A [`Task`](crate::Task) | It really waits, and nothing runs again. |
+/// | A [`Task`](crate::Task) | The handler waits in place, and does not run again. |
 ///
-/// A client that cannot answer makes the question an error; [`can`](Self::can) tells beforehand.
-/// An answer is only ever the client's word, and never authorization.
+/// A question fails if the client lacks the capability for it, which [`can`](Self::can) tells
+/// beforehand. An answer is only what the client claims, so never treat it as authorization.
 #[derive(Clone)]
 #[doc(alias = "elicit", alias = "elicitation", alias = "create_message")]
-pub struct Ask(pub(crate) Arc<Run>);
+pub struct Ask(pub(crate) Arc<HandlerRun>);
 
-/// One run of a handler that asks, or that can become a task.
-pub(crate) struct Run {
+/// The state of one run of a handler that makes input requests, or that can become a task.
+pub(crate) struct HandlerRun {
     pub client: DeclaredCapabilities,
     pub round: Watched<Round>,
 }
 
 impl Ask {
     pub(crate) fn new(client: DeclaredCapabilities, round: Round) -> Self {
-        Self(Arc::new(Run { client, round: Watched::new(round) }))
+        Self(Arc::new(HandlerRun { client, round: Watched::new(round) }))
     }
 
-    /// One that gets `answers` in order, to call a handler in a test. Each is the client's result:
-    /// an [`ElicitResult`], a [`CreateMessageResult`] or a [`ListRootsResult`], or to mix them, the
-    /// JSON of one.
+    /// Creates an `Ask` that gets `answers` in order, to call a handler in a test. Each is a
+    /// client's result: an [`ElicitResult`], a [`CreateMessageResult`] or a [`ListRootsResult`]. To
+    /// mix them, pass their JSON.
     ///
     /// Each question is answered at once, so the handler **never runs again**, and the test cannot
     /// show what would happen twice. `mcp_transport::testing` goes through the real rounds.
     pub fn answering(answers: impl IntoIterator<Item = impl Serialize>) -> Self {
-        // What cannot be written is an invalid answer, and fails its question.
+        // An answer that does not serialize becomes `null`, which fails its question as invalid.
         let json = |answer| RawJson::new(&answer).unwrap_or_else(|_| Value::Null.into());
-        Self::new(
-            DeclaredCapabilities::all(),
-            Round::scripted(answers.into_iter().map(json).collect()),
-        )
+        let round = Round::scripted(answers.into_iter().map(json).collect());
+        Self::new(DeclaredCapabilities::all(), round)
     }
 
-    /// Whether the client can answer this kind of question.
+    /// Returns true if the client has declared the capability for this kind of input request.
     pub fn can(&self, ability: Ability) -> bool {
         self.0.client.has(ability)
     }
 
-    /// Asks the user for a yes. It is `false` if they decline, or close the question.
+    /// Asks the user to confirm. The answer is `false` if they decline, or close the form.
     ///
-    /// The form has one box, `confirm`, which is ticked already, because Codex can accept a form
-    /// without fields by itself. To send it unticked is a no.
+    /// The form has one checkbox, `confirm`, which is already ticked, because Codex can accept a
+    /// form without fields without asking the user. Sending it unticked counts as declining.
     pub fn confirm(&self, message: impl Into<String>) -> Question<bool> {
         Question::new(self, Ok(confirmation::form(message.into())), |answer| {
             Ok(decode::<ElicitResult>(&answer)?.action == ElicitAction::Accept)
@@ -110,13 +109,13 @@ impl Ask {
     /// Shows the user a form with the fields of `T`, and checks what they fill in.
     ///
     /// A field is a string, a number, a `bool`, an enum without data, or a list of such an enum.
-    /// `build()` refuses any other where the handler's own body says `ask.form::<T>`, and
-    /// otherwise the question fails. Never ask for a secret here: use [`url`](Self::url).
+    /// `build()` refuses any other type if the handler's own body has `ask.form::<T>`. Otherwise
+    /// the question fails at run time. Never ask for a secret here: use [`url`](Self::url).
     pub fn form<T: DeserializeOwned + JsonSchema + 'static>(
         &self,
         message: impl Into<String>,
     ) -> Question<Answer<T>> {
-        self.fill_in(message.into(), Form::of::<T>())
+        self.elicit_form(message.into(), Form::of::<T>())
     }
 
     /// As [`form`](Self::form), with a schema that is known only at run time.
@@ -125,21 +124,22 @@ impl Ask {
         message: impl Into<String>,
         schema: Value,
     ) -> Question<Answer<Object>> {
-        self.fill_in(message.into(), Form::supplied(schema))
+        self.elicit_form(message.into(), Form::supplied(schema))
     }
 
-    fn fill_in<T: DeserializeOwned + 'static>(
+    fn elicit_form<T: DeserializeOwned + 'static>(
         &self,
         message: String,
         form: Result<Form, String>,
     ) -> Question<Answer<T>> {
         let form = form.map_err(RpcError::internal);
-        let params = form
-            .as_ref()
-            .map(|form| ElicitParams::new(message).with_requested_schema(form.schema.clone()));
-        let request = params
-            .map(|params| InputRequest::Elicit(params.into()))
-            .map_err(|error| error.clone().into());
+        let request = match &form {
+            Ok(form) => {
+                let params = ElicitParams::new(message).with_requested_schema(form.schema.clone());
+                Ok(InputRequest::Elicit(params.into()))
+            }
+            Err(error) => Err(error.clone().into()),
+        };
         Question::new(self, request, |answer| Answer::read(&answer, |content| form?.read(content)))
     }
 
@@ -154,14 +154,15 @@ impl Ask {
         })
     }
 
-    /// Has the host's model answer a prompt, or a whole [`CreateMessageParams`] with tools.
+    /// Samples the host's model with a prompt, or with a whole [`CreateMessageParams`] and its
+    /// tools.
     pub fn sample(&self, request: impl Into<CreateMessageParams>) -> Question<CreateMessageResult> {
         Question::new(self, Ok(InputRequest::Sample(Box::new(request.into()))), |answer| {
             Ok(decode(&answer)?)
         })
     }
 
-    /// Asks the client for the folders that the user works in.
+    /// Asks the client for its roots: the folders that the user works in.
     pub fn roots(&self) -> Question<Vec<Root>> {
         Question::new(self, Ok(InputRequest::Roots(EmptyParams::new())), |answer| {
             Ok(decode::<ListRootsResult>(&answer)?.roots)

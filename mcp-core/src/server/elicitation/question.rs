@@ -1,4 +1,4 @@
-//! One question, and what the user did with it.
+//! The future for one input request, and the user's answer to an elicitation.
 
 use std::{
     fmt,
@@ -17,7 +17,7 @@ use crate::{
     util::{BoxFuture, Object, RawJson, json::reason},
 };
 
-/// What the user did with a form or a page.
+/// The user's response to an elicitation: a form, or a link to a web page.
 ///
 /// There will be no further variant, so a `match` needs no `_`. Whatever else a later revision lets
 /// a user do will count as one of these.
@@ -59,10 +59,10 @@ pub(super) fn decode<T: DeserializeOwned>(answer: &RawJson) -> Result<T, RpcErro
         .map_err(|error| RpcError::invalid_params(format!("Invalid answer: {}.", reason(&error))))
 }
 
-/// A question from an [`Ask`]. Await it.
+/// An input request from an [`Ask`]. Await it to send the request and get the answer.
 ///
-/// Its answer counts only for this very question: if the text or the form is another in the next
-/// round, the client is asked again.
+/// An answer counts only for the same request: if the text or the form differs in the next round,
+/// the client is asked again.
 #[must_use = "a question is asked only when it is awaited"]
 pub struct Question<T> {
     draft: Option<Draft<T>>,
@@ -88,9 +88,9 @@ impl<T> Question<T> {
         Self { draft: Some(draft), asking: None }
     }
 
-    /// Sets its key on the wire. A stateless client that knows the key can answer in its first
-    /// request, without having been asked, unless the question is [bound](Self::bind).
-    /// A call's second question with one key gets `_2` after it, and so on.
+    /// Sets the request's key on the wire. A stateless client that knows the key can answer in its
+    /// first request, without having been asked, unless the question is [bound](Self::bind). If a
+    /// call uses a key again, the second use gets the suffix `_2`, and so on.
     pub fn key(mut self, key: impl Into<String>) -> Self {
         if let Some(draft) = &mut self.draft {
             draft.key = Some(key.into());
@@ -98,8 +98,9 @@ impl<T> Question<T> {
         self
     }
 
-    /// Makes the answer count only while `value` stays the same, though the user never sees it.
-    /// Bind "Delete 3 files?" to their names, and it cannot approve another three.
+    /// Makes the answer count only while `value` stays the same. The user never sees `value`. For
+    /// example, bind "Delete 3 files?" to the files' names, so that a yes cannot approve three
+    /// others.
     pub fn bind(mut self, value: &(impl Serialize + ?Sized)) -> Self {
         if let Some(draft) = &mut self.draft {
             match RawJson::new(value) {
@@ -113,25 +114,30 @@ impl<T> Question<T> {
 
 impl<T> Draft<T> {
     async fn ask(self) -> Result<T> {
-        let (run, mut request) = (&self.ask.0, self.request?);
+        let run = &self.ask.0;
+        let mut request = self.request?;
         run.client.fit(&mut request)?;
         let digest = digest(&RawJson::of(&(&request, &self.key, &self.bound)));
-        // After the digest, since the box is no part of what the handler asks.
+        // The checkbox is added after the digest, since it is not part of what the handler asks.
         let has_box = confirmation::add_box(&mut request);
-        let posed =
-            run.round.update(|round| round.pose(&digest, request, self.key, self.bound.is_empty()));
-        let withdraw = Withdraw(&self.ask, posed);
-        let answer = run.round.wait(|round| round.answer(&withdraw.1)).await.map_err(Error::new)?;
+        let is_unbound = self.bound.is_empty();
+        let id =
+            run.round.update(|round| round.open_request(&digest, request, self.key, is_unbound));
+        let _withdraw = WithdrawOnDrop { ask: &self.ask, id: &id };
+        let answer = run.round.wait(|round| round.answer(&id)).await.map_err(Error::new)?;
         (self.read)(if has_box { confirmation::remove_box(answer) } else { answer })
     }
 }
 
-/// Takes a question back that nobody waits for any more.
-struct Withdraw<'a>(&'a Ask, String);
+/// Withdraws an input request when nobody waits for its answer any more.
+struct WithdrawOnDrop<'a> {
+    ask: &'a Ask,
+    id: &'a str,
+}
 
-impl Drop for Withdraw<'_> {
+impl Drop for WithdrawOnDrop<'_> {
     fn drop(&mut self) {
-        self.0.0.round.update(|round| round.withdraw(&self.1));
+        self.ask.0.round.update(|round| round.withdraw(self.id));
     }
 }
 

@@ -1,4 +1,4 @@
-//! What one run of a handler has been told, and what it is still asking.
+//! The state of one run of a handler: the answers that it has, and its open input requests.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
@@ -13,9 +13,10 @@ pub(crate) struct Journal {
     /// When the state stops being accepted, in milliseconds since 1970.
     pub expires: u64,
     pub rounds: u32,
-    /// By the id of their question: its digest, and how many like it came before.
+    /// The answers, by the id of their input request. An id is the request's digest, and its number
+    /// among the requests with that digest.
     pub answers: BTreeMap<String, RawJson>,
-    /// The ids of the last round's questions, by their keys on the wire.
+    /// The ids of the last round's input requests, by their keys on the wire.
     pub asked: BTreeMap<String, String>,
     pub memos: BTreeMap<String, RawJson>,
     pub progress: Option<f64>,
@@ -24,25 +25,25 @@ pub(crate) struct Journal {
 #[derive(Default)]
 pub(crate) struct Round {
     pub journal: Journal,
-    /// Answers that came without a state, by key.
-    pub unasked: BTreeMap<String, RawJson>,
-    /// The questions that wait for an answer, by their ids.
-    pub open: BTreeMap<String, Open>,
+    /// Answers that the client sent in advance, without a `requestState`, by key.
+    pub early_answers: BTreeMap<String, RawJson>,
+    /// The input requests that wait for an answer, by id.
+    pub open: BTreeMap<String, OpenRequest>,
     pub phase: Phase,
-    /// What a task last said about its progress.
+    /// A task's latest status message.
     pub status: Option<String>,
     /// Whether `open` or `status` has changed since a task last stored them.
-    pub has_news: bool,
+    pub needs_storing: bool,
     digests_seen: HashMap<String, u32>,
     keys_used: HashMap<String, u32>,
+    /// The answers of `Ask::answering`, for tests.
     script: Option<VecDeque<RawJson>>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Open {
+pub(crate) struct OpenRequest {
     pub key: String,
     pub request: InputRequest,
-    /// Orders the questions of a round as the handler asked them.
+    /// The order in which the handler made this request, within its round.
     pub position: usize,
 }
 
@@ -57,21 +58,21 @@ pub(crate) enum Phase {
 
 /// Why a run stops before its handler has ended.
 pub(crate) enum Interruption {
-    Questions(BTreeMap<String, Open>),
+    InputRequired(BTreeMap<String, OpenRequest>),
     Task,
 }
 
 impl Round {
-    pub fn new(journal: Journal, unasked: BTreeMap<String, RawJson>) -> Self {
-        Self { journal, unasked, ..Self::default() }
+    pub fn new(journal: Journal, early_answers: BTreeMap<String, RawJson>) -> Self {
+        Self { journal, early_answers, ..Self::default() }
     }
 
     pub(super) fn scripted(answers: VecDeque<RawJson>) -> Self {
         Self { script: Some(answers), ..Self::default() }
     }
 
-    /// Opens a question unless its answer is known, and gives its id.
-    pub(super) fn pose(
+    /// Opens an input request unless its answer is known, and returns its id.
+    pub(super) fn open_request(
         &mut self,
         digest: &str,
         request: InputRequest,
@@ -79,15 +80,16 @@ impl Round {
         is_unbound: bool,
     ) -> String {
         let id = format!("{digest}.{}", count(&mut self.digests_seen, digest));
-        let unasked = key.as_ref().filter(|_| is_unbound).and_then(|key| self.unasked.remove(key));
-        if let Some(answer) = unasked.or_else(|| self.script.as_mut()?.pop_front()) {
+        let early =
+            key.as_ref().filter(|_| is_unbound).and_then(|key| self.early_answers.remove(key));
+        if let Some(answer) = early.or_else(|| self.script.as_mut()?.pop_front()) {
             self.journal.answers.insert(id.clone(), answer);
         }
-        // An answered question keeps its key, so that a later round gives that key to no other.
+        // An answered request still takes its key, so that no other gets that key in a later round.
         let key = self.fresh_key(key.unwrap_or_else(|| "question".to_owned()));
         if !self.journal.answers.contains_key(&id) {
-            self.open.insert(id.clone(), Open { key, request, position: self.open.len() });
-            self.has_news = true;
+            self.open.insert(id.clone(), OpenRequest { key, request, position: self.open.len() });
+            self.needs_storing = true;
         }
         id
     }
@@ -102,21 +104,21 @@ impl Round {
     pub(super) fn answer(&mut self, id: &str) -> Option<Result<RawJson, &'static str>> {
         // A task never runs again, so it has no use for old answers.
         let answers = &mut self.journal.answers;
-        match if self.phase == Phase::Task { answers.remove(id) } else { answers.get(id).cloned() }
-        {
+        let answer =
+            if self.phase == Phase::Task { answers.remove(id) } else { answers.get(id).cloned() };
+        match answer {
             Some(answer) => Some(Ok(answer)),
             None if self.script.is_some() => Some(Err("There are more questions than answers.")),
-            None => {
-                (self.phase == Phase::Over).then_some(Err("The call that could ask has ended."))
-            }
+            None if self.phase == Phase::Over => Some(Err("The call that could ask has ended.")),
+            None => None,
         }
     }
 
     pub(super) fn withdraw(&mut self, id: &str) {
-        self.has_news |= self.open.remove(id).is_some();
+        self.needs_storing |= self.open.remove(id).is_some();
     }
 
-    /// Gives a task the answers that have come for its open questions, by key.
+    /// Gives a task the answers that have arrived for its open input requests, by key.
     pub fn deliver(&mut self, answers: &BTreeMap<String, RawJson>) {
         for (id, open) in self.open.extract_if(.., |_, open| answers.contains_key(&open.key)) {
             self.journal.answers.insert(id, answers[&open.key].clone());
@@ -127,11 +129,11 @@ impl Round {
         if self.phase == Phase::WantsTask {
             return Some(Interruption::Task);
         }
-        (!self.open.is_empty()).then(|| Interruption::Questions(std::mem::take(&mut self.open)))
+        (!self.open.is_empty()).then(|| Interruption::InputRequired(std::mem::take(&mut self.open)))
     }
 }
 
-/// Counts one more of `key`, and gives the count.
+/// Increments the count of `key`, and returns the new count.
 fn count(counts: &mut HashMap<String, u32>, key: &str) -> u32 {
     let count = counts.entry(key.to_owned()).or_default();
     *count += 1;

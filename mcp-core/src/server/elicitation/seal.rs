@@ -1,4 +1,4 @@
-//! The journal as a `requestState`, which a client can neither read nor change.
+//! Seals the journal into a `requestState`, which a client can neither read nor change.
 //!
 //! Version 1 is URL-safe Base64 of the byte 1, a nonce of 24 bytes, and the journal's JSON under
 //! XChaCha20-Poly1305. Its associated data is the SHA-256 of the call that it belongs to.
@@ -26,7 +26,7 @@ use crate::{
 const VERSION: u8 = 1;
 const NONCE_BYTES: usize = 24;
 
-/// The first key seals, and all of them open.
+/// The keys for `requestState`. The first key seals, and any of them opens.
 #[derive(Default)]
 pub(crate) struct Keys {
     given: Vec<[u8; 32]>,
@@ -46,22 +46,23 @@ impl Binding {
 }
 
 impl Keys {
-    /// The keys that an author has `given`, or else those of `MCP_STATE_KEY`.
+    /// Parses the keys that an author has `given`, or else those in `MCP_STATE_KEY`.
     pub fn new(given: Option<String>) -> Result<Self, BuildError> {
         let from_variable = || {
             Some(std::env::var_os("MCP_STATE_KEY")?.to_string_lossy().into_owned())
                 .filter(|keys| !keys.trim().is_empty())
         };
         let origin = if given.is_some() { "`sealing_keys`" } else { "MCP_STATE_KEY" };
-        let keys = given.or_else(from_variable).map(|keys| Self::parse(&keys)).transpose();
-        Ok(keys.map_err(|cause| BuildError::new(origin, cause))?.unwrap_or_default())
+        let Some(list) = given.or_else(from_variable) else { return Ok(Self::default()) };
+        Self::parse(&list).map_err(|cause| BuildError::new(origin, cause))
     }
 
-    /// Reads a comma-separated list. An error never repeats a key.
+    /// Reads a comma-separated list. An error never contains a key.
     fn parse(list: &str) -> Result<Self, String> {
         let mut keys = Self::default();
         for (index, hex) in list.split(',').enumerate() {
-            let (mut digits, mut key) = (hex.trim().chars(), [0; 32]);
+            let mut key = [0; 32];
+            let mut digits = hex.trim().chars();
             let mut digit = || digits.next()?.to_digit(16);
             let read = key.iter_mut().try_for_each(|byte| {
                 *byte = (digit()? << 4 | digit()?) as u8;
@@ -78,7 +79,7 @@ impl Keys {
         Ok(keys)
     }
 
-    /// Whether other processes can have the same keys.
+    /// Returns true if the keys were configured, so that other processes can have the same ones.
     pub fn are_shared(&self) -> bool {
         !self.given.is_empty()
     }
@@ -102,16 +103,13 @@ impl Keys {
     }
 
     pub fn unseal<T: DeserializeOwned>(&self, state: &str, binding: &Binding) -> Option<T> {
-        let bytes = BASE64_URL_SAFE_NO_PAD.decode(state).unwrap_or_default();
-        let parts =
-            bytes.strip_prefix(&[VERSION]).and_then(<[u8]>::split_first_chunk::<NONCE_BYTES>);
-        let opened = parts.and_then(|(nonce, sealed)| {
-            self.given.iter().chain(self.random.get()).find_map(|key| {
-                let payload = Payload { msg: sealed, aad: &binding.0 };
-                XChaCha20Poly1305::new(key.into()).decrypt(nonce.into(), payload).ok()
-            })
-        });
-        serde_json::from_slice(&opened?).ok()
+        let bytes = BASE64_URL_SAFE_NO_PAD.decode(state).ok()?;
+        let (nonce, sealed) = bytes.strip_prefix(&[VERSION])?.split_first_chunk::<NONCE_BYTES>()?;
+        let opened = self.given.iter().chain(self.random.get()).find_map(|key| {
+            let payload = Payload { msg: sealed, aad: &binding.0 };
+            XChaCha20Poly1305::new(key.into()).decrypt(nonce.into(), payload).ok()
+        })?;
+        serde_json::from_slice(&opened).ok()
     }
 
     pub fn open(&self, state: &str, binding: &Binding, cx: &Context) -> Result<Journal, RpcError> {
@@ -131,14 +129,14 @@ pub(crate) fn foreign_state() -> RpcError {
     refuse_state("was altered, or is from another call, caller or key")
 }
 
-/// A short name for a value, whatever the order of its keys.
+/// Returns a short digest of a JSON value, which does not depend on the order of its keys.
 pub(super) fn digest(json: &RawJson) -> String {
     let mut hash = Sha256::new();
     add_json(&mut hash, json.as_str());
     BASE64_URL_SAFE_NO_PAD.encode(&hash.finalize()[..18])
 }
 
-/// Hashes a value apart from its spacing, its escapes and the order of its keys, all of which a
+/// Hashes a value, ignoring its spacing, its escapes and the order of its keys, all of which a
 /// client may change between rounds. Numbers count as written, so that no digit is lost.
 fn add_json(hash: &mut Sha256, json: &str) {
     let mut add = |kind: u8, length: usize, text: &str| {

@@ -14,10 +14,10 @@ use crate::{
 struct Closure<S, F>(S, F);
 
 impl ToolSpec {
-    /// The tool that runs `handler`, with arguments that fit its schema.
+    /// Returns a tool that calls `handler` with arguments that fit the tool's schema.
     ///
-    /// It returns this crate's [`Result`], so that `Ok(..)` needs no type. Pass on another with
-    /// `Ok(work().await?)`.
+    /// `handler` returns this crate's [`Result`], so that `Ok(..)` needs no type annotation.
+    /// Convert any other `Result` with `Ok(work().await?)`.
     ///
     /// ```
     /// use mcp_core::{ToolSpec, prelude::*, serde_json::{Value, json}};
@@ -61,7 +61,7 @@ where
 }
 
 impl ResourceSpec {
-    /// The resource that `handler` reads, given the variables of its template.
+    /// Returns a resource that calls `handler` with the variables of its URI template.
     pub fn handle<F, R>(
         self,
         handler: impl Fn(Arguments, Context) -> F + Send + Sync + 'static,
@@ -97,7 +97,7 @@ where
 }
 
 impl PromptSpec {
-    /// The prompt that `handler` writes.
+    /// Returns a prompt that calls `handler` for its messages.
     pub fn handle<F, R>(
         self,
         handler: impl Fn(Arguments, Context) -> F + Send + Sync + 'static,

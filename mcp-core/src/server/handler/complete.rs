@@ -14,7 +14,7 @@ pub(crate) type Completer =
 
 /// A prompt's argument or a template's variable, as far as the user has typed it.
 ///
-/// Enums and `bool`s complete by themselves. For any other argument, name a function that gives
+/// Enums and `bool`s are completed by default. For any other argument, name a function that returns
 /// suggestions, the best first. The client gets the first 100. Return all of them as a `Vec`, or
 /// some as a [`Completion`] whose `has_more` or `total` says that there are others.
 ///
@@ -31,7 +31,7 @@ pub(crate) type Completer =
 /// }
 /// ```
 ///
-/// Like a handler, it can return a `Result` with any error, and a plain `fn` may block.
+/// Like a handler, a completer can return a `Result` with any error, and a plain `fn` may block.
 /// In a `#[server]` block write `complete(city = Self::cities)`, for a method that takes `&self`.
 #[derive(Clone)]
 pub struct Partial {
@@ -41,7 +41,7 @@ pub struct Partial {
 }
 
 impl Partial {
-    /// One with this `text`, to call a completer in a test. [`Context::new`] makes a `cx`.
+    /// Creates a `Partial`, to call a completer in a test. [`Context::new`] makes a `cx`.
     pub fn new(text: impl Into<String>, cx: Context) -> Self {
         Self { text: text.into(), others: BTreeMap::new(), cx }
     }
@@ -53,26 +53,26 @@ impl Partial {
         self
     }
 
-    /// What the user has typed so far.
+    /// Returns what the user has typed so far.
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    /// Another argument, if the user has filled it in and the client says so.
+    /// Returns another argument's value, if the user has filled it in and the client has sent it.
     pub fn argument(&self, name: &str) -> Option<&str> {
         self.others.get(name).map(String::as_str)
     }
 
-    /// The request, with its caller. [`FromContext`](crate::FromContext) makes state from it.
+    /// Returns the request's context. [`FromContext`](crate::FromContext) gets state from it.
     pub fn context(&self) -> &Context {
         &self.cx
     }
 
-    /// The `options` that hold the text, in any case. Those that start with it come first.
+    /// Returns the `options` that contain the text, ignoring case, with prefix matches first.
     pub fn filter(&self, options: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
         let text = self.text.to_lowercase();
-        let place = |option: String| Some((option.to_lowercase().find(&text)? > 0, option));
-        let mut found: Vec<_> = options.into_iter().map(Into::into).filter_map(place).collect();
+        let with_rank = |option: String| Some((option.to_lowercase().find(&text)? > 0, option));
+        let mut found: Vec<_> = options.into_iter().map(Into::into).filter_map(with_rank).collect();
         found.sort_by_key(|(is_inside, _)| *is_inside);
         found.into_iter().map(|(_, option)| option).collect()
     }
@@ -87,7 +87,7 @@ impl fmt::Debug for Partial {
 macro_rules! completions {
     ($($spec:ty),*) => {$(
         impl $spec {
-            /// Has `suggest` complete the argument `name`. See [`Partial`].
+            /// Sets `suggest` as the completer of the argument `name`. See [`Partial`].
             pub fn complete<F: Future<Output = Result<C>> + Send + 'static, C: Into<Completion>>(
                 mut self,
                 name: impl Into<String>,

@@ -1,21 +1,21 @@
-//! The three things that a server offers, as traits. The macros lower to these.
+//! The traits for tools, resources and prompts, and their specs. The macros implement these traits.
 
 /// The setters that the three kinds of spec share.
 macro_rules! common_setters {
     () => {
-        /// Sets the name for people.
+        /// Sets the display name.
         pub fn title(mut self, title: impl Into<String>) -> Self {
             self.info.title = Some(title.into());
             self
         }
 
-        /// Says what it is for.
+        /// Sets the description, which says what the item is for.
         pub fn description(mut self, description: impl Into<String>) -> Self {
             self.info.description = Some(description.into());
             self
         }
 
-        /// Adds a picture: an [`Icon`](crate::model::Icon), or just its URI.
+        /// Adds an icon: an [`Icon`](crate::model::Icon), or just its URI.
         pub fn icon(mut self, icon: impl Into<crate::protocol::model::Icon>) -> Self {
             self.info.icons.get_or_insert_default().push(icon.into());
             self
@@ -27,13 +27,14 @@ macro_rules! common_setters {
             self
         }
 
-        /// Says that the handler makes a `T` from its context, so that `build()` can check for it.
+        /// Declares that the handler gets a `T` from its context, so that `build()` can check for
+        /// it.
         pub fn needs<T: crate::service::FromContext>(self) -> Self {
             self.declare(T::needs)
         }
 
-        /// Shows it only where `condition` holds, such as to some callers. To all others it does
-        /// not exist. Lists are then made for each request, and are never publicly cacheable.
+        /// Shows the item only to requests for which `condition` holds. For all others it does not
+        /// exist. Its list is then built for each request, and is never publicly cacheable.
         pub fn visible_if(
             mut self,
             condition: impl Fn(&crate::service::Context) -> bool + Send + Sync + 'static,
@@ -57,8 +58,9 @@ macro_rules! common_setters {
             self
         }
 
-        /// Fails a call that takes longer than `time`, in place of the server's time-out. The
-        /// handler is cancelled. Each round of questions has that time anew, and so has a task.
+        /// Cancels and fails a call that takes longer than `time`, in place of the server's
+        /// time-out. The time starts again after each round of input requests, and when the call
+        /// becomes a task.
         pub fn timeout(mut self, time: std::time::Duration) -> Self {
             self.common.timeout = Some(time);
             self
@@ -123,10 +125,10 @@ pub(crate) struct CommonSpec {
     pub scopes: Vec<String>,
     pub layers: Layers,
     pub timeout: Option<Duration>,
-    /// That of its router or `#[server]` block, which counts as a server's does.
+    /// The time-out of the item's router or `#[server]` block. It applies as the server's does.
     pub router_timeout: Option<Duration>,
     pub strict: bool,
-    /// By the name of their argument.
+    /// Each completer, with the name of its argument.
     pub completers: Vec<(String, Completer)>,
 }
 
@@ -137,7 +139,7 @@ impl CommonSpec {
         }
     }
 
-    /// Whether the caller may both see it and use it.
+    /// Returns true if the item is visible to the caller, and the caller has its scopes.
     pub fn is_permitted(&self, cx: &Context) -> bool {
         self.is_visible(cx) && self.scopes.iter().all(|scope| cx.has_scope(scope))
     }

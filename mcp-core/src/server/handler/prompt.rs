@@ -46,7 +46,7 @@ pub trait Prompt: Send + Sync + 'static {
     /// Describes the prompt. It is called once, at registration.
     fn spec(&self) -> PromptSpec;
 
-    /// Writes the messages.
+    /// Returns the prompt's messages for these arguments.
     async fn get(&self, arguments: Arguments, cx: &Context) -> Result<GetPromptResult>;
 }
 
@@ -75,7 +75,7 @@ pub trait DeclaredPrompt {
     fn prompt() -> impl Prompt;
 }
 
-/// How a prompt is listed.
+/// A prompt's name, description, arguments and other settings.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct PromptSpec {
@@ -84,7 +84,7 @@ pub struct PromptSpec {
 }
 
 impl PromptSpec {
-    /// A prompt with no arguments.
+    /// Creates the spec of a prompt. By default the prompt has no arguments.
     pub fn new(name: impl Into<String>) -> Self {
         Self { info: PromptInfo::new(name), common: CommonSpec::default() }
     }

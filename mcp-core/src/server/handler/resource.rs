@@ -1,4 +1,4 @@
-//! Resources: what a host reads by address.
+//! Resources: what a host reads by URI.
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
@@ -13,7 +13,7 @@ use crate::{
     service::Context,
 };
 
-/// Data at one address, or at all that fit a template.
+/// Data at one URI, or at every URI that matches a template.
 /// [`#[resource]`](crate::resource) implements this for you.
 ///
 /// ```
@@ -46,8 +46,9 @@ pub trait Resource: Send + Sync + 'static {
     /// Describes the resource. It is called once, at registration.
     fn spec(&self) -> ResourceSpec;
 
-    /// Reads `uri`, whose template variables are in `variables`. `None` means that it does not
-    /// exist. Contents with an empty `uri` or no type get those of the request and the spec.
+    /// Reads `uri`, whose template variables are in `variables`. Returns `None` if it does not
+    /// exist. Contents with an empty `uri` get the request's URI, and the spec's MIME type if it
+    /// has one.
     async fn read(
         &self,
         uri: &str,
@@ -86,7 +87,7 @@ pub trait DeclaredResource {
     fn resource() -> impl Resource;
 }
 
-/// How a resource is listed and read.
+/// A resource's URI, name, MIME type and other settings.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct ResourceSpec {
@@ -97,11 +98,11 @@ pub struct ResourceSpec {
 }
 
 impl ResourceSpec {
-    /// A resource at `uri`, or a template if `uri` has variables.
+    /// Creates the spec of a resource at `uri`, or of a template if `uri` has variables.
     ///
-    /// `{name}` takes one path segment, `{+name}` takes any text, and `{?a,b}` at the end takes
-    /// optional query parameters. Values are percent-decoded. An address is not found if one would
-    /// lead out of a folder: see [`raw_variables`](Self::raw_variables).
+    /// `{name}` matches one path segment, `{+name}` matches any text, and `{?a,b}` at the end
+    /// matches optional query parameters. Values are percent-decoded. By default a URI is not found
+    /// if a value could lead out of a folder: see [`raw_variables`](Self::raw_variables).
     pub fn new(uri: impl Into<String>, name: impl Into<String>) -> Self {
         ResourceInfo::new(uri, name).into()
     }
@@ -114,27 +115,27 @@ impl ResourceSpec {
         self
     }
 
-    /// Also takes values that are unsafe to join to a path: those with a `..` segment or NUL, and
-    /// those that start at a root or a drive. Otherwise only the variable that is the whole path of
-    /// a `file:` template may start there.
+    /// Also accepts values that are unsafe to join to a path: those with a `..` segment or NUL, and
+    /// absolute paths. By default a value may be an absolute path (one that starts at a root or a
+    /// drive) only if its variable is the whole path of a `file:` template.
     pub fn raw_variables(mut self) -> Self {
         self.raw_variables = true;
         self
     }
 
-    /// Sets the contents' type, such as `text/markdown`.
+    /// Sets the MIME type of the contents, such as `text/markdown`.
     pub fn mime_type(mut self, mime_type: impl Into<String>) -> Self {
         self.info.mime_type = Some(mime_type.into());
         self
     }
 
-    /// Says who it is for and how much it matters.
+    /// Sets the annotations, such as the resource's audience and priority.
     pub fn annotations(mut self, annotations: Annotations) -> Self {
         self.info.annotations = Some(annotations);
         self
     }
 
-    /// Lets clients cache what they read.
+    /// Lets clients cache what they read. By default a result is private, and stale at once.
     pub fn cache(mut self, hint: CacheHint) -> Self {
         self.cache = hint;
         self

@@ -1,4 +1,4 @@
-//! What handlers can return.
+//! Converts the values that handlers return into results of the protocol.
 
 use std::borrow::Cow;
 
@@ -20,8 +20,8 @@ use crate::{
 
 /// A structured result.
 ///
-/// From a tool it gives an `outputSchema`, `structuredContent`, and the same JSON as text.
-/// From a resource it gives `application/json` text.
+/// A tool that returns it has an `outputSchema`, and sends `structuredContent` and the same JSON as
+/// text. A resource that returns it sends `application/json` text.
 ///
 /// `T` needs [`#[data]`](crate::data), whose page also covers types from other crates.
 ///
@@ -40,7 +40,7 @@ pub struct Json<T>(pub T);
 /// | `String`, `&str`, a number, `bool` | One text block. |
 /// | `()` | No content. |
 /// | [`Json<T>`] | Structured content, with its schema. |
-/// | [`Content`] | A picture, sound, link or embedded resource. |
+/// | [`Content`] | An image, audio, a link or an embedded resource. |
 /// | `Vec<Content>`, `[Content; N]` | Several blocks. |
 /// | [`CallToolResult`] | As it is. |
 /// | `Result<T, E>` of these | On `Err`, see [`Error`]. |
@@ -53,15 +53,14 @@ pub struct Json<T>(pub T);
     note = "if all that holds, look at the error of the `Result`: it can be a `String`, an `anyhow::Error` or any `std::error::Error`"
 )]
 pub trait IntoToolResult {
-    /// Makes the result.
+    /// Converts the value into the result.
     ///
     /// # Errors
     ///
-    /// If the value stands for a failure, or does not serialize. [`Error`] says what the client
-    /// gets.
+    /// If the value is a failure, or does not serialize. [`Error`] says what the client gets.
     fn into_tool_result(self) -> Result<CallToolResult>;
 
-    /// The schema of the result's structured content, if it has any.
+    /// Returns the schema of the result's structured content. By default there is none.
     fn output_schema() -> Option<Value> {
         None
     }
@@ -75,12 +74,11 @@ pub trait IntoToolResult {
     note = "return `String`, `Vec<u8>`, `mcp_core::Json<T>` with `#[data]` on `T`, or an `Option` or `Result` of one of these"
 )]
 pub trait IntoResourceResult {
-    /// Makes the result, or `None` if there is no such resource.
+    /// Converts the value into the result, or `None` if there is no such resource.
     ///
     /// # Errors
     ///
-    /// If the value stands for a failure, or does not serialize. [`Error`] says what the client
-    /// gets.
+    /// If the value is a failure, or does not serialize. [`Error`] says what the client gets.
     fn into_resource_result(self) -> Result<Option<ReadResourceResult>>;
 }
 
@@ -92,11 +90,11 @@ pub trait IntoResourceResult {
     note = "return `String`, `PromptMessage`, `Vec<PromptMessage>`, or a `Result` of one of these"
 )]
 pub trait IntoPromptResult {
-    /// Makes the result.
+    /// Converts the value into the result.
     ///
     /// # Errors
     ///
-    /// If the value stands for a failure. [`Error`] says what the client gets.
+    /// If the value is a failure. [`Error`] says what the client gets.
     fn into_prompt_result(self) -> Result<GetPromptResult>;
 }
 
@@ -176,10 +174,8 @@ impl<T: Serialize + JsonSchema> IntoToolResult for Json<T> {
 impl<T: Serialize> IntoResourceResult for Json<T> {
     fn into_resource_result(self) -> Result<Option<ReadResourceResult>> {
         let text = serde_json::to_string(&self.0)?;
-        ResourceContents::new("")
-            .with_text(text)
-            .with_mime_type("application/json")
-            .into_resource_result()
+        let contents = ResourceContents::new("").with_text(text);
+        contents.with_mime_type("application/json").into_resource_result()
     }
 }
 

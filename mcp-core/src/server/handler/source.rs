@@ -14,7 +14,7 @@ use crate::{
 
 /// Lists resources from your own data, page by page and for each caller.
 ///
-/// They follow the registered resources in `resources/list`, which is then never cached.
+/// In `resources/list` they follow the registered resources, and that list is then never cached.
 ///
 /// ```
 /// use mcp_core::{ResourceSource, async_trait, prelude::*};
@@ -45,13 +45,13 @@ use crate::{
 /// ```
 #[async_trait]
 pub trait ResourceSource: Send + Sync + 'static {
-    /// One page. `cursor` is the `next_cursor` of the page before, as the client sends it back.
+    /// Returns one page. `cursor` is the previous page's `next_cursor`, as the client sent it back.
     async fn list(&self, cursor: Option<&str>, cx: &Context) -> Result<ListResourcesResult>;
 
-    /// Reads an address that no registered resource or template takes. By default there is none.
+    /// Reads a URI that no registered resource or template matches. By default it returns `None`.
     ///
-    /// After `None` it is asked for the equivalents of `uri` with and without escapes, since some
-    /// clients send `read%20me.txt` for a listed `read me.txt`.
+    /// After `None`, it is called again with the equivalents of `uri` with and without escapes,
+    /// since some clients send `read%20me.txt` for a listed `read me.txt`.
     async fn read(&self, uri: &str, cx: &Context) -> Result<Option<ReadResourceResult>> {
         let _ = (uri, cx);
         Ok(None)

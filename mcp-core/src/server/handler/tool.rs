@@ -80,13 +80,13 @@ pub trait DeclaredTool {
     fn tool() -> impl Tool;
 }
 
-/// How a tool is listed and run.
+/// A tool's name, description, schemas and other settings.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct ToolSpec {
     pub(crate) info: ToolInfo,
     pub(crate) common: CommonSpec,
-    /// Without one, the hints decide.
+    /// If this is `None`, the tool's annotations decide.
     on_cancel: Option<OnCancel>,
     pub(crate) task: TaskUse,
 }
@@ -99,7 +99,7 @@ pub(crate) enum TaskUse {
 }
 
 impl ToolSpec {
-    /// A tool with no arguments.
+    /// Creates the spec of a tool. By default the tool has no arguments.
     pub fn new(name: impl Into<String>) -> Self {
         ToolInfo::new(name, serde_json::json!({ "type": "object", "properties": {} })).into()
     }
@@ -139,9 +139,9 @@ impl ToolSpec {
         self
     }
 
-    /// Sets the hints on what a call does. A destructive tool also
-    /// [finishes when cancelled](Self::finish_on_cancel) and refuses arguments that it would ignore,
-    /// and a read-only one is [dropped at once](Self::drop_on_cancel).
+    /// Sets the annotations that describe what a call does. A destructive tool also [finishes when
+    /// cancelled](Self::finish_on_cancel) and refuses arguments that it would ignore, and a
+    /// read-only one is [dropped at once](Self::drop_on_cancel).
     pub fn annotations(mut self, annotations: ToolAnnotations) -> Self {
         self.info.annotations = Some(annotations);
         self
@@ -153,21 +153,21 @@ impl ToolSpec {
         self
     }
 
-    /// Lets a cancelled call run to its end. [`Cancellation`](crate::Cancellation) tells it.
+    /// Lets a cancelled call run to its end. It can check [`Cancellation`](crate::Cancellation).
     pub fn finish_on_cancel(mut self) -> Self {
         self.on_cancel = Some(OnCancel::Finish);
         self
     }
 
-    /// Drops the handler of a cancelled call at its next `.await`. By default it is told, and has
-    /// [`Limits::grace`](crate::Limits::grace) to end.
+    /// Drops the handler of a cancelled call at its next `.await`. By default the handler gets the
+    /// cancellation signal, and has [`Limits::grace`](crate::Limits::grace) to end.
     pub fn drop_on_cancel(mut self) -> Self {
         self.on_cancel = Some(OnCancel::Drop);
         self
     }
 
     pub(crate) fn on_cancel(&self) -> OnCancel {
-        let read_only_hint = self.info.annotations.as_ref().and_then(|hints| hints.read_only_hint);
+        let read_only_hint = self.info.annotations.as_ref().and_then(|it| it.read_only_hint);
         match self.on_cancel {
             Some(chosen) => chosen,
             None if self.is_destructive() => OnCancel::Finish,
@@ -178,16 +178,16 @@ impl ToolSpec {
     }
 
     pub(crate) fn is_destructive(&self) -> bool {
-        self.info.annotations.as_ref().is_some_and(|hints| hints.destructive_hint == Some(true))
+        self.info.annotations.as_ref().is_some_and(|it| it.destructive_hint == Some(true))
     }
 
-    /// Runs it as a [`Task`](crate::Task) for clients that have the extension, and as an ordinary
-    /// call for the others.
+    /// Runs the tool as a [`Task`](crate::Task) for clients that have the extension, and as an
+    /// ordinary call for the others.
     pub fn task(self) -> Self {
         Self { task: TaskUse::IfSupported, ..self }
     }
 
-    /// Runs it as a [`Task`](crate::Task), and refuses clients that lack the extension.
+    /// Runs the tool as a [`Task`](crate::Task), and refuses clients that lack the extension.
     pub fn task_required(self) -> Self {
         Self { task: TaskUse::Required, ..self }
     }

@@ -1,4 +1,4 @@
-//! What a caller gets to read of a handler's error.
+//! Decides how much of a handler's error the caller sees, and in which form.
 
 use super::Policy;
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
     service::Context,
 };
 
-/// An error, once it is known what the caller may read of it.
+/// A handler's error, reduced to what the caller may see.
 pub(super) enum Failure {
     Message(String),
     Arguments(String),
@@ -18,7 +18,8 @@ pub(super) enum Failure {
 }
 
 impl Failure {
-    /// As anything but a tool reports it. A `From` would show in the compiler's advice to authors.
+    /// Returns the JSON-RPC error that any handler but a tool fails with. This is not a `From`
+    /// impl, because the compiler would list that in its messages to authors.
     pub fn into_rpc(self) -> RpcError {
         match self {
             Self::Message(message) => RpcError::internal(message),
@@ -27,7 +28,7 @@ impl Failure {
         }
     }
 
-    /// As a tool reports it: to the model, where it can.
+    /// Returns a tool result with `isError`, which the model reads, or else a JSON-RPC error.
     pub fn for_tool(self, cx: &Context) -> Result<CallToolResult, RpcError> {
         match self {
             Self::Message(message) => Ok(CallToolResult::error(message)),
@@ -38,6 +39,7 @@ impl Failure {
 }
 
 impl Policy {
+    /// Runs the `on_error` hooks on an error that came through `?`, and hides its text if need be.
     pub(super) fn failure(&self, error: Error, cx: &Context) -> Failure {
         let error = match error.0 {
             Kind::Foreign(_) => self.on_error.iter().fold(error, |error, hook| hook(error, cx)),

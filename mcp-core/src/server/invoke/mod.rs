@@ -22,7 +22,7 @@ use crate::{
     util::{BoxFuture, unless},
 };
 
-/// A handler that a request has named. Its key is the name or the address in that request.
+/// The handler that a request names. Its key is the name or the URI in that request.
 #[async_trait]
 pub(super) trait Invocable: Registered + Send + Sync {
     fn method(&self) -> Method;
@@ -35,7 +35,7 @@ pub(super) trait Invocable: Registered + Send + Sync {
         self.as_tool().map_or(TaskUse::Never, |tool| tool.task)
     }
 
-    /// Whether it can make input requests or become a task.
+    /// Returns true if the handler can make input requests or become a task.
     fn runs_in_rounds(&self) -> bool {
         self.common().needs.asks || self.task_use() != TaskUse::Never
     }
@@ -45,10 +45,10 @@ pub(super) trait Invocable: Registered + Send + Sync {
 }
 
 pub(super) type Target = Arc<dyn Invocable>;
-pub(super) type Answering = BoxFuture<'static, Result<Reply, RpcError>>;
+pub(super) type ReplyFuture = BoxFuture<'static, Result<Reply, RpcError>>;
 type ErrorHook = Box<dyn Fn(Error, &Context) -> Error + Send + Sync>;
 
-/// What an author has set for all handlers.
+/// The builder's settings that apply to all handlers.
 #[derive(Default)]
 pub(super) struct Policy {
     pub strict: bool,
@@ -70,7 +70,7 @@ impl Invoker {
         Self { policy, server_name, keys, tasks }
     }
 
-    /// Checks an item's scopes, and has `run` serve what was `found` inside that item's layers.
+    /// Checks the scopes of `item`, and then calls `run` with `found` inside the item's layers.
     pub fn inside_layers<T, F>(
         self: &Arc<Self>,
         item: &CommonSpec,
@@ -78,7 +78,7 @@ impl Invoker {
         run: fn(Arc<Self>, T, Request, Context) -> F,
         request: Request,
         cx: Context,
-    ) -> Answering
+    ) -> ReplyFuture
     where
         T: Clone + Send + Sync + 'static,
         F: Future<Output = Result<Reply, RpcError>> + Send + 'static,
@@ -89,12 +89,12 @@ impl Invoker {
         let invoker = self.clone();
         let next =
             item.layers.around(move |request, cx| run(invoker.clone(), found.clone(), request, cx));
-        let answering = next.run(request, cx);
+        let reply = next.run(request, cx);
         if item.scopes.is_empty() {
-            return answering;
+            return reply;
         }
         let scopes = item.scopes.clone();
-        Box::pin(async move { answering.await.map_err(|error| also_needing(scopes, error)) })
+        Box::pin(async move { reply.await.map_err(|error| add_required_scopes(scopes, error)) })
     }
 
     /// Runs `target`, or reports why its `arguments` were refused.
@@ -104,18 +104,17 @@ impl Invoker {
         arguments: Result<Arguments>,
         params: Params,
         cx: Context,
-    ) -> Answering {
+    ) -> ReplyFuture {
         Box::pin(async move {
             let outcome = match arguments {
                 Ok(arguments) if target.runs_in_rounds() => {
                     Box::pin(self.run_in_rounds(&target, arguments, &params, &cx)).await
                 }
                 Ok(arguments) => {
-                    let (invoked, own) = (target.clone(), cx.clone());
-                    let work = Box::pin(async move { invoked.invoke(arguments, &own).await });
-                    within(self.timeout(target.common()), guarded(&*target, work, &cx), &cx)
-                        .await
-                        .flatten()
+                    let (invoked, call_cx) = (target.clone(), cx.clone());
+                    let work = Box::pin(async move { invoked.invoke(arguments, &call_cx).await });
+                    let work = with_cancel_policy(&*target, work, &cx);
+                    with_timeout(self.timeout(target.common()), work, &cx).await.flatten()
                 }
                 Err(error) => Err(error),
             };
@@ -144,40 +143,42 @@ impl Invoker {
         })
     }
 
-    /// Runs code of the author's that is no tool, resource or prompt. `time` replaces the server's time-out.
+    /// Runs an author's code that is not a tool, resource or prompt, such as a completer. `time`
+    /// overrides the server's time-out.
     pub async fn run_other<T>(
         &self,
         time: Option<Duration>,
         work: BoxFuture<'_, Result<T>>,
         cx: &Context,
     ) -> Result<T, RpcError> {
-        let outcome = within(time.or(self.policy.timeout), work, cx).await;
+        let outcome = with_timeout(time.or(self.policy.timeout), work, cx).await;
         outcome.flatten().map_err(|error| self.policy.failure(error, cx).into_rpc())
     }
 }
 
-/// Adds an item's `scopes` to a refusal from inside it: a token with only the new ones would fail.
-fn also_needing(mut scopes: Vec<String>, error: RpcError) -> RpcError {
+/// Adds an item's `scopes` to an insufficient-scope error from inside the item. Otherwise the
+/// client would get a token with only the missing scopes, which the item would refuse.
+fn add_required_scopes(mut scopes: Vec<String>, error: RpcError) -> RpcError {
     let Some(wanted) = error.scopes() else { return error };
     scopes.extend(wanted);
     RpcError::insufficient_scope(&crate::util::distinct(scopes))
 }
 
-/// Runs `work` as `target` wants to be stopped.
-pub(super) fn guarded<'a, T: Send + 'static>(
+/// Wraps `work` so that dropping it follows the [`OnCancel`] policy of `target`.
+pub(super) fn with_cancel_policy<'a, T: Send + 'static>(
     target: &'a dyn Invocable,
     work: BoxFuture<'static, T>,
     cx: &'a Context,
 ) -> BoxFuture<'a, T> {
     match target.as_tool().map_or(OnCancel::Drop, ToolSpec::on_cancel) {
         OnCancel::Drop => work,
-        OnCancel::WindDown => Box::pin(Outlasting::for_the_grace(work, target.key(), cx)),
+        OnCancel::WindDown => Box::pin(Outlasting::with_grace(work, target.key(), cx)),
         OnCancel::Finish => Box::pin(Outlasting::to_its_end(work, cx)),
     }
 }
 
-/// Drops `work` if it takes longer than `time`.
-pub(super) async fn within<T>(
+/// Runs `work`. If that takes longer than `time`, cancels the call and returns an error.
+pub(super) async fn with_timeout<T>(
     time: Option<Duration>,
     work: BoxFuture<'_, T>,
     cx: &Context,

@@ -1,8 +1,9 @@
-//! Runs a handler again after each round of questions, in whichever way the client has them.
+//! Runs a handler again after each round of input requests. A stateless client gets them in an
+//! `InputRequiredResult`, and a handshake client as requests from the server.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Invoker, Target, guarded, within};
+use super::{Invoker, Target, with_cancel_policy, with_timeout};
 use crate::{
     exchange::Share,
     protocol::{
@@ -13,34 +14,35 @@ use crate::{
     schema::Arguments,
     server::{
         Ask, Task,
-        elicitation::{Binding, Interruption, Journal, Open, Phase, Round},
+        elicitation::{Binding, Interruption, Journal, OpenRequest, Phase, Round},
         handler::TaskUse,
     },
     service::{Context, middleware::ResultChanges},
     util::{BoxFuture, RawJson, at_limit, json::held_bytes, unless},
 };
 
-/// One run of a handler. Its questions end when it is dropped.
-struct Work {
+/// One run of a handler. Dropping it fails the input requests that are still unanswered.
+struct Attempt {
     ask: Ask,
     handler: BoxFuture<'static, Result<Reply>>,
 }
 
-impl Drop for Work {
+impl Drop for Attempt {
     fn drop(&mut self) {
         self.ask.0.round.update(|round| round.phase = Phase::Over);
     }
 }
 
-enum Turn {
+enum AttemptOutcome {
     Ended(Result<Reply>),
-    Asked(Journal, BTreeMap<String, Open>),
-    WantsTask(Work),
+    InputRequired(Journal, BTreeMap<String, OpenRequest>),
+    WantsTask(Attempt),
 }
 
-impl Work {
+impl Attempt {
     fn new(target: Target, arguments: Arguments, round: Round, mut cx: Context) -> Self {
-        let (ask, needs) = (Ask::new(cx.declared_capabilities(), round), &target.common().needs);
+        let ask = Ask::new(cx.declared_capabilities(), round);
+        let needs = &target.common().needs;
         let task = (target.task_use() != TaskUse::Never).then(|| Task(Some(ask.clone())));
         if needs.asks {
             cx.insert(ask.clone());
@@ -62,14 +64,16 @@ impl Work {
         self.handler.as_mut().await
     }
 
-    async fn turn(mut self) -> Turn {
+    /// Runs the handler until it ends, needs input, or wants to become a task.
+    async fn run(mut self) -> AttemptOutcome {
         let round = &self.ask.0.round;
         match unless(&mut self.handler, round.wait(Round::interruption)).await {
-            Ok(outcome) => Turn::Ended(outcome),
-            Err(Interruption::Questions(open)) => {
-                Turn::Asked(round.with(|round| std::mem::take(&mut round.journal)), open)
+            Ok(outcome) => AttemptOutcome::Ended(outcome),
+            Err(Interruption::InputRequired(open)) => {
+                let journal = round.with(|round| std::mem::take(&mut round.journal));
+                AttemptOutcome::InputRequired(journal, open)
             }
-            Err(Interruption::Task) => Turn::WantsTask(self),
+            Err(Interruption::Task) => AttemptOutcome::WantsTask(self),
         }
     }
 }
@@ -85,11 +89,11 @@ impl Invoker {
         if target.task_use() == TaskUse::Required && !cx.declared_capabilities().has_tasks() {
             return Err(RpcError::missing_capability(TASKS_CAPABILITY).into());
         }
-        let (method, subject) = (target.method().name(), target.key());
+        let method = target.method().name();
         let asks = target.common().needs.asks;
         let is_sealed = asks && cx.revision().is_stateless();
         let binding = is_sealed
-            .then(|| Binding::new(&self.server_name, method, subject, arguments.as_str(), cx));
+            .then(|| Binding::new(&self.server_name, method, target.key(), arguments.as_str(), cx));
         let mut round = match &binding {
             Some(binding) => self.resume(params, binding, cx)?,
             None => Round::default(),
@@ -97,17 +101,15 @@ impl Invoker {
         let mut held = cx.exchange.endpoint.request_bytes(cx.caller());
         loop {
             let given = if asks { arguments.clone() } else { std::mem::take(&mut arguments) };
-            let work = Work::new(target.clone(), given, round, cx.clone());
-            let (mut journal, open) = match within(
-                self.timeout(target.common()),
-                guarded(&**target, Box::pin(work.turn()), cx),
-                cx,
-            )
-            .await?
-            {
-                Turn::Ended(outcome) => return outcome,
-                Turn::WantsTask(work) => return Ok(self.go_on_as_task(target, work, cx).await?),
-                Turn::Asked(journal, open) => (journal, open),
+            let attempt = Attempt::new(target.clone(), given, round, cx.clone());
+            let work = with_cancel_policy(&**target, Box::pin(attempt.run()), cx);
+            let timeout = self.timeout(target.common());
+            let (mut journal, open) = match with_timeout(timeout, work, cx).await? {
+                AttemptOutcome::Ended(outcome) => return outcome,
+                AttemptOutcome::WantsTask(attempt) => {
+                    return Ok(self.continue_as_task(target, attempt, cx).await?);
+                }
+                AttemptOutcome::InputRequired(journal, open) => (journal, open),
             };
             journal.rounds += 1;
             if journal.rounds > cx.limits().rounds {
@@ -120,7 +122,7 @@ impl Invoker {
             if let Some(binding) = &binding {
                 return self.suspend(journal, open, binding, cx);
             }
-            journal.answers.extend(ask_now(open, &mut held, cx).await?);
+            journal.answers.extend(send_input_requests(open, &mut held, cx).await?);
             cx.exchange.renew_cancellation();
             // A cancellation that came together with the answers has not dropped this future yet.
             if cx.exchange.cancellation().is_cancelled() {
@@ -130,29 +132,28 @@ impl Invoker {
         }
     }
 
-    /// Hands the rest of `work` to the task manager, and returns the new task.
-    async fn go_on_as_task(
+    /// Hands the rest of `attempt` to the task manager, and returns the new task.
+    async fn continue_as_task(
         self: &Arc<Self>,
         target: &Target,
-        work: Work,
+        attempt: Attempt,
         cx: &Context,
     ) -> Result<Reply, RpcError> {
-        let ask = work.ask.clone();
-        let (invoker, target, own) = (self.clone(), target.clone(), cx.clone());
+        let ask = attempt.ask.clone();
+        let (invoker, target, call_cx) = (self.clone(), target.clone(), cx.clone());
         let rest = Box::pin(async move {
-            let handler = Box::pin(work.finish());
-            let outcome =
-                within(target.common().timeout, guarded(&*target, handler, &own), &own).await;
-            let mut reply = invoker.report(&*target, outcome.flatten(), &own)?;
-            if let Some(changes) = own.get::<ResultChanges>() {
+            let work = with_cancel_policy(&*target, Box::pin(attempt.finish()), &call_cx);
+            let outcome = with_timeout(target.common().timeout, work, &call_cx).await;
+            let mut reply = invoker.report(&*target, outcome.flatten(), &call_cx)?;
+            if let Some(changes) = call_cx.get::<ResultChanges>() {
                 changes.apply(&mut reply);
             }
-            Ok(reply.into_json(own.revision()))
+            Ok(reply.into_json(call_cx.revision()))
         });
         self.tasks.start(rest, ask, cx).await
     }
 
-    /// Takes up a stateless call where its state left off.
+    /// Restores the round of a stateless call from its `requestState` and `inputResponses`.
     fn resume(&self, params: &Params, binding: &Binding, cx: &Context) -> Result<Round, RpcError> {
         let mut answers: BTreeMap<String, RawJson> =
             params.get("inputResponses")?.unwrap_or_default();
@@ -166,38 +167,36 @@ impl Invoker {
         Ok(Round::new(journal, BTreeMap::new()))
     }
 
-    /// Hands a stateless client the questions, and all that the next round needs.
+    /// Returns the input requests for a stateless client, with the journal as `requestState`.
     fn suspend(
         &self,
         mut journal: Journal,
-        open: BTreeMap<String, Open>,
+        open: BTreeMap<String, OpenRequest>,
         binding: &Binding,
         cx: &Context,
     ) -> Result<Reply> {
         journal.expires = cx.runtime().millis_in(cx.limits().answer_time);
         journal.progress = cx.exchange.progress_floor(None);
         journal.asked = open.iter().map(|(id, open)| (open.key.clone(), id.clone())).collect();
-        let questions: BTreeMap<_, _> =
+        let requests: BTreeMap<_, _> =
             open.into_values().map(|open| (open.key, open.request)).collect();
         let state = self.keys.seal(&journal, binding, cx)?;
-        Ok(InputRequiredResult::new()
-            .with_input_requests(questions)
-            .with_request_state(state)
-            .into())
+        let result = InputRequiredResult::new().with_input_requests(requests);
+        Ok(result.with_request_state(state).into())
     }
 }
 
-/// Sends a handshake client all the questions at once, and gives the answers by their ids.
-/// They are kept until the call ends, so they count as `held`.
-async fn ask_now(
-    open: BTreeMap<String, Open>,
+/// Sends a handshake client all the input requests at once, and returns the answers by their ids.
+/// The answers stay in memory until the call ends, so their size is added to `held`.
+async fn send_input_requests(
+    open: BTreeMap<String, OpenRequest>,
     held: &mut Share,
     cx: &Context,
 ) -> Result<Vec<(String, RawJson)>> {
     let (mut waits, mut answers) = (Vec::new(), Vec::new());
     let mut open: Vec<_> = open.into_iter().collect();
     open.sort_by_key(|(_, open)| open.position);
-    for (id, Open { mut request, .. }) in open {
+    for (id, OpenRequest { mut request, .. }) in open {
         set_elicitation_id(&mut request, cx.revision(), &**cx.runtime())?;
         let (method, params) = request.as_request();
         waits.push((id, cx.exchange.request(method, params)?));

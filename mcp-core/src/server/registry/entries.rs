@@ -1,4 +1,4 @@
-//! All tools, resources and prompts of a server, at one moment.
+//! A snapshot of a server's tools, resources and prompts.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -45,7 +45,7 @@ macro_rules! registered {
 registered!(ToolEntry: name, ResourceEntry: uri, PromptEntry: name);
 
 impl Entries {
-    /// Adds `entry`, and gives the one whose place it takes.
+    /// Adds `entry`, and returns the entry that it replaces.
     pub fn put(&mut self, entry: Entry) -> Option<Entry> {
         match entry {
             Entry::Tool(tool) => self.tools.put(tool).map(Entry::Tool),
@@ -64,14 +64,14 @@ impl Entries {
         }
     }
 
-    /// Whether there is an entry with the name or address of `entry`.
+    /// Returns true if there is an entry with the name or URI of `entry`.
     pub fn has(&self, entry: &Entry) -> bool {
         match entry {
-            Entry::Tool(tool) => self.tools.contains(tool.key()),
-            Entry::Prompt(prompt) => self.prompts.contains(prompt.key()),
-            Entry::Resource(resource) => [&self.resources, &self.templates]
-                .iter()
-                .any(|table| table.contains(resource.key())),
+            Entry::Tool(tool) => self.tools.get(tool.key()).is_some(),
+            Entry::Prompt(prompt) => self.prompts.get(prompt.key()).is_some(),
+            Entry::Resource(resource) => {
+                self.resources.get(resource.key()).or(self.templates.get(resource.key())).is_some()
+            }
             Entry::Source(_) => false,
         }
     }
@@ -80,16 +80,14 @@ impl Entries {
         match list {
             List::Tools => self.tools.remove(key).map(Entry::Tool),
             List::Prompts => self.prompts.remove(key).map(Entry::Prompt),
-            List::Resources => self
-                .resources
-                .remove(key)
-                .inspect(|_| self.resource_uris.remove(key))
-                .or_else(|| self.templates.remove(key))
-                .map(Entry::Resource),
+            List::Resources => {
+                let fixed = self.resources.remove(key).inspect(|_| self.resource_uris.remove(key));
+                fixed.or_else(|| self.templates.remove(key)).map(Entry::Resource)
+            }
         }
     }
 
-    /// The scopes that any entry needs.
+    /// Returns every scope that some entry needs, sorted.
     pub fn scopes(&self) -> Vec<String> {
         let all = (self.tools.iter().map(|tool| tool.common()))
             .chain(self.prompts.iter().map(|prompt| prompt.common()))
@@ -109,30 +107,30 @@ impl Entries {
         }
     }
 
-    /// The resources that `uri` fits, each with its variables: a fixed one, and then templates.
+    /// Returns the resources that `uri` matches, with their variables: a fixed one, then templates.
     pub fn matching(&self, uri: &str) -> impl Iterator<Item = (&Arc<ResourceEntry>, Object)> {
-        let fixed = self.resources.at(uri).map(|resource| (resource, Object::new()));
+        let fixed = self.resources.get(uri).map(|resource| (resource, Object::new()));
         let templated = self.templates.iter().filter_map(move |resource| {
             let template = resource.template.as_ref()?;
             let variables = template.variables(uri)?;
-            (resource.spec.raw_variables || template.is_contained(&variables))
+            (resource.spec.raw_variables || template.are_path_safe(&variables))
                 .then_some((resource, variables))
         });
         fixed.into_iter().chain(templated)
     }
 
-    /// The likeliest way in which this server writes `uri`.
+    /// Returns the equivalent of `uri` under which this server most likely has a resource.
     pub fn own_spelling(&self, uri: &str) -> String {
-        if uri.len() > crate::server::resources::LONGEST_URI {
+        if uri.len() > crate::server::resources::MAX_URI_BYTES {
             return uri.to_owned();
         }
         self.spellings(uri).swap_remove(0)
     }
 
-    /// The equivalents of `uri` under which this server may have a resource, the likeliest first.
-    /// `uri` itself is always among them.
+    /// Returns the equivalents of `uri` under which this server may have a resource, the likeliest
+    /// first. `uri` itself is always among them.
     pub fn spellings(&self, uri: &str) -> Vec<String> {
-        if self.resources.at(uri).is_some() {
+        if self.resources.get(uri).is_some() {
             return vec![uri.to_owned()];
         }
         let normal = NormalForm::of(uri);
@@ -140,7 +138,7 @@ impl Entries {
         let mut spellings: Vec<String> =
             self.resource_uris.spellings(&normal.folded).cloned().collect();
         spellings.extend(templates.filter_map(|template| template.spelling(uri, &normal)));
-        // A source compares URIs itself, so it is asked for each way in which it may write this one.
+        // A source compares URIs itself, so it is asked for each spelling that it might use.
         let is_for_sources = spellings.is_empty() && !self.sources.is_empty();
         spellings.push(uri.to_owned());
         if is_for_sources {

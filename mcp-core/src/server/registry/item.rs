@@ -1,4 +1,4 @@
-//! A handler before and after its registration, which prepares all that a call will need.
+//! A handler before registration (`Item`), and after it, when it is prepared for calls (`Entry`).
 
 use std::sync::Arc;
 
@@ -40,7 +40,8 @@ impl Item {
         }
     }
 
-    /// What errors call it. Two items with a name cannot have the same label.
+    /// Returns the item's name in error messages. Equal labels mean a duplicate, except for
+    /// sources.
     pub fn label(&self) -> String {
         match self {
             Self::Tool(spec, _) => format!("tool `{}`", spec.info.name),
@@ -68,7 +69,8 @@ impl Item {
         }
     }
 
-    /// Fails with the cause if the item is wrong, or needs what the server lacks.
+    /// Prepares the item for calls. Fails if it is invalid, or needs something that the server
+    /// lacks.
     pub(super) fn prepare(mut self, state: &Values, has_live_list: bool) -> Result<Entry, String> {
         self.check_needs(state, has_live_list)?;
         Ok(match self {

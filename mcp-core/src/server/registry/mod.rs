@@ -18,10 +18,11 @@ use std::{
 use crate::{
     protocol::List,
     schema::Warning,
+    service::Context,
     util::{BuildError, Values},
 };
 
-/// What becomes of an entry when another has its key.
+/// What `insert` does with an entry whose key is already registered.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum OnClash {
     Refuse,
@@ -51,9 +52,10 @@ impl Registry {
         self.live.contains(&list)
     }
 
-    /// Prepares all of `items`, or names the first that is wrong.
+    /// Prepares all of `items`, each with its label. Fails at the first invalid one.
     pub fn prepare(&self, items: Vec<Item>) -> Result<Vec<(String, Entry)>, BuildError> {
-        let (mut prepared, mut labels) = (Vec::new(), HashSet::new());
+        let mut prepared = Vec::new();
+        let mut labels = HashSet::new();
         for mut item in items {
             let label = item.label();
             if item.name_mut().is_some() && !labels.insert(label.clone()) {
@@ -62,14 +64,12 @@ impl Registry {
             let common = item.common_mut();
             if self.hides_forbidden && !common.scopes.is_empty() {
                 let scopes = common.scopes.clone();
-                common
-                    .conditions
-                    .push(Arc::new(move |cx| scopes.iter().all(|it| cx.has_scope(it))));
+                let has_scopes = move |cx: &Context| scopes.iter().all(|it| cx.has_scope(it));
+                common.conditions.push(Arc::new(has_scopes));
             }
-            match item.prepare(&self.state, !self.live.is_empty()) {
-                Ok(entry) => prepared.push((label, entry)),
-                Err(cause) => return Err(BuildError::new(label, cause)),
-            }
+            let entry = item.prepare(&self.state, !self.live.is_empty());
+            let entry = entry.map_err(|cause| BuildError::new(&label, cause))?;
+            prepared.push((label, entry));
         }
         Ok(prepared)
     }
@@ -88,7 +88,7 @@ impl Registry {
         }
         let put = |(_, entry)| Arc::make_mut(&mut entries).put(entry);
         let replaced: Vec<_> = prepared.into_iter().filter_map(put).collect();
-        // In this order, since dropping a handler runs its author's code.
+        // Release the lock first, since dropping a handler runs its author's code.
         drop(entries);
         drop(replaced);
         Ok(())
@@ -104,7 +104,8 @@ impl Registry {
         of_tools.chain(entries.prompts.iter().flat_map(|prompt| prompt.warnings())).collect()
     }
 
-    /// Logs the warnings once a subscriber listens. A server is often built before logging starts.
+    /// Logs the warnings, the first time that `tracing` has a subscriber for them. A server is
+    /// often built before logging starts.
     pub fn warn_once(&self) {
         if tracing::enabled!(tracing::Level::WARN) {
             self.has_warned.call_once(|| log_warnings(self.warnings()));

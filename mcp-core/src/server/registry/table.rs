@@ -1,4 +1,4 @@
-//! The entries of one kind: found by key at once, and listed in the order of their registration.
+//! The entries of one kind, indexed by key and listed in the order of their registration.
 
 use std::{
     collections::HashMap,
@@ -12,20 +12,20 @@ use crate::{
     util::{RawJson, excerpt, suggest},
 };
 
-/// An entry that has a name or an address.
+/// An entry that has a name or a URI.
 pub(in crate::server) trait Registered {
     fn key(&self) -> &str;
     fn common(&self) -> &CommonSpec;
 }
 
 pub(in crate::server) struct Table<E> {
-    /// Each entry's position, which it keeps for life.
+    /// Each entry's position in the list. A position never changes, so it serves as a cursor.
     by_key: HashMap<String, u64>,
     in_order: Vec<(u64, Arc<E>)>,
-    added: u64,
-    /// How many entries only some requests see.
+    last_position: u64,
+    /// The number of entries that have a visibility condition.
     conditional: usize,
-    /// The first page as each revision gets it.
+    /// The serialized first page, cached for each revision.
     first_pages: [OnceLock<Arc<RawJson>>; Revision::ALL.len()],
 }
 
@@ -34,14 +34,14 @@ impl<E> Default for Table<E> {
         Self {
             by_key: HashMap::new(),
             in_order: Vec::new(),
-            added: 0,
+            last_position: 0,
             conditional: 0,
             first_pages: Default::default(),
         }
     }
 }
 
-// A derive would ask for entries that can be cloned.
+// `#[derive(Clone)]` would require `E: Clone`.
 impl<E> Clone for Table<E> {
     fn clone(&self) -> Self {
         Self {
@@ -55,9 +55,10 @@ impl<E> Clone for Table<E> {
 
 impl<E: Registered> Table<E> {
     pub(super) fn put(&mut self, entry: Arc<E>) -> Option<Arc<E>> {
-        let position = self.by_key.get(entry.key()).map_or(self.added + 1, |position| *position);
+        let position =
+            self.by_key.get(entry.key()).map_or(self.last_position + 1, |position| *position);
         let replaced = self.remove(entry.key());
-        self.added = self.added.max(position);
+        self.last_position = self.last_position.max(position);
         self.conditional += usize::from(!entry.common().conditions.is_empty());
         self.by_key.insert(entry.key().to_owned(), position);
         self.in_order.insert(self.index(position), (position, entry));
@@ -76,25 +77,21 @@ impl<E: Registered> Table<E> {
         self.in_order.partition_point(|(earlier, _)| *earlier < position)
     }
 
-    pub fn at(&self, key: &str) -> Option<&Arc<E>> {
+    pub fn get(&self, key: &str) -> Option<&Arc<E>> {
         Some(&self.in_order[self.index(*self.by_key.get(key)?)].1)
     }
 
-    /// The entry at `key`, if this request may see it.
-    pub fn get(&self, key: &str, cx: &Context) -> Option<&Arc<E>> {
-        self.at(key).filter(|entry| entry.common().is_visible(cx))
+    /// Returns the entry at `key`, if it is visible to this request.
+    pub fn get_visible(&self, key: &str, cx: &Context) -> Option<&Arc<E>> {
+        self.get(key).filter(|entry| entry.common().is_visible(cx))
     }
 
-    /// As [`get`](Self::get), with an error that names the `kind` and suggests the nearest key.
+    /// Like `get_visible`, with an error that names the `kind` and suggests the nearest key.
     pub fn find(&self, kind: &str, key: &str, cx: &Context) -> Result<Arc<E>, RpcError> {
-        self.get(key, cx).cloned().ok_or_else(|| {
+        self.get_visible(key, cx).cloned().ok_or_else(|| {
             let advice = suggest(key, self.visible(0, cx).map(|(_, entry)| entry.key()));
             RpcError::invalid_params(format!("Unknown {kind} `{}`.{advice}", excerpt(key)))
         })
-    }
-
-    pub fn contains(&self, key: &str) -> bool {
-        self.by_key.contains_key(key)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -105,15 +102,14 @@ impl<E: Registered> Table<E> {
         self.in_order.iter().map(|(_, entry)| entry)
     }
 
-    /// The entries that this request may see, from `position` on, each with its own position.
+    /// Returns the entries that this request may see, from `position` on, with their positions.
     pub fn visible(&self, position: u64, cx: &Context) -> impl Iterator<Item = &(u64, Arc<E>)> {
-        self.in_order[self.index(position)..]
-            .iter()
-            .filter(|(_, entry)| entry.common().is_visible(cx))
+        let rest = &self.in_order[self.index(position)..];
+        rest.iter().filter(|(_, entry)| entry.common().is_visible(cx))
     }
 
-    pub fn has_had(&self, position: u64) -> bool {
-        position <= self.added
+    pub fn has_assigned(&self, position: u64) -> bool {
+        position <= self.last_position
     }
 
     pub fn depends_on_caller(&self) -> bool {

@@ -1,4 +1,4 @@
-//! A server's resources and templates.
+//! Serves `resources/read`, `resources/list` and `resources/templates/list`.
 
 mod sources;
 mod spellings;
@@ -29,8 +29,8 @@ use crate::{
     service::Context,
 };
 
-/// No real address is longer, and matching templates against megabytes would be slow.
-pub(super) const LONGEST_URI: usize = 64 << 10;
+/// No real URI is longer than this, and matching templates against megabytes would be slow.
+pub(super) const MAX_URI_BYTES: usize = 64 << 10;
 
 pub(super) struct ResourceEntry {
     pub spec: ResourceSpec,
@@ -48,11 +48,11 @@ impl ResourceEntry {
             None => (Checker::simple(&any_object), any_object),
         };
         let published = publish_input(&exact)?;
-        let always_given =
-            |name: &str| template.as_ref().is_some_and(|template| template.always_gives(name));
+        let is_in_path =
+            |name: &str| template.as_ref().is_some_and(|template| template.has_path_variable(name));
         let mut required =
             published["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        if let Some(name) = required.find(|name| !always_given(name)) {
+        if let Some(name) = required.find(|name| !is_in_path(name)) {
             return Err(format!("`{name}` is required, so the address needs `{{{name}}}`"));
         }
         add_completers(&mut spec.common, &published, |name| {
@@ -62,13 +62,13 @@ impl ResourceEntry {
     }
 }
 
-/// A resource at the address that a request has named.
-struct Reading {
+/// A resource, with the URI at which a request reads it.
+struct ResourceRead {
     resource: Arc<ResourceEntry>,
     uri: String,
 }
 
-impl Registered for Reading {
+impl Registered for ResourceRead {
     fn key(&self) -> &str {
         &self.uri
     }
@@ -79,13 +79,14 @@ impl Registered for Reading {
 }
 
 #[async_trait]
-impl Invocable for Reading {
+impl Invocable for ResourceRead {
     fn method(&self) -> Method {
         Method::ReadResource
     }
 
     async fn invoke(&self, variables: Arguments, cx: &Context) -> Result<Reply> {
-        let (ResourceEntry { spec, handler, .. }, uri) = (&*self.resource, &self.uri);
+        let Self { resource, uri } = self;
+        let ResourceEntry { spec, handler, .. } = &**resource;
         let read = (**handler).read(uri, variables, cx).await?;
         let mut result = read.ok_or_else(|| RpcError::resource_not_found(uri))?;
         result.ttl_ms.get_or_insert(spec.cache.ttl_ms);
@@ -96,15 +97,15 @@ impl Invocable for Reading {
 
 fn requested_uri(params: &Params) -> Result<String, RpcError> {
     let uri = params.text("uri")?;
-    if uri.len() > LONGEST_URI {
-        return Err(RpcError::invalid_params(format!(
-            "`params.uri` is longer than {LONGEST_URI} bytes."
-        )));
+    if uri.len() > MAX_URI_BYTES {
+        let message = format!("`params.uri` is longer than {MAX_URI_BYTES} bytes.");
+        return Err(RpcError::invalid_params(message));
     }
     Ok(uri.into_owned())
 }
 
-/// Completes a result with the URI that was read, and keeps one that depends on the caller private.
+/// Sets the URI and MIME type of contents that have no URI. Makes the cache scope private if access
+/// to the resource depends on the caller.
 fn fill_in(
     mut result: ReadResourceResult,
     uri: &str,
@@ -132,22 +133,23 @@ pub(super) async fn read(
         Ok(found) => found,
         Err(refusal) => return sources::read(registry, invoker, uri, refusal, request, cx).await,
     };
-    let reading: Target = Arc::new(Reading { resource: resource.clone(), uri });
-    let run = |invoker: Arc<Invoker>, (reading, variables), request: Request, cx| {
-        invoker.run(reading, Ok(variables), request.params, cx)
+    let target: Target = Arc::new(ResourceRead { resource: resource.clone(), uri });
+    let run = |invoker: Arc<Invoker>, (target, variables), request: Request, cx| {
+        invoker.run(target, Ok(variables), request.params, cx)
     };
-    invoker.inside_layers(resource.common(), (reading, variables), run, request, cx).await
+    invoker.inside_layers(resource.common(), (target, variables), run, request, cx).await
 }
 
-/// A fixed URI wins, and then the first template that fits with variables of the right types.
+/// Finds the resource at exactly `uri`, or else the first matching template with valid variables.
 fn find(
     registry: &Registry,
     uri: &str,
     cx: &Context,
 ) -> Result<(Arc<ResourceEntry>, Arguments), RpcError> {
-    let (entries, mut refusal) = (registry.entries(), None);
-    for (resource, variables) in entries.matching(uri).filter(|(it, _)| it.common().is_visible(cx))
-    {
+    let entries = registry.entries();
+    let visible = entries.matching(uri).filter(|(it, _)| it.common().is_visible(cx));
+    let mut refusal = None;
+    for (resource, variables) in visible {
         match resource.checker.check(Some(Value::from(variables).into()), false, cx.limits()) {
             Ok(variables) => return Ok((resource.clone(), variables)),
             Err(error) => refusal = refusal.or(Some(error)),
@@ -179,27 +181,15 @@ pub(super) fn list_templates(registry: &Registry, page: &Page<'_>) -> Result<Rep
 }
 
 fn as_template(info: ResourceInfo) -> ResourceTemplateInfo {
-    let ResourceInfo {
-        uri,
-        name,
-        title,
-        description,
-        mime_type,
-        annotations,
-        icons,
-        meta,
-        extra,
-        size: _,
-    } = info;
     ResourceTemplateInfo {
-        uri_template: uri,
-        name,
-        title,
-        description,
-        mime_type,
-        annotations,
-        icons,
-        meta,
-        extra,
+        uri_template: info.uri,
+        name: info.name,
+        title: info.title,
+        description: info.description,
+        mime_type: info.mime_type,
+        annotations: info.annotations,
+        icons: info.icons,
+        meta: info.meta,
+        extra: info.extra,
     }
 }

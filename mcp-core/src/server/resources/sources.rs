@@ -1,4 +1,4 @@
-//! A server's resource sources, which come after its registered resources.
+//! Lists and reads from a server's `ResourceSource`s, which come after its registered resources.
 
 use std::sync::Arc;
 
@@ -32,12 +32,11 @@ pub(super) async fn read(
     let sources = registry.entries().sources.clone();
     for entry in sources.iter().filter(|entry| entry.common.is_visible(&cx)) {
         let found = (entry.clone(), uri.clone());
-        match invoker
-            .inside_layers(&entry.common, found, read_one, request.clone(), cx.clone())
-            .await
-        {
+        let reply =
+            invoker.inside_layers(&entry.common, found, read_one, request.clone(), cx.clone());
+        match reply.await {
             Err(error) if error.code == RpcError::RESOURCE_NOT_FOUND => {}
-            // The URI may be a later source's.
+            // The caller may not use this source, but a later one may have the URI.
             Err(error) if !entry.common.is_permitted(&cx) => refusal = error,
             outcome => return outcome,
         }
@@ -57,7 +56,7 @@ async fn read_one(
 }
 
 /// Lists the registered resources, and then those of each source up to the first that has more.
-/// Within a source the cursor is `INDEX:` followed by that source's own.
+/// Within a source the cursor is `INDEX:` followed by that source's own cursor.
 pub(in crate::server) async fn list(
     registry: &Registry,
     invoker: &Invoker,
@@ -68,14 +67,17 @@ pub(in crate::server) async fn list(
     if sources.is_empty() {
         return page.reply(&registry.entries().resources, info, list_result!(ListResourcesResult));
     }
-    let ((mut items, mut next), first, mut cursor) =
-        match page.cursor.as_ref().and_then(|cursor| cursor.split_once(':')) {
-            None => (page.items(&registry.entries().resources, info)?, 0, None),
-            Some((index, own)) => {
-                let first = index.parse().ok().filter(|index| *index < sources.len());
-                ((Vec::new(), None), first.ok_or_else(|| invalid_cursor(index))?, Some(own))
-            }
-        };
+    let (first, mut cursor) = match page.cursor.as_ref().and_then(|it| it.split_once(':')) {
+        Some((index, own)) => {
+            let first = index.parse().ok().filter(|index| *index < sources.len());
+            (first.ok_or_else(|| invalid_cursor(index))?, Some(own))
+        }
+        None => (0, None),
+    };
+    let (mut items, mut next) = match cursor {
+        Some(_) => (Vec::new(), None),
+        None => page.items(&registry.entries().resources, info)?,
+    };
     for (index, entry) in sources.iter().enumerate().skip(first) {
         let cursor = cursor.take();
         if next.is_none() && entry.common.is_permitted(page.cx) {

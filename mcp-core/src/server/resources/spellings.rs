@@ -1,4 +1,4 @@
-//! Reads a resource under a URI that is equivalent to its own.
+//! Lets a client read a resource by any URI that is equivalent to the registered one.
 
 use super::requested_uri;
 use crate::{
@@ -8,8 +8,8 @@ use crate::{
     util::RawJson,
 };
 
-/// Answers `resources/read` under each spelling of its URI, until one is found. That happens
-/// outside the layers, so a layer that guards a URI sees the one that is really read.
+/// Tries `resources/read` with each spelling of its URI, until a resource is found. This runs
+/// outside the layers, so that a layer that guards a URI sees the one that is really read.
 pub(in crate::server) async fn read_any_spelling(
     registry: &Registry,
     layers: &Next,
@@ -35,7 +35,7 @@ pub(in crate::server) async fn read_any_spelling(
     Err(not_found)
 }
 
-/// The client finds the contents under the URI that it has `asked` for.
+/// Replaces the URI that was `read` with the one that the client `asked` for, in the contents.
 fn respelled(mut reply: Reply, read: &str, asked: &str) -> Reply {
     if let Some(ReadResourceResult { contents, .. }) = reply.get_mut() {
         for part in contents.iter_mut().filter(|part| part.uri == read) {

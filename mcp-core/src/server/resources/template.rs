@@ -1,4 +1,4 @@
-//! Matches addresses against the part of RFC 6570 that can be read backwards without doubt.
+//! Matches URIs against templates, for the subset of RFC 6570 that can be matched unambiguously.
 
 use std::ops::Range;
 
@@ -10,28 +10,29 @@ use crate::util::{
     uri::{NormalForm, normalize},
 };
 
-/// Those of any system, so that a server behaves alike on all.
+/// The path separators of all operating systems, so that a server behaves the same on each.
 const SEPARATORS: [char; 2] = ['/', '\\'];
 const BEFORE_FILE_PATH: [&str; 4] = ["file:", "file://", "file:///", "file://localhost"];
 
 pub(in crate::server) struct Template {
     /// The template as its author wrote it.
-    exact: Outline,
-    /// The same for normalized URIs, unless normalizing it would lose a variable.
-    normal: Option<Outline>,
+    exact: PathPattern,
+    /// The template for normalized URIs. `None` if normalizing it would lose a variable.
+    normal: Option<PathPattern>,
     in_path: Vec<String>,
     in_query: Vec<String>,
 }
 
 /// A template without its query.
-struct Outline {
-    /// The text around the variables. The first rules most URIs out at once.
+struct PathPattern {
+    /// The text around the variables. The first literal is a prefix that rules out most URIs
+    /// quickly.
     literals: Vec<String>,
-    /// For all that follows the first literal.
+    /// Matches everything after the first literal.
     pattern: Regex,
 }
 
-impl Outline {
+impl PathPattern {
     /// `variables` has the pattern of each variable.
     fn new(literals: Vec<String>, variables: &[&str]) -> Result<Self, String> {
         let mut pattern = String::from("(?s)^");
@@ -43,7 +44,7 @@ impl Outline {
         Ok(Self { literals, pattern })
     }
 
-    /// Where the variables are in `uri`, if it fits.
+    /// Returns the range of each variable in `uri`, if `uri` matches.
     fn find(&self, uri: &str) -> Option<Vec<Range<usize>>> {
         let start = self.literals[0].len();
         let captures = self.pattern.captures(uri.strip_prefix(&self.literals[0])?)?;
@@ -53,13 +54,11 @@ impl Outline {
 }
 
 impl Template {
-    /// `None` for an address without variables.
+    /// Parses a URI template. Returns `None` for a URI without variables.
     pub fn parse(template: &str) -> Result<Option<Self>, String> {
         let scheme = template.split_once(':').map_or("", |(scheme, _)| scheme);
         if !scheme.starts_with(|first: char| first.is_ascii_alphabetic())
-            || !scheme
-                .chars()
-                .all(|character| character.is_ascii_alphanumeric() || "+-.".contains(character))
+            || !scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
         {
             return Err("an address starts with a scheme, as in `note://{id}`".to_owned());
         }
@@ -81,11 +80,7 @@ impl Template {
         }
         let names: Vec<&String> = in_path.iter().chain(&in_query).collect();
         for (index, name) in names.iter().enumerate() {
-            if name.is_empty()
-                || !name
-                    .chars()
-                    .all(|character| character.is_ascii_alphanumeric() || character == '_')
-            {
+            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
                 return Err(format!(
                     "`{{{name}}}` is not supported: write `{{name}}`, `{{+name}}` or `{{?a,b}}`"
                 ));
@@ -100,29 +95,28 @@ impl Template {
         // An escaped NUL stands for each variable: it is in no literal, and has no case to fold.
         let normal: Vec<String> =
             normalize(&literals.join("%00")).split("%00").map(String::from).collect();
-        let normal = (normal.len() == literals.len()).then(|| Outline::new(normal, &patterns));
-        let exact = Outline::new(literals, &patterns)?;
+        let normal = (normal.len() == literals.len()).then(|| PathPattern::new(normal, &patterns));
+        let exact = PathPattern::new(literals, &patterns)?;
         Ok(Some(Self { exact, normal: normal.transpose()?, in_path, in_query }))
     }
 
-    pub fn always_gives(&self, name: &str) -> bool {
+    pub fn has_path_variable(&self, name: &str) -> bool {
         self.in_path.iter().any(|known| known == name)
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.always_gives(name) || self.in_query.iter().any(|known| known == name)
+        self.has_path_variable(name) || self.in_query.iter().any(|known| known == name)
     }
 
-    /// `uri` if it fits. Otherwise an equivalent URI in this template's spelling, if there is one.
+    /// Returns `uri` if it matches, or else an equivalent URI that matches, if there is one.
     pub fn spelling(&self, uri: &str, normal: &NormalForm) -> Option<String> {
         if self.exact.find(self.split_query(uri).0).is_some() {
             return Some(uri.to_owned());
         }
         let (path, _) = self.split_query(&normal.folded);
         let mut respelled = self.exact.literals[0].clone();
-        for (value, literal) in
-            self.normal.as_ref()?.find(path)?.into_iter().zip(&self.exact.literals[1..])
-        {
+        let values = self.normal.as_ref()?.find(path)?;
+        for (value, literal) in values.into_iter().zip(&self.exact.literals[1..]) {
             respelled += &normal.cased[value];
             respelled += literal;
         }
@@ -134,8 +128,8 @@ impl Template {
         uri.split_once('?').filter(|_| !self.in_query.is_empty()).unwrap_or((uri, ""))
     }
 
-    /// Whether none of `variables` can lead out of a folder that it is joined to.
-    pub fn is_contained(&self, variables: &Object) -> bool {
+    /// Returns true if none of `variables` can lead out of a folder that it is joined to.
+    pub fn are_path_safe(&self, variables: &Object) -> bool {
         let is_whole_path = |name| {
             let before = self.exact.literals[0].to_ascii_lowercase();
             self.in_path.first() == Some(name) && BEFORE_FILE_PATH.contains(&&*before)
@@ -147,7 +141,7 @@ impl Template {
         })
     }
 
-    /// The variables of `uri`, as strings, if it fits.
+    /// Returns the percent-decoded variables of `uri` as strings, if `uri` matches.
     pub fn variables(&self, uri: &str) -> Option<Object> {
         let (path, query) = self.split_query(uri);
         let values = self.exact.find(path)?.into_iter().map(|value| &path[value]);

@@ -1,4 +1,5 @@
-//! Who listens for which changes. It only marks them, so a slow listener holds up nobody.
+//! Tracks who listens for which changes. A change is only marked as pending for each listener, so a
+//! slow listener delays nobody.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -21,20 +22,21 @@ pub(crate) struct Hub(Mutex<HashMap<Interest, HashMap<usize, Arc<Listener>>>>);
 enum Interest {
     /// A resource's URI is normalized here.
     Topic(Topic),
-    /// The resources that a handshake session has subscribed to, which change as it goes on.
+    /// The resources that a handshake session has subscribed to. That set changes during the
+    /// session.
     Subscribed,
 }
 
 struct Listener {
     caller: Caller,
     session: Option<Arc<Session>>,
-    /// The resources among its topics. It hears of each in its own spelling.
+    /// The URIs among the listener's topics. Notifications use the listener's spelling of each.
     resources: UriSet,
-    /// A set, so that a burst is one notice, and its size is that of the subscriptions at most.
+    /// The pending changes. A set merges a burst into one, and cannot outgrow the subscriptions.
     changed: Watched<BTreeSet<Topic>>,
 }
 
-/// Listens until it is dropped.
+/// A listener's registration with the hub, which ends when this is dropped.
 pub(crate) struct Subscription {
     hub: Arc<Hub>,
     listener: Arc<Listener>,
@@ -48,7 +50,8 @@ impl Hub {
         caller: &Caller,
         session: Option<Arc<Session>>,
     ) -> Subscription {
-        let (mut interests, mut resources) = (Vec::new(), UriSet::default());
+        let mut interests = Vec::new();
+        let mut resources = UriSet::default();
         for mut topic in topics {
             if let Topic::Resource(uri) = &mut topic {
                 resources.insert(uri);
@@ -57,14 +60,12 @@ impl Hub {
             interests.push(Interest::Topic(topic));
         }
         interests.extend(session.as_ref().map(|_| Interest::Subscribed));
-        let (caller, changed) = (caller.clone(), Watched::default());
-        let listener = Arc::new(Listener { caller, session, resources, changed });
+        let changed = Watched::default();
+        let listener = Arc::new(Listener { caller: caller.clone(), session, resources, changed });
         let mut table = lock(&self.0);
         for interest in &interests {
-            table
-                .entry(interest.clone())
-                .or_default()
-                .insert(Arc::as_ptr(&listener).addr(), listener.clone());
+            let listeners = table.entry(interest.clone()).or_default();
+            listeners.insert(Arc::as_ptr(&listener).addr(), listener.clone());
         }
         Subscription { hub: self.clone(), listener, interests }
     }
@@ -72,11 +73,8 @@ impl Hub {
     fn mark(&self, topic: &Topic, is_for: impl Fn(&Caller) -> bool) {
         let table = lock(&self.0);
         let listeners = |interest| {
-            table
-                .get(&interest)
-                .into_iter()
-                .flat_map(HashMap::values)
-                .filter(|listener| is_for(&listener.caller))
+            let all = table.get(&interest).into_iter().flat_map(HashMap::values);
+            all.filter(|listener| is_for(&listener.caller))
         };
         let Topic::Resource(uri) = topic else {
             return listeners(Interest::Topic(topic.clone()))
@@ -124,7 +122,7 @@ impl Listener {
         self.changed.update(|changed| changed.insert(topic));
     }
 
-    /// Marks the resources that `choose` picks from its own, and from those of its session.
+    /// Marks the resources that `choose` picks from the listener's URIs and from its session's.
     fn mark_resources(&self, choose: impl Fn(&UriSet) -> Vec<String>) {
         let mut chosen = choose(&self.resources);
         if let Some(session) = &self.session {
@@ -137,12 +135,10 @@ impl Listener {
 }
 
 impl Subscription {
-    /// Waits for a change, and takes all that have come.
+    /// Waits for a change, and takes all pending changes.
     pub async fn changes(&self) -> BTreeSet<Topic> {
-        self.listener
-            .changed
-            .wait(|changed| (!changed.is_empty()).then(|| std::mem::take(changed)))
-            .await
+        let changed = &self.listener.changed;
+        changed.wait(|topics| (!topics.is_empty()).then(|| std::mem::take(topics))).await
     }
 }
 

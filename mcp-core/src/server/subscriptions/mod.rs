@@ -1,4 +1,4 @@
-//! Change notices, from whatever has them to the clients that listen.
+//! Delivers change notifications from a server or a proxy to the clients that listen.
 
 mod hub;
 mod listen;
@@ -23,28 +23,28 @@ use crate::{
     service::Context,
 };
 
-/// What has change notices: a server, or a proxy.
+/// A source of change notifications: a server, or a proxy.
 #[async_trait]
 pub(crate) trait NotificationSource: Sync {
     fn hub(&self) -> &Arc<Hub>;
 
-    /// Whether it has notices of this kind of topic.
+    /// Returns true if the source sends notifications for this kind of topic.
     fn can_send(&self, topic: &Topic) -> bool;
 
-    /// Whether the caller may not know of this address.
+    /// Returns true if the caller must not learn of changes to this URI.
     fn is_hidden(&self, _uri: &str, _: &Context) -> bool {
         false
     }
 
-    /// What the hub calls the task that the caller knows as `id`.
+    /// Returns the hub's topic for the task that the caller knows as `id`.
     fn task_topic(&self, id: &str, _: &Context) -> Topic {
         Topic::Task(id.to_owned())
     }
 
-    /// The task, if it is this caller's.
+    /// Returns the task, if it belongs to this caller.
     async fn task(&self, id: &str, cx: &Context) -> Result<Option<TaskInfo>, RpcError>;
 
-    /// Has the hub hear of `topics`.
+    /// Makes changes to `topics` reach the hub, until the guard is dropped.
     async fn watch(&self, _topics: &[Topic], _: &Context) -> Result<UpstreamGuard, RpcError> {
         Ok(None)
     }

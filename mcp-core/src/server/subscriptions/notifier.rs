@@ -10,9 +10,9 @@ use crate::{
 
 #[derive(Default)]
 pub(in crate::server) struct Notifier {
-    /// Made for the first listener or task.
+    /// Created for the first listener or task.
     hub: OnceLock<Arc<Hub>>,
-    /// A shared one, or else this process's own from the first time that a task needs it.
+    /// The shared backend, or else an in-memory one that is created when a task first needs it.
     backend: OnceLock<Backend>,
 }
 

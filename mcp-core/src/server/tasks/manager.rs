@@ -1,4 +1,4 @@
-//! `tasks/get`, `tasks/update` and `tasks/cancel`.
+//! Serves `tasks/get`, `tasks/update` and `tasks/cancel`.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -30,7 +30,7 @@ impl TaskManager {
         Arc::new(Self { server_name, table: Arc::default(), notifier })
     }
 
-    /// Hears from now on which results clients have fetched from other replicas.
+    /// Subscribes to the signals by which other replicas report that a client has fetched a result.
     pub fn listen_on(&self, backend: &Backend) {
         backend.listen(Arc::<TaskTable>::downgrade(&self.table));
     }
@@ -57,11 +57,10 @@ impl TaskManager {
         let answers: BTreeMap<String, RawJson> = params.require("inputResponses")?;
         let answer = |record: &mut Record| {
             let open = record.questions.len();
-            for (key, question) in
-                record.questions.extract_if(.., |key, _| answers.contains_key(key))
-            {
-                check_answer(&question, &answers[&key])?;
-                record.answers.insert(key.clone(), answers[&key].clone());
+            for (key, answer) in &answers {
+                let Some(request) = record.questions.remove(key) else { continue };
+                check_answer(&request, answer)?;
+                record.answers.insert(key.clone(), answer.clone());
             }
             Ok(record.questions.len() < open)
         };
@@ -79,8 +78,9 @@ impl TaskManager {
         Ok(EmptyResult::new().into())
     }
 
-    /// Gives this caller's task, after `change` has had it if it is unfinished. `change` says
-    /// whether it changed something. A task whose process is gone fails here.
+    /// Returns the caller's task, after applying `change` if the task is unfinished. `change`
+    /// returns true if it changed the record. If the task's process is gone, marks the task as
+    /// failed.
     async fn change(
         &self,
         id: &str,
@@ -90,24 +90,30 @@ impl TaskManager {
         if id.len() != 32 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Ok(None);
         }
-        let (key, mut has_changed, mut is_missing) = (key(id), false, false);
+        let key = key(id);
+        let (mut has_changed, mut is_missing) = (false, false);
         let record = self.backend(cx).update(&key, |slot: &mut Option<Record>| {
             let now = cx.runtime().millis();
             is_missing = slot.is_none();
             slot.take_if(|record| !record.belongs_to(&self.server_name, cx.caller()));
-            slot.iter().try_for_each(|record| cx.require_scopes(&record.scopes))?;
-            let Some(record) = slot.as_mut().filter(|record| record.ending.is_none()) else { return Ok(None) };
+            let Some(record) = slot else { return Ok(None) };
+            cx.require_scopes(&record.scopes)?;
+            if record.ending.is_some() {
+                return Ok(None);
+            }
             if record.lease <= now && !self.table.is_running(id) {
                 record.fail(RpcError::internal("The server process that ran this task has stopped. The task may have done a part of its work."));
             } else if !change(record)? {
                 return Ok(None);
             }
-            (has_changed, record.updated) = (true, now);
-            Ok(Some(record.life(now)))
+            has_changed = true;
+            record.updated = now;
+            Ok(Some(record.time_to_live(now)))
         });
         let record = record.await?;
         if is_missing && (self.table.is_running(id) || self.backend(cx).is_unsettled()) {
-            // Its runner writes it again. A client that was told of no such task would give up.
+            // The store has lost the record, and this signal makes the runner write it again. A
+            // client that was told that there is no such task would give up.
             self.notifier.hub().receive(&Signal::Changed(Topic::Task(id.to_owned())));
             return Err(RpcError::new(RpcError::BUSY, "The task is being restored. Try again."));
         }

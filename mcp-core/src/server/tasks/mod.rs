@@ -1,4 +1,4 @@
-//! The tasks extension: what a handler and a client can do with a task.
+//! The tasks extension: calls that continue in the background while the client polls for a result.
 
 mod manager;
 mod record;
@@ -15,8 +15,8 @@ use crate::{
 
 /// Chooses the moment at which a call becomes a task.
 ///
-/// A task goes on after its request has been answered, and the client polls for its result. So it
-/// can outlast a host's time-out. `#[tool(task)]` makes a call one from its start. A tool that
+/// A task continues after its request has been answered, and the client polls for its result, so it
+/// can outlast a host's time-out. With `#[tool(task)]` a call is a task from its start. A tool that
 /// takes a `&Task` becomes one at [`start`](Self::start):
 ///
 /// ```
@@ -33,17 +33,17 @@ use crate::{
 /// }
 /// ```
 ///
-/// Questions before that are rounds, after which the handler runs again. Later ones really wait.
-/// For a client without the extension the call stays an ordinary one, unless the tool has
-/// `task(required)`. Only the caller who started a task can see it, and only with the scopes that
-/// the call has needed.
+/// Before `start`, an input request ends the round, and the handler runs again with the answer.
+/// After it, the handler waits in place. For a client without the extension the call stays an
+/// ordinary one, unless the tool has `task(required)`. Only the caller who started a task can see
+/// it, and only with the scopes that the call has needed.
 #[derive(Debug, Clone, Default)]
 pub struct Task(pub(crate) Option<Ask>);
 
 impl Task {
     /// Answers the request with a task, if the client has the extension.
     ///
-    /// If there is no room for one, or the call was cancelled, the handler is dropped here.
+    /// The handler is dropped here if a limit on tasks is reached, or the call was cancelled.
     pub async fn start(&self) {
         let Some(Ask(run)) = self.0.as_ref().filter(|ask| ask.0.client.has_tasks()) else { return };
         run.round.update(|round| {

@@ -1,4 +1,4 @@
-//! A task as it is stored. Times are in milliseconds since 1970.
+//! The stored form of a task. Times are in milliseconds since 1970.
 
 use std::{
     collections::BTreeMap,
@@ -16,7 +16,7 @@ use crate::{
     util::RawJson,
 };
 
-/// How long after its last sign of life a task counts as lost.
+/// A task counts as lost if its process has not renewed the lease for this long.
 pub(super) const LEASE: Duration = Duration::from_secs(30);
 const POLL_INTERVAL_MS: i64 = 1000;
 
@@ -27,15 +27,15 @@ pub(super) struct Record {
     /// The name of the server that runs it. Release 0.1 wrote neither this nor `scopes`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
-    /// What its call has needed so far, and so does every request about it.
+    /// The scopes that the call has needed so far. Every request about the task needs them too.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub scopes: Vec<String>,
     pub created: u64,
     pub updated: u64,
     pub expires: u64,
-    /// Until when the process that runs it is taken to be alive.
+    /// The time until which the process that runs the task is assumed to be alive.
     pub lease: u64,
-    /// How it ended, if it has.
+    /// The final status, once the task has ended.
     pub ending: Option<TaskStatus>,
     pub message: Option<String>,
     pub questions: BTreeMap<String, InputRequest>,
@@ -46,8 +46,8 @@ pub(super) struct Record {
 }
 
 impl Record {
-    /// What takes the place of a record for the moment until it expires. It is no server's.
-    pub fn dropped() -> Self {
+    /// Returns the tombstone that replaces a deleted record until it expires. It matches no server.
+    pub fn tombstone() -> Self {
         Self { server: Some(String::new()), ending: Some(TaskStatus::Cancelled), ..Self::default() }
     }
 
@@ -57,7 +57,8 @@ impl Record {
     }
 
     pub fn end(&mut self, status: TaskStatus, message: Option<String>) {
-        (self.ending, self.message) = (Some(status), message);
+        self.ending = Some(status);
+        self.message = message;
         self.questions.clear();
         self.answers.clear();
     }
@@ -67,17 +68,14 @@ impl Record {
         self.error = Some(error);
     }
 
-    pub fn life(&self, now: u64) -> Duration {
+    pub fn time_to_live(&self, now: u64) -> Duration {
         Duration::from_millis(self.expires.saturating_sub(now).max(1))
     }
 
     pub fn into_info(self, id: &str) -> TaskInfo {
         let is_asking = !self.questions.is_empty();
-        let status = self.ending.unwrap_or(if is_asking {
-            TaskStatus::InputRequired
-        } else {
-            TaskStatus::Working
-        });
+        let unfinished = if is_asking { TaskStatus::InputRequired } else { TaskStatus::Working };
+        let status = self.ending.unwrap_or(unfinished);
         let time = |millis| {
             humantime::format_rfc3339_millis(SystemTime::UNIX_EPOCH + Duration::from_millis(millis))
                 .to_string()

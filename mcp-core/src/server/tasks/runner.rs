@@ -1,4 +1,4 @@
-//! Runs a task in the background, and keeps its record in step with it.
+//! Runs a task in the background, and keeps its stored record up to date.
 
 use std::{future::pending, sync::Arc, time::Duration};
 
@@ -34,11 +34,11 @@ struct Runner {
     record: Record,
 }
 
-/// The rest of a call, up to its result as JSON.
-type Work = BoxFuture<'static, Result<RawJson, RpcError>>;
+/// The rest of a call that has become a task. It returns the result as JSON.
+type TaskFuture = BoxFuture<'static, Result<RawJson, RpcError>>;
 
 /// Why a task's handler is stopped.
-enum Interruption {
+enum StopReason {
     Shutdown,
     /// A client has cancelled the task, or another replica has failed it.
     EndedElsewhere,
@@ -46,10 +46,10 @@ enum Interruption {
 }
 
 impl TaskManager {
-    /// Stores a task for `work`, and sets it going.
+    /// Stores a new task, and spawns `work` as that task.
     pub async fn start(
         self: &Arc<Self>,
-        work: Work,
+        work: TaskFuture,
         ask: Ask,
         cx: &Context,
     ) -> Result<Reply, RpcError> {
@@ -57,10 +57,11 @@ impl TaskManager {
         let id = cx
             .random_id()
             .map_err(|error| RpcError::internal(format!("No random numbers: {error}.")))?;
-        let (held, place) = (cx.hold(cx.exchange.size)?, self.table.admit(id.clone(), cx)?);
-        let (now, owner) = (runtime.millis(), cx.caller().key().map(String::from));
+        let held = cx.hold(cx.exchange.size)?;
+        let slot = self.table.admit(id.clone(), cx)?;
+        let now = runtime.millis();
         let record = Record {
-            owner,
+            owner: cx.caller().key().map(String::from),
             created: now,
             updated: now,
             expires: runtime.millis_in(cx.limits().task_time),
@@ -74,67 +75,68 @@ impl TaskManager {
         let mut info = runner.record.clone().into_info(&runner.id);
         info.extra.insert("resultType".to_owned(), "task".into());
         let backend = self.backend(cx).clone();
-        // Boxed, so that its room is given back long before the result expires.
+        // Boxed, so that its memory is freed when the task ends, long before the result expires.
         let running = Box::pin(runner.run(work, signals).instrument(tracing::Span::current()));
         let permit = ConcurrencyPermit::of(cx);
         cx.runtime().spawn(Box::pin(async move {
-            let life = running.await;
+            let retention = running.await;
             drop((held, permit));
-            place.stop_running();
-            let _either = unless(runtime.sleep(life), place.evicted.cancelled()).await;
-            Box::pin(forget(&backend, &place.id)).await;
+            slot.stop_running();
+            let _either = unless(runtime.sleep(retention), slot.evicted.cancelled()).await;
+            Box::pin(delete_record(&backend, &slot.id)).await;
         }));
         Ok(info.into())
     }
 }
 
-/// Drops the record of a task that has ended. A store has no other way than to let it expire.
-async fn forget(backend: &Backend, id: &str) {
+/// Deletes the record of a task that has ended. A `Store` cannot delete, so this makes it expire.
+async fn delete_record(backend: &Backend, id: &str) {
     let expire = |slot: &mut Option<Record>| {
-        *slot = slot.take().map(|_| Record::dropped());
+        *slot = slot.take().map(|_| Record::tombstone());
         Ok(Some(Duration::from_millis(1)))
     };
     let _it_expires_anyway = backend.update(&key(id), expire).await;
 }
 
 impl Runner {
-    /// Returns the time for which the record is kept after the task has ended.
-    fn run(mut self, work: Work, signals: Subscription) -> impl Future<Output = Duration> {
+    /// Runs the task to its end, and returns how long its record must be kept after that.
+    fn run(mut self, work: TaskFuture, signals: Subscription) -> impl Future<Output = Duration> {
         let (ask, cx) = (self.ask.clone(), self.cx.clone());
-        // Counted before the first poll, so that a shutdown cannot miss it.
+        // The task is counted before its first poll, so that a shutdown cannot miss it.
         let mut background = Some(cx.exchange.endpoint.background());
         async move {
             let (runtime, endpoint) = (cx.runtime(), &cx.exchange.endpoint);
             let time = endpoint.limits.task_time;
             let shutdown = async {
                 endpoint.closing.raised().await;
-                let asking_in_vain = async {
+                let unanswerable = async {
                     endpoint.no_more_answers().await;
                     ask.0.round.wait(|round| (!round.open.is_empty()).then_some(())).await;
                 };
-                // A little less than the grace, to leave time for storing the failure.
+                // Wait a little less than the grace period, to leave time to store the failure.
                 let _either =
-                    unless(runtime.sleep(endpoint.limits.grace / 10 * 9), asking_in_vain).await;
-                // A task outlives a mere connection.
+                    unless(runtime.sleep(endpoint.limits.grace / 10 * 9), unanswerable).await;
+                // If only one connection is closing, and not the server, the task continues.
                 if !endpoint.is_whole_server() {
                     background = None;
                     pending::<()>().await;
                 }
-                Interruption::Shutdown
+                StopReason::Shutdown
             };
-            let ended_elsewhere = self.follow(&signals).map(|()| Interruption::EndedElsewhere);
-            let out_of_time = runtime.sleep(time).map(|()| Interruption::OutOfTime);
-            let interruption = or(shutdown, or(ended_elsewhere, out_of_time));
-            let outcome = match unless(catch_panic(work), interruption).await {
+            let ended_elsewhere =
+                self.sync_with_store(&signals).map(|()| StopReason::EndedElsewhere);
+            let out_of_time = runtime.sleep(time).map(|()| StopReason::OutOfTime);
+            let stop = or(shutdown, or(ended_elsewhere, out_of_time));
+            let outcome = match unless(catch_panic(work), stop).await {
                 Ok(Ok(outcome)) => Some(outcome),
                 Ok(Err(panic)) => Some(Err(RpcError::from_panic(&panic))),
-                Err(Interruption::Shutdown) => Some(Err(RpcError::internal(
+                Err(StopReason::Shutdown) => Some(Err(RpcError::internal(
                     "The server stopped before the task had ended. It may have done a part of its work.",
                 ))),
-                Err(Interruption::OutOfTime) => Some(Err(RpcError::internal(format!(
+                Err(StopReason::OutOfTime) => Some(Err(RpcError::internal(format!(
                     "The task took longer than the limit of {time:?} (`task_time`)."
                 )))),
-                Err(Interruption::EndedElsewhere) => None,
+                Err(StopReason::EndedElsewhere) => None,
             };
             // A handler that runs to its end gets no more answers.
             ask.0.round.update(|round| round.phase = Phase::Over);
@@ -145,25 +147,25 @@ impl Runner {
                 self.finish(outcome).await;
             }
             drop(background);
-            self.record.life(runtime.millis())
+            self.record.time_to_live(runtime.millis())
         }
     }
 
-    /// Stores the handler's news and hands it its answers, until somebody else ends the task.
-    async fn follow(&mut self, signals: &Subscription) {
+    /// Stores the handler's status and input requests, and delivers the answers to it. Returns when
+    /// a client or another replica has ended the task.
+    async fn sync_with_store(&mut self, signals: &Subscription) {
         let (Ask(run), runtime) = (self.ask.clone(), self.cx.runtime().clone());
         let mut pause = HEARTBEAT;
         while self.record.ending.is_none() {
-            let news = run.round.wait(|round| std::mem::take(&mut round.has_news).then_some(()));
-            let _any = unless(news, unless(signals.changes(), runtime.sleep(pause))).await;
+            let changed =
+                run.round.wait(|round| std::mem::take(&mut round.needs_storing).then_some(()));
+            let _any = unless(changed, unless(signals.changes(), runtime.sleep(pause))).await;
             let stored = self.store(|record| {
                 run.round.update(|round| {
                     round.deliver(&std::mem::take(&mut record.answers));
-                    record.questions = round
-                        .open
-                        .values()
-                        .map(|open| (open.key.clone(), open.request.clone()))
-                        .collect();
+                    let open = round.open.values();
+                    record.questions =
+                        open.map(|it| (it.key.clone(), it.request.clone())).collect();
                     record.message.clone_from(&round.status);
                 })
             });
@@ -174,11 +176,11 @@ impl Runner {
         }
     }
 
-    /// Stores the outcome, and keeps trying for as long as it would be kept.
+    /// Stores the outcome. If the store fails, retries until the record would have expired.
     async fn finish(&mut self, outcome: Result<RawJson, RpcError>) {
         let runtime = self.cx.runtime().clone();
         let expires = runtime.millis_in(self.cx.limits().task_time);
-        // serde_json writes a key that it keeps for itself, and then does not read it.
+        // serde_json writes an object with a key that it reserves, but then cannot read it back.
         let unreadable =
             |error| RpcError::internal(format!("The task's result cannot be stored: {error}."));
         let mut outcome = outcome.and_then(|result| result.parse::<RawJson>().map_err(unreadable));
@@ -207,9 +209,12 @@ impl Runner {
 
     /// Applies `change` to the record unless it has ended, and renews the lease when that is due.
     async fn store(&mut self, change: impl Fn(&mut Record)) -> Result<(), RpcError> {
-        let (runtime, key, mut has_changed) = (self.cx.runtime(), key(&self.id), false);
+        let runtime = self.cx.runtime();
+        let key = key(&self.id);
+        let mut has_changed = false;
         let stored = self.manager.backend(&self.cx).update(&key, |slot: &mut Option<Record>| {
-            let (now, is_missing) = (runtime.millis(), slot.is_none());
+            let now = runtime.millis();
+            let is_missing = slot.is_none();
             let record = slot.get_or_insert_with(|| self.record.clone());
             let before = record.clone();
             if record.ending.is_none() {
@@ -223,7 +228,7 @@ impl Runner {
                 record.ending.is_none() && record.lease < runtime.millis_in(LEASE - HEARTBEAT / 2);
             record.updated = if has_changed { now } else { record.updated };
             record.lease = runtime.millis_in(LEASE);
-            Ok((has_changed || is_due || is_missing).then(|| record.life(now)))
+            Ok((has_changed || is_due || is_missing).then(|| record.time_to_live(now)))
         });
         if let Some(record) = stored.await? {
             self.record = record;

@@ -1,4 +1,4 @@
-//! The tasks that this process keeps, within their limits.
+//! Tracks the tasks of this process, and enforces the limits `tasks` and `task_bytes`.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -7,42 +7,43 @@ use std::{
 
 use crate::{
     backend::{Inbox, Signal},
-    exchange::{Full, Quota, Share},
+    exchange::{Quota, Share},
     protocol::RpcError,
     service::Context,
     util::{Cancellation, lock},
 };
 
-/// A result of this size is always kept, since it may be all that tells of a write.
+/// A result up to this size is always kept, since it may be the only evidence of a write.
 const SHORT_RESULT_BYTES: usize = 4 << 10;
 
 pub(super) struct TaskTable {
-    table: Mutex<Table>,
-    places: Arc<Quota>,
+    table: Mutex<TaskIndex>,
+    slots: Arc<Quota>,
     result_bytes: Arc<Quota>,
 }
 
 #[derive(Default)]
-struct Table {
-    by_id: HashMap<String, Entry>,
-    /// The ids of the tasks that can make room, by the order in which they began.
+struct TaskIndex {
+    by_id: HashMap<String, TaskEntry>,
+    /// The ids of the tasks whose results were fetched, in order of start. These can be evicted.
     fetched: BTreeMap<u64, String>,
-    begun: u64,
+    started: u64,
 }
 
-struct Entry {
+struct TaskEntry {
     order: u64,
     is_running: bool,
-    place: Share,
+    slot: Share,
     _result: Option<Share>,
     evicted: Cancellation,
 }
 
-/// A task's place in the table, which it leaves on drop.
+/// A task's slot in the table. Dropping it removes the task.
 pub(super) struct TaskSlot {
     tasks: Arc<TaskTable>,
     pub id: String,
-    /// Raised when its record has to go, since another task has taken its place.
+    /// Cancelled when the task is evicted to make room for another. Its record must then be
+    /// deleted.
     pub evicted: Cancellation,
 }
 
@@ -50,7 +51,7 @@ impl Default for TaskTable {
     fn default() -> Self {
         Self {
             table: Mutex::default(),
-            places: Quota::new("tasks", "unexpired tasks"),
+            slots: Quota::new("tasks", "unexpired tasks"),
             result_bytes: Quota::new("task_bytes", "bytes of results that nobody has fetched"),
         }
     }
@@ -62,22 +63,25 @@ impl TaskTable {
     }
 
     pub(super) fn admit(self: &Arc<Self>, id: String, cx: &Context) -> Result<TaskSlot, RpcError> {
-        let (limits, table) = (cx.limits(), &mut *lock(&self.table));
-        // A task whose result has no chance should not run.
+        let limits = cx.limits();
+        let table = &mut *lock(&self.table);
+        // Refuse the task at once if there would be no room for its result.
         let mut trial = self.result_bytes.share(limits.task_bytes, cx.caller());
         table.make_room(&mut trial, 1)?;
-        let mut place = self.places.share(limits.tasks, cx.caller());
-        table.make_room(&mut place, 1)?;
-        table.begun += 1;
-        let (order, evicted) = (table.begun, Cancellation::default());
+        let mut slot = self.slots.share(limits.tasks, cx.caller());
+        table.make_room(&mut slot, 1)?;
+        table.started += 1;
+        let order = table.started;
+        let evicted = Cancellation::default();
         let entry =
-            Entry { order, is_running: true, place, _result: None, evicted: evicted.clone() };
+            TaskEntry { order, is_running: true, slot, _result: None, evicted: evicted.clone() };
         table.by_id.insert(id.clone(), entry);
         Ok(TaskSlot { tasks: self.clone(), id, evicted })
     }
 
-    /// Counts the result of a task, or names the limit. One result may pass the limit, so that
-    /// only tasks which run side by side can lose theirs: later ones are not started.
+    /// Counts a task's result against `task_bytes`, or fails if that limit is already reached. One
+    /// result may exceed the limit. No task starts after that, so only a task that was running at
+    /// the same time can lose its result.
     pub(super) fn keep_result(&self, id: &str, bytes: usize, cx: &Context) -> Result<(), RpcError> {
         let table = &mut *lock(&self.table);
         let mut result = self.result_bytes.share(cx.limits().task_bytes, cx.caller());
@@ -95,34 +99,34 @@ impl TaskTable {
         Ok(())
     }
 
-    /// Notes that the client has read how a task ended. Says whether the task is this process's.
+    /// Records that the client has fetched a task's outcome. Returns true if this process has it.
     pub(super) fn mark_fetched(&self, id: &str) -> bool {
-        let Table { by_id, fetched, .. } = &mut *lock(&self.table);
+        let TaskIndex { by_id, fetched, .. } = &mut *lock(&self.table);
         by_id.get(id).map(|entry| fetched.insert(entry.order, id.to_owned())).is_some()
     }
 }
 
-impl Table {
-    /// Grows `share`, for which the tasks that were fetched give way.
+impl TaskIndex {
+    /// Grows `share` by `amount`, and evicts fetched tasks, oldest first, until there is room.
     fn make_room(&mut self, share: &mut Share, amount: usize) -> Result<(), RpcError> {
         while let Err(full) = share.try_grow(amount) {
-            let oldest = self.oldest_fetched(share, full).ok_or_else(|| share.refusal(full))?;
-            self.remove(&oldest).inspect(|entry| entry.evicted.cancel());
+            let is_in_the_way = |id: &&String| share.competes_with(&self.by_id[*id].slot, full);
+            let oldest = self.fetched.values().find(is_in_the_way).cloned();
+            if let Some(entry) = self.remove(&oldest.ok_or_else(|| share.refusal(full))?) {
+                entry.evicted.cancel();
+            }
         }
         Ok(())
     }
 
-    fn oldest_fetched(&self, share: &Share, full: Full) -> Option<String> {
-        let is_in_the_way = |id: &&String| share.competes_with(&self.by_id[*id].place, full);
-        self.fetched.values().find(is_in_the_way).cloned()
-    }
-
-    fn remove(&mut self, id: &str) -> Option<Entry> {
-        self.by_id.remove(id).inspect(|entry| drop(self.fetched.remove(&entry.order)))
+    fn remove(&mut self, id: &str) -> Option<TaskEntry> {
+        let entry = self.by_id.remove(id)?;
+        self.fetched.remove(&entry.order);
+        Some(entry)
     }
 }
 
-/// Hears of the results that clients have fetched from other replicas.
+/// Learns which results clients have fetched from other replicas.
 impl Inbox for TaskTable {
     fn receive(&self, signal: &Signal) {
         if let Signal::Fetched(id) = signal {

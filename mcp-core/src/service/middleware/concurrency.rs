@@ -1,4 +1,4 @@
-//! A bound on the requests that run at once.
+//! Middleware that limits how many requests run at once.
 
 use std::{
     sync::{Arc, Weak},
@@ -15,10 +15,10 @@ use crate::{
     util::{at_limit, unless},
 };
 
-/// Lets only so many requests run at once, over all callers. Clones share the count.
+/// Limits how many requests run at once, over all callers. Clones share the count.
 ///
-/// A call keeps its place until its handler has ended: also after a cancellation, while it waits
-/// for a handshake client's answer, and as a task. `ping`, the handshake, listening streams and
+/// A call counts until its handler has ended, even after a cancellation, while it waits for a
+/// handshake client's response, and as a task. `ping`, the handshake, notification streams and
 /// requests about a task do not count.
 ///
 /// ```
@@ -35,11 +35,11 @@ pub struct ConcurrencyLimit {
     permits: Arc<Semaphore>,
 }
 
-/// A request's place in a limit. The layer holds it, and so does work that outlives the layer. The
-/// context only points at it, since a handler may keep that for ever.
+/// A request's permit. The layer holds it, and so does work that outlives the layer. The context
+/// has only a weak reference, since a handler may keep its context for ever.
 pub(crate) struct ConcurrencyPermit {
     _permit: SemaphoreGuardArc,
-    _in_outer_limit: Option<Arc<Self>>,
+    _outer: Option<Arc<Self>>,
 }
 
 impl ConcurrencyPermit {
@@ -49,12 +49,12 @@ impl ConcurrencyPermit {
 }
 
 impl ConcurrencyLimit {
-    /// At most `most` at once. One more gets the error [`RpcError::BUSY`].
+    /// Allows `most` requests at once. By default a further one gets [`RpcError::BUSY`] at once.
     pub fn new(most: usize) -> Self {
         Self { most, wait: Duration::ZERO, permits: Arc::new(Semaphore::new(most)) }
     }
 
-    /// Has a request wait up to `time` for a place before it is refused.
+    /// Lets a request wait up to `time` for another to end, before it is refused.
     #[must_use]
     pub fn wait(self, time: Duration) -> Self {
         Self { wait: time, ..self }
@@ -63,23 +63,22 @@ impl ConcurrencyLimit {
 
 #[async_trait]
 impl Middleware for ConcurrencyLimit {
-    async fn call(&self, request: Request, cx: Context, next: Next) -> Result<Reply, RpcError> {
+    async fn call(&self, request: Request, mut cx: Context, next: Next) -> Result<Reply, RpcError> {
         if is_upkeep(&request) {
             return next.run(request, cx).await;
         }
-        let late = async {
+        let timeout = async {
             if !self.wait.is_zero() {
                 cx.runtime().sleep(self.wait).await
             }
         };
-        let _permit = unless(self.permits.acquire_arc(), late)
+        let _permit = unless(self.permits.acquire_arc(), timeout)
             .await
             .inspect_err(|()| at_limit("concurrency"))
             .map_err(|()| RpcError::busy(self.most, "requests at once", "ConcurrencyLimit"))?;
-        let place =
-            Arc::new(ConcurrencyPermit { _permit, _in_outer_limit: ConcurrencyPermit::of(&cx) });
-        let mut cx = cx;
-        cx.insert(Arc::downgrade(&place));
+        let permit = Arc::new(ConcurrencyPermit { _permit, _outer: ConcurrencyPermit::of(&cx) });
+
+        cx.insert(Arc::downgrade(&permit));
         next.run(request, cx).await
     }
 }

@@ -23,15 +23,16 @@
 //! | Added with | It sees |
 //! |---|---|
 //! | [`ServerBuilder::layer`](crate::ServerBuilder::layer), or [`Service::layer`] on any service | Every request |
-//! | [`Router::layer`](crate::Router::layer) | Calls, reads, prompts and completions for all of the router, whatever the order of its calls |
+//! | [`Router::layer`](crate::Router::layer) | Calls, reads, prompts and completions for all of the router's items, even those added after the layer |
 //! | `#[tool(layer = …)]`, [`ToolSpec::layer`](crate::ToolSpec::layer) and the like | The same for one item |
 //!
-//! A layer that is added later is further out. That of a router or an item runs once the item has
-//! been found and its scopes checked; it cannot choose another item.
-//! Each round of a stateless client's questions is a request, and a task's reply is the task.
+//! A layer that is added later is further out. The layer of a router or an item runs once the item
+//! has been found and its scopes checked, so it cannot choose another item. Each round of input
+//! requests to a stateless client is a separate request. If a call becomes a task, the layer sees
+//! the task as the reply.
 //!
 //! A layer of a server sees the arguments as the handler will get them: converted, with aliases
-//! resolved and defaults filled in. It sees a URI in the server's spelling.
+//! resolved and defaults filled in. It sees a URI as the server spells it.
 //!
 //! # A closure, and a type
 //!
@@ -118,7 +119,7 @@ use crate::{
     note = "write `async fn name(request: Request, cx: Context, next: Next) -> Result<Reply, RpcError>`, or implement `Middleware`"
 )]
 pub trait Middleware: Send + Sync + 'static {
-    /// Answers `request`, most often with what [`Next::run`] gives.
+    /// Answers `request`, usually with the result of [`Next::run`].
     async fn call(&self, request: Request, cx: Context, next: Next) -> Result<Reply, RpcError>;
 }
 
@@ -141,40 +142,40 @@ impl<M: Middleware + ?Sized> Middleware for Arc<M> {
     }
 }
 
-/// All that lies behind a [`Middleware`]. Clone it to run a request again.
+/// The remaining layers and the service behind a [`Middleware`]. Clone it to run a request again.
 #[derive(Clone)]
 pub struct Next {
     layers: Layers,
-    left: usize,
+    remaining: usize,
     end: Arc<End>,
 }
 
 type End = dyn Fn(Request, Context) -> BoxFuture<'static, Result<Reply, RpcError>> + Send + Sync;
 
 impl Next {
-    /// Passes a request on.
+    /// Passes a request to the next layer, or to the service after the last layer.
     pub fn run(
         self,
         mut request: Request,
         mut cx: Context,
     ) -> BoxFuture<'static, Result<Reply, RpcError>> {
         view::take_from_layer(&mut request, &mut cx);
-        let Some(left) = self.left.checked_sub(1) else { return (self.end)(request, cx) };
-        let layer = self.layers.0[left].clone();
+        let Some(remaining) = self.remaining.checked_sub(1) else { return (self.end)(request, cx) };
+        let layer = self.layers.0[remaining].clone();
         Box::pin(async move {
             let _view = view::show_to_layer(&mut request, &mut cx)?;
-            layer.call(request, cx, Self { left, ..self }).await
+            layer.call(request, cx, Self { remaining, ..self }).await
         })
     }
 
     pub(crate) fn has_layers(&self) -> bool {
-        self.left > 0
+        self.remaining > 0
     }
 
-    /// The same chain with one more layer at its start.
+    /// Returns the same chain with `layer` as its new outermost layer.
     pub(crate) fn inside(mut self, layer: Arc<dyn Middleware>) -> Self {
         self.layers.add(layer);
-        Self { left: self.layers.0.len(), ..self }
+        Self { remaining: self.layers.0.len(), ..self }
     }
 }
 
@@ -184,7 +185,7 @@ impl fmt::Debug for Next {
     }
 }
 
-/// From the innermost to the outermost.
+/// A list of middleware, from the innermost to the outermost.
 #[derive(Clone, Default)]
 pub(crate) struct Layers(Arc<[Arc<dyn Middleware>]>);
 
@@ -201,11 +202,8 @@ impl Layers {
     where
         F: Future<Output = Result<Reply, RpcError>> + Send + 'static,
     {
-        Next {
-            layers: self.clone(),
-            left: self.0.len(),
-            end: Arc::new(move |request, cx| Box::pin(end(request, cx))),
-        }
+        let end: Arc<End> = Arc::new(move |request, cx| Box::pin(end(request, cx)));
+        Next { layers: self.clone(), remaining: self.0.len(), end }
     }
 }
 
@@ -240,7 +238,7 @@ impl Service for Layered {
     }
 }
 
-/// Whether a request only keeps a client going, or ends work. The built-in limits let these pass.
+/// Returns true if a request only keeps a client connected, or ends work. Limits let these pass.
 fn is_upkeep(request: &Request) -> bool {
     Method::of(request).is_some_and(Method::is_upkeep)
 }

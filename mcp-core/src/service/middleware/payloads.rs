@@ -1,4 +1,4 @@
-//! Arguments and results in the log.
+//! Middleware that logs parameters and results.
 
 use async_trait::async_trait;
 use tracing::Level;
@@ -16,14 +16,14 @@ use crate::{
 /// Members that carry sealed state, the user's own answers or a host's credentials.
 const LEFT_OUT: [&str; 3] = ["_meta", "requestState", "inputResponses"];
 
-/// A result may nest as deep as its handler likes, and each level takes room on the stack.
-const DEEPEST: usize = 128;
+/// A handler's result can nest to any depth, and each level takes stack space here.
+const MAX_DEPTH: usize = 128;
 
 /// Logs each request's parameters, and its result or error, at `INFO` under the target
 /// `mcp::payload`. Nothing else in this library logs them.
 ///
-/// They may hold your users' secrets. `_meta`, `requestState` and `inputResponses` are left out at
-/// any depth. `--log-requests full` puts it around a whole server; as a layer it can cover less:
+/// Payloads may hold your users' secrets. `_meta`, `requestState` and `inputResponses` are left out
+/// at any depth. `--log-requests full` applies it to a whole server; a layer can cover less:
 ///
 /// ```
 /// use mcp_core::{middleware::PayloadLog, prelude::*};
@@ -37,19 +37,19 @@ const DEEPEST: usize = 128;
 pub struct PayloadLog(usize);
 
 impl PayloadLog {
-    /// Logs the first 4,096 bytes of each.
+    /// Creates a layer that logs the first 4,096 bytes of each payload.
     pub fn new() -> Self {
         Self(4096)
     }
 
-    /// Sets how many bytes of each are logged.
+    /// Sets how many bytes of each payload are logged.
     #[must_use]
     pub fn bytes(self, most: usize) -> Self {
         Self(most)
     }
 
     fn show(self, json: &RawJson) -> String {
-        if nests_deeper(json.as_str(), DEEPEST) {
+        if nests_deeper(json.as_str(), MAX_DEPTH) {
             return "(unreadable)".to_owned();
         }
         let mut text = String::new();
@@ -61,7 +61,7 @@ impl PayloadLog {
         text
     }
 
-    /// Stops soon after the limit, so a large message costs no tree and no copy.
+    /// Appends `json` to `text`. It stops soon after the limit, to avoid copying a large message.
     fn write(self, text: &mut String, json: &str) {
         let has_room = |text: &String| text.len() <= self.0;
         if let Some(members) = members(json) {

@@ -1,4 +1,4 @@
-//! A bound on each caller's requests over time.
+//! Middleware that limits the rate of each caller's requests.
 
 use std::{
     fmt,
@@ -22,16 +22,16 @@ use crate::{
     util::{Stopwatch, at_limit},
 };
 
-/// With fewer callers than this, those who have used nothing are not looked for.
-const FEW_CALLERS: usize = 1024;
+/// Idle callers are removed from the limiter only once it has more callers than this.
+const MIN_CALLERS_TO_PRUNE: usize = 1024;
 /// `governor` counts nanoseconds in 64 bits.
 const LONGEST_PERIOD: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 
 /// Limits how often each [`Caller`](crate::Caller) makes a request. Clones share the counts.
 ///
-/// One more gets the error [`RpcError::RATE_LIMITED`], which says how long to wait. Anonymous
-/// callers share one allowance, and each process counts for itself. `ping`, the handshake,
-/// listening streams and requests about a task do not count.
+/// A request over the limit gets [`RpcError::RATE_LIMITED`], which says how long to wait. Anonymous
+/// callers share one allowance, and each process counts separately. `ping`, the handshake,
+/// notification streams and requests about a task do not count.
 ///
 /// ```
 /// use mcp_core::{Server, middleware::RateLimit};
@@ -46,9 +46,9 @@ pub struct RateLimit {
 
 #[derive(Default)]
 struct Counts {
-    /// Made by the first request, which brings the clock.
+    /// Created by the first request, whose runtime supplies the clock.
     limiter: OnceLock<Limiter>,
-    /// How many callers were left when idle ones were last forgotten.
+    /// How many callers were left after idle ones were last removed.
     kept: AtomicUsize,
 }
 
@@ -68,46 +68,44 @@ impl Clock for Stopwatch {
 }
 
 impl RateLimit {
-    /// `requests` in each `period`, which may all come at once. With 0 none passes.
+    /// Allows `requests` in each `period`, by default all at once. With 0, all are refused.
     pub fn new(requests: u32, period: Duration) -> Self {
-        let each = |requests: NonZeroU32| {
-            (period.min(LONGEST_PERIOD) / requests.get()).max(Duration::from_nanos(1))
-        };
-        let quota = NonZeroU32::new(requests)
-            .and_then(|requests| Some(Quota::with_period(each(requests))?.allow_burst(requests)));
+        let quota = NonZeroU32::new(requests).and_then(|requests| {
+            let interval = period.min(LONGEST_PERIOD) / requests.get();
+            Some(Quota::with_period(interval.max(Duration::from_nanos(1)))?.allow_burst(requests))
+        });
         Self { quota, counts: Arc::default() }
     }
 
-    /// `requests` in each second.
+    /// Allows `requests` in each second.
     pub fn per_second(requests: u32) -> Self {
         Self::new(requests, Duration::from_secs(1))
     }
 
-    /// `requests` in each minute.
+    /// Allows `requests` in each minute.
     pub fn per_minute(requests: u32) -> Self {
         Self::new(requests, Duration::from_secs(60))
     }
 
-    /// Sets how many may come at once after a pause, at least one.
+    /// Sets how many requests may come at once after a pause. At least one always may.
     #[must_use]
     pub fn burst(self, requests: u32) -> Self {
         let allow = |quota: Quota| {
-            let most =
-                u32::try_from(LONGEST_PERIOD.as_nanos() / quota.replenish_interval().as_nanos())
-                    .unwrap_or(u32::MAX);
+            let most = LONGEST_PERIOD.as_nanos() / quota.replenish_interval().as_nanos();
+            let most = u32::try_from(most).unwrap_or(u32::MAX);
             quota.allow_burst(NonZeroU32::new(requests.min(most)).unwrap_or(NonZeroU32::MIN))
         };
         Self { quota: self.quota.map(allow), counts: Arc::default() }
     }
 
-    /// Counts a request, or says how long its caller has to wait.
+    /// Counts a request, or returns how long its caller has to wait.
     fn admit(&self, cx: &Context) -> Result<(), Duration> {
-        let (quota, Counts { limiter, kept }) =
-            (self.quota.ok_or(Duration::from_secs(60))?, &*self.counts);
+        let quota = self.quota.ok_or(Duration::from_secs(60))?;
+        let Counts { limiter, kept } = &*self.counts;
         let limiter = limiter.get_or_init(|| {
             RateLimiter::hashmap_with_clock(quota, Stopwatch::start(cx.runtime().clone()))
         });
-        if limiter.len() > FEW_CALLERS.max(2 * kept.load(Relaxed)) {
+        if limiter.len() > MIN_CALLERS_TO_PRUNE.max(2 * kept.load(Relaxed)) {
             limiter.retain_recent();
             kept.store(limiter.len(), Relaxed);
         }

@@ -1,4 +1,4 @@
-//! A bound on how much of a model's context one result takes.
+//! Middleware that limits how much of a model's context one tool result takes.
 
 use std::sync::{
     Arc,
@@ -26,13 +26,13 @@ use crate::{
 pub struct ResultLimit(usize);
 
 impl ResultLimit {
-    /// At most this many bytes of content, and as many of structured content.
+    /// Allows `limit` bytes of content, and as many of structured content.
     pub fn bytes(limit: usize) -> Self {
         Self(limit)
     }
 }
 
-/// The smallest limit that a request has passed. A second cut would take the first one's note.
+/// The smallest limit among a request's layers. A second cut would remove the first one's note.
 #[derive(Clone)]
 struct SmallestLimit(Arc<AtomicUsize>);
 
@@ -42,32 +42,32 @@ impl SmallestLimit {
         let (mut room, mut text_cut, mut blocks_cut) = (limit, 0, 0);
         result.content.retain_mut(|block| {
             let Content::Text(block) = block else {
-                let left = room.checked_sub(RawJson::of(block).as_str().len());
-                (room, blocks_cut) =
-                    (left.unwrap_or(room), blocks_cut + usize::from(left.is_none()));
-                return left.is_some();
+                let Some(left) = room.checked_sub(RawJson::of(block).as_str().len()) else {
+                    blocks_cut += 1;
+                    return false;
+                };
+                room = left;
+                return true;
             };
-            // Once some text is cut, what follows it would read as if it went on from there.
-            let (length, kept) = (
-                block.text.len(),
-                if text_cut > 0 { 0 } else { block.text.floor_char_boundary(room) },
-            );
+            // Drop all text after a cut, since it would read as if it continued from there.
+            let kept = if text_cut > 0 { 0 } else { block.text.floor_char_boundary(room) };
+            let length = block.text.len();
             block.text.truncate(kept);
-            (room, text_cut) = (room - kept, text_cut + length - kept);
+            room -= kept;
+            text_cut += length - kept;
             kept > 0 || length == 0
         });
         let structured = result.structured_content.take_if(|json| json.as_str().len() > limit);
+        let structured_cut = structured.map(|json| json.as_str().len());
         let cuts = [
             (text_cut > 0).then(|| format!("the last {text_cut} bytes of text")),
             (blocks_cut > 0).then(|| format!("{blocks_cut} of the blocks that are not text")),
-            structured
-                .as_ref()
-                .map(|json| format!("the structured result of {} bytes", json.as_str().len())),
+            structured_cut.map(|bytes| format!("the structured result of {bytes} bytes")),
         ];
         if cuts.iter().any(Option::is_some) {
             let cuts = crate::util::join(cuts.iter().flatten(), "and");
             result.content.push(Content::text(format!("[The call has run, but its result is over the limit of {limit} bytes. Left out: {cuts}. To see more, ask for less at a time.]")));
-            result.is_error = structured.map(|_| true).or(result.is_error);
+            result.is_error = structured_cut.map(|_| true).or(result.is_error);
         }
     }
 }

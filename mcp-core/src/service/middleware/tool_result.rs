@@ -12,7 +12,7 @@ use crate::{
 };
 
 impl Next {
-    /// Has `change` edit a tool's result, also when the call becomes a task.
+    /// Applies `change` to a tool's result, even if the call becomes a task.
     ///
     /// A task's result does not come back through the layers, so [`Reply::get_mut`] misses it.
     ///
@@ -46,7 +46,7 @@ impl Next {
                 let is_call = request.is(Method::CallTool);
                 let mut reply = next.run(request, cx).await?;
                 if is_call {
-                    reply = typed(reply)?;
+                    reply = into_typed(reply)?;
                     change.apply(&mut reply);
                 }
                 Ok(reply)
@@ -55,7 +55,7 @@ impl Next {
     }
 }
 
-/// What layers do to a tool's result, from the innermost on. A task finds it in its context.
+/// The layers' changes to a tool's result, innermost first. A task reads them from its context.
 #[derive(Clone)]
 pub(crate) struct ResultChanges(Arc<dyn Fn(&mut CallToolResult) + Send + Sync>);
 
@@ -89,8 +89,8 @@ impl ResultChanges {
     }
 }
 
-/// The reply to `tools/call` as a tool's result, if [`Reply::json`] has made it of one.
-fn typed(reply: Reply) -> Result<Reply, RpcError> {
+/// Converts a complete reply that [`Reply::json`] created into a typed `CallToolResult`.
+fn into_typed(reply: Reply) -> Result<Reply, RpcError> {
     let is_complete = |untyped: &EmptyResult| {
         untyped.extra.get("resultType").is_none_or(|kind| kind == "complete")
     };
@@ -100,7 +100,7 @@ fn typed(reply: Reply) -> Result<Reply, RpcError> {
     Ok(reply)
 }
 
-/// What cannot be changed must not pass, and the parser's own words could quote it.
+/// A result that cannot be changed must not pass. The error omits serde's text, which may quote it.
 fn parse(json: &RawJson) -> Result<CallToolResult, RpcError> {
     json.parse().map_err(|_| RpcError::internal("The tool's result is malformed."))
 }

@@ -1,8 +1,8 @@
 //! Shows a layer the request as the handler will get it.
 //!
-//! Otherwise a caller could pass a layer's guard with another spelling of the same value. What the
-//! layer leaves unchanged goes on as it was sent, so that a default is still computed for each call
-//! and a notification still has the client's URI.
+//! Otherwise a caller could evade a layer's check with another spelling of the same value. What the
+//! layer leaves unchanged is passed on as it was sent, so that a default is still computed for each
+//! call and a notification still has the client's URI.
 
 use std::{
     collections::HashMap,
@@ -20,9 +20,9 @@ use crate::{
     },
 };
 
-/// One member of `params`, for as long as a layer has it in another form. The context only points
-/// at it, since a handler may keep that for ever.
-pub(super) struct View {
+/// One member of `params`, as the client sent it and as a layer sees it. The context has only a
+/// weak reference, since a handler may keep its context for ever.
+pub(super) struct LayerView {
     key: &'static str,
     sent: Option<RawJson>,
     shown: RawJson,
@@ -31,11 +31,11 @@ pub(super) struct View {
     _held: Share,
 }
 
-/// Prepares `request` for a layer, which has to run while the result is held.
+/// Converts `request` for a layer. Keep the returned value alive while the layer runs.
 pub(super) fn show_to_layer(
     request: &mut Request,
     cx: &mut Context,
-) -> Result<Option<Arc<View>>, RpcError> {
+) -> Result<Option<Arc<LayerView>>, RpcError> {
     let Some(server) = &cx.server else { return Ok(None) };
     let Some((key, Preview { converted, with_defaults })) = server.preview(request, cx)? else {
         return Ok(None);
@@ -48,32 +48,34 @@ pub(super) fn show_to_layer(
         return Ok(None);
     }
     let _held = cx.hold(2 * shown.len())?;
-    let (sent, shown) = (request.params.remove(key), RawJson(shown.into()));
+    let sent = request.params.remove(key);
+    let shown = RawJson(shown.into());
     request.params.insert(key, shown.clone());
-    let view = Arc::new(View { key, sent, shown, without_defaults, _held });
+    let view = Arc::new(LayerView { key, sent, shown, without_defaults, _held });
     cx.insert(Arc::downgrade(&view));
     Ok(Some(view))
 }
 
-/// Undoes [`show_to_layer`], but for the layer's own changes.
+/// Undoes [`show_to_layer`], but keeps the layer's own changes.
 pub(super) fn take_from_layer(request: &mut Request, cx: &mut Context) {
-    let Some(view) = cx.get::<Weak<View>>().and_then(Weak::upgrade) else { return };
+    let Some(view) = cx.get::<Weak<LayerView>>().and_then(Weak::upgrade) else { return };
     let passed_on = request.params.remove(view.key).and_then(|passed_on| {
         if passed_on == view.shown {
             return view.sent.clone();
         }
         let bare = view.without_defaults.as_deref();
-        let bare = bare.and_then(|bare| unfill(passed_on.as_str(), view.shown.as_str(), bare));
+        let bare =
+            bare.and_then(|bare| remove_defaults(passed_on.as_str(), view.shown.as_str(), bare));
         Some(bare.map_or(passed_on, |json| RawJson(json.into())))
     });
     if let Some(passed_on) = passed_on {
         request.params.insert(view.key, passed_on);
     }
-    cx.insert(Weak::<View>::new());
+    cx.insert(Weak::<LayerView>::new());
 }
 
-/// `changed` without the defaults that `shown` has beyond `bare`, unless it has none of them left.
-fn unfill(changed: &str, shown: &str, bare: &str) -> Option<String> {
+/// Removes from `changed` the defaults that `shown` adds to `bare`. `None` if it has none of them.
+fn remove_defaults(changed: &str, shown: &str, bare: &str) -> Option<String> {
     if shown == bare {
         return None;
     }
@@ -81,7 +83,7 @@ fn unfill(changed: &str, shown: &str, bare: &str) -> Option<String> {
     let mut pass_on =
         |key: Option<&str>, value, earlier: Option<(&str, Option<&str>)>| match earlier {
             Some((shown, None)) if shown == value => rewrite.leave_out(),
-            Some((shown, Some(bare))) if let Some(text) = unfill(value, shown, bare) => {
+            Some((shown, Some(bare))) if let Some(text) = remove_defaults(value, shown, bare) => {
                 rewrite.put(key, &text)
             }
             _ => rewrite.keep(key, value),

@@ -13,12 +13,12 @@ use crate::{
 };
 
 /// W3C asks that this much baggage is passed on. A longer value is ignored.
-const LONGEST_VALUE: usize = 8192;
+const MAX_VALUE_BYTES: usize = 8192;
 
 #[derive(Debug, Default)]
 #[cfg_attr(not(any(feature = "client", feature = "traces")), expect(dead_code))]
 pub(crate) struct Carrier {
-    /// Only ever a valid one.
+    /// The `traceparent`, if it is valid.
     pub(super) parent: Option<String>,
     pub(super) state: Option<String>,
     pub(super) baggage: Option<String>,
@@ -27,10 +27,10 @@ pub(crate) struct Carrier {
 }
 
 impl Carrier {
-    /// What `meta` says, or else the headers of the HTTP request behind `cx`.
+    /// Reads the trace context from `meta`, or else from the HTTP headers in `cx`.
     pub fn read(meta: Option<&RawJson>, cx: Option<&Context>) -> Self {
         let members = meta.and_then(|meta| Members::parse(meta.as_str())).unwrap_or_default();
-        let fits = |value: &String| value.len() <= LONGEST_VALUE;
+        let fits = |value: &String| value.len() <= MAX_VALUE_BYTES;
         let in_meta = |key| members.get(key).and_then(unquote).map(String::from).filter(fits);
         let head = cx.and_then(Context::get::<Arc<Parts>>);
         let in_headers = |key| header_list(&head?.headers, key).filter(fits);
@@ -48,7 +48,7 @@ impl Carrier {
         split(self.parent.as_ref()?).map(|[trace, ..]| trace)
     }
 
-    /// Sets the keys that it has a value for.
+    /// Writes the values that are present into `meta`.
     #[cfg(feature = "client")]
     pub fn write(&self, meta: &mut crate::protocol::Params) {
         if self.parent.is_some() {
@@ -56,18 +56,20 @@ impl Carrier {
         }
         let values = [&self.parent, &self.state, &self.baggage];
         for (key, value) in ["traceparent", "tracestate", "baggage"].into_iter().zip(values) {
-            value.iter().for_each(|value| meta.insert(key, RawJson::of(value)));
+            if let Some(value) = value {
+                meta.insert(key, RawJson::of(value));
+            }
         }
     }
 }
 
-/// The values of a header, joined as one list.
+/// Returns the values of a header, joined by commas.
 fn header_list(headers: &HeaderMap, name: &str) -> Option<String> {
     let values: Option<Vec<_>> = headers.get_all(name).iter().map(|it| it.to_str().ok()).collect();
     Some(values.filter(|values| !values.is_empty())?.join(","))
 }
 
-/// The trace id, span id and flags of a valid `traceparent`.
+/// Returns the trace id, span id and flags of a valid `traceparent`.
 pub(super) fn split(parent: &str) -> Option<[&str; 3]> {
     let mut parts = parent.split('-');
     let mut found = [""; 4];
@@ -79,6 +81,6 @@ pub(super) fn split(parent: &str) -> Option<[&str; 3]> {
     let [version, trace, span, flags] = found;
     let is_zero = |id: &str| id.bytes().all(|byte| byte == b'0');
     // Later versions may add parts.
-    let has_form = version != "ff" && (version != "00" || parts.next().is_none());
-    (has_form && !is_zero(trace) && !is_zero(span)).then_some([trace, span, flags])
+    let is_well_formed = version != "ff" && (version != "00" || parts.next().is_none());
+    (is_well_formed && !is_zero(trace) && !is_zero(span)).then_some([trace, span, flags])
 }

@@ -1,4 +1,4 @@
-//! The series, named after OpenTelemetry's conventions for MCP.
+//! Records metrics, with names from OpenTelemetry's conventions for MCP.
 
 use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
@@ -24,7 +24,7 @@ const STATUS: &str = "http_response_status_code";
 
 static IS_RECORDING: AtomicBool = AtomicBool::new(false);
 
-/// Has every server of this process record its calls with the [`metrics`] crate from now on.
+/// Makes every server of this process record its calls with the [`metrics`] crate.
 ///
 /// Call it after you have installed a recorder of your own, on any transport.
 /// `mcp_transport::http::Metrics` calls it for you, and serves the page for Prometheus.
@@ -37,7 +37,7 @@ pub fn record_metrics() {
     describe_gauge!(OPERATIONS, "Requests in flight.");
     describe_gauge!(SESSIONS, "HTTP sessions that hold a stream or a setting.");
     describe_counter!(HTTP_REFUSALS, "HTTP requests that were refused before they became calls.");
-    // A series that first appears with its first event hides that event from `rate`.
+    // Register series at zero, or Prometheus's `rate` would miss their first event.
     let _at_zero = (
         histogram!(DURATION, METHOD => Method::CallTool.name()),
         histogram!(DURATION, METHOD => Method::CallTool.name(), ERROR => "tool_error"),
@@ -55,27 +55,27 @@ pub(super) fn is_recording() -> bool {
 
 /// Adds one to a gauge while it lives.
 #[derive(Debug)]
-pub(super) struct Counted(Gauge);
+pub(super) struct GaugeGuard(Gauge);
 
-impl Counted {
+impl GaugeGuard {
     fn new(gauge: Gauge) -> Self {
         gauge.increment(1);
         Self(gauge)
     }
 }
 
-impl Drop for Counted {
+impl Drop for GaugeGuard {
     fn drop(&mut self) {
         self.0.decrement(1);
     }
 }
 
-pub(super) fn operation(method: &'static str) -> Option<Counted> {
-    is_recording().then(|| Counted::new(gauge!(OPERATIONS, METHOD => method)))
+pub(super) fn operation(method: &'static str) -> Option<GaugeGuard> {
+    is_recording().then(|| GaugeGuard::new(gauge!(OPERATIONS, METHOD => method)))
 }
 
-pub(super) fn session() -> Option<Counted> {
-    is_recording().then(|| Counted::new(gauge!(SESSIONS)))
+pub(super) fn session() -> Option<GaugeGuard> {
+    is_recording().then(|| GaugeGuard::new(gauge!(SESSIONS)))
 }
 
 pub(super) fn record(

@@ -1,4 +1,4 @@
-//! Logs, metrics and traces of requests. While nobody listens, a call only checks two flags.
+//! Logs, metrics and traces of requests. While all are off, a call only checks two flags.
 
 mod carrier;
 #[cfg(all(feature = "traces", feature = "client"))]
@@ -22,12 +22,12 @@ use crate::protocol::{
     model::{CallToolResult, EmptyResult, InputRequiredResult},
 };
 
-/// The `tracing` target of each request's span and last event, and of refusals before those.
+/// The `tracing` target of each request's span and final event, and of earlier refusals.
 pub(crate) const REQUESTS: &str = "mcp::request";
 /// The target of arguments and results.
 pub(crate) const PAYLOADS: &str = "mcp::payload";
 
-/// The start of a caller's text, for a field. Subscribers quote and escape a `&str`.
+/// Shortens a caller's text for a log field. Subscribers quote and escape a `&str` themselves.
 pub(crate) fn clip(text: &str) -> &str {
     &text[..text.floor_char_boundary(128)]
 }
@@ -41,9 +41,8 @@ pub(crate) enum Outcome {
     Error(i64),
     Panic,
     Cancelled,
-    /// The client got no answer.
     #[cfg(all(feature = "traces", feature = "client"))]
-    Lost,
+    ConnectionError,
 }
 
 impl Outcome {
@@ -70,11 +69,11 @@ impl Outcome {
             Self::Panic => "panic",
             Self::Cancelled => "cancelled",
             #[cfg(all(feature = "traces", feature = "client"))]
-            Self::Lost => "connection_error",
+            Self::ConnectionError => "connection_error",
         }
     }
 
-    /// OpenTelemetry's `error.type`. It has few values, though a caller may steer a handler's code.
+    /// Returns OpenTelemetry's `error.type`. It has few values, even if a caller picks the code.
     #[cfg(any(feature = "metrics", feature = "traces"))]
     fn error_type(self) -> Option<&'static str> {
         const CODES: [&str; 12] = [
@@ -91,19 +90,19 @@ impl Outcome {
     }
 }
 
-/// Stands for a method or an error code that is not a known one.
+/// The label for an unknown method or error code.
 #[cfg(any(feature = "metrics", feature = "traces"))]
 const OTHER: &str = "_OTHER";
 
-/// Logs and counts an HTTP request that gets no further than the transport.
+/// Logs and counts an HTTP request that the transport refuses.
 pub fn report_http_refusal(status: u16, error: &str) {
     tracing::info!(target: REQUESTS, status, error = clip(error), "refused an HTTP request");
     #[cfg(feature = "metrics")]
     metrics::count_http_refusal(status);
 }
 
-/// Logs a message that is no request. The error's text may quote it, so that stays out.
-pub(crate) fn malformed(error: &RpcError) {
+/// Logs a malformed message. The error's text is left out, since it may quote the message.
+pub(crate) fn report_malformed(error: &RpcError) {
     tracing::info!(target: REQUESTS, code = error.code, "refused a message");
 }
 
@@ -111,11 +110,10 @@ pub(crate) fn malformed(error: &RpcError) {
 #[derive(Debug)]
 pub(crate) struct ActiveSession {
     #[cfg(feature = "metrics")]
-    _counted: Option<metrics::Counted>,
+    _counted: Option<metrics::GaugeGuard>,
 }
 
 impl ActiveSession {
-    /// Starts to count.
     pub fn begin() -> Self {
         Self {
             #[cfg(feature = "metrics")]

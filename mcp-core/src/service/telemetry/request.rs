@@ -11,38 +11,37 @@ use crate::{
     util::Stopwatch,
 };
 
-/// What the service has found for a request. Unlike the request's own text, it is fit for a label.
+/// The item that a request resolved to. Unlike a caller's text, its name is safe as a metric label.
 #[derive(Debug)]
 #[cfg_attr(not(any(feature = "metrics", feature = "traces")), expect(dead_code))]
 pub(crate) enum Found {
     Tool(Arc<str>),
     Prompt(Arc<str>),
-    /// One of the author's own.
+    /// A custom method.
     Method(Arc<str>),
 }
 
-/// A value of an observed request's context.
-type Slot = Arc<OnceLock<Found>>;
+type FoundSlot = Arc<OnceLock<Found>>;
 
 impl Context {
-    /// Says that `name` exists. The first service to say so is the one that the caller addressed.
+    /// Records that `name` exists. The first service to do so wins: the caller addressed that one.
     pub(crate) fn found(&self, kind: fn(Arc<str>) -> Found, name: &str) {
-        if let Some(slot) = self.get::<Slot>() {
+        if let Some(slot) = self.get::<FoundSlot>() {
             slot.get_or_init(|| kind(name.into()));
         }
     }
 }
 
-/// It reports when it is dropped, so that no way for a call to end is missed.
+/// A request's span and metrics. They are recorded on drop, which covers every way a call can end.
 pub(crate) struct Observation {
     pub span: Span,
     pub outcome: Outcome,
     built_in: Option<Method>,
     #[cfg_attr(not(any(feature = "metrics", feature = "traces")), expect(dead_code))]
-    found: Slot,
+    found: FoundSlot,
     clock: Stopwatch,
     #[cfg(feature = "metrics")]
-    active: Option<super::metrics::Counted>,
+    active: Option<super::metrics::GaugeGuard>,
 }
 
 impl Observation {
@@ -54,9 +53,10 @@ impl Observation {
         tracing::span_enabled!(target: REQUESTS, Level::INFO)
     }
 
-    /// There is no `revision` for a request that was refused for lack of one.
+    /// Starts to observe `request`. `revision` is `None` if it was refused for lack of one.
     pub fn begin(request: &Request, revision: Option<Revision>, cx: &mut Context) -> Box<Self> {
-        let (found, built_in) = (Slot::default(), Method::of(request));
+        let built_in = Method::of(request);
+        let found = FoundSlot::default();
         cx.insert(found.clone());
         Box::new(Self {
             clock: Stopwatch::start(cx.runtime().clone()),
@@ -111,7 +111,7 @@ fn span(request: &Request, revision: Option<Revision>, cx: &Context) -> Span {
 impl Drop for Observation {
     fn drop(&mut self) {
         let duration = self.clock.elapsed();
-        // A listener has no other way to leave.
+        // Cancelling is the only way for a client to end `subscriptions/listen`, so it is no error.
         if (self.outcome, self.built_in) == (Outcome::Cancelled, Some(Method::Listen)) {
             self.outcome = Outcome::Ok;
         }

@@ -1,6 +1,6 @@
 //! Joins spans to OpenTelemetry traces, with the names of its conventions for MCP.
 //!
-//! The specification fixes the W3C formats, so the global propagator is not asked.
+//! The specification prescribes the W3C formats, so the global propagator is not used.
 
 use opentelemetry::{
     Context, KeyValue,
@@ -30,8 +30,8 @@ impl Carrier {
         ))
     }
 
-    /// `context`, with the baggage of this one in place of its own.
-    pub(super) fn pack(&self, context: Context) -> Context {
+    /// Returns `context` with its baggage replaced by this carrier's, if the carrier has any.
+    pub(super) fn apply_baggage(&self, context: Context) -> Context {
         let Some(members) = &self.baggage else { return context };
         let mut baggage = Baggage::new();
         for member in members.split(',') {
@@ -45,13 +45,13 @@ impl Carrier {
     }
 }
 
-/// The context of the current span, or of code that uses OpenTelemetry without `tracing`.
-pub(super) fn ambient() -> Context {
+/// Returns the context of the current span, or of code that uses OpenTelemetry without `tracing`.
+pub(super) fn ambient_context() -> Context {
     let context = Span::current().context();
     if context.has_active_span() { context } else { Context::current() }
 }
 
-pub(super) fn describe(context: &Context, request: &Request, revision: Revision) {
+pub(super) fn set_request_attributes(context: &Context, request: &Request, revision: Revision) {
     let span = context.span();
     if span.is_recording() {
         span.set_attributes([
@@ -62,7 +62,7 @@ pub(super) fn describe(context: &Context, request: &Request, revision: Revision)
     }
 }
 
-pub(super) fn name(context: &Context, method: &str, found: Option<&Found>) {
+pub(super) fn set_name(context: &Context, method: &str, found: Option<&Found>) {
     let span = context.span();
     let (key, name) = match found {
         Some(Found::Tool(name)) => {
@@ -76,7 +76,7 @@ pub(super) fn name(context: &Context, method: &str, found: Option<&Found>) {
     span.set_attribute(KeyValue::new(key, name.clone()));
 }
 
-/// Ends it now: a task that the request has started may keep the `tracing` span for an hour.
+/// Ends the OpenTelemetry span at once, since a task may keep the `tracing` span for an hour.
 pub(super) fn end(context: &Context, outcome: Outcome) {
     let span = context.span();
     if let Some(error) = outcome.error_type() {
@@ -90,8 +90,8 @@ pub(super) fn end(context: &Context, outcome: Outcome) {
 }
 
 pub(super) fn begin_serving(span: &Span, carrier: &Carrier, request: &Request, revision: Revision) {
-    // That of an application's HTTP layer, which may have read the same headers already.
-    let ambient = ambient();
+    // This may come from an application's HTTP layer, which may have read the same headers.
+    let ambient = ambient_context();
     let outer = ambient.span().span_context().clone();
     let remote = carrier
         .span_context()
@@ -103,11 +103,11 @@ pub(super) fn begin_serving(span: &Span, carrier: &Carrier, request: &Request, r
         }
         None => ambient,
     };
-    if span.set_parent(carrier.pack(parent)).is_err() {
+    if span.set_parent(carrier.apply_baggage(parent)).is_err() {
         return;
     }
     let context = span.context();
-    describe(&context, request, revision);
+    set_request_attributes(&context, request, revision);
     if carrier.parent.is_none() && context.span().span_context().is_valid() {
         span.record("trace_id", context.span().span_context().trace_id().to_string());
     }
@@ -116,7 +116,7 @@ pub(super) fn begin_serving(span: &Span, carrier: &Carrier, request: &Request, r
 pub(super) fn end_serving(span: &Span, method: &str, found: Option<&Found>, outcome: Outcome) {
     let context = span.context();
     if context.span().is_recording() {
-        name(&context, method, found);
+        set_name(&context, method, found);
         end(&context, outcome);
     }
 }

@@ -1,17 +1,18 @@
-//! Tells from JSON text how much memory it takes once it is decoded.
+//! Estimates from JSON text how much memory it will take once decoded.
 //!
-//! The bytes alone do not: `{"":0},` has 7 of them, and takes over 400 as a `serde_json::Value`.
+//! Length is a poor guide: the 7 bytes of `{"":0},` take over 400 as a `serde_json::Value`.
 
 use crate::util::Limits;
 
-/// About what one value takes in a `serde_json::Value`, with its key and its share of a table.
+/// The rough size of one value in a `serde_json::Value`, with its key and its share of a map.
 const BYTES_PER_VALUE: usize = 128;
-/// What it takes at most in a Rust type, or in the buffer of a tagged enum.
+/// The most that one value takes in a Rust type, or in serde's buffer for a tagged enum.
 const BYTES_PER_TYPED_VALUE: usize = 32;
 
-/// How many values `json` has at any depth, itself included. An empty array or object counts twice.
+/// Counts the values at any depth, including `json` itself. An empty array or object counts twice.
 pub(crate) fn count_values(json: &str) -> usize {
-    let (mut rest, mut count) = (json.as_bytes(), 1);
+    let mut rest = json.as_bytes();
+    let mut count = 1;
     while let Some(quote) = memchr::memchr(b'"', rest) {
         count += count_separators(&rest[..quote]);
         rest = after_string(&rest[quote + 1..]);
@@ -19,45 +20,46 @@ pub(crate) fn count_values(json: &str) -> usize {
     count + count_separators(rest)
 }
 
-/// Whether `json` has more than `limit` values.
+/// Returns true if `json` has more than `limit` values.
 pub(crate) fn has_more_values(json: &str, limit: usize) -> bool {
     json.len() > limit && count_values(json) > limit
 }
 
-/// An estimate of the memory that `json` takes as a `serde_json::Value`.
+/// Estimates the memory that `json` takes as a `serde_json::Value`.
 #[cfg(feature = "client")]
 pub(crate) fn decoded_bytes(json: &str) -> usize {
     json.len() + count_values(json) * BYTES_PER_VALUE
 }
 
-/// What a message counts for in [`Limits::held_bytes`]: its text, and its values once decoded.
+/// Returns what a message counts towards [`Limits::held_bytes`]: its text and its decoded values.
 pub(crate) fn held_bytes(message: &[u8], limits: &Limits) -> usize {
-    /// So many values are in any call, and `Limits::calls` bounds those.
-    const USUAL: usize = 32;
+    /// Any call has about this many values. They are free, since `Limits::calls` bounds them.
+    const FREE_VALUES: usize = 32;
     // This also counts the commas in strings, but spares most messages the exact count.
-    if count_separators(message) < USUAL {
+    if count_separators(message) < FREE_VALUES {
         return message.len();
     }
-    let values = str::from_utf8(message).map_or(0, count_values).saturating_sub(USUAL);
+    let values = str::from_utf8(message).map_or(0, count_values).saturating_sub(FREE_VALUES);
     let untyped = values.min(limits.json_values);
     message.len() + untyped * BYTES_PER_VALUE + (values - untyped) * BYTES_PER_TYPED_VALUE
 }
 
-/// Outside of strings, one of these stands before each value.
+/// Counts `,`, `[` and `{`. Outside strings, one of these precedes each nested value.
 fn count_separators(text: &[u8]) -> usize {
-    // With a sum that fits a byte, the compiler looks at many bytes at once.
+    // The sum of a chunk fits a `u8`, which lets the compiler vectorize the loop.
     let in_chunk = |chunk: &[u8]| -> u8 {
         chunk.iter().map(|byte| u8::from(matches!(byte, b',' | b'[' | b'{'))).sum()
     };
     text.chunks(128).map(|chunk| usize::from(in_chunk(chunk))).sum()
 }
 
+/// Returns what follows the closing quote of a string, given what follows its opening quote.
 fn after_string(mut inside: &[u8]) -> &[u8] {
-    while let Some(place) = memchr::memchr2(b'"', b'\\', inside) {
-        if inside[place] == b'"' {
-            return &inside[place + 1..];
+    while let Some(index) = memchr::memchr2(b'"', b'\\', inside) {
+        if inside[index] == b'"' {
+            return &inside[index + 1..];
         }
-        inside = inside.get(place + 2..).unwrap_or_default();
+        inside = inside.get(index + 2..).unwrap_or_default();
     }
     &[]
 }

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 /// More digits than any Rust integer has.
-const MOST_DIGITS: i64 = 64;
+const MAX_DIGITS: i64 = 64;
 
-/// The plain digits of a JSON number that is whole, such as `5.0` or `1e3`.
+/// Returns a whole JSON number, such as `5.0` or `1e3`, in plain digits. Otherwise returns `None`.
 pub(crate) fn as_integer(json: &str) -> Option<Cow<'_, str>> {
     let (sign, unsigned) = json.split_at(usize::from(json.starts_with('-')));
     if !unsigned.starts_with(|first: char| first.is_ascii_digit()) {
@@ -27,6 +27,6 @@ pub(crate) fn as_integer(json: &str) -> Option<Cow<'_, str>> {
         .parse::<i64>()
         .ok()?
         .checked_add(shift)
-        .filter(|zeros| (0..=MOST_DIGITS).contains(zeros))?;
+        .filter(|zeros| (0..=MAX_DIGITS).contains(zeros))?;
     Some(format!("{sign}{significant}{}", "0".repeat(zeros as usize)).into())
 }

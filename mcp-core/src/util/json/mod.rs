@@ -1,4 +1,4 @@
-//! JSON that stays text until somebody knows its type.
+//! Handles JSON as text, so that it is decoded only once its Rust type is known.
 
 mod count;
 mod integer;
@@ -30,7 +30,7 @@ pub type Object = serde_json::Map<String, serde_json::Value>;
 /// One JSON value, kept as text. Two are equal if their texts are.
 #[derive(Clone, PartialEq, Eq)]
 pub struct RawJson(
-    /// Valid, and without space around it. A `RawValue` would check that again at each step.
+    /// Valid JSON without surrounding space. A `RawValue` would validate it on each conversion.
     pub(crate) Box<str>,
 );
 
@@ -44,25 +44,25 @@ impl RawJson {
         serde_json::to_string(value).map(|json| Self(json.into()))
     }
 
-    /// Serializes one of this crate's types, whose `Serialize` has no way to fail.
+    /// Serializes one of this crate's types, whose `Serialize` cannot fail.
     pub(crate) fn of(value: &impl Serialize) -> Self {
         let mut json = Vec::with_capacity(128);
         write_json(&mut json, value);
         Self::written(json)
     }
 
-    /// What this crate's own code has written.
+    /// Wraps JSON that this crate has written, checking only that it is UTF-8.
     pub(crate) fn written(json: Vec<u8>) -> Self {
         let text = String::from_utf8(json).map_err(|error| error.utf8_error());
         Self(text.expect("it is made of strings").into())
     }
 
-    /// An object with one member, whose `key` has nothing to escape.
+    /// Returns an object with one member. `key` must need no escaping.
     pub(crate) fn member(key: &str, value: &impl Serialize) -> Self {
         Self(format!(r#"{{"{key}":{}}}"#, Self::of(value).0).into())
     }
 
-    /// The JSON text.
+    /// Returns the JSON text.
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -75,7 +75,7 @@ impl RawJson {
     ///
     /// # Errors
     ///
-    /// If it does not fit `T`.
+    /// If the value does not deserialize as `T`.
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
         serde_json::from_str(self.as_str())
     }
@@ -92,7 +92,8 @@ impl Serialize for RawJson {
         if let Ok(raw) = serde_json::from_str::<&RawValue>(&self.0) {
             return raw.serialize(serializer);
         }
-        // serde_json refuses a raw value with a key that it keeps for itself. Any peer can send one.
+        // serde_json refuses a raw value that has one of its reserved keys, which any peer can
+        // send. Such a value is serialized part by part.
         let part = |json: &str| Self(json.into());
         match (members(&self.0), items(&self.0)) {
             (Some(all), _) => serializer.collect_map(all.map(|(key, json)| (key, part(json)))),
@@ -108,7 +109,7 @@ impl<'de> Deserialize<'de> for RawJson {
     }
 }
 
-/// The JSON text.
+/// Writes the JSON text.
 impl fmt::Display for RawJson {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())
@@ -125,7 +126,7 @@ impl fmt::Debug for RawJson {
 #[derive(Deserialize)]
 pub(crate) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
-/// The content of a JSON string, or `None` for any other value.
+/// Returns the content of a JSON string, or `None` for any other value.
 pub(crate) fn unquote(json: &str) -> Option<Cow<'_, str>> {
     let inner = json.strip_prefix('"')?.strip_suffix('"')?;
     if !inner.contains('\\') {
@@ -134,10 +135,10 @@ pub(crate) fn unquote(json: &str) -> Option<Cow<'_, str>> {
     serde_json::from_str(json).ok().map(Cow::Owned)
 }
 
-/// Whether arrays and objects nest deeper than `limit`.
+/// Returns true if arrays and objects nest deeper than `limit`.
 pub(crate) fn nests_deeper(json: &str, limit: usize) -> bool {
     let bytes = json.as_bytes();
-    // Nearly every message has too few brackets to need a look at its strings.
+    // Nearly every message has too few brackets to exceed the limit, so it needs no full scan.
     if bytes.len() <= limit || memchr::memchr2_iter(b'[', b'{', bytes).nth(limit).is_none() {
         return false;
     }
@@ -155,7 +156,7 @@ pub(crate) fn nests_deeper(json: &str, limit: usize) -> bool {
     })
 }
 
-/// What a decoding error says, without a position in text that its reader never saw.
+/// Returns the message of `error` without its position, which is in text that the peer never saw.
 pub(crate) fn reason(error: &serde_json::Error) -> String {
     let text = error.to_string();
     let position = format!(" at line {} column {}", error.line(), error.column());

@@ -2,7 +2,7 @@
 
 use super::RawJson;
 
-/// Takes the parts of `original` in order. A part of an object has a key, and an item has none.
+/// Edits `original`, whose parts must be visited in order. `key` is `None` for an array's items.
 pub(crate) struct Rewrite<'a> {
     original: &'a str,
     /// The length of the start of `original` that stays as it is.
@@ -26,7 +26,7 @@ impl<'a> Rewrite<'a> {
         }
     }
 
-    /// Writes a part that the original does not have in this form.
+    /// Writes a new or changed part.
     pub fn put(&mut self, key: Option<&str>, value: &str) {
         let text = self.text();
         if text.len() > 1 {
@@ -39,12 +39,12 @@ impl<'a> Rewrite<'a> {
         text.push_str(value);
     }
 
-    /// Passes over the next part.
+    /// Omits the next part.
     pub fn leave_out(&mut self) {
         self.text();
     }
 
-    /// The new text, unless it would be the original.
+    /// Returns the new text, or `None` if nothing changed.
     pub fn finish(self) -> Option<String> {
         let closing_bracket = &self.original[self.original.len() - 1..];
         self.changed.map(|text| text + closing_bracket)

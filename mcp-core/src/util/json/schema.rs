@@ -4,54 +4,50 @@ use serde_json::Value;
 
 use super::Object;
 
-/// How a keyword's value holds schemas.
-enum Holds {
-    ByName,
-    InOrder,
-    One,
+/// How a keyword's value contains subschemas.
+enum Nesting {
+    Map,
+    Array,
+    Single,
 }
 
-fn holds(keyword: &str, value: &Value) -> Option<Holds> {
+fn nesting(keyword: &str, value: &Value) -> Option<Nesting> {
     match keyword {
-        "properties" | "patternProperties" | "$defs" | "definitions" => Some(Holds::ByName),
-        "anyOf" | "oneOf" | "allOf" | "prefixItems" => Some(Holds::InOrder),
-        "items" if value.is_array() => Some(Holds::InOrder),
-        "items" | "additionalProperties" | "unevaluatedProperties" | "not" => Some(Holds::One),
+        "properties" | "patternProperties" | "$defs" | "definitions" => Some(Nesting::Map),
+        "anyOf" | "oneOf" | "allOf" | "prefixItems" => Some(Nesting::Array),
+        "items" if value.is_array() => Some(Nesting::Array),
+        "items" | "additionalProperties" | "unevaluatedProperties" | "not" => Some(Nesting::Single),
         _ => None,
     }
 }
 
-/// The schemas directly inside `schema`.
+/// Returns the schemas directly inside `schema`.
 pub(crate) fn subschemas(schema: &mut Object) -> Vec<&mut Value> {
     let mut found = Vec::new();
     for (keyword, value) in schema {
-        match (holds(keyword, value), value) {
-            (Some(Holds::ByName), Value::Object(named)) => found.extend(named.values_mut()),
-            (Some(Holds::InOrder), Value::Array(listed)) => found.extend(listed),
-            (Some(Holds::One), one) => found.push(one),
+        match (nesting(keyword, value), value) {
+            (Some(Nesting::Map), Value::Object(named)) => found.extend(named.values_mut()),
+            (Some(Nesting::Array), Value::Array(listed)) => found.extend(listed),
+            (Some(Nesting::Single), one) => found.push(one),
             _ => {}
         }
     }
     found
 }
 
-/// `schema` and every schema inside it, as far as they are objects.
+/// Returns `schema` and every schema inside it, except those that are not objects.
 pub(crate) fn all_schemas(schema: &Value) -> Vec<&Object> {
     let Value::Object(schema) = schema else { return Vec::new() };
-    let mut found = vec![schema];
+    let mut children = Vec::new();
     for (keyword, value) in schema {
-        match (holds(keyword, value), value) {
-            (Some(Holds::ByName), Value::Object(named)) => {
-                found.extend(named.values().flat_map(all_schemas))
-            }
-            (Some(Holds::InOrder), Value::Array(listed)) => {
-                found.extend(listed.iter().flat_map(all_schemas))
-            }
-            (Some(Holds::One), one) => found.extend(all_schemas(one)),
+        match (nesting(keyword, value), value) {
+            (Some(Nesting::Map), Value::Object(named)) => children.extend(named.values()),
+            (Some(Nesting::Array), Value::Array(listed)) => children.extend(listed),
+            (Some(Nesting::Single), one) => children.push(one),
             _ => {}
         }
     }
-    found
+    std::iter::once(schema).chain(children.into_iter().flat_map(all_schemas)).collect()
 }
 
 /// Calls `visit` on every schema that is an object, the innermost first.
@@ -64,12 +60,12 @@ pub(crate) fn visit_schemas(schema: &mut Value, visit: &mut dyn FnMut(&mut Objec
     }
 }
 
-/// The items of an array keyword, or none.
+/// Returns the items of `keyword`, or none if it is absent or not an array.
 pub(crate) fn listed<'a>(schema: &'a Object, keyword: &str) -> &'a [Value] {
     schema.get(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
-/// The members of an object keyword, or none.
+/// Returns the members of `keyword`, or none if it is absent or not an object.
 pub(crate) fn named<'a>(
     schema: &'a Object,
     keyword: &str,
@@ -85,7 +81,7 @@ pub(crate) fn text<'a>(schema: &'a Object, keyword: &str) -> Option<&'a str> {
     schema.get(keyword)?.as_str()
 }
 
-/// Whether `kind` is the schema's `type`, or one of them.
+/// Returns true if `kind` is the schema's `type`, or one of its types.
 pub(crate) fn has_type(schema: &Object, kind: &str) -> bool {
     text(schema, "type") == Some(kind) || listed(schema, "type").iter().any(|listed| listed == kind)
 }

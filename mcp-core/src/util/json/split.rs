@@ -1,6 +1,6 @@
-//! Cuts an object or an array into the text of its parts.
+//! Splits a JSON object or array into the text of its members or items.
 //!
-//! serde_json checks each part, once. As a `RawValue` it would do so twice.
+//! Each part is validated once. Reading it as a `RawValue` would validate it twice.
 
 use std::borrow::Cow;
 
@@ -8,41 +8,41 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use super::Text;
 
-/// The table of an object with tiny members is many times its text, so there is none past this.
-const MOST_MEMBERS: usize = 100_000;
+/// Bounds the size of [`Members`], which for tiny members is many times that of their text.
+const MAX_MEMBERS: usize = 100_000;
 
 /// An object split at its top level only, in the order written.
 #[derive(Default)]
 pub(crate) struct Members<'a>(pub Vec<(Cow<'a, str>, &'a str)>);
 
 impl<'a> Members<'a> {
-    /// `None` if `json` is no object, has a key that is not valid Unicode, or has too many keys.
+    /// Returns `None` if `json` is not an object, has a key of invalid Unicode, or has too many.
     pub fn parse(json: &'a str) -> Option<Self> {
         let mut members = Vec::new();
         Cursor(json).object(|key, rest| {
             members.push((key, rest.value()?));
-            (members.len() <= MOST_MEMBERS).then_some(())
+            (members.len() <= MAX_MEMBERS).then_some(())
         })?;
         Some(Self(members))
     }
 
-    /// The last member of this name, which is the one that other JSON parsers keep.
+    /// Returns the last member named `key`, which is the one that other JSON parsers keep.
     pub fn get(&self, key: &str) -> Option<&'a str> {
         self.0.iter().rfind(|(name, _)| name == key).map(|(_, value)| *value)
     }
 }
 
-/// The members of valid JSON, if it is an object. They end at a key that is not valid Unicode.
+/// Iterates over the members of valid JSON, if it is an object. Stops at a key of invalid Unicode.
 pub(crate) fn members(json: &str) -> Option<impl Iterator<Item = (Cow<'_, str>, &str)>> {
     parts(json, b'{', |rest| Some((rest.key()?, rest.value()?)))
 }
 
-/// The last member of this name, if `json` is an object that has one.
+/// Returns the last member named `key`, if `json` is an object that has one.
 pub(crate) fn member<'a>(json: &'a str, key: &str) -> Option<&'a str> {
     members(json)?.filter(|(name, _)| name == key).map(|(_, value)| value).last()
 }
 
-/// The items of valid JSON, if it is an array.
+/// Iterates over the items of valid JSON, if it is an array.
 pub(crate) fn items(json: &str) -> Option<impl Iterator<Item = &str>> {
     parts(json, b'[', Cursor::value)
 }
@@ -53,53 +53,53 @@ fn parts<'a, T>(
     read: impl Fn(&mut Cursor<'a>) -> Option<T>,
 ) -> Option<impl Iterator<Item = T>> {
     let mut rest = Cursor(json);
-    rest.take(open)?;
+    rest.consume(open)?;
     Some(std::iter::from_fn(move || {
         rest.peek().filter(|next| !matches!(next, b']' | b'}'))?;
         let part = read(&mut rest)?;
-        rest.take(b',');
+        rest.consume(b',');
         Some(part)
     }))
 }
 
-/// The text that is still to be read. A method gives `None` if that is not what it expects.
+/// The JSON text that is still to be read. Each method returns `None` on unexpected input.
 pub(crate) struct Cursor<'a>(pub &'a str);
 
 impl<'a> Cursor<'a> {
-    /// Reads an object. `member` gets each key, and reads its value.
+    /// Reads an object. `member` is called with each key, and must read its value.
     pub fn object(
         &mut self,
         mut member: impl FnMut(Cow<'a, str>, &mut Self) -> Option<()>,
     ) -> Option<()> {
-        self.list(*b"{}", |rest| member(rest.key()?, rest))
+        self.comma_separated(*b"{}", |rest| member(rest.key()?, rest))
     }
 
     /// Reads a key and its colon.
     #[inline(always)]
     fn key(&mut self) -> Option<Cow<'a, str>> {
-        let key = match self.word() {
-            Some(word) => word.into(),
+        let key = match self.short_string() {
+            Some(key) => key.into(),
             None => self.decode::<Text<'_>>()?.0,
         };
-        self.take(b':').map(|()| key)
+        self.consume(b':').map(|()| key)
     }
 
-    /// Reads an array. `item` reads each of its values.
+    /// Reads an array. `item` is called for each item, and must read it.
     pub fn array(&mut self, item: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
-        self.list(*b"[]", item)
+        self.comma_separated(*b"[]", item)
     }
 
-    /// Reads any value, and gives its text.
+    /// Reads any value, and returns its text.
     pub fn value(&mut self) -> Option<&'a str> {
         self.peek()?;
         let all = self.0;
-        if self.word().is_none() && self.natural_number().is_none() {
+        if self.short_string().is_none() && self.positive_integer().is_none() {
             self.decode::<IgnoredAny>()?;
         }
         all.get(..all.len() - self.0.len())
     }
 
-    /// The next byte that is no space.
+    /// Skips white space, and returns the next byte without consuming it.
     pub fn peek(&mut self) -> Option<u8> {
         while let [b' ' | b'\t' | b'\n' | b'\r', ..] = self.0.as_bytes() {
             self.0 = &self.0[1..];
@@ -107,9 +107,9 @@ impl<'a> Cursor<'a> {
         self.0.bytes().next()
     }
 
-    /// Reads a short string without escapes, as keys and names are, and gives its content. To set
-    /// up serde_json would take several times as long.
-    fn word(&mut self) -> Option<&'a str> {
+    /// Reads a short string without escapes, such as a key or a name, and returns its content. This
+    /// is a fast path: setting up serde_json would take several times as long.
+    fn short_string(&mut self) -> Option<&'a str> {
         let inside = self.0.strip_prefix('"')?;
         let end = match inside.as_bytes().first_chunk() {
             Some(chunk) => first_special(*chunk)?,
@@ -119,29 +119,29 @@ impl<'a> Cursor<'a> {
         Some(&inside[..end])
     }
 
-    /// Reads plain digits that end a member, as ids do, for the same reason.
-    fn natural_number(&mut self) -> Option<()> {
+    /// Reads a positive integer that is followed by `,` or `}`. This is a fast path for ids.
+    fn positive_integer(&mut self) -> Option<()> {
         let end = self.0.bytes().position(|byte| !byte.is_ascii_digit())?;
         let is_whole = matches!(self.0.as_bytes()[..=end], [b'1'..=b'9', .., b',' | b'}']);
         is_whole.then(|| self.0 = &self.0[end..])
     }
 
-    fn take(&mut self, mark: u8) -> Option<()> {
-        (self.peek()? == mark).then(|| self.0 = &self.0[1..])
+    fn consume(&mut self, byte: u8) -> Option<()> {
+        (self.peek()? == byte).then(|| self.0 = &self.0[1..])
     }
 
-    fn list(
+    fn comma_separated(
         &mut self,
         [open, close]: [u8; 2],
         mut part: impl FnMut(&mut Self) -> Option<()>,
     ) -> Option<()> {
-        self.take(open)?;
+        self.consume(open)?;
         let mut has_more = self.peek()? != close;
         while has_more {
             part(self)?;
-            has_more = self.take(b',').is_some();
+            has_more = self.consume(b',').is_some();
         }
-        self.take(close)
+        self.consume(close)
     }
 
     fn decode<T: Deserialize<'a>>(&mut self) -> Option<T> {
@@ -152,10 +152,11 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// The place of the first quote, backslash or control character, found in all 16 bytes at once.
+/// Returns the index of the first quote, backslash or control character. Tests 16 bytes at once.
 fn first_special(chunk: [u8; 16]) -> Option<usize> {
-    let (bytes, each) = (u128::from_le_bytes(chunk), |byte| u128::from_le_bytes([byte; 16]));
-    // A byte that is less than `limit` borrows, which sets its top bit.
+    let bytes = u128::from_le_bytes(chunk);
+    let each = |byte| u128::from_le_bytes([byte; 16]);
+    // Subtracting `limit` from a smaller byte borrows, which sets that byte's top bit.
     let below = |bytes: u128, limit| bytes.wrapping_sub(each(limit)) & !bytes & each(0x80);
     let found = below(bytes ^ each(b'"'), 1) | below(bytes ^ each(b'\\'), 1) | below(bytes, b' ');
     (found != 0).then(|| found.trailing_zeros() as usize / 8)

@@ -1,13 +1,15 @@
-//! Mends the halves of UTF-16 pairs, which JavaScript and Python write when they cut a string.
+//! Replaces lone UTF-16 surrogates, which JavaScript and Python write when they cut a string.
 
 use std::borrow::Cow;
 
 const ESCAPE_BYTES: usize = r"\u0000".len();
 
-/// Puts U+FFFD in the place of each escaped surrogate that lacks its other half. RFC 8259 allows
-/// them in section 8.2, but no Rust string can hold one.
+/// Replaces each escaped surrogate that lacks its other half with U+FFFD. RFC 8259, section 8.2,
+/// allows them, but a Rust string cannot hold one.
 pub(crate) fn replace_lone_surrogates(json: &str) -> Cow<'_, str> {
-    let (bytes, mut mended, mut read_to) = (json.as_bytes(), Cow::Borrowed(json), 0);
+    let bytes = json.as_bytes();
+    let mut replaced = Cow::Borrowed(json);
+    let mut read_to = 0;
     for start in memchr::memchr_iter(b'\\', bytes) {
         if start < read_to {
             continue;
@@ -18,17 +20,17 @@ pub(crate) fn replace_lone_surrogates(json: &str) -> Cow<'_, str> {
                 end + ESCAPE_BYTES
             }
             Some(0xD800..0xE000) => {
-                mended.to_mut().replace_range(start..end, r"\ufffd");
+                replaced.to_mut().replace_range(start..end, r"\ufffd");
                 end
             }
             // The escaped character may be a backslash itself.
             _ => start + 2,
         };
     }
-    mended
+    replaced
 }
 
-/// The value of the `\uXXXX` at `start`, if there is one.
+/// Returns the value of the `\uXXXX` at `start`, if there is one.
 fn code_unit(bytes: &[u8], start: usize) -> Option<u32> {
     let digits = bytes.get(start..start + ESCAPE_BYTES)?.strip_prefix(br"\u")?;
     digits.iter().try_fold(0, |unit, digit| Some(unit * 16 + char::from(*digit).to_digit(16)?))

@@ -1,4 +1,4 @@
-//! Puts JSON together from parts, some of which are text already.
+//! Writes JSON from parts, some of which are already serialized.
 
 use std::fmt::Display;
 
@@ -6,15 +6,15 @@ use serde::Serialize;
 
 use super::RawJson;
 
-/// Appends one of this crate's types, whose `Serialize` has no way to fail.
+/// Appends one of this crate's types, whose `Serialize` cannot fail.
 pub(crate) fn write_json(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
     serde_json::to_writer(out, value).expect("messages have only string keys");
 }
 
-/// Appends `text` as a string. serde_json looks at a byte at a time, so it gets only the texts
-/// that have something to escape.
+/// Appends `text` as a JSON string. Text that needs no escaping is copied directly, because
+/// serde_json scans one byte at a time.
 pub(crate) fn write_text(out: &mut Vec<u8>, text: &str) {
-    // Without a branch for each byte, the compiler checks many at once.
+    // A `fold` has no branch for each byte, so the compiler can vectorize it.
     let is_plain = |chunk: &[u8]| {
         chunk
             .iter()
@@ -29,7 +29,7 @@ pub(crate) fn write_text(out: &mut Vec<u8>, text: &str) {
     }
 }
 
-/// Adds a member to the object that `out` ends with. `key` has nothing to escape.
+/// Adds a member to the object that `out` ends with. `key` must need no escaping.
 #[inline]
 pub(crate) fn append_member(out: &mut Vec<u8>, key: &str, write_value: impl FnOnce(&mut Vec<u8>)) {
     out.pop();
@@ -43,7 +43,7 @@ pub(crate) fn append_member(out: &mut Vec<u8>, key: &str, write_value: impl FnOn
     out.push(b'}');
 }
 
-/// Puts an object together from its keys and the JSON of their values.
+/// Returns the text of an object, given its keys and the JSON of their values.
 pub(crate) fn object<'a>(members: impl Iterator<Item = (&'a str, impl Display)>) -> String {
     let mut text = String::from("{");
     for (key, value) in members {

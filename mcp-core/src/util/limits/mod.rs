@@ -1,17 +1,17 @@
-//! Bounds on what a caller can make a server hold.
+//! The limits on a server's memory, time and concurrency.
 
 mod report;
 
 pub use self::report::at_limit;
 #[cfg(feature = "metrics")]
-pub(crate) use self::report::start_counting_refusals;
+pub(crate) use self::report::counter::start_counting_refusals;
 
 use std::time::Duration;
 
-/// Bounds on what callers can make a server hold. Past one, the caller gets an error that names it,
-/// and the log a warning.
+/// Limits the memory, time and concurrency that callers can take from a server. At a limit, the
+/// caller gets an error that names it, and a warning is logged.
 ///
-/// Of a limit that all callers share, a [known caller](crate::Caller) can take three quarters of
+/// Where all callers share a limit, one [known caller](crate::Caller) can take three quarters of
 /// what the others have left.
 ///
 /// ```
@@ -23,38 +23,37 @@ use std::time::Duration;
 pub struct Limits {
     /// The size of one incoming message. Default: 32 MiB.
     pub message_bytes: usize,
-    /// How deep arrays and objects nest in one message. Each level of a recursive argument takes
-    /// room on the stack. Default: 128.
+    /// How deep arrays and objects may nest in one message. Each level of a recursive argument uses
+    /// stack space. Default: 128.
     pub nesting: usize,
-    /// The JSON values in one message that are decoded as a tree, which takes a hundred bytes or
-    /// more for each. Arguments that have a Rust type and structured results do not count.
-    /// Default: 100,000.
+    /// The number of JSON values in one message that are decoded as a tree, at 100 bytes or more
+    /// each. Typed arguments and structured results do not count. Default: 100,000.
     pub json_values: usize,
-    /// The memory of all unanswered requests together, over all callers, with the answers to their
-    /// questions and the requests of running tasks. A request counts for its size and for its
-    /// JSON values. Default: 256 MiB.
+    /// The total memory of all callers' unanswered requests, the responses to their input requests,
+    /// and the requests of running tasks. A request counts as its size plus an estimate for its
+    /// decoded JSON values. Default: 256 MiB.
     pub held_bytes: usize,
-    /// All output that clients have not read yet, over all of them. Past it, a large reply is
-    /// replaced by an error. In a client, what one server is sending at once. Default: 128 MiB.
+    /// The total output that clients have not read yet. Past it, a large reply is replaced by an
+    /// error. In a client, the data that one server is sending at once. Default: 128 MiB.
     pub reply_bytes: usize,
     /// In a client, the memory of one list of one server, with all of its pages. Default: 64 MiB.
     pub list_bytes: usize,
-    /// Calls that wait at once on one connection or session. Default: 1,024.
+    /// Concurrent calls on one connection or session. Default: 1,024.
     pub calls: usize,
-    /// Calls of a plain `fn` that were cancelled or timed out, and still hold a thread. At this
-    /// many, further plain `fn`s are refused. Default: 448, of the 512 threads that tokio has.
+    /// Calls of a plain `fn` that were cancelled or timed out, but still occupy a thread. At the
+    /// limit, new calls of plain `fn`s are refused. Default: 448, of tokio's 512 blocking threads.
     pub blocked_threads: usize,
     /// Output that the peer has not read. Past it the server stops reading, and drops progress
     /// and log messages. Default: 1 MiB.
     pub unread_bytes: usize,
-    /// Unparsable messages in a row that are answered; later ones are only logged. Default: 10.
+    /// How many unparsable messages in a row get a reply. Later ones are only logged. Default: 10.
     pub parse_errors: usize,
-    /// How long running calls may go on after the end of input, or the shutdown of a driver or an
-    /// HTTP server, and a tool after its [cancellation](crate::Cancellation). On stdio, SIGTERM and
-    /// Ctrl-C cancel all calls, and give them one second of it. Default: 5 s.
+    /// How long calls may keep running after the end of input or the shutdown of a driver or HTTP
+    /// server, and how long a tool may run after its [cancellation](crate::Cancellation). On stdio,
+    /// SIGTERM and Ctrl-C cancel all calls, and give them only 1 s of it. Default: 5 s.
     pub grace: Duration,
-    /// HTTP connections at once, and HTTP calls at once over all of them. Connections also stay
-    /// below the process's limit on open files. Default: 10,000.
+    /// Concurrent HTTP connections, and also concurrent HTTP calls over all of them. Connections
+    /// stay below the process's limit on open files too. Default: 10,000.
     pub connections: usize,
     /// How long the headers of an HTTP request may take, and so how long a connection may be idle.
     /// Default: 10 s.
@@ -62,26 +61,26 @@ pub struct Limits {
     /// How long the body of an HTTP request may take, and how long a client may leave a response
     /// unread. Default: 60 s.
     pub body_time: Duration,
-    /// HTTP sessions with a stream, a subscription or a log level. As many deleted ones are
-    /// remembered. Default: 10,000.
+    /// HTTP sessions with a stream, a subscription or a log level. The server also remembers this
+    /// many deleted sessions. Default: 10,000.
     pub sessions: usize,
     /// How long an HTTP session without a call or a stream keeps its settings. Default: 30 minutes.
     pub session_idle_time: Duration,
-    /// How often one call may come back with questions. Default: 10.
+    /// The rounds of input requests in one call. Default: 10.
     pub rounds: u32,
-    /// How long a client has to answer one round, and so the life of a `requestState`.
-    /// Default: 10 minutes.
+    /// How long a client has to answer one round of input requests, and so how long a
+    /// `requestState` is valid. Default: 10 minutes.
     pub answer_time: Duration,
-    /// The size of the addresses and task ids that one listener or session subscribes to. Each
-    /// counts for at least 64 bytes. Default: 64 KiB.
+    /// The total size of the URIs and task ids that one listener or session subscribes to. Each
+    /// counts as at least 64 bytes. Default: 64 KiB.
     pub subscription_bytes: usize,
     /// The memory that all sessions and listeners keep, for subscriptions and handshakes.
     /// Default: 64 MiB.
     pub session_bytes: usize,
-    /// Tasks that this process has started and still keeps. Those whose result has been fetched
-    /// make room for new ones, the oldest first. Default: 10,000.
+    /// Tasks that this process has started and still keeps. At the limit, tasks whose result has
+    /// been fetched are dropped, oldest first. Default: 10,000.
     pub tasks: usize,
-    /// The results of those tasks, which make room in the same way. Default: 128 MiB.
+    /// The total size of task results, which are dropped in the same way. Default: 128 MiB.
     pub task_bytes: usize,
     /// How long a task may run, and how long its result is kept after that. Default: 1 hour.
     pub task_time: Duration,

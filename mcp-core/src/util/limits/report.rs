@@ -1,4 +1,4 @@
-//! Reports the limits that are reached.
+//! Logs and counts the requests that are refused at a limit.
 
 use std::{
     collections::BTreeMap,
@@ -8,8 +8,8 @@ use std::{
 
 use crate::util::lock;
 
-/// The least time between two warnings about one limit.
-const QUIET_TIME: Duration = Duration::from_secs(10);
+/// The shortest time between two warnings about the same limit.
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 /// For each limit: when it was last logged, and how often it has been reached since.
 static WARNINGS: Mutex<BTreeMap<&str, (Option<Instant>, u64)>> = Mutex::new(BTreeMap::new());
@@ -18,7 +18,7 @@ static WARNINGS: Mutex<BTreeMap<&str, (Option<Instant>, u64)>> = Mutex::new(BTre
 pub fn at_limit(limit: &'static str) {
     #[cfg(feature = "metrics")]
     counter::count(limit);
-    // In a browser there is no `Instant`.
+    // `Instant::now` panics in a browser, whose `target_os` is `unknown`.
     if tracing::enabled!(tracing::Level::WARN)
         && !cfg!(target_os = "unknown")
         && let Some(times) = times_to_report(limit, Instant::now())
@@ -28,16 +28,13 @@ pub fn at_limit(limit: &'static str) {
 }
 
 #[cfg(feature = "metrics")]
-pub(crate) use self::counter::start as start_counting_refusals;
-
-#[cfg(feature = "metrics")]
-mod counter {
+pub(super) mod counter {
     use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
     use metrics::{counter, describe_counter};
 
     const REFUSALS: &str = "mcp_server_limit_refusals_total";
-    /// Fields of `Limits`, and the two middlewares.
+    /// The values of the `limit` label: fields of `Limits`, and the two limiting middlewares.
     const LIMITS: [&str; 18] = [
         "blocked_threads",
         "body_time",
@@ -61,9 +58,9 @@ mod counter {
 
     static IS_COUNTING: AtomicBool = AtomicBool::new(false);
 
-    pub(crate) fn start() {
+    pub(crate) fn start_counting_refusals() {
         describe_counter!(REFUSALS, "Requests that were refused at a limit.");
-        // A series that first appears with its first event hides that event from `rate`.
+        // Prometheus's `rate` misses the first event of a series unless the series starts at zero.
         let _at_zero = LIMITS.map(|limit| counter!(REFUSALS, "limit" => limit));
         IS_COUNTING.store(true, Relaxed);
     }
@@ -76,11 +73,12 @@ mod counter {
     }
 }
 
+/// Counts a refusal. If a warning is due, returns the number of refusals since the last one.
 fn times_to_report(limit: &'static str, now: Instant) -> Option<u64> {
     let mut warnings = lock(&WARNINGS);
     let (logged, times) = warnings.entry(limit).or_default();
     *times += 1;
-    if logged.is_some_and(|logged| now - logged < QUIET_TIME) {
+    if logged.is_some_and(|logged| now - logged < WARNING_INTERVAL) {
         return None;
     }
     *logged = Some(now);
@@ -89,7 +87,7 @@ fn times_to_report(limit: &'static str, now: Instant) -> Option<u64> {
 
 #[cfg(test)]
 #[test]
-fn a_limit_is_reported_once_in_its_quiet_time() {
+fn a_limit_is_reported_once_per_interval() {
     let start = Instant::now();
     let at = |seconds| times_to_report("a limit", start + Duration::from_secs(seconds));
     assert_eq!([0, 1, 9, 10, 11].map(at), [Some(1), None, None, Some(3), None]);

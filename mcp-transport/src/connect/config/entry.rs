@@ -1,4 +1,4 @@
-//! One server of a file, as a way to reach it.
+//! One server of an `mcpServers` file, and how a client connects to it.
 
 use std::sync::Arc;
 
@@ -13,25 +13,25 @@ use crate::{
     connect::{Http, Process},
 };
 
-/// One server of a file.
+/// One server of an `mcpServers` file. Pass it to a client to connect.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Entry {
-    /// It has a `command`.
+    /// A server with a `command`.
     Process(Process),
-    /// It has a `url`.
+    /// A server with a `url`.
     Http(Http),
-    /// It has one of the two, and the file allows only some of its tools.
+    /// A server of either kind, of which the file allows only some tools.
     Restricted(Restricted),
-    /// Its entry has a fault, which is what connecting to it gives.
+    /// An invalid entry. Connecting to it returns this error.
     Broken(ServersError),
 }
 
 /// A server with a key such as `includeTools` or `excludeTools`.
 ///
-/// A client of its [`Entry`] neither lists nor calls the other tools. It does not give its
-/// [`Process`] or [`Http`] away, since those would have all tools: change them with
-/// [`Entry::map_process`] and [`Entry::map_http`].
+/// A client of its [`Entry`] neither lists nor calls the other tools. The inner [`Process`] or
+/// [`Http`] is private, since a client of that would have all tools: change it with
+/// [`Entry::map_process`] or [`Entry::map_http`].
 #[derive(Debug, Clone)]
 pub struct Restricted {
     server: Box<Entry>,
@@ -46,7 +46,7 @@ impl Entry {
         Self::Restricted(Restricted { server: Box::new(self), rules })
     }
 
-    /// Changes its [`Process`], if it has one, and keeps any restriction.
+    /// Applies `change` to the entry's [`Process`], if it has one, and keeps any restriction.
     #[must_use]
     pub fn map_process(self, change: impl FnOnce(Process) -> Process) -> Self {
         match self {
@@ -58,7 +58,7 @@ impl Entry {
         }
     }
 
-    /// Changes its [`Http`], if it has one, and keeps any restriction.
+    /// Applies `change` to the entry's [`Http`], if it has one, and keeps any restriction.
     #[must_use]
     pub fn map_http(self, change: impl FnOnce(Http) -> Http) -> Self {
         match self {

@@ -1,23 +1,24 @@
-//! The variables in an entry's `envFile`.
+//! Parses the variables in an entry's `envFile`.
 //!
-//! Values are text, as they are to VS Code. The `dotenv` crates read them as a shell would, which
+//! Values are literal text, as in VS Code. The `dotenv` crates read them as a shell would, which
 //! changes a password with `$` and refuses a Windows path or a value with spaces.
 
 use std::path::Path;
 
 use super::source::{check_decoded, read_text};
 
-/// The names and values, in the file's order. The error repeats no value.
+/// Returns the names and values, in the file's order. An error never quotes a value.
 pub(super) fn read(path: &Path) -> Result<Vec<(String, String)>, String> {
     let file = path.display();
     let text = read_text(path).map_err(|error| format!("cannot read {file}: {error}"))?;
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let (mut variables, mut lines) = (Vec::new(), text.split('\n').zip(1..));
+    let mut variables = Vec::new();
+    let mut lines = text.split('\n').zip(1..);
     while let Some((line, number)) = lines.next() {
         let fault = |cause: &str| format!("line {number} of {file}: {cause}");
         let line = line.trim_start_matches(|it: char| it.is_whitespace() || it == '\u{feff}');
         let line = line.strip_prefix("export ").unwrap_or(line);
-        // Hosts pass over a line that assigns nothing, such as a title or `set -a`.
+        // Hosts skip a line that assigns nothing, such as a title or `set -a`.
         let assignment = line.split_once(['=', ':']).filter(|_| !line.starts_with('#'));
         let Some((name, value)) = assignment else { continue };
         let name = name.trim();
@@ -41,19 +42,19 @@ pub(super) fn read(path: &Path) -> Result<Vec<(String, String)>, String> {
     Ok(variables)
 }
 
-/// A value up to its closing `quote`, which may be on one of `more` lines, as a key's is.
+/// Returns a value up to its closing `quote`, which may be in `more` lines, as for a private key.
 fn quoted<'a>(first: &'a str, quote: char, more: impl Iterator<Item = &'a str>) -> Option<String> {
     let mut value = String::new();
     for (index, line) in [first].into_iter().chain(more).enumerate() {
-        let mut quotes = line.match_indices(quote).map(|(place, _)| place).peekable();
-        if quotes.peek().is_none() {
+        if !line.contains(quote) {
             value = value + line + "\n";
             continue;
         }
-        let ends_value = |place: &usize| {
-            matches!(line[place + 1..].trim_start().chars().next(), None | Some('#'))
+        let ends_value = |offset: &usize| {
+            matches!(line[offset + 1..].trim_start().chars().next(), None | Some('#'))
         };
-        // On a later line, a quote that ends nothing opens the value of another variable.
+        let mut quotes = line.match_indices(quote).map(|(offset, _)| offset);
+        // On a later line, a quote with text after it opens the value of another variable.
         let end =
             if index == 0 { quotes.find(ends_value) } else { quotes.next().filter(ends_value) };
         value += &line[..end?];
@@ -65,9 +66,9 @@ fn quoted<'a>(first: &'a str, quote: char, more: impl Iterator<Item = &'a str>) 
     None
 }
 
-/// A `#` within a word is part of it, as in a URL or a password.
+/// Removes a trailing comment. A `#` within a word is part of it, as in a URL or a password.
 fn without_comment(text: &str) -> &str {
     let mut starts = text.match_indices('#').map(|(start, _)| start);
-    &text
-        [..starts.find(|start| text[..*start].ends_with(char::is_whitespace)).unwrap_or(text.len())]
+    let start = starts.find(|start| text[..*start].ends_with(char::is_whitespace));
+    &text[..start.unwrap_or(text.len())]
 }

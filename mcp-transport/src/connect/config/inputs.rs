@@ -9,16 +9,16 @@ use crate::util::excerpt;
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Input {
-    /// Its name in the file.
+    /// The `ID` by which the file refers to the input.
     pub id: String,
-    /// What the file's `inputs` say it is for.
+    /// The description in the file's `inputs`, to show to the user.
     pub description: Option<String>,
-    /// Whether it should be hidden while it is typed.
+    /// Whether the value should be hidden while it is typed.
     pub is_password: bool,
 }
 
 impl Input {
-    /// The environment variable that can hold it: `MCP_INPUT_API_KEY` for the id `api-key`.
+    /// Returns the environment variable for the input: `MCP_INPUT_API_KEY` for the id `api-key`.
     pub fn variable(&self) -> String {
         let id = self.id.replace(|character: char| !character.is_ascii_alphanumeric(), "_");
         format!("MCP_INPUT_{}", id.to_ascii_uppercase())
@@ -29,16 +29,16 @@ pub(super) type Ask<'a> = &'a mut dyn FnMut(&Input) -> Option<String>;
 
 /// The inputs of one file, and where their values come from.
 pub(super) struct Inputs<'a> {
-    /// Each with its default.
+    /// The inputs that the file declares, each with its default.
     declared: Vec<(Input, Option<String>)>,
     supplied: &'a BTreeMap<String, String>,
     ask: Ask<'a>,
 }
 
 impl<'a> Inputs<'a> {
-    /// `places` are the objects that may have `inputs`.
+    /// Collects the declarations in the `inputs` of each of `objects`.
     pub fn new(
-        places: [Option<&Keys<'_>>; 2],
+        objects: [Option<&Keys<'_>>; 2],
         supplied: &'a BTreeMap<String, String>,
         ask: Ask<'a>,
     ) -> Self {
@@ -49,13 +49,10 @@ impl<'a> Inputs<'a> {
             Some((input, text("default")))
         };
         let lists =
-            places.into_iter().filter_map(|place| place?.get(&["inputs"])?.value.as_array());
+            objects.into_iter().filter_map(|object| object?.get(&["inputs"])?.value.as_array());
         let items = lists.flat_map(|list| &list.elements);
-        Self {
-            declared: items.filter_map(Keys::of).filter_map(declaration).collect(),
-            supplied,
-            ask,
-        }
+        let declared = items.filter_map(Keys::of).filter_map(declaration).collect();
+        Self { declared, supplied, ask }
     }
 
     pub fn value(&mut self, id: &str) -> Result<String, String> {

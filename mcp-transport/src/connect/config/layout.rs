@@ -1,4 +1,4 @@
-//! Where in a file each host keeps its servers, and what the file says about all of them.
+//! Finds the servers in each host's file layout, and applies the settings that cover all of them.
 
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 
@@ -14,7 +14,7 @@ use super::{
 
 const LIST_KEYS: [&str; 3] = ["mcpServers", "servers", "mcp.servers"];
 
-/// The entries that are turned on, in the file's order.
+/// Parses the file, and returns its enabled entries in order.
 pub(super) fn entries(
     source: &Source,
     supplied: &Supplied,
@@ -23,17 +23,15 @@ pub(super) fn entries(
     let parsed = parse_to_ast(&source.text, &CollectOptions::default(), &ParseOptions::default());
     let parsed = parsed.map_err(|error| {
         let (line, column, cause) = (error.line_display(), error.column_display(), error.kind());
-        ServersError(format!(
-            "{}line {line}, column {column}: this is not JSON: {cause}",
-            source.label
-        ))
+        let label = &source.label;
+        ServersError(format!("{label}line {line}, column {column}: this is not JSON: {cause}"))
     })?;
     let whole_file = |fault| source.error(None, fault);
     let file = parsed.value.as_ref().and_then(Keys::of).map(File::new);
     let file = file.ok_or_else(no_servers).map_err(whole_file)?;
     let mut inputs = Inputs::new([Some(&file.root), file.mcp.as_ref()], &supplied.inputs, ask);
     let mut entries = Vec::new();
-    for Listed { server, is_under_mcp } in file.servers().map_err(whole_file)? {
+    for ListedServer { server, is_under_mcp } in file.servers().map_err(whole_file)? {
         entries.retain(|(earlier, _)| earlier != server.key);
         if !file.allows(server.key).map_err(whole_file)? {
             continue;
@@ -53,7 +51,7 @@ struct File<'a> {
     mcp: Option<Keys<'a>>,
 }
 
-struct Listed<'a> {
+struct ListedServer<'a> {
     server: Member<'a>,
     is_under_mcp: bool,
 }
@@ -64,29 +62,23 @@ impl<'a> File<'a> {
         Self { mcp: mcp.and_then(|mcp| Keys::of(mcp.value)), root }
     }
 
-    fn servers(&self) -> Result<Vec<Listed<'a>>, Fault> {
-        let mut found = None::<Vec<_>>;
-        let mut add = |servers: Vec<Member<'a>>, is_under_mcp| {
-            let listed = servers.into_iter().map(|server| Listed { server, is_under_mcp });
-            found.get_or_insert_default().extend(listed);
+    fn servers(&self) -> Result<Vec<ListedServer<'a>>, Fault> {
+        let mut in_root = nested_servers(&self.root)?;
+        let in_mcp = match &self.mcp {
+            Some(mcp) => nested_servers(mcp)?.or_else(|| direct_servers(mcp)),
+            None => None,
         };
-        if let Some(servers) = wrapped(&self.root)? {
-            add(servers, false);
+        if in_root.is_none() && in_mcp.is_none() {
+            // A plugin's `.mcp.json` has nothing but its servers.
+            in_root = Some(direct_servers(&self.root).ok_or_else(no_servers)?);
         }
-        if let Some(mcp) = &self.mcp
-            && let Some(servers) = wrapped(mcp)?.or_else(|| unwrapped(mcp))
-        {
-            add(servers, true);
-        }
-        // A plugin's `.mcp.json` has nothing but its servers.
-        let bare = || {
-            let servers = unwrapped(&self.root)?.into_iter();
-            Some(servers.map(|server| Listed { server, is_under_mcp: false }).collect())
+        let listed = |servers: Option<Vec<Member<'a>>>, is_under_mcp| {
+            servers.into_iter().flatten().map(move |server| ListedServer { server, is_under_mcp })
         };
-        found.or_else(bare).ok_or_else(no_servers)
+        Ok(listed(in_root, false).chain(listed(in_mcp, true)).collect())
     }
 
-    /// Whether the lists of Gemini CLI and Claude Code leave this server on.
+    /// Returns true if the allow and exclude lists of Gemini CLI and Claude Code permit `server`.
     fn allows(&self, server: &str) -> Result<bool, Fault> {
         let lists = |in_root: &[&str], in_mcp: &str| {
             let mut lists = self.root.all(in_root);
@@ -102,10 +94,10 @@ impl<'a> File<'a> {
     }
 }
 
-/// The servers under `mcpServers` and the like, if `place` has such a key.
-fn wrapped<'a>(place: &Keys<'a>) -> Result<Option<Vec<Member<'a>>>, Fault> {
+/// Returns the servers under the [`LIST_KEYS`] of `parent`, or `None` if it has no such key.
+fn nested_servers<'a>(parent: &Keys<'a>) -> Result<Option<Vec<Member<'a>>>, Fault> {
     let mut servers = None::<Vec<_>>;
-    for list in place.all(&LIST_KEYS) {
+    for list in parent.all(&LIST_KEYS) {
         let list = Keys::of(list.value).ok_or_else(|| {
             Fault::at(list.value, "the servers must be an object, with their names as keys")
         })?;
@@ -115,9 +107,9 @@ fn wrapped<'a>(place: &Keys<'a>) -> Result<Option<Vec<Member<'a>>>, Fault> {
     Ok(servers)
 }
 
-/// The objects in `place`, if one of them is clearly a server.
-fn unwrapped<'a>(place: &Keys<'a>) -> Option<Vec<Member<'a>>> {
-    let objects: Vec<_> = place.members().filter(|it| it.value.as_object().is_some()).collect();
+/// Returns the objects directly in `parent`, if at least one of them is clearly a server.
+fn direct_servers<'a>(parent: &Keys<'a>) -> Option<Vec<Member<'a>>> {
+    let objects: Vec<_> = parent.members().filter(|it| it.value.as_object().is_some()).collect();
     objects.iter().any(|object| reader::is_server(object.value)).then_some(objects)
 }
 

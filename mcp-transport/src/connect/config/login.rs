@@ -1,11 +1,9 @@
-//! What an entry says about its login.
-
-use jsonc_parser::ast::Value;
+//! Reads an entry's OAuth settings.
 
 use super::{
     keys::{Fault, Keys, Member},
     reader::Reader,
-    variables::Place,
+    variables::Usage,
 };
 use crate::connect::Http;
 
@@ -13,7 +11,7 @@ use crate::connect::Http;
 #[derive(Default)]
 #[cfg_attr(not(feature = "oauth"), expect(dead_code))]
 pub(in crate::connect) struct LoginSettings {
-    /// Which of the two it is.
+    /// The key as the file spells it, for error messages.
     pub key: String,
     pub client_id: Option<String>,
     pub secret: Option<String>,
@@ -23,7 +21,7 @@ pub(in crate::connect) struct LoginSettings {
 }
 
 impl Reader<'_, '_> {
-    /// Adds the program's login to `http`, as far as the entry wants one.
+    /// Adds the program's `OAuth` to `http`, with the entry's settings, unless the entry opts out.
     #[cfg_attr(not(feature = "oauth"), expect(unused_variables))]
     pub(super) fn with_login(
         &mut self,
@@ -37,45 +35,43 @@ impl Reader<'_, '_> {
         {
             return Err(provider.fault("is supported only as `dynamic_discovery`"));
         }
-        let own = match keys.all(&["oauth", "auth"])[..] {
+        let member = match keys.all(&["oauth", "auth"])[..] {
             [] => None,
-            [own] => Some(own),
+            [member] => Some(member),
             [_, other, ..] => return Err(other.fault("cannot be used beside `oauth`")),
         };
-        let settings = match own {
-            Some(own) => self.login_settings(own)?,
+        let settings = match member {
+            Some(member) => self.login_settings(member)?,
             None => Some(LoginSettings::default()),
         };
         let Some(settings) = settings else { return Ok(http) };
         #[cfg(feature = "oauth")]
         if let Some(oauth) = self.supplied.oauth.clone() {
-            let oauth = oauth.for_entry(&settings);
-            return Ok(
-                http.oauth(oauth.map_err(|cause| Fault::at(own.unwrap_or(url).value, cause))?)
-            );
+            let fault = |cause| Fault::at(member.unwrap_or(url).value, cause);
+            return Ok(http.oauth(oauth.for_entry(&settings).map_err(fault)?));
         }
-        match own {
-            Some(own) => Err(own.fault(
+        match member {
+            Some(member) => Err(member.fault(
                 "asks for a login, which this program has not turned on (`Servers::oauth`, or `--login`)",
             )),
             None => Ok(http),
         }
     }
 
-    /// `None` if the entry turns the login off.
-    fn login_settings(&mut self, own: Member<'_>) -> Result<Option<LoginSettings>, Fault> {
-        let key = own.key.to_owned();
-        let Some(keys) = Keys::of(own.value) else {
-            return match own.literal() {
+    /// Reads the value of `oauth` or `auth`. Returns `None` if it turns the login off.
+    fn login_settings(&mut self, member: Member<'_>) -> Result<Option<LoginSettings>, Fault> {
+        let key = member.key.to_owned();
+        let Some(keys) = Keys::of(member.value) else {
+            return match member.literal() {
                 Ok("false" | "none") => Ok(None),
                 Ok("true" | "oauth") => Ok(Some(LoginSettings { key, ..LoginSettings::default() })),
-                _ => Err(own.fault("must be an object, true or false")),
+                _ => Err(member.fault("must be an object, true or false")),
             };
         };
         if self.flag(&keys, "enabled")? == Some(false) {
             return Ok(None);
         }
-        let mut text = |name| keys.get(&[name]).map(|it| self.text(it, Place::Setting)).transpose();
+        let mut text = |name| keys.get(&[name]).map(|it| self.text(it, Usage::Setting)).transpose();
         // Claude Code names only the port of this URI.
         let at_port = text("callbackPort")?.map(|port| format!("http://localhost:{port}/callback"));
         let settings = LoginSettings {
@@ -87,24 +83,20 @@ impl Reader<'_, '_> {
             scopes: self.scopes(&keys)?,
         };
         if settings.secret.is_some() && settings.client_id.is_none() {
-            return Err(own.fault("has a `clientSecret`, but no `clientId`"));
+            return Err(member.fault("has a `clientSecret`, but no `clientId`"));
         }
         match keys.unknown().next() {
-            Some(unknown) => Err(unknown.fault(&format!("in `{}` is not supported", own.key))),
+            Some(unknown) => Err(unknown.fault(&format!("in `{}` is not supported", member.key))),
             None => Ok(Some(settings)),
         }
     }
 
-    /// Hosts write them as an array, or as one string with spaces.
+    /// Reads the scopes, which hosts write as an array or as one string with spaces.
     fn scopes(&mut self, keys: &Keys<'_>) -> Result<Vec<String>, Fault> {
         let mut scopes = Vec::new();
         for list in keys.all(&["scopes", "scope"]) {
-            let items = match list.value {
-                Value::Array(_) => list.items("scope")?.collect(),
-                _ => vec![list],
-            };
-            for item in items {
-                scopes.extend(self.text(item, Place::Other)?.split_whitespace().map(String::from));
+            for item in list.one_or_many() {
+                scopes.extend(self.text(item, Usage::Other)?.split_whitespace().map(String::from));
             }
         }
         Ok(scopes)

@@ -1,5 +1,5 @@
-//! The `mcpServers` files of Claude Desktop, Claude Code and its plugins, Cursor, VS Code, Gemini CLI
-//! and opencode.
+//! Reads the `mcpServers` files of Claude Desktop, Claude Code and its plugins, Cursor, VS Code,
+//! Gemini CLI and opencode.
 
 mod entry;
 mod env_file;
@@ -22,10 +22,10 @@ pub use self::{
     inputs::Input,
 };
 
-/// The servers of an `mcpServers` file, in its order and without those that it turns off.
+/// The enabled servers of an `mcpServers` file, in the file's order.
 ///
-/// A fault in one server's entry fails only that server, when a client connects to it. A key that
-/// restricts or authenticates is such a fault, unless it is honoured.
+/// An error in one server's entry fails only that server, when a client connects to it. An
+/// unsupported key that restricts the server or authenticates to it is such an error.
 ///
 /// ```no_run
 /// # async fn example() -> mcp_core::Result<()> {
@@ -42,7 +42,7 @@ pub use self::{
 #[derive(Clone)]
 pub struct Servers {
     entries: Vec<(String, Entry)>,
-    /// The entries are read from it again when the program supplies more.
+    /// The file, which is parsed again when the program supplies inputs or a login.
     source: Arc<Source>,
     supplied: Supplied,
 }
@@ -56,7 +56,7 @@ struct Supplied {
     oauth: Option<super::OAuth>,
 }
 
-/// A fault in a file, with its line and server. It never repeats a value, which may be a key.
+/// An error in a file, with its line and server. It never quotes a value, which may be a secret.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct ServersError(String);
@@ -69,8 +69,8 @@ impl fmt::Debug for ServersError {
 }
 
 impl Servers {
-    /// Reads a file. `${workspaceFolder}` is the file's folder, or the one above a host's own, such
-    /// as `.vscode`. A relative `cwd` or `envFile` starts there.
+    /// Reads a file. `${workspaceFolder}` is the file's folder, or its parent if that folder
+    /// belongs to a host, as `.vscode` does. A relative `cwd` or `envFile` starts there.
     ///
     /// # Errors
     ///
@@ -79,12 +79,12 @@ impl Servers {
         Self::new(Source::read(path.as_ref())?)
     }
 
-    /// Reads a file's text. `${workspaceFolder}` is the current folder.
+    /// Parses a file's text. `${workspaceFolder}` is the current folder.
     ///
     /// # Errors
     ///
-    /// If it is not JSON, or has no servers in any place where hosts keep them. A fault in one
-    /// server gives an [`Entry::Broken`] instead.
+    /// If the text is not JSON, or has no servers in any place where hosts keep them. An error in
+    /// one server's entry gives an [`Entry::Broken`] instead.
     pub fn parse(text: &str) -> Result<Self, ServersError> {
         Self::new(Source::from_text(text))
     }
@@ -95,10 +95,10 @@ impl Servers {
         Ok(Self { entries, source: Arc::new(source), supplied })
     }
 
-    /// Has `ask` give the value of each `${input:…}` that a server needs, once for each id.
+    /// Calls `ask` for the value of each `${input:…}` that a server needs, once for each id.
     ///
-    /// Without this, or where it gives `None`, an input comes from its [variable](Input::variable),
-    /// or else from its `default` in the file.
+    /// By default, or where `ask` returns `None`, an input comes from its
+    /// [variable](Input::variable), or else from its `default` in the file.
     ///
     /// ```
     /// use mcp_transport::connect::{Entry, Servers};
@@ -119,12 +119,12 @@ impl Servers {
         self
     }
 
-    /// Gets tokens as `oauth` says for each server at a URL, unless its entry has an
-    /// `Authorization` header or `"oauth": false`. An entry's own client, scopes and redirect URI
-    /// take the place of those in `oauth`.
+    /// Uses `oauth` to get tokens for each server at a URL, unless its entry has an `Authorization`
+    /// header or `"oauth": false`. An entry's own client, scopes and redirect URI override those in
+    /// `oauth`.
     ///
-    /// A client with a secret or a key needs its [`issuer`](super::OAuth::issuer), or every server
-    /// could have its credentials sent anywhere.
+    /// A client with a secret or a key needs its [`issuer`](super::OAuth::issuer). Otherwise any
+    /// server could direct the client's credentials to an issuer of its choice.
     #[cfg(feature = "oauth")]
     #[must_use]
     pub fn oauth(mut self, oauth: super::OAuth) -> Self {
@@ -134,13 +134,13 @@ impl Servers {
     }
 
     fn read_again(&mut self, ask: inputs::Ask<'_>) {
-        // What fails a whole file does not depend on what is supplied, and `new` has ruled it out.
+        // Errors for the whole file do not depend on `supplied`, so `new` has ruled them out.
         if let Ok(entries) = layout::entries(&self.source, &self.supplied, ask) {
             self.entries = entries;
         }
     }
 
-    /// Each server's name and entry.
+    /// Iterates over each server's name and entry.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Entry)> {
         self.entries.iter().map(|(name, entry)| (&**name, entry))
     }
@@ -155,7 +155,7 @@ impl IntoIterator for Servers {
     }
 }
 
-/// Shows neither the file's text nor its inputs, which hold keys.
+/// Shows neither the file's text nor its inputs, which hold secrets.
 impl fmt::Debug for Servers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Servers").field(&self.entries).finish()

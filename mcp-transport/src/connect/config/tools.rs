@@ -1,4 +1,4 @@
-//! Which of a server's tools a file allows.
+//! Reads the rules that say which of a server's tools a file allows.
 
 use jsonc_parser::ast::Value;
 use mcp_core::client::ToolFilter;
@@ -24,7 +24,7 @@ pub(super) struct ToolRules(Vec<RuleList>);
 
 #[derive(Debug, Clone)]
 struct RuleList {
-    /// What the patterns have before a tool's own name.
+    /// The prefix that the patterns expect before a tool's name, such as `server__`.
     prefix: String,
     /// The last pattern that matches says whether a tool is allowed.
     rules: Vec<(WildMatch, bool)>,
@@ -32,7 +32,7 @@ struct RuleList {
 }
 
 impl ToolRules {
-    /// The rules outside of any entry that can be about the tools of `server`.
+    /// Collects the file-wide rules that can apply to the tools of `server`.
     pub fn of_file(root: &Keys<'_>, server: &str) -> Result<Self, Fault> {
         let mut all = Self::default();
         let tools = root.get(&["tools"]).and_then(|tools| Keys::of(tools.value));
@@ -43,14 +43,14 @@ impl ToolRules {
                 all.add(prefix, patterns(list, false)?, true);
             }
         }
-        // To opencode a tool's name is `server_tool`.
-        let is_unfit = |character: char| !character.is_ascii_alphanumeric() && character != '-';
-        let prefix = server.replace(is_unfit, "_") + "_";
-        let rules = opencode_rules(root).into_iter();
-        let rules =
-            rules.filter(|(pattern, _)| pattern.starts_with(&prefix) || pattern.contains('*'));
-        let rules =
-            rules.map(|(pattern, is_allowed)| (WildMatch::new(pattern), is_allowed)).collect();
+        // opencode names a tool `server_tool`.
+        let is_replaced = |character: char| !character.is_ascii_alphanumeric() && character != '-';
+        let prefix = server.replace(is_replaced, "_") + "_";
+        let rules = opencode_rules(root)
+            .into_iter()
+            .filter(|(pattern, _)| pattern.starts_with(&prefix) || pattern.contains('*'))
+            .map(|(pattern, is_allowed)| (WildMatch::new(pattern), is_allowed))
+            .collect();
         all.add(prefix, rules, true);
         Ok(all)
     }
@@ -81,8 +81,8 @@ impl ToolRules {
     }
 }
 
-/// Each pattern in opencode's `tools`, `permission` and `permissions`, and whether it allows. To ask
-/// the user is the gate's job, so `ask` allows.
+/// Returns each pattern in opencode's `tools`, `permission` and `permissions`, and whether it
+/// allows the tool. `ask` counts as allowed, since asking the user is the job of the host's gate.
 fn opencode_rules<'a>(root: &Keys<'a>) -> Vec<(&'a str, bool)> {
     let rule = |pattern, effect: Member<'a>| {
         Some((pattern, !matches!(effect.literal().ok()?, "false" | "deny")))
@@ -95,9 +95,8 @@ fn opencode_rules<'a>(root: &Keys<'a>) -> Vec<(&'a str, bool)> {
     for member in root.all(&["tools", "permission", "permissions"]) {
         match member.value {
             Value::Object(object) => {
-                rules.extend(
-                    object.properties.iter().map(Member::of).filter_map(|it| rule(it.key, it)),
-                );
+                let members = object.properties.iter().map(Member::of);
+                rules.extend(members.filter_map(|it| rule(it.key, it)));
             }
             Value::Array(list) => {
                 rules.extend(list.elements.iter().filter_map(Keys::of).filter_map(listed_rule));
@@ -111,11 +110,11 @@ fn opencode_rules<'a>(root: &Keys<'a>) -> Vec<(&'a str, bool)> {
 
 fn patterns(list: Member<'_>, is_allowed: bool) -> Result<Vec<(WildMatch, bool)>, Fault> {
     let rule = |name: &str| {
-        // It would match no tool, and so exclude none.
+        // Variables are not expanded here, so the pattern would match no tool and exclude none.
         if name.contains("${") {
             return Err(list.fault("cannot have variables"));
         }
-        // Gemini CLI takes `name(…)` for `name`.
+        // Gemini CLI treats `name(…)` as `name`.
         Ok((WildMatch::new(name.split('(').next().unwrap_or(name)), is_allowed))
     };
     list.names("tool")?.into_iter().map(rule).collect()

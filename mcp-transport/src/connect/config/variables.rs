@@ -1,4 +1,4 @@
-//! `${…}`, `$NAME` and `{env:…}` in a file's strings.
+//! Expands `${…}`, `$NAME` and `{env:…}` in a file's strings.
 
 use std::{env, path::MAIN_SEPARATOR_STR};
 
@@ -9,16 +9,16 @@ use super::{
 use crate::util::excerpt;
 
 /// How deep defaults may be nested.
-const MOST_LEVELS: usize = 16;
+const MAX_DEPTH: usize = 16;
 
-/// What a string is for, which decides what becomes of a variable in it.
+/// What a string is used for, which decides how its variables are expanded.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Place {
-    /// The child may fill in the variables that it gets, as `mcp-remote` does.
+pub(super) enum Usage {
+    /// An argument. The child may itself expand the variables that it gets, as `mcp-remote` does.
     Argument,
-    /// An argument that a shell runs. `$NAME` is the shell's, or its value would become code.
+    /// An argument that a shell runs. `$NAME` is left to the shell, or its value would become code.
     Script,
-    /// A value in `env` or `headers`, where an unset `$NAME` is a missing key rather than text.
+    /// A value in `env` or `headers`, where an unset `$NAME` is a missing secret rather than text.
     Setting,
     Other,
 }
@@ -29,8 +29,8 @@ pub(super) struct Variables<'a, 'i> {
     inputs: &'a mut Inputs<'i>,
     /// Whether `{file:…}` stands for a file's text, as in opencode.
     reads_files: bool,
-    /// What the entry sets for its child so far, or with `None` removes.
-    defined: Vec<(String, Option<String>)>,
+    /// The variables that the entry has set for its child so far. `None` removes one.
+    pub defined: Vec<(String, Option<String>)>,
 }
 
 impl<'a, 'i> Variables<'a, 'i> {
@@ -38,26 +38,19 @@ impl<'a, 'i> Variables<'a, 'i> {
         Self { source, inputs, reads_files, defined: Vec::new() }
     }
 
-    pub fn define(&mut self, name: String, value: Option<String>) {
-        self.defined.push((name, value));
+    /// Expands the variables in `text`, but not those in their values.
+    pub fn expand(&mut self, text: &str, usage: Usage) -> Result<String, String> {
+        self.expand_within(text, usage, MAX_DEPTH)
     }
 
-    pub fn defined(&self) -> &[(String, Option<String>)] {
-        &self.defined
-    }
-
-    /// Fills in the variables of `text`. Their values are not searched for more.
-    pub fn expand(&mut self, text: &str, place: Place) -> Result<String, String> {
-        self.expand_within(text, place, MOST_LEVELS)
-    }
-
-    fn expand_within(&mut self, text: &str, place: Place, levels: usize) -> Result<String, String> {
-        let (mut expanded, mut rest) = (String::new(), text);
+    fn expand_within(&mut self, text: &str, usage: Usage, levels: usize) -> Result<String, String> {
+        let mut expanded = String::new();
+        let mut rest = text;
         while let Some(start) = rest.find(['$', '{']) {
             expanded += &rest[..start];
             rest = &rest[start..];
             let (value, length) = if let Some(inside) = enclosed(rest, "${") {
-                (self.braced(inside, place, levels)?, inside.len() + "${}".len())
+                (self.braced(inside, usage, levels)?, inside.len() + "${}".len())
             } else if let Some(name) = enclosed(rest, "{env:") {
                 (Some(self.variable(name).ok_or_else(|| unset(name))?), name.len() + "{env:}".len())
             } else if let Some(path) = enclosed(rest, "{file:").filter(|_| self.reads_files) {
@@ -65,7 +58,7 @@ impl<'a, 'i> Variables<'a, 'i> {
             } else if let Some(name) = bare_name(rest) {
                 let is_word = (expanded.is_empty() || expanded.ends_with(' '))
                     && matches!(rest[name.len() + 1..].chars().next(), None | Some('/'));
-                (self.bare(name, place, is_word)?, name.len() + 1)
+                (self.bare(name, usage, is_word)?, name.len() + 1)
             } else {
                 (None, 1)
             };
@@ -75,11 +68,11 @@ impl<'a, 'i> Variables<'a, 'i> {
         Ok(expanded + rest)
     }
 
-    /// The value of `${expression}`, or `None` if it stays as it is.
+    /// Returns the value of `${expression}`, or `None` if it is left unexpanded.
     fn braced(
         &mut self,
         expression: &str,
-        place: Place,
+        usage: Usage,
         levels: usize,
     ) -> Result<Option<String>, String> {
         let (name, default) = match expression.split_once(":-") {
@@ -95,40 +88,40 @@ impl<'a, 'i> Variables<'a, 'i> {
                     excerpt(name)
                 ));
             }
-            None if self.is_left_for_child(name, place) => return Ok(None),
+            None if self.is_left_for_child(name, usage) => return Ok(None),
             None => self.variable(name).ok_or_else(|| unset(name)),
         };
         match (value, default) {
-            (Ok(value), default) if !value.is_empty() || default.is_none() => Ok(Some(value)),
+            (Ok(value), _) if !value.is_empty() => Ok(Some(value)),
             (_, Some(default)) => {
                 let levels = levels.checked_sub(1).ok_or("the defaults are nested too deeply")?;
-                self.expand_within(default, place, levels).map(Some)
+                self.expand_within(default, usage, levels).map(Some)
             }
             (value, None) => value.map(Some),
         }
     }
 
-    /// The value of Gemini CLI's `$NAME`. To other hosts that is text, as in a password, so it stays
-    /// unless the variable is set or it `is_word` in capitals.
-    fn bare(&self, name: &str, place: Place, is_word: bool) -> Result<Option<String>, String> {
-        if place == Place::Script || self.is_left_for_child(name, place) {
+    /// Returns the value of Gemini CLI's `$NAME`. Other hosts treat that as text, as in a password,
+    /// so an unset one is left as it is, except in a setting where it `is_word` in capitals.
+    fn bare(&self, name: &str, usage: Usage, is_word: bool) -> Result<Option<String>, String> {
+        if usage == Usage::Script || self.is_left_for_child(name, usage) {
             return Ok(None);
         }
         let is_clearly_variable = is_word && !name.contains(char::is_lowercase);
         match self.variable(name) {
-            None if place == Place::Setting && is_clearly_variable => Err(unset(name)),
+            None if usage == Usage::Setting && is_clearly_variable => Err(unset(name)),
             value => Ok(value),
         }
     }
 
-    /// Whether the entry gives the child its own value for `name`. One that it only hands on, as in
-    /// `"KEY": "${KEY}"`, is filled in, since most programs do not do that themselves.
-    fn is_left_for_child(&self, name: &str, place: Place) -> bool {
-        matches!(place, Place::Argument | Place::Script)
-            && self.own(name).is_some_and(|own| env::var(name).ok().as_ref() != Some(own))
+    /// Returns true if `name` is in an argument, and the entry gives the child its own value for
+    /// it. One that is only passed on (`"KEY": "${KEY}"`) is expanded, since few programs do that.
+    fn is_left_for_child(&self, name: &str, usage: Usage) -> bool {
+        matches!(usage, Usage::Argument | Usage::Script)
+            && self.defined_value(name).is_some_and(|it| env::var(name).ok().as_ref() != Some(it))
     }
 
-    fn own(&self, name: &str) -> Option<&String> {
+    fn defined_value(&self, name: &str) -> Option<&String> {
         self.defined.iter().rfind(|(defined, _)| defined == name)?.1.as_ref()
     }
 
@@ -141,7 +134,7 @@ impl<'a, 'i> Variables<'a, 'i> {
             "userHome" => Some(env::home_dir()?.display().to_string()),
             "pathSeparator" | "/" => Some(MAIN_SEPARATOR_STR.to_owned()),
             "CLAUDE_PLUGIN_ROOT" | "CLAUDE_PROJECT_DIR" => env::var(name).ok().or_else(folder),
-            _ => env::var(name).ok().or_else(|| self.own(name).cloned()),
+            _ => env::var(name).ok().or_else(|| self.defined_value(name).cloned()),
         }
     }
 
@@ -157,7 +150,7 @@ impl<'a, 'i> Variables<'a, 'i> {
     }
 }
 
-/// What stands between `opening`, at the start of `text`, and the `}` that belongs to it.
+/// Returns the text between `opening`, at the start of `text`, and the matching `}`.
 fn enclosed<'t>(text: &'t str, opening: &str) -> Option<&'t str> {
     let inside = text.strip_prefix(opening)?;
     let mut depth = 1_usize;
@@ -168,7 +161,7 @@ fn enclosed<'t>(text: &'t str, opening: &str) -> Option<&'t str> {
     Some(&inside[..end])
 }
 
-/// The name of the `$NAME` at the start of `text`.
+/// Returns the name of the `$NAME` at the start of `text`.
 fn bare_name(text: &str) -> Option<&str> {
     let is_part = |character: char| character.is_ascii_alphanumeric() || character == '_';
     let name = text.strip_prefix('$')?.split(|character| !is_part(character)).next()?;

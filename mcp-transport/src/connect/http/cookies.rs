@@ -2,16 +2,17 @@
 
 use std::sync::Mutex;
 
-use crate::util::lock;
 use http::HeaderValue;
 use reqwest::Url;
 
-/// The least that RFC 6265 asks a client to keep for a domain, in section 6.1.
-const MOST_COOKIES: usize = 50;
-const MOST_COOKIE_BYTES: usize = 4096;
+use crate::util::lock;
 
-/// In place of reqwest's own jar, which has no bound, logs the values that it stores, and sends
-/// none of them beside a fixed `Cookie` header.
+/// The minimums that RFC 6265, section 6.1, asks a client to support for a domain.
+const MAX_COOKIES: usize = 50;
+const MAX_COOKIE_BYTES: usize = 4096;
+
+/// A cookie jar. That of reqwest has no size limit, logs the values that it stores, and sends none
+/// of them if the user has set a `Cookie` header.
 pub(super) struct Cookies {
     fixed: Option<HeaderValue>,
     store: Mutex<cookie_store::CookieStore>,
@@ -27,10 +28,10 @@ impl Cookies {
 impl reqwest::cookie::CookieStore for Cookies {
     fn set_cookies(&self, headers: &mut dyn Iterator<Item = &HeaderValue>, url: &Url) {
         let mut store = lock(&self.store);
-        for header in headers.filter(|header| header.len() <= MOST_COOKIE_BYTES) {
+        for header in headers.filter(|header| header.len() <= MAX_COOKIE_BYTES) {
             let mut changed = store.clone();
             if changed.parse(&String::from_utf8_lossy(header.as_bytes()), url).is_ok()
-                && changed.iter_any().count() <= MOST_COOKIES
+                && changed.iter_any().count() <= MAX_COOKIES
             {
                 *store = changed;
             }

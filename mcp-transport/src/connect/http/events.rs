@@ -19,22 +19,20 @@ use mcp_core::{
 use reqwest::Response;
 use sse_stream::{Sse, SseByteStream};
 
-use crate::{outbound::causes, util::lock};
+use crate::{outbound::root_cause, util::lock};
 
 /// Room for an event's field names, and for the comments before it.
 const FRAMING_BYTES: usize = 1 << 20;
 
 pub(super) fn is_stream(response: &Response) -> bool {
-    let media_type = response
-        .headers()
-        .get(CONTENT_TYPE)
-        .and_then(|value| value.to_str().ok()?.split(';').next());
+    let header = response.headers().get(CONTENT_TYPE);
+    let media_type = header.and_then(|value| value.to_str().ok()?.split(';').next());
     media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case("text/event-stream"))
 }
 
-/// What a server has said about resuming a stream.
+/// The latest `id` and `retry` fields of a stream, which say how to resume it.
 #[derive(Default)]
-pub(super) struct Bookmark {
+pub(super) struct ResumePoint {
     pub last_id: Option<String>,
     pub retry: Option<Duration>,
     /// Whether an event was not UTF-8, so that a reply in it may be lost.
@@ -44,17 +42,17 @@ pub(super) struct Bookmark {
 pub(super) struct Events {
     events: BoxStream<'static, Result<Sse, sse_stream::Error>>,
     inbox: Inbox,
-    unfinished: Arc<Mutex<Unfinished>>,
+    partial: Arc<Mutex<PartialEvent>>,
 }
 
-/// The part of an event that has come. The parser has no bound of its own.
-struct Unfinished {
+/// Counts the bytes of the event that is being received. The parser has no limit of its own.
+struct PartialEvent {
     bytes: usize,
     held: Share,
     refusal: Option<RpcError>,
 }
 
-impl Unfinished {
+impl PartialEvent {
     fn add(&mut self, bytes: usize, limits: &Limits) -> io::Result<()> {
         self.bytes += bytes;
         self.refusal = match self.bytes.saturating_sub(FRAMING_BYTES) > limits.message_bytes {
@@ -67,57 +65,61 @@ impl Unfinished {
 
 impl Events {
     pub fn new(response: Response, inbox: &Inbox) -> Self {
-        let unfinished = Unfinished { bytes: 0, held: inbox.incoming_bytes(), refusal: None };
-        let unfinished = Arc::new(Mutex::new(unfinished));
-        let (counted, limits, mut is_first) = (unfinished.clone(), *inbox.limits(), true);
+        let partial = PartialEvent { bytes: 0, held: inbox.incoming_bytes(), refusal: None };
+        let partial = Arc::new(Mutex::new(partial));
+        let counted = partial.clone();
+        let limits = *inbox.limits();
+        let mut is_first = true;
         let chunks = response.bytes_stream().map(move |chunk| {
-            let chunk = chunk.map_err(|error| io::Error::other(causes(&error.without_url())))?;
+            let chunk =
+                chunk.map_err(|error| io::Error::other(root_cause(&error.without_url())))?;
             lock(&counted).add(chunk.len(), &limits)?;
-            io::Result::Ok(widened(chunk, std::mem::take(&mut is_first)))
+            io::Result::Ok(bytes_to_chars(chunk, std::mem::take(&mut is_first)))
         });
-        Self { events: Box::pin(SseByteStream::new(chunks)), inbox: inbox.clone(), unfinished }
+        Self { events: Box::pin(SseByteStream::new(chunks)), inbox: inbox.clone(), partial }
     }
 
-    /// The next event, whose fields are [`widened`].
+    /// Returns the next event. Its fields are still encoded by [`bytes_to_chars`].
     async fn next(&mut self) -> Result<Option<Sse>, ClientError> {
         let event = self.events.next().await.transpose();
-        let unfinished = &mut *lock(&self.unfinished);
-        unfinished.bytes = 0;
-        unfinished.held.set(0);
-        event.map_err(|error| match unfinished.refusal.take() {
+        let partial = &mut *lock(&self.partial);
+        partial.bytes = 0;
+        partial.held.set(0);
+        event.map_err(|error| match partial.refusal.take() {
             Some(RpcError { message, .. }) => ClientError::invalid_response(format!(
                 "the server's stream cannot be read: {message}"
             )),
-            None => ClientError::lost(format!("the server's stream broke off: {}", causes(&error))),
+            None => {
+                ClientError::lost(format!("the server's stream broke off: {}", root_cause(&error)))
+            }
         })
     }
 
-    /// The data of the `endpoint` event with which an HTTP+SSE stream begins, if one comes.
+    /// Returns the data of the `endpoint` event that begins an HTTP+SSE stream, if one comes.
     pub async fn endpoint(&mut self) -> Result<Option<String>, ClientError> {
         while let Some(Sse { event, data, .. }) = self.next().await? {
             if event.as_deref() == Some("endpoint") {
-                return Ok(Some(narrowed_text(&data.unwrap_or_default())));
+                return Ok(Some(chars_to_text(&data.unwrap_or_default())));
             }
         }
         Ok(None)
     }
 
-    /// Hands the inbox all messages up to the end. `origin` is the request whose stream it is.
+    /// Passes all messages to the inbox. For a response stream, `origin` is the id of its request.
     pub async fn deliver(
         &mut self,
         origin: Option<i64>,
-        bookmark: &mut Bookmark,
+        resume: &mut ResumePoint,
     ) -> Result<(), ClientError> {
         while let Some(Sse { event, data, id, retry }) = self.next().await? {
             if let Some(id) = id {
-                bookmark.last_id = Some(narrowed_text(&id)).filter(|id| !id.is_empty());
+                resume.last_id = Some(chars_to_text(&id)).filter(|id| !id.is_empty());
             }
-            bookmark.retry = retry.map(Duration::from_millis).or(bookmark.retry);
-            if let (None | Some("" | "message"), Some(data)) =
-                (event.as_deref(), data.filter(|data| !data.trim().is_empty()))
-            {
+            resume.retry = retry.map(Duration::from_millis).or(resume.retry);
+            let is_message = matches!(event.as_deref(), None | Some("" | "message"));
+            if let Some(data) = data.filter(|data| is_message && !data.trim().is_empty()) {
                 let data = encode_latin1_lossy(&data);
-                bookmark.has_invalid_event |= str::from_utf8(&data).is_err();
+                resume.has_invalid_event |= str::from_utf8(&data).is_err();
                 self.inbox.receive(&data, origin);
             }
         }
@@ -125,9 +127,9 @@ impl Events {
     }
 }
 
-/// Makes one character of each byte. The parser ends the whole stream at invalid UTF-8, which
-/// should cost only the event that has it, so it never gets to see any.
-fn widened(mut chunk: Bytes, is_first: bool) -> Bytes {
+/// Decodes each byte as one Latin-1 character, so that the parser never sees invalid UTF-8. It
+/// would end the whole stream there, though only the event that has those bytes should be lost.
+fn bytes_to_chars(mut chunk: Bytes, is_first: bool) -> Bytes {
     const BOM: &[u8] = "\u{feff}".as_bytes();
     if is_first && chunk.starts_with(BOM) {
         chunk = chunk.slice(BOM.len()..);
@@ -135,6 +137,7 @@ fn widened(mut chunk: Bytes, is_first: bool) -> Bytes {
     if chunk.is_ascii() { chunk } else { decode_latin1(&chunk).into_owned().into() }
 }
 
-fn narrowed_text(widened: &str) -> String {
-    String::from_utf8_lossy(&encode_latin1_lossy(widened)).into_owned()
+/// Reverses [`bytes_to_chars`], and decodes the bytes as UTF-8.
+fn chars_to_text(chars: &str) -> String {
+    String::from_utf8_lossy(&encode_latin1_lossy(chars)).into_owned()
 }

@@ -1,13 +1,13 @@
-//! A server at a URL.
+//! Connects a client to a server at a URL.
 
 mod cookies;
 mod events;
 mod link;
 #[cfg(feature = "oauth")]
 pub(super) mod oauth;
+mod requester;
 mod retry_after;
 mod session;
-mod site;
 
 use std::{fmt, sync::Arc};
 
@@ -18,14 +18,18 @@ use mcp_core::{
 };
 use reqwest::Url;
 
-use self::{link::HttpLink, site::Site};
-use crate::{TokioRuntime, util::excerpt};
+use self::{link::HttpLink, requester::Requester};
+use crate::{
+    TokioRuntime,
+    outbound::{http_url, origin},
+    util::excerpt,
+};
 
 /// A server at an `http:` or `https:` URL, on Streamable HTTP or the older HTTP+SSE transport.
 ///
-/// The client finds out which. It follows a redirect only within the URL's origin, so headers never
-/// leave that. Cookies are kept for as long as the connection, in memory. A wrong URL or
-/// header is reported when it connects.
+/// By default the client detects the transport. It follows a redirect only within the URL's origin,
+/// so headers never leave that origin. Cookies are kept in memory for as long as the connection
+/// lasts. An invalid URL or header is reported when the client connects.
 ///
 /// ```
 /// let server = mcp_transport::connect::Http::new("https://mcp.example.com/mcp")
@@ -36,24 +40,24 @@ use crate::{TokioRuntime, util::excerpt};
 pub struct Http {
     url: String,
     headers: Vec<(String, String)>,
-    flavour: Option<Flavour>,
+    only_transport: Option<HttpTransport>,
     #[cfg(feature = "oauth")]
     login: Option<Arc<oauth::Login>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Flavour {
+enum HttpTransport {
     Streamable,
     Sse,
 }
 
 impl Http {
-    /// The server at `url`.
+    /// Describes the server at `url`. Nothing is sent until a client connects.
     pub fn new(url: impl Into<String>) -> Self {
         Self {
             url: url.into(),
             headers: Vec::new(),
-            flavour: None,
+            only_transport: None,
             #[cfg(feature = "oauth")]
             login: None,
         }
@@ -70,23 +74,19 @@ impl Http {
         self.header("Authorization", format!("Bearer {}", token.as_ref()))
     }
 
-    /// Speaks Streamable HTTP only.
+    /// Uses only Streamable HTTP, and never falls back to HTTP+SSE.
     pub fn streamable_only(self) -> Self {
-        Self { flavour: Some(Flavour::Streamable), ..self }
+        Self { only_transport: Some(HttpTransport::Streamable), ..self }
     }
 
-    /// Speaks the older HTTP+SSE transport only.
+    /// Uses only the older HTTP+SSE transport, without trying Streamable HTTP first.
     pub fn sse_only(self) -> Self {
-        Self { flavour: Some(Flavour::Sse), ..self }
+        Self { only_transport: Some(HttpTransport::Sse), ..self }
     }
 
     fn url(&self) -> Result<Url, ClientError> {
-        let url = Url::parse(&self.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.ok_or_else(|| {
-            ClientError::invalid_input(
-                "the server's URL is not one such as https://example.com/mcp",
-            )
-        })
+        let cause = "the server's URL is not one such as https://example.com/mcp";
+        http_url(&self.url).ok_or_else(|| ClientError::invalid_input(cause))
     }
 
     pub(super) fn header_map(&self) -> Result<HeaderMap, String> {
@@ -113,15 +113,16 @@ impl Dial for Http {
 
     fn dial(&self, inbox: Inbox) -> BoxFuture<'_, Result<Arc<dyn Link>, ClientError>> {
         Box::pin(async move {
-            Ok(Arc::new(HttpLink::open(Site::new(self, inbox)?, self.flavour).await?) as _)
+            Ok(Arc::new(HttpLink::open(Requester::new(self, inbox)?, self.only_transport).await?)
+                as _)
         })
     }
 }
 
-/// Shows only the origin: headers, paths and queries often hold keys.
+/// Shows only the origin: headers, paths and queries often hold secrets.
 impl fmt::Debug for Http {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let origin = Url::parse(&self.url).ok().map(|url| url.origin().ascii_serialization());
+        let origin = Url::parse(&self.url).ok().map(|url| origin(&url));
         f.debug_struct("Http").field("origin", &origin).finish_non_exhaustive()
     }
 }

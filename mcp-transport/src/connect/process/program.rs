@@ -9,26 +9,26 @@ use std::{
 
 use super::Process;
 
-/// What is appended to the name, in turn. `which` takes Windows' extensions from `PATHEXT`, which
-/// some hosts keep from the programs that they start.
+/// The extensions to try, in order. `which` takes Windows' extensions from `PATHEXT`, but some
+/// hosts do not pass that variable to the programs that they start.
 const EXTENSIONS: &[&str] = if cfg!(windows) { &["", ".exe", ".cmd", ".bat"] } else { &[""] };
 
-/// Looks where the child itself would: in its `PATH`, and from its `folder`. Unlike the system's
-/// own search, this finds `npx.cmd` on Windows.
+/// Finds the program as the child would: in the child's `PATH`, or relative to its `folder`. Unlike
+/// the system's own search, this finds `npx.cmd` on Windows.
 pub(super) fn find(process: &Process, folder: &Path) -> io::Result<PathBuf> {
-    let path = childs_path(process);
+    let path = child_search_path(process);
     let found = EXTENSIONS.iter().find_map(|extension| {
         let mut name = process.program.clone();
         name.push(extension);
         which::which_in(name, path.as_ref(), folder).ok()
     });
     let Some(program) = found else {
-        let advice =
-            if process.args.is_empty() && process.program.as_encoded_bytes().contains(&b' ') {
-                "no shell splits it, so give its arguments one by one"
-            } else {
-                "give its whole path, or put its folder in PATH"
-            };
+        let has_space = process.program.as_encoded_bytes().contains(&b' ');
+        let advice = if has_space && process.args.is_empty() {
+            "no shell splits it, so give its arguments one by one"
+        } else {
+            "give its whole path, or put its folder in PATH"
+        };
         return Err(io::Error::other(format!("there is no such command; {advice}")));
     };
     // The standard library refuses this too, but does not say what is wrong.
@@ -39,7 +39,7 @@ pub(super) fn find(process: &Process, folder: &Path) -> io::Result<PathBuf> {
     Ok(program)
 }
 
-fn childs_path(process: &Process) -> Option<OsString> {
+fn child_search_path(process: &Process) -> Option<OsString> {
     // Windows ignores the case of a variable's name, and spells this one `Path`.
     let is_path = |name: &OsStr| {
         if cfg!(windows) { name.eq_ignore_ascii_case("PATH") } else { name == "PATH" }

@@ -1,4 +1,4 @@
-//! What a verifier gets to see of a request.
+//! The parts of a request that a verifier can see.
 
 use std::fmt;
 
@@ -14,33 +14,32 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    /// Joins `token` and the head of a request, to call a [`Verifier`](super::Verifier) in a test.
+    /// Creates credentials, to call a [`Verifier`](super::Verifier) in a test.
     pub fn new(token: impl Into<String>, head: &Parts) -> Self {
-        let Parts { method, uri, headers, .. } = head;
         Self {
             token: token.into(),
-            method: method.clone(),
-            uri: uri.clone(),
-            headers: headers.clone(),
+            method: head.method.clone(),
+            uri: head.uri.clone(),
+            headers: head.headers.clone(),
         }
     }
 
-    /// What follows `Bearer` in `Authorization`.
+    /// Returns the text after `Bearer` in the `Authorization` header.
     pub fn token(&self) -> &str {
         &self.token
     }
 
-    /// The request's headers.
+    /// Returns the request's headers.
     pub fn headers(&self) -> &HeaderMap {
         &self.headers
     }
 
-    /// The request's method.
+    /// Returns the request's HTTP method.
     pub fn method(&self) -> &Method {
         &self.method
     }
 
-    /// The request's path and query, less any prefix that an application's router has taken off.
+    /// Returns the request's path and query, without any prefix that a router has stripped.
     pub fn uri(&self) -> &Uri {
         &self.uri
     }

@@ -1,4 +1,4 @@
-//! Who may call over HTTP: API keys, and the resource server of OAuth 2.1.
+//! Authorization over HTTP: API keys, and the resource server of OAuth 2.1.
 
 mod challenge;
 mod check;
@@ -15,8 +15,8 @@ pub use self::credentials::Credentials;
 #[cfg(feature = "jwt")]
 pub use self::jwt::Jwt;
 
-/// How callers prove who they are. Every route needs that, apart from health, preflight and the
-/// public metadata. A wrong setting is reported when serving starts.
+/// How callers authenticate. Every route requires it, except the health check, CORS preflights and
+/// the protected resource metadata. An invalid setting is reported when serving starts.
 ///
 /// ```no_run
 /// # async fn example(server: mcp_core::Server) -> mcp_core::Result<()> {
@@ -26,11 +26,11 @@ pub use self::jwt::Jwt;
 /// # Ok(()) }
 /// ```
 ///
-/// Several ways can be set at once: keys are tried first, and then the verifiers in order.
+/// Methods can be combined: API keys are tried first, and then the verifiers in order.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Auth {
-    /// The SHA-256 of each key, so that comparing takes as long for any length.
+    /// The SHA-256 of each key, so that the time of a comparison does not reveal a key's length.
     keys: Vec<([u8; 32], Caller)>,
     key_header: Option<String>,
     verifiers: Vec<Arc<dyn Verifier>>,
@@ -39,10 +39,10 @@ pub struct Auth {
     issuers: Vec<String>,
     scopes: Vec<String>,
     implied: Vec<(String, Vec<String>)>,
-    fault: Option<String>,
+    settings_error: Option<String>,
 }
 
-/// Says whose bearer token this is, for tokens that are neither keys nor JWTs.
+/// Identifies the caller of a bearer token that is neither an API key nor a JWT.
 ///
 /// ```
 /// use mcp_core::{Caller, async_trait};
@@ -65,78 +65,76 @@ pub struct Auth {
 /// ```
 #[async_trait]
 pub trait Verifier: Send + Sync + 'static {
-    /// Checks the token, which must have been issued for this very server. It runs for each request.
+    /// Checks the token, including that it was issued for this server. It runs for each request.
     async fn verify(&self, credentials: &Credentials) -> Result<Caller, Rejection>;
 }
 
-/// Why a [`Verifier`] does not take a token. No text may repeat the token.
+/// Why a [`Verifier`] rejects a token. The text must not contain the token.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Rejection {
-    /// The token is no good. The client gets 401 and this text.
+    /// The token is invalid. The client gets 401 and this text.
     #[error("{0}")]
     Invalid(String),
-    /// It is not of the kind or the issuer that this verifier knows. The client gets 401, with this
-    /// text only if no other verifier has more to say.
+    /// The token is of a kind or an issuer that this verifier does not know. The client gets 401,
+    /// with this text only if no other verifier returns a more specific rejection.
     #[error("{0}")]
     Foreign(String),
-    /// It cannot be checked now. The client gets 503, and the log gets this text.
+    /// The token cannot be checked at the moment. The client gets 503, and this text is logged.
     #[error("{0}")]
     Unavailable(String),
 }
 
 impl Auth {
-    /// One that nobody passes yet.
+    /// Creates an `Auth` that accepts nobody. Add a key or a verifier, or serving fails to start.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Takes `key` as a bearer token. Whoever has it is the caller `api-key`, with all scopes, so
-    /// a second key can take over from the first.
+    /// Accepts `key` as a bearer token of the caller `api-key`, who has all scopes. All such keys
+    /// name the same caller, so one key can replace another.
     pub fn api_key(self, key: impl AsRef<str>) -> Self {
         self.api_key_for(key, Caller::new("api-key").with_all_scopes())
     }
 
-    /// Takes `key` as a bearer token of `caller`.
+    /// Accepts `key` as a bearer token of `caller`.
     pub fn api_key_for(mut self, key: impl AsRef<str>, caller: Caller) -> Self {
         // A key that is read from a file ends in a line break, and no header could carry that.
         let key = key.as_ref().trim();
         let digest = check::digest(key.as_bytes());
-        let fault = match key {
-            "" => Some("an API key is empty"),
-            _ if key.chars().any(char::is_control) => {
-                Some("an API key has a line break or another control character")
-            }
-            _ => self
-                .keys
-                .iter()
-                .any(|(known, owner)| *known == digest && *owner != caller)
-                .then_some("two callers have the same API key"),
+        let error = if key.is_empty() {
+            Some("an API key is empty")
+        } else if key.chars().any(char::is_control) {
+            Some("an API key has a line break or another control character")
+        } else if self.keys.iter().any(|(known, owner)| *known == digest && *owner != caller) {
+            Some("two callers have the same API key")
+        } else {
+            None
         };
-        self.fault = self.fault.or(fault.map(String::from));
+        self.settings_error = self.settings_error.or(error.map(String::from));
         self.keys.push((digest, caller));
         self
     }
 
-    /// Takes API keys in this header too, such as `X-API-Key`.
+    /// Also accepts API keys in this header, such as `X-API-Key`.
     pub fn api_key_header(self, name: impl Into<String>) -> Self {
         Self { key_header: Some(name.into()), ..self }
     }
 
-    /// Has `verifier` check bearer tokens.
+    /// Adds a verifier for bearer tokens.
     pub fn verifier(mut self, verifier: impl Verifier) -> Self {
         self.verifiers.push(Arc::new(verifier));
         self
     }
 
-    /// Takes a request whose extensions have a [`Caller`] that is not anonymous, for an
+    /// Accepts a request whose extensions have a [`Caller`] that is not anonymous. Use it in an
     /// application whose own layers check credentials.
     pub fn trust_layers(self) -> Self {
         Self { trusts_layers: true, ..self }
     }
 
-    /// Names an authorization server at which clients get tokens. With one, the server publishes
-    /// its protected-resource metadata, and its challenges point there.
+    /// Adds an authorization server from which clients get tokens. The server then publishes its
+    /// protected resource metadata (RFC 9728), and its challenges point to that.
     pub fn authorization_server(mut self, issuer: impl Into<String>) -> Self {
         let issuer = issuer.into();
         if !self.issuers.contains(&issuer) {
@@ -145,20 +143,20 @@ impl Auth {
         self
     }
 
-    /// Sets the URL under which clients reach this server, such as `https://mcp.example.com/mcp`.
-    /// By default it is made from each request's `Host`, with `https` unless that is loopback, and
-    /// from [`Config::paths`](super::Config::paths), which a mounted endpoint may not be at.
+    /// Sets the URL at which clients reach this server, such as `https://mcp.example.com/mcp`. By
+    /// default it is built from each request's `Host`, with `https` unless that is loopback, and
+    /// from [`Config::paths`](super::Config::paths), which can be wrong for a mounted endpoint.
     pub fn resource(self, url: impl Into<String>) -> Self {
         Self { resource: Some(url.into()), ..self }
     }
 
-    /// Has every request need `scope`. Clients ask for these when they first sign in.
+    /// Requires `scope` for every request. Clients request these scopes when they first sign in.
     pub fn scope(mut self, scope: impl Into<String>) -> Self {
         self.scopes.push(scope.into());
         self
     }
 
-    /// Gives whoever has the scope `broad` all of `narrow` too.
+    /// Grants all scopes in `narrow` to every caller who has the scope `broad`.
     pub fn scope_implies(
         mut self,
         broad: impl Into<String>,

@@ -1,6 +1,9 @@
-//! What a client knows of its login at one server, in memory and in the store.
+//! Holds a client's login at one server, in memory and in the token store.
 
-use std::{sync::Mutex, time::Duration};
+use std::{
+    sync::{Mutex, MutexGuard},
+    time::Duration,
+};
 
 use mcp_core::{client::ClientError, serde_json::json};
 use reqwest::Url;
@@ -12,42 +15,42 @@ use tokio::{
 
 use super::{
     OAuth, Result,
-    consent::TIME_TO_LOG_IN,
+    code_flow::LOGIN_TIMEOUT,
     failed,
-    reach::Guard,
-    record::{Record, Scopes},
+    reach::UrlGuard,
+    record::{Record, Scopes, Tokens},
 };
 use crate::{
     issuer::is_same_issuer,
     util::{lock, unless},
 };
 
-/// Whoever has the lock may be waiting for the user.
-const TIME_TO_LOCK: Duration = TIME_TO_LOG_IN.saturating_add(Duration::from_secs(60));
+/// Longer than a login, since the holder of the store's lock may be waiting for its user.
+const LOCK_TIMEOUT: Duration = LOGIN_TIMEOUT.saturating_add(Duration::from_secs(60));
 
-/// One client at one server.
+/// The login of one client at one server.
 pub(super) struct Account {
     pub settings: OAuth,
     pub server: Url,
     key: String,
-    pub guard: Guard,
-    state: Mutex<State>,
-    /// Raised once no client is left that could use a login.
+    pub guard: UrlGuard,
+    state: Mutex<AccountState>,
+    /// Set once no client is left that could use a login.
     pub abandoned: SetOnce<()>,
     pub awaits_user: watch::Sender<bool>,
 }
 
 #[derive(Default)]
-pub(super) struct State {
-    /// There is none until the store has been read.
+pub(super) struct AccountState {
+    /// `None` until the store has been read.
     pub record: Option<Record>,
     is_newer_than_store: bool,
     /// The scopes of this process's last grant. Asking for the same again would gain nothing.
-    pub asked: Option<Scopes>,
-    /// When the login page was last shown, and for how long it is not shown again.
+    pub asked_scopes: Option<Scopes>,
+    /// When the last login ended, and how long the login page is not shown again.
     pub pause: Option<(Instant, Duration)>,
-    /// The token from that login, which ends the pause if the server takes it.
-    pub untried: Option<String>,
+    /// The token from that login, which ends the pause if the server accepts it.
+    pub untried_token: Option<String>,
 }
 
 impl Account {
@@ -58,7 +61,7 @@ impl Account {
         let digest = Sha256::digest(json!([server.as_str(), grant, client]).to_string());
         Self {
             key: digest.iter().map(|byte| format!("{byte:02x}")).collect(),
-            guard: Guard::new(&settings, &server),
+            guard: UrlGuard::new(&settings, &server),
             settings,
             server,
             state: Mutex::default(),
@@ -67,30 +70,26 @@ impl Account {
         }
     }
 
-    pub fn with_state<R>(&self, use_state: impl FnOnce(&mut State) -> R) -> R {
-        use_state(&mut lock(&self.state))
+    pub fn state(&self) -> MutexGuard<'_, AccountState> {
+        lock(&self.state)
     }
 
     pub fn token(&self) -> Option<String> {
-        self.with_state(|state| state.record.as_ref()?.access_token().cloned())
+        self.state().record.as_ref()?.access_token().cloned()
     }
 
-    /// Whether something can be done for a token before the server has to refuse one.
+    /// Returns true if the store is unread, or the token is expiring and needs no user to renew.
     pub fn is_due(&self) -> bool {
-        self.with_state(|state| {
-            state.record.as_ref().is_none_or(|record| {
-                record.tokens.as_ref().is_some_and(|tokens| tokens.is_due())
-                    && self.can_renew_alone(record)
-            })
+        self.state().record.as_ref().is_none_or(|record| {
+            record.tokens.as_ref().is_some_and(Tokens::is_due) && self.can_renew_silently(record)
         })
     }
 
-    pub fn accepted(&self, token: Option<&String>) {
-        self.with_state(|state| {
-            if state.untried.take_if(|untried| Some(&*untried) == token).is_some() {
-                state.pause = None;
-            }
-        });
+    pub fn mark_accepted(&self, token: Option<&String>) {
+        let mut state = self.state();
+        if state.untried_token.take_if(|untried_token| Some(&*untried_token) == token).is_some() {
+            state.pause = None;
+        }
     }
 
     pub async fn forget(&self) -> Result<()> {
@@ -98,7 +97,7 @@ impl Account {
         if let Some(store) = &self.settings.store {
             store.remove(&self.key).await.map_err(store_failed)?;
         }
-        self.with_state(|state| *state = State::default());
+        *self.state() = AccountState::default();
         Ok(())
     }
 
@@ -106,7 +105,7 @@ impl Account {
         self.settings.name.is_none()
     }
 
-    pub fn can_renew_alone(&self, record: &Record) -> bool {
+    pub fn can_renew_silently(&self, record: &Record) -> bool {
         record.tokens.as_ref().is_some_and(|tokens| tokens.refresh.is_some() || self.is_machine())
     }
 
@@ -116,40 +115,39 @@ impl Account {
 
     pub async fn lock(&self) -> Result<Box<dyn Send>> {
         let Some(store) = &self.settings.store else { return Ok(Box::new(())) };
-        let locked = self.unless_abandoned(timeout(TIME_TO_LOCK, store.lock(&self.key))).await?;
+        let locked = self.unless_abandoned(timeout(LOCK_TIMEOUT, store.lock(&self.key))).await?;
         locked.map_err(|_| store_failed("another process keeps it locked"))?.map_err(store_failed)
     }
 
     pub async fn load(&self) -> Result<Record> {
-        let (known, is_newer) =
-            self.with_state(|state| (state.record.clone(), state.is_newer_than_store));
-        let Some(store) = self.settings.store.as_ref().filter(|_| !is_newer) else {
-            return Ok(known.unwrap_or_default());
+        let store = match (&self.settings.store, &*self.state()) {
+            (Some(store), state) if !state.is_newer_than_store => store,
+            (_, state) => return Ok(state.record.clone().unwrap_or_default()),
         };
         let text = store.load(&self.key).await.map_err(store_failed)?;
         let record = text.as_deref().map(Record::decode).transpose().map_err(|fault| {
             store_failed(format!("the record {} {fault}; log out to discard it", self.key))
         })?;
-        // It may be from a run with other settings.
-        let is_of_issuer = |record: &Record| {
+        // The record may be from a run with another issuer or other scopes.
+        let has_our_issuer = |record: &Record| {
             self.settings.issuer.as_ref().is_none_or(|it| is_same_issuer(it, &record.issuer))
         };
-        let mut record = record.filter(is_of_issuer).unwrap_or_default();
-        record
-            .tokens
-            .take_if(|_| self.settings.scopes.iter().any(|it| !record.scopes.contains(it)));
+        let mut record = record.filter(has_our_issuer).unwrap_or_default();
+        if self.settings.scopes.iter().any(|scope| !record.scopes.contains(scope)) {
+            record.tokens = None;
+        }
         Ok(record)
     }
 
-    /// Calls see the record only once it is stored. If that fails, it lives on in memory.
+    /// Stores `record`, and only then shows it to calls. If storing fails, it is kept in memory.
     pub async fn save(&self, record: Record) -> Result<()> {
         let saved = match &self.settings.store {
             Some(store) => store.save(&self.key, &record.encode()).await,
             None => Ok(()),
         };
-        self.with_state(|state| {
-            (state.record, state.is_newer_than_store) = (Some(record), saved.is_err())
-        });
+        let mut state = self.state();
+        state.record = Some(record);
+        state.is_newer_than_store = saved.is_err();
         saved.map_err(store_failed)
     }
 }

@@ -1,50 +1,51 @@
-//! Finds out who issues a server's tokens, and how.
+//! Fetches the metadata of a protected resource and of its authorization server.
 
 use mcp_core::{client::ClientError, serde_json::Value};
 use reqwest::Url;
 
 use super::{
     Result, failed,
-    reach::Guard,
+    reach::UrlGuard,
     record::{Record, Scopes},
     unavailable,
 };
 use crate::{
-    issuer::{Miss, discover, document, origin, secure_url},
+    issuer::{FetchError, discover, document, secure_url},
+    outbound::origin,
     util::excerpt,
 };
 
 const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 
-/// What a server says about itself, by RFC 9728.
+/// A server's protected resource metadata (RFC 9728).
 pub(super) struct Resource {
-    /// As the server writes it, since an issuer compares the text.
+    /// The resource's identifier, exactly as the server writes it, since an issuer compares text.
     pub name: String,
     pub issuers: Vec<String>,
     pub scopes: Scopes,
 }
 
 impl Resource {
-    /// `None` if it has no metadata. `named` is the place that its challenge gave.
-    pub async fn find(guard: &Guard, server: &Url, named: Option<&str>) -> Result<Option<Self>> {
+    /// Fetches the metadata, if the server has any. `named` is the URL that its challenge gave.
+    pub async fn find(guard: &UrlGuard, server: &Url, named: Option<&str>) -> Result<Option<Self>> {
         let root = origin(server) + WELL_KNOWN;
-        let mut places = match named {
-            Some(place) => vec![place.to_owned()],
+        let mut locations = match named {
+            Some(location) => vec![location.to_owned()],
             None => vec![root.clone() + server.path().trim_end_matches('/'), root],
         };
-        places.dedup();
-        for place in places {
-            let (url, client) = guard.client(&place).await?;
+        locations.dedup();
+        for location in locations {
+            let (url, client) = guard.client(&location).await?;
             match document(&client, &url).await {
                 Ok(metadata) => return Self::read(&metadata.into(), server).map(Some),
-                Err(Miss::Absent(_)) if named.is_none() => {}
-                Err(miss) => return Err(missed(miss)),
+                Err(FetchError::Absent(_)) if named.is_none() => {}
+                Err(error) => return Err(fetch_failed(error)),
             }
         }
         Ok(None)
     }
 
-    /// Revision 2025-03-26 has no metadata, and takes the server's origin for the issuer.
+    /// Makes up the metadata for revision 2025-03-26, where the server's origin is the issuer.
     pub fn assumed(server: &Url, issuer: Option<&String>) -> Self {
         Self {
             name: origin(server) + server.path().trim_end_matches('/'),
@@ -53,7 +54,7 @@ impl Resource {
         }
     }
 
-    /// What a login was made for.
+    /// Returns the resource and the issuer of a stored login.
     pub fn recorded(record: &Record) -> Self {
         let issuers = vec![record.issuer.clone()];
         Self { name: record.resource.clone(), issuers, scopes: Scopes::new() }
@@ -61,7 +62,7 @@ impl Resource {
 
     fn read(metadata: &Value, server: &Url) -> Result<Self> {
         let name = metadata["resource"].as_str().unwrap_or_default();
-        // Else a server could have us fetch it a token for another one.
+        // Otherwise a server could make us get it a token for another server.
         if !secure_url(name).is_ok_and(|resource| covers(&resource, server)) {
             return Err(failed(format!(
                 "the server's metadata is for the resource {:?}, which its URL is no part of",
@@ -70,8 +71,8 @@ impl Resource {
         }
         Ok(Self {
             name: name.to_owned(),
-            issuers: texts(&metadata["authorization_servers"]).map(String::from).collect(),
-            scopes: texts(&metadata["scopes_supported"]).map(String::from).collect(),
+            issuers: strings(&metadata["authorization_servers"]).map(String::from).collect(),
+            scopes: strings(&metadata["scopes_supported"]).map(String::from).collect(),
         })
     }
 }
@@ -83,17 +84,17 @@ fn covers(resource: &Url, server: &Url) -> bool {
         && resource.query().is_none_or(|query| Some(query) == server.query())
 }
 
-/// What an authorization server says about itself.
+/// An authorization server's metadata.
 pub(super) struct Issuer {
-    /// As its metadata has it, which is what a login's `iss` must be.
+    /// The identifier in the metadata, which the `iss` of an authorization response must equal.
     pub name: String,
     metadata: Value,
 }
 
 impl Issuer {
-    pub async fn find(guard: &Guard, name: &str) -> Result<Self> {
+    pub async fn find(guard: &UrlGuard, name: &str) -> Result<Self> {
         let (_, client) = guard.client(name).await?;
-        let metadata = discover(&client, name, "token_endpoint").await.map_err(missed)?;
+        let metadata = discover(&client, name, "token_endpoint").await.map_err(fetch_failed)?;
         let metadata = Value::from(metadata);
         Ok(Self { name: metadata["issuer"].as_str().unwrap_or(name).to_owned(), metadata })
     }
@@ -107,22 +108,22 @@ impl Issuer {
         self.metadata[member] == true
     }
 
-    /// Whether the list `member` has `value`, if there is such a list.
+    /// Returns whether the list `member` has `value`, or `None` if there is no such list.
     pub fn lists(&self, member: &str, value: &str) -> Option<bool> {
         let list = &self.metadata[member];
-        list.is_array().then(|| texts(list).any(|listed| listed == value))
+        list.is_array().then(|| strings(list).any(|listed| listed == value))
     }
 }
 
-/// The strings of a list. Some servers write the list as one string, with spaces.
-pub(super) fn texts(list: &Value) -> impl Iterator<Item = &str> {
+/// Returns the strings of a list. Some servers write the list as one string, with spaces.
+pub(super) fn strings(list: &Value) -> impl Iterator<Item = &str> {
     let words = list.as_str().into_iter().flat_map(str::split_whitespace);
     list.as_array().into_iter().flatten().filter_map(Value::as_str).chain(words)
 }
 
-fn missed(miss: Miss) -> ClientError {
-    match miss {
-        Miss::Absent(cause) => failed(cause),
-        Miss::Unreachable(cause) => unavailable(cause),
+fn fetch_failed(error: FetchError) -> ClientError {
+    match error {
+        FetchError::Absent(cause) => failed(cause),
+        FetchError::Unreachable(cause) => unavailable(cause),
     }
 }

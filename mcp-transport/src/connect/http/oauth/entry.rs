@@ -1,14 +1,14 @@
-//! A program's login, with what one entry of an `mcpServers` file says about its own.
+//! Merges the OAuth settings of an `mcpServers` entry into those of the program.
 
-use super::{OAuth, OAuthClient, Page};
+use super::{LoginPage, OAuth, OAuthClient};
 use crate::{connect::config::LoginSettings, issuer::is_same_issuer};
 
 impl OAuth {
-    /// The error says why the two do not go together.
+    /// Applies the settings of `entry`. The error says why they conflict with the program's.
     pub(in crate::connect) fn for_entry(mut self, entry: &LoginSettings) -> Result<Self, String> {
         let LoginSettings { key, client_id, secret, issuer, scopes, redirect_uri } = entry;
         if let Some(id) = client_id {
-            self.client = Some(secret.iter().fold(OAuthClient::new(id), OAuthClient::secret));
+            self.client = Some(OAuthClient::with_secret(id, secret.as_ref()));
         } else if self.has_unbound_credentials() {
             return Err("a client with credentials needs an `issuer` to serve a whole file".into());
         }
@@ -25,7 +25,8 @@ impl OAuth {
             ));
         }
         if redirect_uri.is_some() {
-            if matches!(self.page, Page::Visited(_)) && *redirect_uri != self.redirect_uri {
+            if matches!(self.page, LoginPage::OwnRedirect(_)) && *redirect_uri != self.redirect_uri
+            {
                 return Err(format!("`{key}` names a redirect URI, but this program has its own"));
             }
             self.redirect_uri.clone_from(redirect_uri);

@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 use super::TokenStore;
 
 /// A lock is polled, since a thread that waits for one cannot be cancelled.
-const LOCK_PAUSE: Duration = Duration::from_millis(25);
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 /// Keeps each login in a file of one folder, which several processes can share.
 ///
@@ -23,18 +23,18 @@ const LOCK_PAUSE: Duration = Duration::from_millis(25);
 pub struct FileStore(Option<PathBuf>);
 
 impl FileStore {
-    /// In `folder`, which is made when it is needed.
+    /// Keeps the files in `folder`, which is created when it is first needed.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         Self(Some(folder.into()))
     }
 
-    /// In a folder below the user's home, such as `.my-host/tokens`.
+    /// Keeps the files in a folder below the user's home, such as `.my-host/tokens`.
     pub fn in_home(folder: impl AsRef<Path>) -> Self {
         Self(std::env::home_dir().map(|home| home.join(folder)))
     }
 
-    /// Runs `work` on the folder and a file in it, on a thread that may block.
-    async fn with<T: Send + 'static>(
+    /// Runs `work` with the folder and the file `key.extension`, on a thread that may block.
+    async fn with_file<T: Send + 'static>(
         &self,
         key: &str,
         extension: &str,
@@ -61,14 +61,14 @@ impl TokenStore for FileStore {
             check_private(file, 0o077, "others have access to it; run `chmod 600` on it")?;
             fs::read_to_string(file)
         };
-        found(self.with(key, "json", read).await)
+        none_if_missing(self.with_file(key, "json", read).await)
     }
 
     async fn save(&self, key: &str, record: &str) -> io::Result<()> {
         let record = record.to_owned();
         let write = move |folder: &Path, file: &Path| {
             make_folder(folder)?;
-            // It is private from the start.
+            // A temporary file is private from the start.
             let mut draft = NamedTempFile::new_in(folder)?;
             draft.write_all(record.as_bytes())?;
             draft.as_file().sync_all()?;
@@ -77,14 +77,15 @@ impl TokenStore for FileStore {
             File::open(folder)?.sync_all()?;
             Ok(())
         };
-        self.with(key, "json", write).await
+        self.with_file(key, "json", write).await
     }
 
     async fn remove(&self, key: &str) -> io::Result<()> {
-        found(self.with(key, "json", |_, file| fs::remove_file(file)).await).map(drop)
+        none_if_missing(self.with_file(key, "json", |_, file| fs::remove_file(file)).await)
+            .map(drop)
     }
 
-    /// It is on a file of its own, since each save replaces that of the record.
+    /// Locks a separate file, since each save replaces the record's file.
     async fn lock(&self, key: &str) -> io::Result<Box<dyn Send>> {
         let open = |folder: &Path, file: &Path| {
             make_folder(folder)?;
@@ -93,18 +94,18 @@ impl TokenStore for FileStore {
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
             options.write(true).create(true).truncate(false).open(file)
         };
-        let file = self.with(key, "lock", open).await?;
+        let file = self.with_file(key, "lock", open).await?;
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Box::new(file)),
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_PAUSE).await,
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL_INTERVAL).await,
                 Err(TryLockError::Error(error)) => return Err(error),
             }
         }
     }
 }
 
-fn found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+fn none_if_missing<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     match outcome {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         outcome => outcome.map(Some),

@@ -1,4 +1,4 @@
-//! Who the client is, and how it proves that at a token endpoint.
+//! An OAuth client's id, and how it authenticates at a token endpoint.
 
 use std::fmt;
 
@@ -28,40 +28,44 @@ pub(super) const POST: &str = "client_secret_post";
 #[must_use]
 pub struct OAuthClient {
     pub(super) id: String,
-    pub(super) proof: Proof,
-    /// How the secret is sent, where a registration has settled that.
+    pub(super) credential: Credential,
+    /// The `token_endpoint_auth_method`, if a dynamic registration has settled it.
     pub(super) method: Option<String>,
     key_id: Option<String>,
 }
 
 #[derive(Clone)]
-pub(super) enum Proof {
+pub(super) enum Credential {
     None,
     Secret(String),
     Key(String),
 }
 
 impl OAuthClient {
-    /// A public client, which has only an id.
+    /// Creates a public client, which has only an id.
     pub fn new(id: impl Into<String>) -> Self {
-        Self { id: id.into(), proof: Proof::None, method: None, key_id: None }
+        Self { id: id.into(), credential: Credential::None, method: None, key_id: None }
     }
 
-    /// Proves itself with a secret: by HTTP Basic, or in the form if the issuer takes only that.
+    /// Authenticates with a secret: by HTTP Basic, or in the form if the issuer accepts only that.
     pub fn secret(self, secret: impl AsRef<str>) -> Self {
-        // One that is read from a file ends in a line break.
-        Self { proof: Proof::Secret(secret.as_ref().trim().to_owned()), ..self }
+        // A secret that is read from a file ends in a line break.
+        Self { credential: Credential::Secret(secret.as_ref().trim().to_owned()), ..self }
     }
 
-    /// Proves itself with a JWT that it signs (`private_key_jwt`). `pem` is an RSA, P-256, P-384 or
+    /// Authenticates with a signed JWT (`private_key_jwt`). `pem` is an RSA, P-256, P-384 or
     /// Ed25519 key in PKCS #8. The algorithm follows from the key and the issuer's metadata.
     pub fn private_key(self, pem: impl Into<String>) -> Self {
-        Self { proof: Proof::Key(pem.into()), ..self }
+        Self { credential: Credential::Key(pem.into()), ..self }
     }
 
-    /// Names the private key as `kid`, for an issuer that knows several.
+    /// Sets the JWT's `kid`, for an issuer that knows several keys of this client.
     pub fn key_id(self, id: impl Into<String>) -> Self {
         Self { key_id: Some(id.into()), ..self }
+    }
+
+    pub(super) fn with_secret(id: &str, secret: Option<&String>) -> Self {
+        if let Some(secret) = secret { Self::new(id).secret(secret) } else { Self::new(id) }
     }
 
     pub(super) fn posts_secret(&self, issuer: &Issuer) -> bool {
@@ -69,20 +73,21 @@ impl OAuthClient {
         self.method.as_ref().map_or(takes(POST) && !takes(BASIC), |method| method == POST)
     }
 
-    /// The JWT of RFC 7523, if it has a key.
+    /// Signs a client assertion (RFC 7523). Returns `None` if the client has no private key.
     pub(super) fn assertion(&self, issuer: &Issuer) -> Result<Option<String>> {
-        let Proof::Key(pem) = &self.proof else { return Ok(None) };
+        let Credential::Key(pem) = &self.credential else { return Ok(None) };
         let key = [EncodingKey::from_ec_pem, EncodingKey::from_rsa_pem, EncodingKey::from_ed_pem]
             .into_iter()
             .find_map(|read| read(pem.as_bytes()).ok())
             .ok_or_else(|| {
                 failed("the client's private key is no RSA, ECDSA or Ed25519 key in PKCS #8 PEM")
             })?;
-        // The audience is not the token endpoint, as which one issuer could name another's.
-        let (id, now, unique) = (&self.id, now(), CsrfToken::new_random().into_secret());
+        // The audience is the issuer. A malicious issuer could name another's token endpoint.
+        let now = now();
+        let jwt_id = CsrfToken::new_random().into_secret();
         let claims = json!({
-            "iss": id, "sub": id, "aud": issuer.name,
-            "jti": unique, "iat": now, "exp": now + ASSERTION_SECONDS,
+            "iss": self.id, "sub": self.id, "aud": issuer.name,
+            "jti": jwt_id, "iat": now, "exp": now + ASSERTION_SECONDS,
         });
         let sign = |algorithm| {
             let mut header = json!({ "alg": algorithm });
@@ -91,7 +96,9 @@ impl OAuthClient {
             {
                 return None;
             }
-            self.key_id.iter().for_each(|id| header["kid"] = json!(id));
+            if let Some(id) = &self.key_id {
+                header["kid"] = json!(id);
+            }
             let parts =
                 [&header, &claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()));
             let message = parts.join(".");

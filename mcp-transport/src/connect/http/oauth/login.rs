@@ -1,4 +1,4 @@
-//! Puts the token on each request, and has all that find it wanting share one renewal.
+//! Adds the access token to each request. Requests that need a new one share one renewal.
 
 use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
@@ -16,26 +16,26 @@ use super::{
     account::Account,
     challenge::Challenge,
     failed,
-    renew::{Need, Renewed},
+    renew::{Renewed, TokenNeed},
 };
 use crate::{
-    connect::http::site::{Renewal, Site},
+    connect::http::requester::{Renewal, Requester},
     util::{lock, unless},
 };
 
-/// For one request: another process's token, a refreshed one, a login and a step-up.
-const MOST_RENEWALS: usize = 4;
-const TIME_TO_SETTLE: Duration = Duration::from_secs(5);
+/// One request may need another process's token, then a refresh, a login and a step-up.
+const MAX_RENEWALS: usize = 4;
+const RENEWAL_WAIT: Duration = Duration::from_secs(5);
 
 pub(in crate::connect::http) struct Login {
     account: Arc<Account>,
-    latest: Mutex<Option<Flight>>,
+    latest: Mutex<Option<RenewalTask>>,
 }
 
-/// A renewal. It is a task, so that a call which is dropped loses no rotated refresh token.
+/// A renewal in progress. It is a task, so that dropping a call loses no rotated refresh token.
 #[derive(Clone)]
-struct Flight {
-    need: Need,
+struct RenewalTask {
+    need: TokenNeed,
     task: AbortHandle,
     outcome: Shared<BoxFuture<'static, Result<Renewed>>>,
 }
@@ -45,102 +45,100 @@ impl Login {
         Self { account: Arc::new(Account::new(settings, server)), latest: Mutex::default() }
     }
 
-    /// The last response, which is a refusal if no token was to be had that the server takes.
+    /// Sends `request`, and repeats it with a renewed token for as long as that may help. Returns
+    /// the last response, which is a 401 or 403 if the server accepted no token.
     pub async fn send(
         &self,
-        site: &Site,
+        requester: &Requester,
         request: RequestBuilder,
         renewal: Renewal,
     ) -> Result<Response> {
         let account = &self.account;
         let mut last = Renewed::Reused;
         if renewal != Renewal::None && account.is_due() {
-            let need = Need { stale: account.token(), ..Need::default() };
-            last = self.renew(need, &site.inbox).await?;
+            let need = TokenNeed { stale_token: account.token(), ..TokenNeed::default() };
+            last = self.renew(need, &requester.inbox).await?;
         }
         let mut renewals = 0;
         loop {
             // Only a request that cannot be built has no copy.
-            let Some(copy) = request.try_clone() else { return site.send_once(request).await };
+            let Some(mut copy) = request.try_clone() else {
+                return requester.send_once(request).await;
+            };
             let token = account.token();
-            let response = site.send_once(token.iter().fold(copy, RequestBuilder::bearer_auth));
-            let response = response.await?;
+            if let Some(token) = &token {
+                copy = copy.bearer_auth(token);
+            }
+            let response = requester.send_once(copy).await?;
             let challenge = Challenge::of(&response);
             let is_rejected = challenge.as_ref().is_some_and(|challenge| !challenge.is_step_up);
             if !is_rejected {
-                account.accepted(token.as_ref());
+                account.mark_accepted(token.as_ref());
             }
             // After a refresh only a login is left to try, and after that nothing.
-            let is_last_word =
+            let is_final =
                 last == Renewed::Granted || (last == Renewed::Refreshed && renewal != Renewal::Any);
             if challenge.is_none()
                 || renewal == Renewal::None
-                || renewals == MOST_RENEWALS
-                || (is_rejected && is_last_word)
+                || renewals == MAX_RENEWALS
+                || (is_rejected && is_final)
             {
                 return Ok(response);
             }
-            let need = Need {
-                stale: token,
+            let need = TokenNeed {
+                stale_token: token,
                 challenge,
-                may_ask: renewal == Renewal::Any,
+                may_ask_user: renewal == Renewal::Any,
                 has_refreshed: last == Renewed::Refreshed,
             };
-            (last, renewals) = (self.renew(need, &site.inbox).await?, renewals + 1);
+            last = self.renew(need, &requester.inbox).await?;
+            renewals += 1;
             if last == Renewed::Nothing {
                 return Ok(response);
             }
         }
     }
 
-    async fn renew(&self, need: Need, inbox: &Inbox) -> Result<Renewed> {
+    async fn renew(&self, need: TokenNeed, inbox: &Inbox) -> Result<Renewed> {
         let _hold = inbox.hold();
         loop {
-            let flight = {
+            let running = {
                 let latest = &mut *lock(&self.latest);
                 let token = self.account.token();
-                if token.is_some() && token != need.stale {
+                if token.is_some() && token != need.stale_token {
                     return Ok(Renewed::Reused);
                 }
-                latest.take_if(|flight| flight.task.is_finished());
+                latest.take_if(|running| running.task.is_finished());
                 latest.get_or_insert_with(|| self.start(need.clone())).clone()
             };
-            let outcome = flight.outcome.await;
-            // That another need has failed says nothing about this one.
-            if flight.need == need {
+            let outcome = running.outcome.await;
+            // A renewal for another need says nothing about this one, so check again.
+            if running.need == need {
                 return outcome;
             }
         }
     }
 
-    fn start(&self, need: Need) -> Flight {
-        let (account, own) = (self.account.clone(), need.clone());
-        let task = tokio::spawn(async move { account.renew(&own).await });
-        Flight {
-            need,
-            task: task.abort_handle(),
-            outcome: async {
-                task.await.unwrap_or_else(|error| Err(failed(format!("the login's {error}"))))
-            }
-            .boxed()
-            .shared(),
-        }
+    fn start(&self, need: TokenNeed) -> RenewalTask {
+        let account = self.account.clone();
+        let task_need = need.clone();
+        let renewing = tokio::spawn(async move { account.renew(&task_need).await });
+        let task = renewing.abort_handle();
+        let outcome = renewing
+            .map(|joined| joined.map_err(|error| failed(format!("the login's {error}")))?);
+        RenewalTask { need, task, outcome: outcome.boxed().shared() }
     }
 
     /// Waits for a renewal, though not for the user. If the process ended between a refresh and its
     /// save, the login would be lost.
-    pub async fn settle(&self) {
-        let latest = lock(&self.latest).clone();
-        if let Some(flight) = latest {
-            let mut awaits_user = self.account.awaits_user.subscribe();
-            let ended = unless(flight.outcome, async {
-                drop(awaits_user.wait_for(|awaits| *awaits).await)
-            });
-            let _in_time = timeout(TIME_TO_SETTLE, ended).await;
-        }
+    pub async fn finish_renewal(&self) {
+        let Some(running) = lock(&self.latest).clone() else { return };
+        let mut awaits_user = self.account.awaits_user.subscribe();
+        let needs_user = async { drop(awaits_user.wait_for(|awaits| *awaits).await) };
+        let _in_time = timeout(RENEWAL_WAIT, unless(running.outcome, needs_user)).await;
     }
 
-    /// Tells one token from another.
+    /// Returns a hash of the current access token, or 0 if there is none.
     pub fn fingerprint(&self) -> u64 {
         let hasher = BuildHasherDefault::<DefaultHasher>::new();
         self.account.token().map_or(0, |token| hasher.hash_one(token))

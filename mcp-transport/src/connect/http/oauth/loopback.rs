@@ -1,4 +1,4 @@
-//! Takes the browser's redirect on a loopback port.
+//! Receives the browser's redirect on a loopback port.
 
 use std::{
     convert::Infallible,
@@ -22,9 +22,9 @@ use tokio::{
 use super::{Result, failed};
 use crate::{issuer::secure_url, outbound::is_loopback};
 
-/// Browsers open connections that they never use.
-const MOST_CONNECTIONS: usize = 32;
-const TIME_FOR_A_REQUEST: Duration = Duration::from_secs(10);
+/// Connections are served concurrently, since browsers open some that they never use.
+const MAX_CONNECTIONS: usize = 32;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Loopback {
     pub uri: String,
@@ -33,7 +33,7 @@ pub(super) struct Loopback {
 }
 
 impl Loopback {
-    /// At `uri`, in which port 0 stands for a free one.
+    /// Listens at `uri`, in which port 0 stands for any free port.
     pub async fn bind(uri: &str) -> Result<Self> {
         let url = secure_url(uri).ok().filter(|url| url.scheme() == "http" && is_loopback(url));
         let mut url = url.ok_or_else(|| {
@@ -41,21 +41,23 @@ impl Loopback {
         })?;
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         let address = host.parse().unwrap_or(IpAddr::V4(Ipv4Addr::LOCALHOST));
-        let cannot = |error| failed(format!("cannot listen at {uri}: {error}"));
+        let cannot_listen = |error| failed(format!("cannot listen at {uri}: {error}"));
         let port = url.port_or_known_default().unwrap_or_default();
-        let listener = TcpListener::bind((address, port)).await.map_err(cannot)?;
-        let _it_has_a_host = url.set_port(Some(listener.local_addr().map_err(cannot)?.port()));
+        let listener = TcpListener::bind((address, port)).await.map_err(cannot_listen)?;
+        let _it_has_a_host =
+            url.set_port(Some(listener.local_addr().map_err(cannot_listen)?.port()));
         // An issuer compares the text, to which parsing may have added a slash.
         let uri = if port == 0 { url.to_string() } else { uri.to_owned() };
         Ok(Self { uri, url, listener })
     }
 
-    /// The first request that has `state`. Any page can send others, so they end nothing.
+    /// Returns the URL of the first request with `state`. Others are ignored: any page can send
+    /// one.
     pub async fn answer(&self, state: &str) -> Result<Url> {
         let connections = stream::poll_fn(|cx| self.listener.poll_accept(cx).map(Some));
         let mut outcomes = connections
             .map(|accepted| async { io::Result::Ok(self.serve(accepted?.0, state).await) })
-            .buffer_unordered(MOST_CONNECTIONS);
+            .buffer_unordered(MAX_CONNECTIONS);
         loop {
             match outcomes.next().await {
                 Some(Ok(Some(answer))) => return Ok(answer),
@@ -91,7 +93,7 @@ impl Loopback {
         let serving = http1::Builder::new()
             .keep_alive(false)
             .serve_connection(TokioIo::new(connection), service_fn(respond));
-        let _only_the_request_counts = timeout(TIME_FOR_A_REQUEST, serving).await;
+        let _only_the_request_counts = timeout(REQUEST_TIMEOUT, serving).await;
         answer.into_inner()
     }
 }

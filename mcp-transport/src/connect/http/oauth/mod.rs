@@ -2,7 +2,7 @@
 
 mod account;
 mod challenge;
-mod consent;
+mod code_flow;
 mod discovery;
 mod entry;
 mod file;
@@ -28,7 +28,7 @@ use super::Http;
 type Result<T, E = ClientError> = std::result::Result<T, E>;
 type Callback<T> = Arc<dyn Fn(String) -> BoxFuture<'static, mcp_core::Result<T>> + Send + Sync>;
 
-/// How a client gets its tokens when a server asks for them. It needs the feature `oauth`.
+/// Settings for getting OAuth tokens when a server asks for them. It needs the feature `oauth`.
 ///
 /// ```
 /// use mcp_transport::connect::{FileStore, Http, OAuth};
@@ -42,24 +42,24 @@ type Callback<T> = Arc<dyn Fn(String) -> BoxFuture<'static, mcp_core::Result<T>>
 #[derive(Clone)]
 #[must_use]
 pub struct OAuth {
-    /// What the user is told the application is called. There is none without a user.
+    /// The application's name, as the user sees it. `None` for client credentials.
     name: Option<String>,
     client: Option<OAuthClient>,
     metadata_document: Option<String>,
     issuer: Option<String>,
     scopes: Vec<String>,
     redirect_uri: Option<String>,
-    page: Page,
+    page: LoginPage,
     store: Option<Arc<dyn TokenStore>>,
     reach: Option<Reach>,
 }
 
-/// How the user gets to the login page, and how its answer gets back.
+/// How the user gets to the login page, and how the authorization response comes back.
 #[derive(Clone)]
-enum Page {
+enum LoginPage {
     Browser,
-    Shown(Callback<()>),
-    Visited(Callback<String>),
+    OnLogin(Callback<()>),
+    OwnRedirect(Callback<String>),
 }
 
 impl OAuth {
@@ -68,8 +68,8 @@ impl OAuth {
         Self::new(Some(name.into()), None)
     }
 
-    /// Acts for itself, with client credentials: `client` needs a secret or a private key. Name
-    /// its [`issuer`](Self::issuer) too.
+    /// Acts without a user, by the client credentials grant: `client` needs a secret or a private
+    /// key. Set its [`issuer`](Self::issuer) too.
     pub fn machine(client: OAuthClient) -> Self {
         Self::new(None, Some(client))
     }
@@ -82,13 +82,13 @@ impl OAuth {
             issuer: None,
             scopes: Vec::new(),
             redirect_uri: None,
-            page: Page::Browser,
+            page: LoginPage::Browser,
             store: None,
             reach: None,
         }
     }
 
-    /// Is this client, which was registered beforehand. Name its [`issuer`](Self::issuer) too.
+    /// Uses a client that was registered beforehand. Set its [`issuer`](Self::issuer) too.
     pub fn client(self, client: OAuthClient) -> Self {
         Self { client: Some(client), ..self }
     }
@@ -99,10 +99,10 @@ impl OAuth {
         Self { metadata_document: Some(url.into()), ..self }
     }
 
-    /// Deals only with this authorization server, written as its metadata has it.
+    /// Accepts only this authorization server. Write its identifier as its metadata does.
     ///
-    /// A client with a secret or a key needs this. Any other goes to the first one that the server
-    /// names.
+    /// A client with a secret or a key needs this. By default a client uses the first authorization
+    /// server that the MCP server names.
     pub fn issuer(self, issuer: impl Into<String>) -> Self {
         Self { issuer: Some(issuer.into()), ..self }
     }
@@ -130,17 +130,17 @@ impl OAuth {
         Self { redirect_uri: Some(uri.into()), ..self }
     }
 
-    /// Has `show` bring the user to the login page, in place of the system's browser. The client
-    /// still listens for the answer. An error ends the login.
+    /// Calls `show` with the URL of the login page, instead of opening the system's browser. The
+    /// client still listens for the redirect. An error from `show` ends the login.
     pub fn on_login<F>(self, show: impl Fn(String) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = mcp_core::Result<()>> + Send + 'static,
     {
-        Self { page: Page::Shown(Arc::new(move |url| Box::pin(show(url)))), ..self }
+        Self { page: LoginPage::OnLogin(Arc::new(move |url| Box::pin(show(url)))), ..self }
     }
 
-    /// For an application that takes the answer itself, at the `https` or loopback URL `uri`.
-    /// `visit` brings the user to the login page, and gives the URL to which they were sent back.
+    /// Lets the application receive the redirect itself, at the `https` or loopback URL `uri`.
+    /// `visit` brings the user to the login page, and returns the URL that they were redirected to.
     pub fn own_redirect<F>(
         self,
         uri: impl Into<String>,
@@ -149,12 +149,14 @@ impl OAuth {
     where
         F: Future<Output = mcp_core::Result<String>> + Send + 'static,
     {
-        let page = Page::Visited(Arc::new(move |url| Box::pin(visit(url))));
+        let page = LoginPage::OwnRedirect(Arc::new(move |url| Box::pin(visit(url))));
         Self { page, ..self.redirect_uri(uri) }
     }
 
+    /// Returns true if the client has a secret or a key, but no issuer to which they are limited.
     fn has_unbound_credentials(&self) -> bool {
-        let is_confidential = |client: &OAuthClient| !matches!(client.proof, identity::Proof::None);
+        let is_confidential =
+            |client: &OAuthClient| !matches!(client.credential, identity::Credential::None);
         self.issuer.is_none() && self.client.as_ref().is_some_and(is_confidential)
     }
 }
@@ -170,7 +172,7 @@ impl fmt::Debug for OAuth {
 }
 
 impl Http {
-    /// Gets tokens as `oauth` says, unless an `Authorization` header is set. Clones share them.
+    /// Uses `oauth` to get tokens, unless an `Authorization` header is set. Clones share tokens.
     pub fn oauth(self, oauth: OAuth) -> Self {
         // A wrong URL is reported on connecting.
         let login = self.url().ok().map(|url| Arc::new(Login::new(oauth, url)));
@@ -190,12 +192,12 @@ impl Http {
     }
 }
 
-/// Trying again will not help.
+/// Returns the error for a failure that a retry will not fix.
 fn failed(cause: impl Into<String>) -> ClientError {
     ClientError::unauthorized(cause)
 }
 
-/// Trying again may help, and the call has not run.
+/// Returns the error for a failure that a retry may fix. The call has not run.
 fn unavailable(cause: impl Into<String>) -> ClientError {
     ClientError::lost(cause).unsent()
 }

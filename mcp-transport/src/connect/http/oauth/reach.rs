@@ -13,31 +13,31 @@ use tokio::{net::lookup_host, time::timeout};
 
 use super::{OAuth, Result, failed, unavailable};
 use crate::{
-    issuer::{client_builder, origin, secure_url},
-    outbound::{causes, is_loopback},
+    issuer::{client_builder, secure_url},
+    outbound::{is_loopback, origin, root_cause},
 };
 
-const TIME_TO_RESOLVE: Duration = Duration::from_secs(10);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Where the URLs that a server names for a login may lead.
+/// Limits the networks to which a server can direct the client during a login.
 ///
 /// The origins of the server and of an [`issuer`](OAuth::issuer) are your own choice, and always
 /// allowed. Link-local and reserved addresses never are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Reach {
-    /// To the public internet.
+    /// Allows only the public internet.
     Public,
-    /// To private networks too, such as 10.0.0.0/8 and fc00::/7.
+    /// Also allows private networks, such as 10.0.0.0/8 and fc00::/7.
     Private,
-    /// To those, and to this machine too.
+    /// Allows both of those, and this machine too.
     Loopback,
 }
 
 impl Reach {
-    /// The least that allows `address`.
+    /// Returns the narrowest reach that allows `address`, or `None` if none does.
     fn of(address: IpAddr) -> Option<Self> {
-        let within = |high: u16, low: u16| {
+        let embedded_v4 = |high: u16, low: u16| {
             Self::of(Ipv4Addr::from_bits((u32::from(high) << 16) | u32::from(low)).into())
         };
         match address.to_canonical() {
@@ -51,7 +51,7 @@ impl Reach {
             IpAddr::V6(address) => match address.segments() {
                 // NAT64 and 6to4 lead to the IPv4 address that they hold.
                 [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
-                    within(high, low)
+                    embedded_v4(high, low)
                 }
                 [0x2001, 0..0x200 | 0xdb8, ..] => None,
                 [0x2000..0x4000, ..] => Some(Self::Public),
@@ -61,33 +61,33 @@ impl Reach {
     }
 }
 
-/// Those of a host, or why it has none. A proxy may still get there.
+/// A host's socket addresses, or why the lookup failed. A proxy may still reach such a host.
 type Addresses = Result<Vec<SocketAddr>, String>;
 
-pub(super) struct Guard {
+pub(super) struct UrlGuard {
     reach: Reach,
     chosen_origins: Vec<String>,
 }
 
-impl Guard {
+impl UrlGuard {
     pub fn new(settings: &OAuth, server: &Url) -> Self {
-        let usual = if is_loopback(server) { Reach::Loopback } else { Reach::Public };
+        let default_reach = if is_loopback(server) { Reach::Loopback } else { Reach::Public };
         let issuer = settings.issuer.as_deref().and_then(|issuer| Url::parse(issuer).ok());
         Self {
-            reach: settings.reach.unwrap_or(usual),
+            reach: settings.reach.unwrap_or(default_reach),
             chosen_origins: issuer.iter().chain([server]).map(origin).collect(),
         }
     }
 
-    /// The URL if it is allowed, and the addresses for which that was checked.
+    /// Returns the URL if it is allowed, and the socket addresses that were checked, if any.
     pub async fn check(&self, text: &str) -> Result<(Url, Option<Addresses>)> {
         let url = secure_url(text).map_err(failed)?;
         if self.chosen_origins.contains(&origin(&url)) {
             return Ok((url, None));
         }
-        // The parser has made plain addresses of the octal, hexadecimal and short forms.
+        // The URL parser has normalized octal, hexadecimal and short IP addresses.
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned();
-        let addresses: Addresses = match timeout(TIME_TO_RESOLVE, lookup_host((host, 0))).await {
+        let addresses: Addresses = match timeout(LOOKUP_TIMEOUT, lookup_host((host, 0))).await {
             Ok(found) => found.map(Iterator::collect).map_err(|error| error.to_string()),
             Err(_) => Err("the name server does not answer".to_owned()),
         };
@@ -105,27 +105,27 @@ impl Guard {
         Ok((url, Some(addresses)))
     }
 
-    /// The URL, and a client that gets only to the addresses that were checked, whatever the
-    /// name server says next.
+    /// Checks the URL, and returns it with a client that connects only to the checked addresses,
+    /// whatever the name server answers later.
     pub async fn client(&self, text: &str) -> Result<(Url, Client)> {
         let (url, addresses) = self.check(text).await?;
         let mut client = client_builder(&url);
         if let (Some(name), Some(addresses)) = (url.domain(), addresses) {
-            client = client.dns_resolver(Pinned(name.to_owned(), addresses));
+            client = client.dns_resolver(PinnedResolver(name.to_owned(), addresses));
         }
-        Ok((url, client.build().map_err(|error| unavailable(causes(&error)))?))
+        Ok((url, client.build().map_err(|error| unavailable(root_cause(&error)))?))
     }
 }
 
-struct Pinned(String, Addresses);
+struct PinnedResolver(String, Addresses);
 
-impl Resolve for Pinned {
+impl Resolve for PinnedResolver {
     fn resolve(&self, name: Name) -> Resolving {
         let pinned = (name.as_str() == self.0).then(|| self.1.clone());
         Box::pin(async move {
             let addresses = match pinned {
                 Some(addresses) => addresses?,
-                // That of a proxy.
+                // Any other name is a proxy's.
                 None => lookup_host((name.as_str(), 0)).await?.collect(),
             };
             Ok(Box::new(addresses.into_iter()) as Addrs)
@@ -133,7 +133,7 @@ impl Resolve for Pinned {
     }
 }
 
-// Not through a client, with which a broken guard would contact these addresses.
+// These tests use no client, which would contact these addresses if the guard were broken.
 #[cfg(test)]
 mod tests {
     use super::{Reach::*, *};
@@ -168,7 +168,7 @@ mod tests {
             (Loopback, "https://192.0.2.1", Some("reserved")),
             (Loopback, "http://10.0.0.1", Some("needs https")),
         ] {
-            let outcome = Guard { reach, chosen_origins: Vec::new() }.check(url).await;
+            let outcome = UrlGuard { reach, chosen_origins: Vec::new() }.check(url).await;
             match (outcome, fault) {
                 (Err(error), Some(fault)) => assert!(error.to_string().contains(fault), "{error}"),
                 (outcome, _) => assert!(outcome.is_ok() && fault.is_none(), "{url}"),
@@ -185,7 +185,7 @@ mod tests {
             ("http://localhost:8080", Loopback),
             ("http://[::1]:8080", Loopback),
         ] {
-            assert_eq!(Guard::new(&OAuth::user("x"), &server.parse().unwrap()).reach, reach);
+            assert_eq!(UrlGuard::new(&OAuth::user("x"), &server.parse().unwrap()).reach, reach);
         }
     }
 }

@@ -14,7 +14,7 @@ const VERSION: u64 = 1;
 
 pub(super) type Scopes = BTreeSet<String>;
 
-/// All of it holds for one issuer only.
+/// A login as it is stored. Every field is valid only for this `issuer`.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(crate = "mcp_core::serde")]
 pub(super) struct Record {
@@ -22,7 +22,7 @@ pub(super) struct Record {
     pub issuer: String,
     /// The client that the tokens were issued to, unless that was registered beforehand.
     pub client: Option<Registration>,
-    /// What was asked for, which may be more than was granted.
+    /// The requested scopes, which may be more than were granted.
     pub scopes: Scopes,
     pub tokens: Option<Tokens>,
 }
@@ -34,7 +34,7 @@ pub(super) struct Registration {
     pub secret: Option<String>,
     pub method: Option<String>,
     pub redirect_uri: String,
-    /// The only scopes that it may ask for, if the issuer has said so.
+    /// The only scopes that the client may request, if the issuer has limited them.
     pub scopes: Option<Scopes>,
     pub expires_at: Option<u64>,
 }
@@ -44,7 +44,7 @@ pub(super) struct Registration {
 pub(super) struct Tokens {
     pub access: String,
     pub refresh: Option<String>,
-    /// Shortly before the access token expires.
+    /// When to renew: shortly before the access token expires.
     pub renew_at: Option<u64>,
 }
 
@@ -63,7 +63,7 @@ impl Record {
         json!({ "version": VERSION, "login": self }).to_string()
     }
 
-    /// The error is not that of `serde`, which could repeat a token.
+    /// Parses a stored record. It discards the error of `serde`, which could quote a token.
     pub fn decode(text: &str) -> Result<Self, String> {
         let stored: Value = serde_json::from_str(text).unwrap_or_default();
         match stored["version"].as_u64() {
@@ -75,7 +75,7 @@ impl Record {
     }
 }
 
-/// In seconds since 1970, as all times here are.
+/// Returns the time in seconds since 1970, the unit of all times in a record.
 pub(super) fn now() -> u64 {
     TokioRuntime::current().now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
 }

@@ -1,17 +1,16 @@
-//! How a client that was not registered beforehand comes by an id.
+//! Gets an id for a client that was not registered beforehand.
 
 use http::{Request, header::*};
 use mcp_core::serde_json::{self, Value, json};
-use oauth2::AsyncHttpClient;
 
 use super::{
     OAuth, OAuthClient, Result,
-    discovery::{Issuer, texts},
+    discovery::{Issuer, strings},
     failed,
     identity::{BASIC, METHODS, POST},
-    reach::Guard,
+    reach::UrlGuard,
     record::{Registration, Scopes, now},
-    token::{Poster, quoted},
+    token::{post, quoted},
     token_response::seconds,
 };
 use crate::{issuer::secure_url, outbound::is_loopback};
@@ -19,10 +18,11 @@ use crate::{issuer::secure_url, outbound::is_loopback};
 const PUBLIC: &str = "none";
 
 impl Registration {
-    /// By the metadata document, or else the `earlier` one if that still fits, or else by RFC 7591.
+    /// Uses the metadata document, or else `earlier` if it still fits, or else registers (RFC
+    /// 7591).
     pub async fn obtain(
         settings: &OAuth,
-        guard: &Guard,
+        guard: &UrlGuard,
         issuer: &Issuer,
         earlier: Option<Self>,
         redirect_uri: &str,
@@ -50,7 +50,7 @@ impl Registration {
 
     async fn register(
         settings: &OAuth,
-        guard: &Guard,
+        guard: &UrlGuard,
         issuer: &Issuer,
         redirect_uri: &str,
         scopes: &Scopes,
@@ -76,7 +76,7 @@ impl Registration {
             "response_types": ["code"],
             "token_endpoint_auth_method": method,
         });
-        // Some issuers allow a client only the scopes that it names, and others refuse a resource's.
+        // Some issuers allow only the scopes registered here. Others refuse a resource's scopes.
         let is_known = |scope: &String| issuer.lists("scopes_supported", scope) != Some(false);
         if !scopes.is_empty() && scopes.iter().all(is_known) {
             metadata["scope"] = Vec::from_iter(scopes.iter().cloned()).join(" ").into();
@@ -88,7 +88,7 @@ impl Registration {
             .header(ACCEPT, "application/json")
             .body(metadata.to_string().into_bytes())
             .map_err(|error| failed(format!("cannot register: {error}")))?;
-        let response = Poster(http).call(request).await?;
+        let response = post(&http, request).await?;
         let answer: Value = serde_json::from_slice(response.body()).unwrap_or_default();
         let text = |member: &str| answer[member].as_str().map(String::from);
         let Some(id) = text("client_id").filter(|_| response.status().is_success()) else {
@@ -107,14 +107,14 @@ impl Registration {
             secret: text("client_secret").filter(|_| method != PUBLIC),
             method: Some(method),
             redirect_uri: redirect_uri.to_owned(),
-            scopes: Some(texts(&answer["scope"]).map(String::from).collect())
-                .filter(|_| !answer["scope"].is_null()),
+            scopes: (!answer["scope"].is_null())
+                .then(|| strings(&answer["scope"]).map(String::from).collect()),
             expires_at: seconds(&answer["client_secret_expires_at"]),
         })
     }
 
     pub fn client(&self) -> OAuthClient {
-        let mut client = self.secret.iter().fold(OAuthClient::new(&self.id), OAuthClient::secret);
+        let mut client = OAuthClient::with_secret(&self.id, self.secret.as_ref());
         client.method.clone_from(&self.method);
         client
     }

@@ -1,4 +1,4 @@
-//! Comes by the next token: from the store, by a refresh, or by a new grant.
+//! Gets the next token: from the store, by a refresh, or by a new grant.
 
 use std::time::Duration;
 
@@ -9,53 +9,54 @@ use super::{
     OAuthClient, Result,
     account::Account,
     challenge::Challenge,
-    consent::{Consent, OFFLINE},
+    code_flow::{CodeFlow, OFFLINE},
     discovery::{Issuer, Resource},
     failed,
-    identity::Proof,
-    record::{Record, Registration, Scopes},
+    identity::Credential,
+    record::{Record, Registration, Scopes, Tokens},
     token::{self, Grant},
     token_response::{Refusal, Refused},
     unavailable,
 };
 use crate::{
-    issuer::{is_same_issuer, origin, secure_url},
+    issuer::{is_same_issuer, secure_url},
+    outbound::origin,
     util::excerpt,
 };
 
-const MOST_SCOPES: usize = 256;
-/// After a login that came to nothing. It doubles, since a host tries its servers for ever.
+const MAX_SCOPES: usize = 256;
+/// The pause after a login without a usable token. It doubles, since a host retries forever.
 const FIRST_PAUSE: Duration = Duration::from_secs(30);
 
 /// Why a request wants another token.
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct Need {
-    pub stale: Option<String>,
-    /// There is none before the request is first sent.
+pub(super) struct TokenNeed {
+    pub stale_token: Option<String>,
+    /// `None` if the request has not been sent yet.
     pub challenge: Option<Challenge>,
-    pub may_ask: bool,
-    /// Whether `stale` has just come from a refresh, so that another would not help.
+    pub may_ask_user: bool,
+    /// Whether `stale_token` has just come from a refresh, so that another would not help.
     pub has_refreshed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Renewed {
     Nothing,
-    /// Somebody else has got a token.
+    /// Another request or process has already got a token.
     Reused,
     Refreshed,
     Granted,
 }
 
 impl Account {
-    pub async fn renew(&self, need: &Need) -> Result<Renewed> {
-        // First without the lock, which another process holds for as long as its user logs in.
-        if let Some(done) = self.without_issuer(self.load().await?, need) {
+    pub async fn renew(&self, need: &TokenNeed) -> Result<Renewed> {
+        // Try without the lock first, since another process holds it while its user logs in.
+        if let Some(done) = self.renew_locally(self.load().await?, need) {
             return Ok(done);
         }
         let _lock = self.lock().await?;
         let mut record = self.load().await?;
-        if let Some(done) = self.without_issuer(record.clone(), need) {
+        if let Some(done) = self.renew_locally(record.clone(), need) {
             return Ok(done);
         }
         if self.settings.has_unbound_credentials() {
@@ -67,11 +68,8 @@ impl Account {
 
         let (resource, issuer) = self.discover(challenge, &record).await?;
         if !is_same_issuer(&record.issuer, &issuer.name) || record.resource != resource.name {
-            record = Record {
-                issuer: issuer.name.clone(),
-                resource: resource.name,
-                ..Record::default()
-            };
+            let issuer = issuer.name.clone();
+            record = Record { issuer, resource: resource.name, ..Record::default() };
         }
         if !challenge.is_step_up {
             if !need.has_refreshed && self.refresh(&issuer, &mut record).await? {
@@ -83,46 +81,45 @@ impl Account {
         match &self.settings.client {
             Some(client) if self.is_machine() => {
                 record.scopes = scopes.clone();
-                self.act_alone(&issuer, client, &mut record).await?;
+                self.use_credentials(&issuer, client, &mut record).await?;
             }
-            _ if need.may_ask => self.log_in(&issuer, &scopes, &mut record).await?,
+            _ if need.may_ask_user => self.log_in(&issuer, &scopes, &mut record).await?,
             _ => return self.save(record).await.map(|()| Renewed::Nothing),
         }
-        self.with_state(|state| state.asked = Some(scopes));
+        self.state().asked_scopes = Some(scopes);
         self.save(record).await.map(|()| Renewed::Granted)
     }
 
-    /// The outcome, if `record` has a good token already or no issuer could give a better one.
-    fn without_issuer(&self, record: Record, need: &Need) -> Option<Renewed> {
-        let is_good = record
-            .tokens
-            .as_ref()
-            .is_some_and(|tokens| Some(&tokens.access) != need.stale.as_ref() && !tokens.is_due());
-        self.with_state(|state| {
-            let has_prospects = match &need.challenge {
-                None => self.can_renew_alone(&record),
-                Some(challenge) if challenge.is_step_up => {
-                    let was_asked = |asked: &Scopes| asked.is_superset(&challenge.scopes);
-                    (need.may_ask || self.is_machine())
-                        && !state.asked.as_ref().is_some_and(was_asked)
-                }
-                Some(_) => need.may_ask || self.is_machine() || self.can_renew_alone(&record),
-            };
-            (is_good || !has_prospects).then(|| {
-                state.record = Some(record);
-                if is_good { Renewed::Reused } else { Renewed::Nothing }
-            })
-        })
+    /// Returns the outcome if `record` already has a good token, or no issuer could give one.
+    fn renew_locally(&self, record: Record, need: &TokenNeed) -> Option<Renewed> {
+        let is_good = record.tokens.as_ref().is_some_and(|tokens| {
+            Some(&tokens.access) != need.stale_token.as_ref() && !tokens.is_due()
+        });
+        let mut state = self.state();
+        let can_get_grant = need.may_ask_user || self.is_machine();
+        let issuer_can_help = match &need.challenge {
+            None => self.can_renew_silently(&record),
+            Some(challenge) if challenge.is_step_up => {
+                let was_asked = |asked: &Scopes| asked.is_superset(&challenge.scopes);
+                can_get_grant && !state.asked_scopes.as_ref().is_some_and(was_asked)
+            }
+            Some(_) => can_get_grant || self.can_renew_silently(&record),
+        };
+        if !is_good && issuer_can_help {
+            return None;
+        }
+        state.record = Some(record);
+        Some(if is_good { Renewed::Reused } else { Renewed::Nothing })
     }
 
-    /// Renews a token that is about to expire. If that fails, the server's answer will tell more:
-    /// it may still take the token, or have another issuer by now.
+    /// Renews a token that is about to expire. If that fails, the request is sent anyway: the
+    /// server may still accept the token, or its challenge may name another issuer.
     async fn renew_early(&self, mut record: Record) -> Result<Renewed> {
         let attempt = async {
             let issuer = Issuer::find(&self.guard, &record.issuer).await?;
             Ok::<_, ClientError>(match &self.settings.client {
                 Some(client) if self.is_machine() => {
-                    self.act_alone(&issuer, client, &mut record).await?;
+                    self.use_credentials(&issuer, client, &mut record).await?;
                     Renewed::Refreshed
                 }
                 _ if self.refresh(&issuer, &mut record).await? => Renewed::Refreshed,
@@ -133,21 +130,24 @@ impl Account {
             Ok(renewed) => self.save(record).await.map(|()| renewed),
             Err(error) => {
                 tracing::debug!(%error, "cannot renew a token before it expires");
-                record.tokens.iter_mut().for_each(|tokens| tokens.renew_at = None);
-                self.with_state(|state| state.record = Some(record));
+                if let Some(tokens) = &mut record.tokens {
+                    tokens.renew_at = None;
+                }
+                self.state().record = Some(record);
                 Ok(Renewed::Nothing)
             }
         }
     }
 
-    /// It is done anew for each challenge, since a server can move to another issuer.
+    /// Finds the resource and its issuer, for each challenge, since a server can change its issuer.
     async fn discover(&self, challenge: &Challenge, record: &Record) -> Result<(Resource, Issuer)> {
-        let (server, chosen) = (&self.server, self.settings.issuer.as_ref());
+        let server = &self.server;
+        let chosen = self.settings.issuer.as_ref();
         secure_url(server.as_str())
             .map_err(|cause| failed(format!("the server wants a token, but {cause}")))?;
         let found = Resource::find(&self.guard, server, challenge.metadata_url.as_deref()).await?;
         let has_metadata = found.is_some();
-        // Metadata that is away for a moment, as behind a firewall's error page, ends no login.
+        // A login must survive briefly missing metadata, as behind a firewall's error page.
         let resource = found.unwrap_or_else(|| match record.tokens {
             Some(_) => Resource::recorded(record),
             None => Resource::assumed(server, chosen),
@@ -180,14 +180,14 @@ impl Account {
             scopes.extend(listed);
         }
         scopes.extend(self.settings.scopes.iter().cloned());
-        if scopes.len() > MOST_SCOPES {
-            return Err(failed(format!("the server asks for more than {MOST_SCOPES} scopes")));
+        if scopes.len() > MAX_SCOPES {
+            return Err(failed(format!("the server asks for more than {MAX_SCOPES} scopes")));
         }
         Ok(scopes)
     }
 
-    /// Whether there are new tokens. The login is dropped only if the issuer refuses its grant
-    /// or its client.
+    /// Uses the refresh token, and returns true if that gave new tokens. The login is dropped only
+    /// if the issuer refuses its grant or its client.
     async fn refresh(&self, issuer: &Issuer, record: &mut Record) -> Result<bool> {
         let client =
             self.settings.client.clone().or(record.client.as_ref().map(Registration::client));
@@ -195,7 +195,9 @@ impl Account {
         let (Some(client), Some(refresh)) = (client, refresh) else { return Ok(false) };
         let grant = Grant::Refresh(&refresh);
         match token::request(&self.guard, issuer, &client, &record.resource, grant).await? {
-            Ok(tokens) => _ = record.tokens.insert(tokens).refresh.get_or_insert(refresh),
+            Ok(new) => {
+                record.tokens = Some(Tokens { refresh: new.refresh.or(Some(refresh)), ..new })
+            }
             Err(Refusal { message, refused: refused @ (Refused::Grant | Refused::Client) }) => {
                 tracing::debug!(error = message, "the login has ended");
                 record.tokens = None;
@@ -211,15 +213,17 @@ impl Account {
         Ok(record.tokens.is_some())
     }
 
-    async fn act_alone(
+    async fn use_credentials(
         &self,
         issuer: &Issuer,
         client: &OAuthClient,
         record: &mut Record,
     ) -> Result<()> {
-        match &client.proof {
-            Proof::None => return Err(failed("client credentials need a secret or a private key")),
-            Proof::Secret(secret) if secret.is_empty() => {
+        match &client.credential {
+            Credential::None => {
+                return Err(failed("client credentials need a secret or a private key"));
+            }
+            Credential::Secret(secret) if secret.is_empty() => {
                 return Err(failed("the client's secret is empty"));
             }
             _ => {}
@@ -231,14 +235,14 @@ impl Account {
     }
 
     async fn log_in(&self, issuer: &Issuer, scopes: &Scopes, record: &mut Record) -> Result<()> {
-        let (settings, guard) = (&self.settings, &self.guard);
+        let Self { settings, guard, .. } = self;
         let earlier = record.client.take();
-        // An issuer that has forgotten a client or a scope tells only the user. So if this login
-        // is never finished, the next starts from nothing.
+        // An issuer that has forgotten a client or a scope tells only the user. So clear both in
+        // the store: if this login is never finished, the next starts from nothing.
         if record.tokens.is_none() {
             self.save(Record { scopes: Scopes::new(), ..record.clone() }).await?;
         }
-        let pause = self.with_state(|state| state.pause);
+        let pause = self.state().pause;
         if let Some(left) = pause.and_then(|(since, pause)| pause.checked_sub(since.elapsed())) {
             return Err(failed(format!(
                 "the last login gave no token that the server takes; the next can begin in {} s",
@@ -246,13 +250,13 @@ impl Account {
             )));
         }
         let mut wanted = scopes.clone();
-        // On its own it would take the place of the issuer's default scopes.
+        // As the only scope, `offline_access` would replace the issuer's default scopes.
         if !wanted.is_empty() && issuer.lists("scopes_supported", OFFLINE) == Some(true) {
             wanted.insert(OFFLINE.to_owned());
         }
         let earlier_uri = earlier.as_ref().map(|client| &*client.redirect_uri);
-        let consent = Consent::prepare(settings, guard, issuer, earlier_uri).await?;
-        let redirect_uri = consent.redirect_uri();
+        let code_flow = CodeFlow::prepare(settings, guard, issuer, earlier_uri).await?;
+        let redirect_uri = code_flow.redirect_uri();
         let client = match &settings.client {
             Some(client) => client.clone(),
             None => {
@@ -262,24 +266,27 @@ impl Account {
             }
         };
 
-        let asking = consent.ask(&client.id, &record.resource, &wanted);
+        let asking = code_flow.ask(&client.id, &record.resource, &wanted);
         self.awaits_user.send_replace(true);
         let answer = self.unless_abandoned(asking).await;
         self.awaits_user.send_replace(false);
         let pause = pause.map_or(FIRST_PAUSE, |(_, last)| last.saturating_mul(2));
-        self.with_state(|state| {
-            (state.pause, state.untried) = (Some((Instant::now(), pause)), None)
-        });
+        {
+            let mut state = self.state();
+            state.pause = Some((Instant::now(), pause));
+            state.untried_token = None;
+        }
         let (code, verifier) = answer??;
         let grant = Grant::Code { code: &code, verifier: &verifier, redirect_uri };
         let tokens = match token::request(guard, issuer, &client, &record.resource, grant).await {
             Ok(tokens) => tokens.map_err(|refusal| failed(refusal.message))?,
-            // A retry of the call would meet the pause, and hide this cause.
+            // Prevent a retry of the call, which would fail on the pause and hide this cause.
             Err(ClientError::Connection(error)) => return Err(failed(error.message)),
             Err(error) => return Err(error),
         };
-        self.with_state(|state| state.untried = Some(tokens.access.clone()));
-        (record.tokens, record.scopes) = (Some(tokens), scopes.clone());
+        self.state().untried_token = Some(tokens.access.clone());
+        record.tokens = Some(tokens);
+        record.scopes = scopes.clone();
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Where logins are kept between runs.
+//! The trait for storing logins between runs.
 
 use std::{io, sync::Arc};
 
@@ -10,20 +10,20 @@ use mcp_core::async_trait;
 /// user: give each user a store of their own. A record is text that holds secrets.
 #[async_trait]
 pub trait TokenStore: Send + Sync + 'static {
-    /// The record that was last saved under `key`.
+    /// Returns the record that was last saved under `key`, if there is one.
     async fn load(&self, key: &str) -> io::Result<Option<String>>;
 
-    /// Replaces the record, wholly or not at all.
+    /// Replaces the record atomically.
     async fn save(&self, key: &str, record: &str) -> io::Result<()>;
 
     /// Removes the record, if there is one.
     async fn remove(&self, key: &str) -> io::Result<()>;
 
-    /// Waits until nobody else has the lock of `key`, and gives a value that holds it until it is
-    /// dropped. It is held during a refresh or a login, and must not hold up `load`.
+    /// Waits for the lock of `key`, and returns a guard that holds it until it is dropped. The
+    /// client holds the lock during a refresh or a login. It must not block `load`.
     ///
-    /// The default does not lock. Clients that share a record need it to, since a refresh token
-    /// that is used twice can end the login.
+    /// The default does not lock. Clients that share a record need a real lock, since using a
+    /// refresh token twice can end the login.
     async fn lock(&self, key: &str) -> io::Result<Box<dyn Send>> {
         let _any = key;
         Ok(Box::new(()))

@@ -1,4 +1,4 @@
-//! Requests to an issuer's token endpoint.
+//! Sends requests to an issuer's token endpoint.
 
 use std::{sync::OnceLock, time::Duration};
 
@@ -13,20 +13,20 @@ use super::{
     OAuthClient, Result,
     discovery::Issuer,
     failed,
-    identity::Proof,
-    reach::Guard,
+    identity::Credential,
+    reach::UrlGuard,
     record::{Scopes, Tokens},
     token_response::{self, Refusal},
     unavailable,
 };
 use crate::{
     connect::http::retry_after::retry_after,
-    issuer::{is_outage, origin},
-    outbound::{causes, read},
+    issuer::is_outage,
+    outbound::{origin, read_limited, root_cause},
 };
 
-const MOST_BYTES: usize = 256 << 10;
-const TIME_TO_ANSWER: Duration = Duration::from_secs(30);
+const MAX_BYTES: usize = 256 << 10;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const ASSERTION_TYPE: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 
 pub(super) enum Grant<'a> {
@@ -35,46 +35,37 @@ pub(super) enum Grant<'a> {
     ClientCredentials(&'a Scopes),
 }
 
-/// Sends requests to an issuer, within bounds of size and time.
-pub(super) struct Poster(pub reqwest::Client);
-
-impl<'c> AsyncHttpClient<'c> for Poster {
-    type Error = ClientError;
-    type Future = BoxFuture<'c, Result<HttpResponse>>;
-
-    fn call(&'c self, request: HttpRequest) -> Self::Future {
-        Box::pin(async move {
-            let mut request = reqwest::Request::try_from(request)
-                .map_err(|error| failed(causes(&error.without_url())))?;
-            *request.timeout_mut() = Some(TIME_TO_ANSWER);
-            let origin = origin(request.url());
-            let broken = |error: reqwest::Error| {
-                let cause = causes(&error.without_url());
-                unavailable(format!("the request to {origin} failed: {cause}"))
-            };
-            let response = self.0.execute(request).await.map_err(broken)?;
-            let status = response.status();
-            let fault = format!("the authorization server at {origin} answered HTTP {status}");
-            if is_outage(status) {
-                return Err(unavailable(fault).with_retry_after(retry_after(&response)));
-            }
-            if status.is_redirection() {
-                return Err(failed(fault + "; redirects are followed only within the origin"));
-            }
-            let mut answer = HttpResponse::new(read(response, MOST_BYTES).await.map_err(broken)?);
-            if answer.body().len() > MOST_BYTES {
-                return Err(failed(format!("{fault} with more than {MOST_BYTES} bytes")));
-            }
-            *answer.status_mut() = status;
-            Ok(answer)
-        })
+/// Sends a request to an issuer, with limits on size and time.
+pub(super) async fn post(client: &reqwest::Client, request: HttpRequest) -> Result<HttpResponse> {
+    let mut request = reqwest::Request::try_from(request)
+        .map_err(|error| failed(root_cause(&error.without_url())))?;
+    *request.timeout_mut() = Some(REQUEST_TIMEOUT);
+    let origin = origin(request.url());
+    let broken = |error: reqwest::Error| {
+        let cause = root_cause(&error.without_url());
+        unavailable(format!("the request to {origin} failed: {cause}"))
+    };
+    let response = client.execute(request).await.map_err(broken)?;
+    let status = response.status();
+    let fault = format!("the authorization server at {origin} answered HTTP {status}");
+    if is_outage(status) {
+        return Err(unavailable(fault).with_retry_after(retry_after(&response)));
     }
+    if status.is_redirection() {
+        return Err(failed(fault + "; redirects are followed only within the origin"));
+    }
+    let mut answer = HttpResponse::new(read_limited(response, MAX_BYTES).await.map_err(broken)?);
+    if answer.body().len() > MAX_BYTES {
+        return Err(failed(format!("{fault} with more than {MAX_BYTES} bytes")));
+    }
+    *answer.status_mut() = status;
+    Ok(answer)
 }
 
-/// Keeps the response from `oauth2`, which writes the requests well but refuses an answer for any
-/// member that is not as the RFC has it.
+/// Captures the response before `oauth2` can parse it. That crate writes requests well, but it
+/// rejects a response if any member departs from the RFC.
 struct Interceptor {
-    poster: Poster,
+    client: reqwest::Client,
     response: OnceLock<HttpResponse>,
 }
 
@@ -84,7 +75,7 @@ impl<'c> AsyncHttpClient<'c> for Interceptor {
 
     fn call(&'c self, request: HttpRequest) -> Self::Future {
         Box::pin(async move {
-            let response = self.poster.call(request).await?;
+            let response = post(&self.client, request).await?;
             self.response.get_or_init(|| response);
             Ok(HttpResponse::default())
         })
@@ -92,19 +83,20 @@ impl<'c> AsyncHttpClient<'c> for Interceptor {
 }
 
 pub(super) async fn request(
-    guard: &Guard,
+    guard: &UrlGuard,
     issuer: &Issuer,
     client: &OAuthClient,
     resource: &str,
     grant: Grant<'_>,
 ) -> Result<Result<Tokens, Refusal>> {
     let (url, http) = guard.client(issuer.endpoint("token_endpoint")?).await?;
-    let http = Interceptor { poster: Poster(http), response: OnceLock::new() };
+    let http = Interceptor { client: http, response: OnceLock::new() };
     let assertion = client.assertion(issuer)?;
     let mut endpoint =
         BasicClient::new(ClientId::new(client.id.clone())).set_token_uri(TokenUrl::from_url(url));
-    let (mut extras, mut secrets) = (vec![("resource", resource)], Vec::<&str>::new());
-    if let Proof::Secret(secret) = &client.proof {
+    let mut extras = vec![("resource", resource)];
+    let mut secrets = Vec::<&str>::new();
+    if let Credential::Secret(secret) = &client.credential {
         endpoint = endpoint.set_client_secret(ClientSecret::new(secret.clone()));
         secrets.push(secret);
     }
@@ -149,7 +141,7 @@ pub(super) async fn request(
     }
 }
 
-/// The start of an issuer's own words.
+/// Quotes the start of an issuer's text, for an error message.
 pub(super) fn quoted(words: &str) -> String {
     format!("{:?}", words.chars().take(300).collect::<String>())
 }

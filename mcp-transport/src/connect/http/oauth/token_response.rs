@@ -1,4 +1,4 @@
-//! What a token endpoint has answered (RFC 6749, sections 5.1 and 5.2), as issuers really write it.
+//! Parses a token response (RFC 6749, sections 5.1 and 5.2), allowing for issuers' deviations.
 
 use http::HeaderValue;
 use mcp_core::serde_json::{self, Value};
@@ -11,27 +11,28 @@ use super::{
     unavailable,
 };
 
-/// A token is renewed this long before its end, or a tenth of its life if that is less.
-const MOST_SECONDS_EARLY: u64 = 30;
+/// A token is renewed this long before it expires, or a tenth of its lifetime if that is less.
+const MAX_SECONDS_EARLY: u64 = 30;
 
-/// An answer without a token.
+/// A response without a token.
 pub(super) struct Refusal {
     pub message: String,
     pub refused: Refused,
 }
 
-/// What an issuer has said no to.
+/// What the issuer has refused.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Refused {
     Grant,
     Client,
     /// Something else about this request.
     Request,
-    /// The answer is not that of OAuth, so it may come from a firewall or a proxy.
+    /// The response is not an OAuth error, so it may come from a firewall or a proxy.
     Unknown,
 }
 
-/// `secrets` are those of the request, which some issuers repeat when they refuse it.
+/// Parses `response`. The request's `secrets` are redacted, since some issuers quote them in
+/// errors.
 pub(super) fn read(
     response: &HttpResponse,
     issuer: &str,
@@ -74,7 +75,7 @@ pub(super) fn read(
     Ok(Err(Refusal { message, refused }))
 }
 
-/// Only the access token has to be right. The user has consented by now, and would do so in vain.
+/// Reads the tokens. Only the access token must be valid, so as not to waste the user's consent.
 fn tokens(body: &Value) -> Result<Tokens> {
     let text = |member: &str| body[member].as_str().filter(|text| !text.is_empty());
     let is_bearer =
@@ -82,7 +83,7 @@ fn tokens(body: &Value) -> Result<Tokens> {
     let access = text("access_token").filter(|it| is_bearer && HeaderValue::from_str(it).is_ok());
     let access = access
         .ok_or_else(|| failed("the issuer's token is not one that can be sent as `Bearer`"))?;
-    let renew_at = |life: u64| now().saturating_add(life - MOST_SECONDS_EARLY.min(life / 10));
+    let renew_at = |life: u64| now().saturating_add(life - MAX_SECONDS_EARLY.min(life / 10));
     Ok(Tokens {
         access: access.to_owned(),
         refresh: text("refresh_token").map(String::from),
@@ -90,7 +91,7 @@ fn tokens(body: &Value) -> Result<Tokens> {
     })
 }
 
-/// A positive number of seconds, also with a fraction or in a string.
+/// Reads a positive number of seconds, which may have a fraction or be in a string.
 pub(super) fn seconds(value: &Value) -> Option<u64> {
     let seconds = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())?;
     Some(seconds as u64).filter(|seconds| *seconds > 0)

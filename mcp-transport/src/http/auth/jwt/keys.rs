@@ -1,4 +1,4 @@
-//! An issuer's public keys at one time, and the signatures that they have made.
+//! A set of an issuer's public keys, which verifies signatures and caches verified tokens.
 
 use std::{collections::HashMap, sync::Mutex};
 
@@ -13,13 +13,14 @@ use mcp_core::{Caller, Object, serde::Deserialize, serde_json::Value};
 use super::token::Token;
 use crate::util::lock;
 
-const MOST_REMEMBERED: usize = 1024;
-const LONGEST_REMEMBERED: usize = 8 << 10;
+const MAX_CACHED_TOKENS: usize = 1024;
+const MAX_CACHED_TOKEN_BYTES: usize = 8 << 10;
 
 pub(super) struct KeySet {
     keys: Vec<Key>,
-    /// Tokens that have passed, by their hash. They go with the set, and so with a withdrawn key.
-    passed: Mutex<HashMap<Vec<u8>, Caller>>,
+    /// Verified tokens, by their hash. The cache is dropped with the set, so it cannot outlive a
+    /// key.
+    verified: Mutex<HashMap<Vec<u8>, Caller>>,
 }
 
 struct Key {
@@ -29,7 +30,7 @@ struct Key {
 }
 
 impl Key {
-    /// `None` for a shared secret, a key for encryption, or one of an unknown kind.
+    /// Parses a JWK. Returns `None` for a shared secret, an encryption key or an unknown key type.
     fn read(json: &Value) -> Option<Self> {
         let jwk = Jwk::deserialize(json).ok()?;
         let mut algorithms = match &jwk.algorithm {
@@ -47,61 +48,63 @@ impl Key {
         if let Some(only) = json["alg"].as_str().map(algorithm) {
             algorithms.retain(|algorithm| Some(*algorithm) == only);
         }
-        let (public, about) = (DecodingKey::from_jwk(&jwk).ok()?, jwk.common);
-        let signs = about.public_key_use.is_none_or(|usage| usage == PublicKeyUse::Signature)
-            && about.key_operations.is_none_or(|all| all.contains(&KeyOperations::Verify));
-        (signs && !algorithms.is_empty()).then_some(Self { id: about.key_id, algorithms, public })
+        let public = DecodingKey::from_jwk(&jwk).ok()?;
+        let common = jwk.common;
+        let signs = common.public_key_use.is_none_or(|usage| usage == PublicKeyUse::Signature)
+            && common.key_operations.is_none_or(|all| all.contains(&KeyOperations::Verify));
+        (signs && !algorithms.is_empty()).then_some(Self { id: common.key_id, algorithms, public })
     }
 
     fn has_signed(&self, token: &Token) -> bool {
-        // The crate's default provider panics in a program that has both of its backends.
+        // jsonwebtoken panics if it has to choose a provider in a program that enables both.
         self.algorithms.contains(&token.algorithm)
             && (DEFAULT_PROVIDER.verifier_factory)(&token.algorithm, &self.public)
                 .is_ok_and(|key| key.verify(token.signed.as_bytes(), &token.signature).is_ok())
     }
 }
 
-/// The asymmetric algorithm of this name.
+/// Returns the algorithm with this name, unless it is symmetric or unknown.
 pub(super) fn algorithm(name: &str) -> Option<Algorithm> {
     let known = if name == "Ed25519" { Some(Algorithm::EdDSA) } else { name.parse().ok() };
     known.filter(|known| known.family() != AlgorithmFamily::Hmac)
 }
 
 impl KeySet {
-    /// Reads a JWK Set. Keys that are of no use are passed over, as RFC 7517 asks.
+    /// Reads a JWK Set. Unusable keys are ignored, as RFC 7517 asks.
     pub fn read(set: &Object) -> Result<Self, String> {
         let keys = set.get("keys").and_then(Value::as_array);
         let keys = keys.ok_or("the key set has no list `keys`")?;
-        Ok(Self { keys: keys.iter().filter_map(Key::read).collect(), passed: Mutex::default() })
+        Ok(Self { keys: keys.iter().filter_map(Key::read).collect(), verified: Mutex::default() })
     }
 
     pub fn is_empty(&self) -> bool {
         self.keys.is_empty()
     }
 
-    /// Whether one of the keys has signed `token`, or `None` if one that is not here may have.
+    /// Returns whether a key of this set signed `token`, or `None` if its key may be missing here.
     pub fn has_signed(&self, token: &Token) -> Option<bool> {
-        let may_be =
+        let is_candidate =
             |key: &&Key| key.id.is_none() || token.key_id.is_none() || key.id == token.key_id;
-        if self.keys.iter().filter(may_be).any(|key| key.has_signed(token)) {
+        if self.keys.iter().filter(is_candidate).any(|key| key.has_signed(token)) {
             return Some(true);
         }
         self.keys.iter().any(|key| key.id.is_some() && key.id == token.key_id).then_some(false)
     }
 
-    pub fn recall(&self, token: &str) -> Option<Caller> {
+    pub fn cached_caller(&self, token: &str) -> Option<Caller> {
         let hash = digest(&SHA256, token.as_bytes());
-        lock(&self.passed).get(hash.as_ref()).cloned()
+        lock(&self.verified).get(hash.as_ref()).cloned()
     }
 
-    /// When the table is full it starts anew, which costs each caller one check of a signature.
-    pub fn remember(&self, token: &str, caller: &Caller) {
-        if token.len() <= LONGEST_REMEMBERED {
-            let (hash, mut passed) = (digest(&SHA256, token.as_bytes()), lock(&self.passed));
-            if passed.len() >= MOST_REMEMBERED {
-                passed.clear();
+    /// Caches a verified token. A full cache is cleared, which costs each caller one verification.
+    pub fn cache_caller(&self, token: &str, caller: &Caller) {
+        if token.len() <= MAX_CACHED_TOKEN_BYTES {
+            let hash = digest(&SHA256, token.as_bytes());
+            let mut verified = lock(&self.verified);
+            if verified.len() >= MAX_CACHED_TOKENS {
+                verified.clear();
             }
-            passed.insert(hash.as_ref().to_vec(), caller.clone());
+            verified.insert(hash.as_ref().to_vec(), caller.clone());
         }
     }
 }

@@ -7,12 +7,12 @@ const KIND_CLAIMS: [&str; 5] = ["typ", "token_use", "token_type", "tokenName", "
 const ACCESS_KINDS: [&str; 4] = ["at+jwt", "bearer", "access", "access_token"];
 const OTHER_KINDS: [&str; 7] =
     ["id", "id_token", "refresh", "refresh_token", "offline", "logout", "logout_token"];
-/// Only an ID token has the first three (OpenID Connect Core, section 3.3.2.11, and FAPI), and only
-/// a logout token or another security event the last (RFC 8417).
-const CLAIMS_OF_OTHERS: [&str; 4] = ["at_hash", "c_hash", "s_hash", "events"];
+/// Only an ID token has the first three claims (OpenID Connect Core, section 3.3.2.11, and FAPI).
+/// Only a logout token or another security event has `events` (RFC 8417).
+const NON_ACCESS_CLAIMS: [&str; 4] = ["at_hash", "c_hash", "s_hash", "events"];
 
-/// The header member or claim which shows that this is no access token, if there is one.
-pub(super) fn sign_of_other_kind(header: &Value, claims: &Value) -> Option<&'static str> {
+/// Returns the header parameter or claim, if any, which shows that this is not an access token.
+pub(super) fn non_access_marker(header: &Value, claims: &Value) -> Option<&'static str> {
     let kind = |value: &Value| value.as_str().map(str::to_ascii_lowercase);
     let is_among = |value, kinds: &[&str]| kind(value).is_some_and(|kind| kinds.contains(&&*kind));
 
@@ -28,5 +28,5 @@ pub(super) fn sign_of_other_kind(header: &Value, claims: &Value) -> Option<&'sta
     let has_scopes = !claims["scope"].is_null() || !claims["scp"].is_null();
     let nonce = (!says_access && !has_scopes).then_some("nonce");
     let named = KIND_CLAIMS.into_iter().find(|name| is_among(&claims[*name], &OTHER_KINDS));
-    named.or(CLAIMS_OF_OTHERS.into_iter().chain(nonce).find(|name| !claims[*name].is_null()))
+    named.or(NON_ACCESS_CLAIMS.into_iter().chain(nonce).find(|name| !claims[*name].is_null()))
 }

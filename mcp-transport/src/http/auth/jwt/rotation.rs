@@ -11,11 +11,11 @@ use crate::{
     outbound::is_loopback,
 };
 
-/// How long a key that the issuer has withdrawn may still pass.
-const FRESH: Duration = Duration::from_secs(5 * 60);
-/// The same while the issuer is down.
-const USABLE: Duration = Duration::from_secs(60 * 60);
-/// Anybody can make up a key id, so these cause only one fetch in this time.
+/// How long fetched keys are used, and so how long a withdrawn key may still be accepted.
+const MAX_AGE: Duration = Duration::from_secs(5 * 60);
+/// How long fetched keys are used while the issuer is down.
+const MAX_STALE_AGE: Duration = Duration::from_secs(60 * 60);
+/// Anybody can make up a key id, so unknown ids cause only one fetch in this time.
 const PAUSE_AFTER_UNKNOWN_KEY: Duration = Duration::from_secs(10);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
@@ -25,13 +25,13 @@ pub(super) enum Location {
     Keys(Url),
 }
 
-pub(super) struct Rotation {
+pub(super) struct KeyFetcher {
     location: Location,
-    state: watch::Sender<State>,
+    cache: watch::Sender<KeyCache>,
 }
 
 #[derive(Default)]
-struct State {
+struct KeyCache {
     keys: Option<(Arc<KeySet>, Instant)>,
     is_fetching: bool,
     /// Why the last fetch failed, if it did.
@@ -39,82 +39,79 @@ struct State {
     paused_until: Option<Instant>,
 }
 
-impl State {
+impl KeyCache {
     fn younger_than(&self, age: Duration) -> Option<Arc<KeySet>> {
-        self.keys
-            .as_ref()
-            .filter(|(_, fetched)| fetched.elapsed() < age)
-            .map(|(keys, _)| keys.clone())
+        let (keys, fetched) = self.keys.as_ref()?;
+        (fetched.elapsed() < age).then(|| keys.clone())
     }
 }
 
-impl Rotation {
+impl KeyFetcher {
     pub fn new(location: Location) -> Arc<Self> {
-        Arc::new(Self { location, state: watch::Sender::default() })
+        Arc::new(Self { location, cache: watch::Sender::default() })
     }
 
     pub fn fresh(&self) -> Option<Arc<KeySet>> {
-        self.state.borrow().younger_than(FRESH)
+        self.cache.borrow().younger_than(MAX_AGE)
     }
 
-    /// What to use when no keys are [`fresh`](Self::fresh).
-    pub async fn renewed(self: &Arc<Self>) -> Result<Arc<KeySet>, String> {
-        self.start(|state| state.younger_than(FRESH).is_none(), Duration::ZERO);
-        // Once the issuer is known to be down, nobody who has keys waits for another try.
-        let usable = |state: &State| state.younger_than(USABLE);
-        let is_ready = |state: &State| {
-            !state.is_fetching || (state.failure.is_some() && usable(state).is_some())
+    /// Fetches the keys when none are [`fresh`](Self::fresh). Falls back to stale ones on failure.
+    pub async fn refresh(self: &Arc<Self>) -> Result<Arc<KeySet>, String> {
+        self.start_fetch(|cache| cache.younger_than(MAX_AGE).is_none(), Duration::ZERO);
+        // Once a fetch has failed, requests use the stale keys and do not wait for the next one.
+        let is_ready = |cache: &KeyCache| {
+            !cache.is_fetching
+                || (cache.failure.is_some() && cache.younger_than(MAX_STALE_AGE).is_some())
         };
-        self.when(is_ready, |state| {
-            usable(state).ok_or_else(|| state.failure.clone().unwrap_or_default())
-        })
-        .await
+        let cache = self.wait_until(is_ready).await;
+        cache.younger_than(MAX_STALE_AGE).ok_or_else(|| cache.failure.clone().unwrap_or_default())
     }
 
-    /// The newest keys, for a token whose key is not among those `tried`.
-    pub async fn after(self: &Arc<Self>, tried: &Arc<KeySet>) -> Result<Arc<KeySet>, String> {
-        let is_newest =
-            |state: &State| state.keys.as_ref().is_some_and(|(keys, _)| Arc::ptr_eq(keys, tried));
-        self.start(is_newest, PAUSE_AFTER_UNKNOWN_KEY);
-        let newest = |state: &State| match (&state.failure, &state.keys) {
+    /// Returns the newest keys, for a token whose key is not in `tried`. Fetches them if allowed.
+    pub async fn newer_than(self: &Arc<Self>, tried: &Arc<KeySet>) -> Result<Arc<KeySet>, String> {
+        let is_newest = |cache: &KeyCache| {
+            cache.keys.as_ref().is_some_and(|(keys, _)| Arc::ptr_eq(keys, tried))
+        };
+        self.start_fetch(is_newest, PAUSE_AFTER_UNKNOWN_KEY);
+        let cache = self.wait_until(|cache| !cache.is_fetching).await;
+        match (&cache.failure, &cache.keys) {
             (None, Some((keys, _))) => Ok(keys.clone()),
             (failure, _) => Err(failure.clone().unwrap_or_default()),
-        };
-        self.when(|state| !state.is_fetching, newest).await
+        }
     }
 
-    async fn when<T>(&self, is_ready: impl Fn(&State) -> bool, read: impl Fn(&State) -> T) -> T {
-        let _has_a_sender = self.state.subscribe().wait_for(is_ready).await.is_ok();
-        read(&self.state.borrow())
+    async fn wait_until(&self, is_ready: impl Fn(&KeyCache) -> bool) -> watch::Ref<'_, KeyCache> {
+        let _has_a_sender = self.cache.subscribe().wait_for(is_ready).await.is_ok();
+        self.cache.borrow()
     }
 
-    /// Starts a fetch if it is needed, unless one runs or the pause after the last one lasts.
-    fn start(self: &Arc<Self>, is_needed: impl Fn(&State) -> bool, pause: Duration) {
-        let starts = self.state.send_if_modified(|state| {
-            let is_paused = state.paused_until.is_some_and(|end| Instant::now() < end);
-            let starts = !state.is_fetching && !is_paused && is_needed(state);
-            state.is_fetching |= starts;
+    /// Starts a fetch if one is needed, unless one is running or fetching is paused.
+    fn start_fetch(self: &Arc<Self>, is_needed: impl Fn(&KeyCache) -> bool, pause: Duration) {
+        let starts = self.cache.send_if_modified(|cache| {
+            let is_paused = cache.paused_until.is_some_and(|end| Instant::now() < end);
+            let starts = !cache.is_fetching && !is_paused && is_needed(cache);
+            cache.is_fetching |= starts;
             starts
         });
         if !starts {
             return;
         }
-        // A task of its own, so that a client cannot abort it by leaving.
-        let mut fetch = Fetch { rotation: self.clone(), pause, outcome: None };
+        // The fetch is a separate task, so that a client cannot abort it by disconnecting.
+        let mut fetch = Fetch { fetcher: self.clone(), pause, outcome: None };
         tokio::spawn(async move { fetch.run().await });
     }
 }
 
-/// It stores its outcome when it is dropped, so nobody waits for one whose runtime has gone.
+/// A running fetch. It publishes its outcome on drop, so waiters wake even if its runtime stops.
 struct Fetch {
-    rotation: Arc<Rotation>,
+    fetcher: Arc<KeyFetcher>,
     pause: Duration,
     outcome: Option<Result<KeySet, String>>,
 }
 
 impl Fetch {
     async fn run(&mut self) {
-        let outcome = self.rotation.location.fetch().await;
+        let outcome = self.fetcher.location.fetch().await;
         if let Err(error) = &outcome {
             tracing::warn!(error, "cannot fetch the keys for JWTs");
         }
@@ -127,10 +124,11 @@ impl Drop for Fetch {
         let outcome =
             self.outcome.take().unwrap_or_else(|| Err("the fetch was cut off".to_owned()));
         let pause = if outcome.is_ok() { self.pause } else { self.pause.max(PAUSE_AFTER_FAILURE) };
-        self.rotation.state.send_modify(|state| {
+        self.fetcher.cache.send_modify(|cache| {
             let now = Instant::now();
-            (state.is_fetching, state.paused_until) = (false, Some(now + pause));
-            state.failure = outcome.map(|keys| state.keys = Some((Arc::new(keys), now))).err();
+            cache.is_fetching = false;
+            cache.paused_until = Some(now + pause);
+            cache.failure = outcome.map(|keys| cache.keys = Some((Arc::new(keys), now))).err();
         });
     }
 }
@@ -140,11 +138,11 @@ impl Location {
         let url = match self {
             Self::Keys(url) => url.clone(),
             Self::Issuer(issuer) => {
-                let home = secure_url(issuer)?;
-                let metadata = discover(&client(&home)?, issuer, "jwks_uri").await;
+                let issuer_url = secure_url(issuer)?;
+                let metadata = discover(&client(&issuer_url)?, issuer, "jwks_uri").await;
                 let metadata = metadata.map_err(|miss| miss.to_string())?;
                 let url = secure_url(metadata["jwks_uri"].as_str().unwrap_or_default())?;
-                if is_loopback(&url) && !is_loopback(&home) {
+                if is_loopback(&url) && !is_loopback(&issuer_url) {
                     return Err(format!("the issuer {issuer:?} has its `jwks_uri` on loopback"));
                 }
                 url

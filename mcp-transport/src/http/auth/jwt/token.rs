@@ -1,4 +1,4 @@
-//! Takes a JWT apart, and reads its claims. Nothing here checks the signature.
+//! Parses a JWT, and reads its claims. Nothing here checks the signature.
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -10,10 +10,10 @@ use mcp_core::{
 };
 use reqwest::Url;
 
-use super::{keys::algorithm, kind::sign_of_other_kind};
+use super::{keys::algorithm, kind::non_access_marker};
 use crate::http::Rejection;
 
-/// Where well-known issuers name a tenant.
+/// The claims in which well-known issuers name a tenant.
 const TENANT_CLAIMS: [&str; 4] = ["tid", "tenant", "tenant_id", "org_id"];
 
 pub(super) struct Token<'a> {
@@ -29,7 +29,7 @@ pub(super) fn invalid(cause: impl Into<String>) -> Rejection {
 }
 
 impl<'a> Token<'a> {
-    /// Reads a token that says that it is from `issuer`.
+    /// Parses a token, and refuses it unless it claims to be a bearer access token from `issuer`.
     pub fn read(text: &'a str, issuer: &str) -> Result<Self, Rejection> {
         let object = |part| serde_json::from_slice::<Object>(&BASE64.decode(part).ok()?).ok();
         let parts = text.rsplit_once('.').and_then(|(signed, signature)| {
@@ -52,14 +52,15 @@ impl<'a> Token<'a> {
         if !claims["cnf"].is_null() {
             return Err(invalid("The token is bound to a key (`cnf`), so it is no bearer token."));
         }
-        if let Some(sign) = sign_of_other_kind(&header, &claims) {
-            return Err(invalid(format!("The token is not an access token (`{sign}`).")));
+        if let Some(marker) = non_access_marker(&header, &claims) {
+            return Err(invalid(format!("The token is not an access token (`{marker}`).")));
         }
         let key_id = header["kid"].as_str().map(String::from);
         Ok(Self { algorithm, key_id, signed, signature, claims })
     }
 
-    /// A URL's scheme and host may have any case, and an empty path is `/`.
+    /// Returns true if `aud` names `audience`. In a URL, the case of the scheme and the host does
+    /// not matter, and an empty path equals `/`.
     pub fn is_for(&self, audience: &str) -> bool {
         let url = |text| Url::parse(text).ok().filter(Url::is_special);
         strings(&self.claims["aud"]).any(|named| {
@@ -67,14 +68,13 @@ impl<'a> Token<'a> {
         })
     }
 
-    /// When it stops being valid, if it is valid `now`.
+    /// Returns when the token expires, or an error if it is not valid at `now`.
     pub fn expiry(&self, now: SystemTime, leeway: Duration) -> Result<SystemTime, Rejection> {
         let time = |name: &str, shift: f64| {
-            let seconds = self.claims[name].as_f64().map(|seconds| (seconds + shift).max(0.0));
-            seconds
-                .and_then(|seconds| {
-                    UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)
-                })
+            self.claims[name]
+                .as_f64()
+                .and_then(|seconds| Duration::try_from_secs_f64((seconds + shift).max(0.0)).ok())
+                .and_then(|since_epoch| UNIX_EPOCH.checked_add(since_epoch))
                 .ok_or_else(|| invalid(format!("The token has no time in `{name}`.")))
         };
         if !self.claims["nbf"].is_null() && now < time("nbf", -leeway.as_secs_f64())? {
@@ -84,7 +84,8 @@ impl<'a> Token<'a> {
         if now < expiry { Ok(expiry) } else { Err(invalid("The token has expired (`exp`).")) }
     }
 
-    /// A string is split at spaces. The items of a list are scopes as they are.
+    /// Returns the scopes in `scope` and `scp`. A string is split at spaces, but list items are
+    /// not.
     pub fn scopes(&self) -> impl Iterator<Item = &str> {
         let scopes = ["scope", "scp"].into_iter().flat_map(|name| {
             let claim = &self.claims[name];
@@ -93,7 +94,8 @@ impl<'a> Token<'a> {
         scopes.filter(|scope| !scope.is_empty())
     }
 
-    /// `ISSUER#NAME=VALUE&NAME=VALUE`. Authors store data under it, so it must never change.
+    /// Returns `ISSUER#NAME=VALUE&NAME=VALUE`. Servers store data under it, so it must never
+    /// change.
     pub fn caller_key(&self, issuer: &str, chosen: Option<&[String]>) -> Result<String, Rejection> {
         let has = |name: &&str| !self.claims[*name].is_null();
         let subject = ["sub", "client_id"].into_iter().find(has).unwrap_or("sub");
@@ -114,13 +116,10 @@ impl<'a> Token<'a> {
     }
 }
 
-/// A string, or the strings of a list.
+/// Returns `value` if it is a string, or its strings if it is a list.
 fn strings(value: &Value) -> impl Iterator<Item = &str> {
-    value
-        .as_array()
-        .map_or(std::slice::from_ref(value), Vec::as_slice)
-        .iter()
-        .filter_map(Value::as_str)
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    items.iter().filter_map(Value::as_str)
 }
 
 fn escape(text: &str) -> String {

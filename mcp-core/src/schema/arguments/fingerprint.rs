@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use crate::util::json::{as_integer, items, members, unquote};
 
-/// A hash that is the same for equal values, whatever their spacing, escapes and order of keys.
+/// Hashes a value so that equal values agree, whatever their spacing, escapes and order of keys.
 pub(super) fn fingerprint(json: &str, hasher: &RandomState) -> u64 {
     if let Some(members) = members(json) {
         let each = members.map(|(key, value)| hasher.hash_one((key, fingerprint(value, hasher))));
@@ -16,8 +16,8 @@ pub(super) fn fingerprint(json: &str, hasher: &RandomState) -> u64 {
         hasher.hash_one(('"', text))
     } else if let Some(digits) = as_integer(json) {
         hasher.hash_one(digits)
-    } else if let Ok(real) = json.parse::<f64>() {
-        hasher.hash_one(real.to_bits())
+    } else if let Ok(float) = json.parse::<f64>() {
+        hasher.hash_one(float.to_bits())
     } else {
         hasher.hash_one(json)
     }

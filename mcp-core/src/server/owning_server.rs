@@ -1,4 +1,4 @@
-//! What layers and injected parameters learn from the server through their `Context`.
+//! Lets layers and injected parameters query the server through their `Context`.
 
 use super::{
     dispatch::Dispatcher,
@@ -17,33 +17,33 @@ impl OwningServer for Dispatcher {
     }
 
     fn tool_info(&self, name: &str, cx: &Context) -> Option<ToolInfo> {
-        Some(self.registry.entries().tools.get(name, cx)?.spec.info.clone())
+        Some(self.registry.entries().tools.get_visible(name, cx)?.spec.info.clone())
     }
 
-    /// It also finds hidden items, since a layer may be what makes one visible.
+    /// Previews hidden items too, since a layer may be what makes an item visible.
     fn preview(
         &self,
         request: &Request,
         cx: &Context,
     ) -> Result<Option<(&'static str, Preview)>, RpcError> {
-        let (entries, params) = (self.registry.entries(), &request.params);
+        let entries = self.registry.entries();
+        let params = &request.params;
         let name = || params.text("name").unwrap_or_default();
         let without_defaults =
             |json: RawJson| Preview { converted: json.0.into(), with_defaults: None };
         let found = match Method::of(request) {
             Some(Method::CallTool) => entries
                 .tools
-                .at(&name())
+                .get(&name())
                 .map(|it| (&it.checker, self.invoker.is_strict(it.common()))),
-            Some(Method::GetPrompt) => entries.prompts.at(&name()).map(|it| (&it.checker, false)),
+            Some(Method::GetPrompt) => entries.prompts.get(&name()).map(|it| (&it.checker, false)),
             Some(Method::Subscribe | Method::Unsubscribe) => {
                 let uri = params.text("uri").ok().map(|uri| entries.own_spelling(&uri));
                 return Ok(uri.map(|uri| ("uri", without_defaults(RawJson::of(&uri)))));
             }
             Some(Method::Listen) => {
-                return Ok(
-                    own_filter(&entries, params).map(|it| ("notifications", without_defaults(it)))
-                );
+                let filter = respelled_filter(&entries, params);
+                return Ok(filter.map(|filter| ("notifications", without_defaults(filter))));
             }
             _ => None,
         };
@@ -53,8 +53,9 @@ impl OwningServer for Dispatcher {
     }
 }
 
-/// The filter of `subscriptions/listen` with this server's spelling of each URI, if it has any.
-fn own_filter(entries: &Entries, params: &Params) -> Option<RawJson> {
+/// Returns the filter of `subscriptions/listen`, if it has URIs, with each in this server's
+/// spelling.
+fn respelled_filter(entries: &Entries, params: &Params) -> Option<RawJson> {
     const KEY: &str = "resourceSubscriptions";
     let mut filter = Params::split(params.raw("notifications")?.as_str())?;
     let uris: Vec<String> = filter.get(KEY).ok()??;

@@ -1,4 +1,4 @@
-//! Finds out which revision a server speaks, and what it offers.
+//! Negotiates the revision with a server: by `server/discover`, or else by `initialize`.
 
 use std::{pin::pin, sync::Arc};
 
@@ -19,13 +19,13 @@ use crate::{
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct ServerInfo {
-    /// The revision that the client speaks with it.
+    /// The revision that the client and the server have agreed on.
     pub revision: Revision,
-    /// What it calls itself, if it said.
+    /// The server's name and version, if it sent them.
     pub identity: Option<Implementation>,
-    /// What it offers.
+    /// The capabilities that the server has declared.
     pub capabilities: ServerCapabilities,
-    /// Its advice for the model.
+    /// The server's instructions for the model.
     pub instructions: Option<String>,
 }
 
@@ -36,30 +36,35 @@ pub(super) struct Session {
     pub streams: Streams,
 }
 
-/// What a server makes of `server/discover`.
+/// The outcome of probing a server with `server/discover`.
 enum Probe {
+    /// The server is stateless, or a handshake has finished first.
     Ready(Box<ServerInfo>),
+    /// The server needs a handshake, which should ask for this revision.
     Handshake(Revision),
-    /// It failed in a way that servers of either era can, so the handshake has to tell.
+    /// The probe failed as it can with servers of either era, so the handshake has to decide.
     Inconclusive(ClientError),
 }
 
 impl Session {
-    /// Has the next request probe again, if `error` suggests that the server at this URL no longer
-    /// speaks the stateless revision that was found. The request may have run all the same.
+    /// Returns true if requests mirror parts of their body in HTTP headers.
+    pub fn sends_headers(&self) -> bool {
+        self.connection.sends_headers(self.server.revision)
+    }
+
+    /// Makes the next request probe again, and returns true, if `error` suggests that the server at
+    /// this URL has stopped speaking the negotiated stateless revision. The request may have run.
     pub fn retire_if_outdated(&self, settings: &ClientBuilder, error: &ClientError) -> bool {
-        let Session { connection, server, .. } = self;
         let is_refusal = match error {
-            // Without the list, the code is a tool's own.
+            // Without the list of supported revisions, the error comes from a tool.
             ClientError::Protocol(RpcError {
                 code: RpcError::UNSUPPORTED_VERSION, data, ..
             }) => data.as_ref().is_some_and(|data| data["supported"].is_array()),
             _ => error.status() == Some(400),
         };
-        let is_outdated =
-            is_refusal && settings.revision.is_none() && connection.sends_headers(server.revision);
+        let is_outdated = is_refusal && settings.revision.is_none() && self.sends_headers();
         if is_outdated {
-            connection.inbox.retire(ClientError::lost(error.to_string()));
+            self.connection.inbox.retire(ClientError::lost(error.to_string()));
         }
         is_outdated
     }
@@ -69,7 +74,7 @@ impl Session {
 pub(super) struct Negotiation<'a>(pub &'a Arc<ClientCore>);
 
 impl Negotiation<'_> {
-    /// `known` is the revision of the connection before, which spares an old server the probe.
+    /// `known` is the previous connection's revision. A known handshake server is not probed again.
     pub async fn open(&self, known: Option<Revision>) -> Result<Session> {
         let mut connection = Connection::dial(self.0).await?;
         let wanted = self.0.settings.revision.or(known.filter(|revision| !revision.is_stateless()));
@@ -79,23 +84,23 @@ impl Negotiation<'_> {
             Revision::LAST_HANDSHAKE
         });
         let probe = if wanted.is_stateless() {
-            self.probe_with_patience(&connection, wanted).await
+            self.probe_or_race(&connection, wanted).await
         } else {
             Ok(Probe::Handshake(wanted))
         };
         let server = match probe {
             Ok(Probe::Ready(server)) => *server,
-            Ok(Probe::Handshake(revision)) => self.shake_hands(&connection, revision).await?,
+            Ok(Probe::Handshake(revision)) => self.handshake(&connection, revision).await?,
             Ok(Probe::Inconclusive(first)) => {
-                let outcome = self.shake_hands(&connection, Revision::LAST_HANDSHAKE).await;
+                let outcome = self.handshake(&connection, Revision::LAST_HANDSHAKE).await;
                 outcome.map_err(|second| match (&first, &second) {
-                    // The first error says why a login failed, which is not tried twice.
+                    // A login is not tried twice, so only the first error says why it failed.
                     (ClientError::Unauthorized { .. }, ClientError::Unauthorized { .. }) => first,
                     _ if has_no_handshake(&second) => first,
                     _ => second,
                 })?
             }
-            // Some old servers die of a request before `initialize`.
+            // Some old servers exit if they get a request before `initialize`.
             Err(error)
                 if self.0.settings.revision.is_none()
                     && connection.link.is_duplex()
@@ -103,34 +108,31 @@ impl Negotiation<'_> {
             {
                 connection.link.close().await;
                 connection = Connection::dial(self.0).await.map_err(|_| error)?;
-                self.shake_hands(&connection, Revision::LAST_HANDSHAKE).await?
+                self.handshake(&connection, Revision::LAST_HANDSHAKE).await?
             }
             Err(error) => return Err(error),
         };
-        let may_ask = !server.revision.is_stateless();
-        connection.inbox.0.state.with(|state| state.takes_requests = may_ask);
+        let has_handshake = !server.revision.is_stateless();
+        connection.inbox.0.state.with(|state| state.takes_requests = has_handshake);
         Ok(Session { connection, server, streams: Streams::default() })
     }
 
-    async fn probe_with_patience(
-        &self,
-        connection: &Connection,
-        wanted: Revision,
-    ) -> Result<Probe> {
+    /// Probes the server. If it is silent for `probe_time`, tries the handshake at the same time.
+    async fn probe_or_race(&self, connection: &Connection, wanted: Revision) -> Result<Probe> {
         let mut probe = pin!(self.probe(connection, wanted));
         if self.0.settings.revision.is_some() {
             return probe.await;
         }
         // The probe must not time out before the handshake has had its turn.
-        let patience = self.0.settings.probe_time.min(self.0.settings.idle_time / 2);
-        match unless(&mut probe, connection.inbox.unheld_for(patience)).await {
+        let timeout = self.0.settings.probe_time.min(self.0.settings.idle_time / 2);
+        match unless(&mut probe, connection.inbox.unheld_for(timeout)).await {
             Ok(outcome) => outcome,
             Err(()) => Ok(Probe::Ready(self.race_handshake(connection, probe).await?.into())),
         }
     }
 
-    /// For a server that ignores the probe, or is slow to start. Whichever of the two it takes
-    /// first counts.
+    /// Sends `initialize` to a server that ignores the probe, or is slow to start. Whichever of the
+    /// two the server accepts first decides the revision.
     async fn race_handshake(
         &self,
         connection: &Connection,
@@ -142,51 +144,38 @@ impl Negotiation<'_> {
                 _ => None,
             }
         });
-        let mut handshake = pin!(self.shake_hands(connection, Revision::LAST_HANDSHAKE));
-        match unless(&mut stateless, &mut handshake).await {
-            Ok(Some(server)) | Err(Ok(server)) => Ok(server),
-            Ok(None) => handshake.await,
-            // A stateless server's refusal can overtake its answer to the probe: over HTTP by any
-            // time, since the two requests do not wait for each other.
-            Err(Err(error)) if !connection.link.is_duplex() && has_no_handshake(&error) => {
+        let mut handshake = pin!(self.handshake(connection, Revision::LAST_HANDSHAKE));
+        let handshake_outcome = match unless(&mut stateless, &mut handshake).await {
+            Ok(Some(server)) => return Ok(server),
+            Ok(None) => return handshake.await,
+            Err(outcome) => outcome,
+        };
+        // A stateless server's refusal of `initialize` can overtake its answer to the probe. Over
+        // HTTP it can do so by any time, since the two requests do not wait for each other.
+        match handshake_outcome {
+            Err(error) if !connection.link.is_duplex() && has_no_handshake(&error) => {
                 stateless.await.ok_or(error)
             }
-            Err(Err(error @ ClientError::Protocol(_))) => {
-                let patience = self.0.runtime.sleep(self.0.settings.probe_time);
-                unless(stateless, patience).await.ok().flatten().ok_or(error)
+            Err(error @ ClientError::Protocol(_)) => {
+                let timeout = self.0.runtime.sleep(self.0.settings.probe_time);
+                unless(stateless, timeout).await.ok().flatten().ok_or(error)
             }
-            Err(Err(error)) => Err(error),
+            outcome => outcome,
         }
     }
 
+    /// Sends `server/discover`, and once more if the server names a stateless revision instead.
     async fn probe(&self, connection: &Connection, mut revision: Revision) -> Result<Probe> {
-        let (is_pinned, mut has_retried) = (self.0.settings.revision.is_some(), false);
+        let is_pinned = self.0.settings.revision.is_some();
+        let mut has_retried = false;
         loop {
-            let supported = match connection
-                .request(revision, Method::Discover, Params::default())
-                .await
-            {
-                Ok(result) => match lenient::read::<DiscoverResult>(
-                    result.as_str(),
-                    "the result of `server/discover`",
-                ) {
-                    Ok(result)
-                        if is_pinned
-                            || result
-                                .supported_versions
-                                .iter()
-                                .any(|name| name == revision.as_str()) =>
-                    {
-                        let identity = result.meta.and_then(|mut meta| {
-                            lenient::read_or_explain(&meta.remove(keys::SERVER_INFO)?.to_string())
-                                .ok()
-                        });
-                        return Ok(Probe::Ready(Box::new(ServerInfo {
-                            revision,
-                            identity,
-                            capabilities: result.capabilities,
-                            instructions: result.instructions,
-                        })));
+            let has_revision = |names: &[String]| names.iter().any(|it| it == revision.as_str());
+            let reply = connection.request(revision, Method::Discover, Params::default()).await;
+            let what = "the result of `server/discover`";
+            let supported = match reply {
+                Ok(result) => match lenient::read::<DiscoverResult>(result.as_str(), what) {
+                    Ok(result) if is_pinned || has_revision(&result.supported_versions) => {
+                        return Ok(Probe::Ready(Box::new(discovered(revision, result))));
                     }
                     Ok(result) => result.supported_versions,
                     Err(error) if is_pinned => return Err(error),
@@ -195,14 +184,11 @@ impl Negotiation<'_> {
                 Err(ClientError::Protocol(error))
                     if error.code == RpcError::UNSUPPORTED_VERSION && !has_retried =>
                 {
-                    let named = error.data.as_ref().and_then(|data| {
+                    let names = error.data.as_ref().and_then(|data| {
                         serde_json::from_value::<Vec<String>>(data["supported"].clone()).ok()
                     });
-                    named
-                        .filter(|named| {
-                            !is_pinned || named.iter().any(|name| name == revision.as_str())
-                        })
-                        .ok_or(ClientError::Protocol(error))?
+                    let names = names.filter(|names| !is_pinned || has_revision(names));
+                    names.ok_or(ClientError::Protocol(error))?
                 }
                 Err(error) if !is_pinned && is_old_refusal(&error) => {
                     return Ok(Probe::Handshake(Revision::LAST_HANDSHAKE));
@@ -229,7 +215,7 @@ impl Negotiation<'_> {
         }
     }
 
-    async fn shake_hands(&self, connection: &Connection, asked: Revision) -> Result<ServerInfo> {
+    async fn handshake(&self, connection: &Connection, asked: Revision) -> Result<ServerInfo> {
         let result = match self.initialize(connection, asked).await {
             Err(error)
                 if matches!(error.status(), Some(400 | 404 | 405))
@@ -241,34 +227,23 @@ impl Negotiation<'_> {
         };
         let result: InitializeResult =
             lenient::read(result.as_str(), "the result of `initialize`")?;
-        let spoken = self.0.settings.revision.as_ref().map_or(Revision::ALL, std::slice::from_ref);
-        let revision =
-            result.protocol_version.parse().ok().filter(|revision: &Revision| {
-                !revision.is_stateless() && spoken.contains(revision)
-            });
+        let settings = &self.0.settings;
+        let spoken = settings.revision.as_ref().map_or(Revision::ALL, std::slice::from_ref);
+        let is_spoken = |revision: &Revision| !revision.is_stateless() && spoken.contains(revision);
+        let revision = result.protocol_version.parse().ok().filter(is_spoken);
         let revision = revision.ok_or_else(|| mismatch(&result.protocol_version, spoken))?;
         connection.inbox.0.handshake.get_or_init(|| revision);
-        connection
-            .inbox
-            .send_aside(Message::Notification(Notification::new(
-                "notifications/initialized",
-                Params::default(),
-            )))
-            .await;
+        let initialized = Notification::new("notifications/initialized", Params::default());
+        connection.inbox.send_best_effort(Message::Notification(initialized)).await;
         connection.link.open_stream().await;
-        // A proxy asks for all, and gives each caller what that one wants.
-        let level = self.0.settings.callers.map(|_| LogLevel::Debug).or(self
-            .0
-            .settings
-            .on_log
-            .as_ref()
-            .map(|(level, _)| *level));
-        if let Some(level) = level.filter(|_| result.capabilities.has(&["logging"]))
-            && let Err(error) = connection
-                .request(revision, Method::SetLogLevel, Params::of(&SetLevelParams::new(level)))
-                .await
-        {
-            tracing::debug!(%error, "the server took no log level");
+        // A proxy asks for all log messages, and filters them for each caller.
+        let own_level = settings.on_log.as_ref().map(|(level, _)| *level);
+        let level = settings.callers.map(|_| LogLevel::Debug).or(own_level);
+        if let Some(level) = level.filter(|_| result.capabilities.has(&["logging"])) {
+            let params = Params::of(&SetLevelParams::new(level));
+            if let Err(error) = connection.request(revision, Method::SetLogLevel, params).await {
+                tracing::debug!(%error, "the server took no log level");
+            }
         }
         Ok(ServerInfo {
             revision,
@@ -279,36 +254,32 @@ impl Negotiation<'_> {
     }
 
     async fn initialize(&self, connection: &Connection, revision: Revision) -> Result<RawJson> {
-        let (mut capabilities, mut info) =
-            (self.0.settings.capabilities.clone(), self.0.settings.info.clone());
-        if self
-            .0
-            .settings
-            .callers
-            .is_some_and(|callers| callers == Callers::One || !connection.link.is_duplex())
-        {
-            let relayed: [&[&str]; 4] = [
-                &["elicitation", "form"],
-                &["elicitation", "url"],
-                &["sampling", "tools"],
-                &["roots"],
-            ];
-            capabilities =
-                relayed.into_iter().fold(capabilities, |all, path| all.with(path, json!({})));
+        let settings = &self.0.settings;
+        let mut capabilities = settings.capabilities.clone();
+        // A proxy can relay an input request only if it can tell which caller it is for.
+        if settings.callers.is_some_and(|it| it == Callers::One || !connection.link.is_duplex()) {
+            capabilities = capabilities
+                .with(&["elicitation", "form"], json!({}))
+                .with(&["elicitation", "url"], json!({}))
+                .with(&["sampling", "tools"], json!({}))
+                .with(&["roots"], json!({}));
         }
+        let mut info = settings.info.clone();
         info.shape(revision);
         connection.inbox.0.state.with(|state| state.takes_requests = true);
-        connection
-            .request(
-                revision,
-                Method::Initialize,
-                Params::of(&InitializeParams::new(revision.as_str(), capabilities, info)),
-            )
-            .await
+        let params = Params::of(&InitializeParams::new(revision.as_str(), capabilities, info));
+        connection.request(revision, Method::Initialize, params).await
     }
 }
 
-/// Whether this is how a server from before the stateless revision may answer one of its requests.
+fn discovered(revision: Revision, result: DiscoverResult) -> ServerInfo {
+    let DiscoverResult { meta, capabilities, instructions, .. } = result;
+    let identity = meta.and_then(|mut meta| meta.remove(keys::SERVER_INFO));
+    let identity = identity.and_then(|json| lenient::read_or_explain(&json.to_string()).ok());
+    ServerInfo { revision, identity, capabilities, instructions }
+}
+
+/// Returns true if `error` is how a handshake server may answer a stateless request.
 fn is_old_refusal(error: &ClientError) -> bool {
     match error {
         ClientError::Protocol(error) => !matches!(
@@ -327,8 +298,8 @@ fn is_old_refusal(error: &ClientError) -> bool {
     }
 }
 
-/// Whether this failure over HTTP may come of a server that cannot cope with the probe, or of a gateway in front of
-/// it that lets only known methods through.
+/// Returns true if this HTTP failure may come from a server that cannot cope with the probe, or
+/// from a gateway that lets only known methods through.
 fn is_inconclusive(error: &ClientError) -> bool {
     match error {
         ClientError::Connection(error) => {
@@ -341,10 +312,10 @@ fn is_inconclusive(error: &ClientError) -> bool {
     }
 }
 
-/// Whether this is how a server without the handshake may answer `initialize`.
+/// Returns true if `error` is how a server without the handshake may answer `initialize`.
 fn has_no_handshake(error: &ClientError) -> bool {
     match error {
-        // Without `data`, the error is this client's own, about the revision of a handshake.
+        // Without `data`, the error is this client's own, from `mismatch`.
         ClientError::Protocol(error) => {
             error.code != RpcError::UNSUPPORTED_VERSION || error.data.is_some()
         }

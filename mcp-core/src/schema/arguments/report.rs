@@ -1,4 +1,4 @@
-//! The parts of a report. They format only when printed, since most problems of a trial never are.
+//! Formats error messages about arguments. Formatting is lazy, since trials print no problems.
 
 use std::fmt;
 
@@ -11,8 +11,8 @@ use crate::{
     },
 };
 
-/// The error for arguments that have `count` problems, of which these are the first.
-pub(super) fn refusal(problems: &[String], count: usize) -> Error {
+/// Returns the error for arguments with `count` problems, of which `problems` are the first.
+pub(super) fn invalid_arguments(problems: &[String], count: usize) -> Error {
     Error(handler_error::Kind::Arguments(format!("Invalid arguments:{}", list(problems, count))))
 }
 
@@ -24,7 +24,7 @@ pub(super) fn list(problems: &[String], count: usize) -> String {
     text
 }
 
-/// The start of a value. One that is cut short also says its size, which a model cannot count.
+/// Displays the start of a value. If it is cut short, adds its size, which a model cannot count.
 pub(super) struct Excerpt<'a>(pub &'a str);
 
 impl fmt::Display for Excerpt<'_> {
@@ -42,19 +42,19 @@ impl fmt::Display for Excerpt<'_> {
     }
 }
 
-/// All that a value may be.
+/// Displays every alternative that a node accepts.
 pub(super) struct Expected<'a>(pub &'a Node);
 
 impl fmt::Display for Expected<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Node { options, keeps_null, is_free, .. } = self.0;
+        let Node { options, keeps_null, accepts_any, .. } = self.0;
         let worth_naming =
             |rule: &&Rule| *keeps_null || options.len() == 1 || !matches!(rule.kind, Kind::Null);
         let mut words: Vec<&str> =
             options.iter().filter(worth_naming).map(|rule| &*rule.expected).collect();
         words.dedup();
         match &words[..] {
-            _ if *is_free => f.write_str("any value"),
+            _ if *accepts_any => f.write_str("any value"),
             [] => f.write_str("nothing"),
             _ => f.write_str(&join(words, "or")),
         }

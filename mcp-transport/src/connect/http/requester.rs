@@ -1,4 +1,4 @@
-//! Requests to one origin, and what their failures mean.
+//! Sends HTTP requests to a server's origin, and turns their failures into `ClientError`s.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,75 +8,64 @@ use mcp_core::{
     engine::too_large,
     jsonrpc::{Message, RpcError},
 };
-use reqwest::{RequestBuilder, Response, Url, redirect::Policy};
+use reqwest::{RequestBuilder, Response, Url};
 
 use super::{Http, cookies::Cookies, retry_after::retry_after};
-use crate::outbound::{causes, client_for, read};
+use crate::outbound::{client_for, origin, read_limited, redirects_within, root_cause};
 
-pub(super) const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
-const MOST_REDIRECTS: usize = 10;
-/// How much of a refusal's body is read.
-const MOST_REFUSAL_BYTES: usize = 64 << 10;
+pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REDIRECTS: usize = 10;
+/// How much of the body of an error response is read.
+const MAX_ERROR_BYTES: usize = 64 << 10;
 
-pub(super) struct Site {
+pub(super) struct Requester {
     pub url: Url,
     pub inbox: Inbox,
-    client: reqwest::Client,
+    http: reqwest::Client,
     #[cfg(feature = "oauth")]
     pub login: Option<Arc<super::oauth::Login>>,
 }
 
-/// What may be done to get a request a token.
+/// How far the client may go to get a new token for a request.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Renewal {
+    /// Anything, including a login by the user.
     Any,
     /// Nothing that needs the user.
     Silent,
     None,
 }
 
-impl Site {
+impl Requester {
     pub fn new(server: &Http, inbox: Inbox) -> Result<Self, ClientError> {
         let url = server.url()?;
         let mut headers = server.header_map().map_err(ClientError::invalid_input)?;
         let cookies = Cookies::new(headers.remove(COOKIE));
         #[cfg(feature = "oauth")]
         let login = server.login.clone().filter(|_| !headers.contains_key(AUTHORIZATION));
-        let origin = url.origin();
-        // The other statuses would make a GET of a POST.
-        let redirects = Policy::custom(move |attempt| {
-            let keeps_method = matches!(
-                attempt.status(),
-                StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT
-            );
-            if keeps_method
-                && attempt.url().origin() == origin
-                && attempt.previous().len() <= MOST_REDIRECTS
-            {
-                attempt.follow()
-            } else {
-                attempt.stop()
-            }
+        // The other statuses would turn a POST into a GET.
+        let redirects = redirects_within(&url, MAX_REDIRECTS, |status| {
+            matches!(status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT)
         });
-        let client = client_for(&url)
+        let http = client_for(&url)
             .default_headers(headers)
             .cookie_provider(Arc::new(cookies))
             .redirect(redirects)
-            .connect_timeout(TIME_TO_CONNECT);
+            .connect_timeout(CONNECT_TIMEOUT);
         Ok(Self {
             url,
             inbox,
             #[cfg(feature = "oauth")]
             login,
-            client: client.build().map_err(|error| ClientError::invalid_input(causes(&error)))?,
+            http: http.build().map_err(|error| ClientError::invalid_input(root_cause(&error)))?,
         })
     }
 
     pub fn request(&self, method: Method, url: &Url) -> RequestBuilder {
-        self.client.request(method, url.clone())
+        self.http.request(method, url.clone())
     }
 
-    /// The response, whatever its status.
+    /// Sends `request`, with a token if there is a login. An error status is not an `Err`.
     #[cfg_attr(not(feature = "oauth"), expect(unused_variables))]
     pub async fn send(
         &self,
@@ -92,34 +81,40 @@ impl Site {
 
     pub async fn send_once(&self, request: RequestBuilder) -> Result<Response, ClientError> {
         request.send().await.map_err(|error| {
-            let (is_unsent, origin) = (error.is_connect() || error.is_builder(), self.url.origin().ascii_serialization());
-            let cause = causes(&error.without_url());
-            match is_unsent {
-                true => ClientError::lost(format!("cannot connect to {origin}: {cause}; check the address, and that the server is running")).unsent(),
-                false => ClientError::lost(format!("the request to {origin} failed: {cause}")),
+            let is_unsent = error.is_connect() || error.is_builder();
+            let origin = origin(&self.url);
+            let cause = root_cause(&error.without_url());
+            if !is_unsent {
+                return ClientError::lost(format!("the request to {origin} failed: {cause}"));
             }
+            let advice = "check the address, and that the server is running";
+            ClientError::lost(format!("cannot connect to {origin}: {cause}; {advice}")).unsent()
         })
     }
 
-    /// Waits for what must not be cut short by closing.
-    pub async fn settle(&self) {
+    /// Waits for a token renewal in progress, which closing must not interrupt.
+    pub async fn finish_renewal(&self) {
         #[cfg(feature = "oauth")]
         if let Some(login) = &self.login {
-            login.settle().await;
+            login.finish_renewal().await;
         }
     }
 
-    /// A whole body that is one message.
+    /// Reads a body that holds one message, within the client's limits.
     pub async fn body(&self, mut response: Response) -> Result<Vec<u8>, ClientError> {
         let broken = |error: reqwest::Error| {
-            ClientError::lost(format!("the response broke off: {}", causes(&error.without_url())))
+            ClientError::lost(format!(
+                "the response broke off: {}",
+                root_cause(&error.without_url())
+            ))
         };
         let unreadable = |error: RpcError| {
             let cause = error.message;
             ClientError::invalid_response(format!("the server's reply cannot be read: {cause}"))
         };
         let limits = self.inbox.limits();
-        let (mut body, mut held) = (Vec::new(), self.inbox.incoming_bytes());
+        let mut body = Vec::new();
+        let mut held = self.inbox.incoming_bytes();
         while let Some(chunk) = response.chunk().await.map_err(broken)? {
             if body.len() + chunk.len() > limits.message_bytes {
                 return Err(unreadable(too_large(limits)));
@@ -130,7 +125,7 @@ impl Site {
         Ok(body)
     }
 
-    /// What a response means that has no success as its status. `id` is that of the request in it.
+    /// Turns a response with an error status into an error. `id` is the id of the request.
     pub async fn refusal(&self, response: Response, id: Option<i64>) -> ClientError {
         let status = response.status();
         let header = |name| {
@@ -140,15 +135,15 @@ impl Site {
         let is_overload =
             matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
         let wait = retry_after(&response).filter(|_| is_overload);
-        let body = read(response, MOST_REFUSAL_BYTES).await.unwrap_or_default();
-        let (named, error) = match Message::parse(&body, self.inbox.limits()) {
+        let body = read_limited(response, MAX_ERROR_BYTES).await.unwrap_or_default();
+        let (reply_id, error) = match Message::parse(&body, self.inbox.limits()) {
             Ok(Message::Response(response)) => (response.id, response.outcome.err()),
             _ => (None, None),
         };
-        let is_about_it = |error: &RpcError| {
-            // Handshake servers turn away a request for its revision or its session like this.
-            let is_of_transport = status == StatusCode::BAD_REQUEST && error.code == -32000;
-            (named.is_some() && named == id.map(Into::into) && !is_of_transport)
+        let answers_request = |error: &RpcError| {
+            // Handshake servers use this code to refuse a request's revision or session.
+            let is_transport_error = status == StatusCode::BAD_REQUEST && error.code == -32000;
+            (reply_id.is_some() && reply_id == id.map(Into::into) && !is_transport_error)
                 || matches!(
                     error.code,
                     RpcError::HEADER_MISMATCH
@@ -158,10 +153,10 @@ impl Site {
         };
         let wants_credentials = status == StatusCode::UNAUTHORIZED
             || (status == StatusCode::FORBIDDEN && challenge.is_some());
-        let words = match (error, location) {
-            // The client knows only its own codes as a call to wait. With others the status says so.
+        let detail = match (error, location) {
+            // The client waits only for its own two codes. With others, the status must tell it.
             (Some(error), _)
-                if is_about_it(&error)
+                if answers_request(&error)
                     && !wants_credentials
                     && (wait.is_none()
                         || matches!(error.code, RpcError::RATE_LIMITED | RpcError::BUSY)) =>
@@ -177,12 +172,11 @@ impl Site {
             ),
             (None, _) => String::from_utf8_lossy(&body).into_owned(),
         };
-        let words: String = words.trim().chars().take(300).collect();
-        let mut message = format!(
-            "{} answered HTTP {status}{}",
-            self.url.origin().ascii_serialization(),
-            if words.is_empty() { words } else { format!(": {words:?}") }
-        );
+        let detail: String = detail.trim().chars().take(300).collect();
+        let mut message = format!("{} answered HTTP {status}", origin(&self.url));
+        if !detail.is_empty() {
+            message += &format!(": {detail:?}");
+        }
         if wants_credentials {
             return ClientError::unauthorized(message);
         }

@@ -1,39 +1,42 @@
-//! Sends the user to the login page, and checks what comes back.
+//! Sends the user to the login page, and checks the authorization response.
 
 use std::{future::pending, time::Duration};
 
+use futures_lite::future::or;
 use mcp_core::Error;
 use oauth2::{AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, Scope, basic::BasicClient};
 use reqwest::Url;
 use tokio::{task::spawn_blocking, time::timeout};
 
 use super::{
-    Callback, OAuth, Page, Result, discovery::Issuer, failed, loopback::Loopback, reach::Guard,
-    record::Scopes, token::quoted,
+    Callback, LoginPage, OAuth, Result, discovery::Issuer, failed, loopback::Loopback,
+    reach::UrlGuard, record::Scopes, token::quoted,
 };
-use crate::{issuer::secure_url, util::unless};
+use crate::issuer::secure_url;
 
-pub(super) const TIME_TO_LOG_IN: Duration = Duration::from_secs(5 * 60);
+pub(super) const LOGIN_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 pub(super) const OFFLINE: &str = "offline_access";
 const ANY_PORT: &str = "http://127.0.0.1:0/callback";
 
-/// A login that is ready to begin.
-pub(super) struct Consent<'a> {
+/// An authorization code flow that is ready to begin.
+pub(super) struct CodeFlow<'a> {
     issuer: &'a Issuer,
     endpoint: Url,
-    way: Way<'a>,
+    redirect: Redirect<'a>,
 }
 
-enum Way<'a> {
-    Listen(Loopback, Option<&'a Callback<()>>),
+/// Who receives the redirect: our loopback listener, or the application.
+enum Redirect<'a> {
+    Loopback(Loopback, Option<&'a Callback<()>>),
     Own(&'a str, &'a Callback<String>),
 }
 
-impl<'a> Consent<'a> {
-    /// `earlier` is the redirect URI of a registration, which is tried first so that it stays good.
+impl<'a> CodeFlow<'a> {
+    /// Checks the issuer, and sets up the redirect. `earlier` is the redirect URI of an existing
+    /// registration, which is tried first so that the registration stays valid.
     pub async fn prepare(
         settings: &'a OAuth,
-        guard: &Guard,
+        guard: &UrlGuard,
         issuer: &'a Issuer,
         earlier: Option<&str>,
     ) -> Result<Self> {
@@ -51,26 +54,26 @@ impl<'a> Consent<'a> {
                 Err(_) => Loopback::bind(ANY_PORT).await,
             }
         };
-        let way = match &settings.page {
-            Page::Browser => Way::Listen(listen.await?, None),
-            Page::Shown(show) => Way::Listen(listen.await?, Some(show)),
-            Page::Visited(visit) => {
+        let redirect = match &settings.page {
+            LoginPage::Browser => Redirect::Loopback(listen.await?, None),
+            LoginPage::OnLogin(show) => Redirect::Loopback(listen.await?, Some(show)),
+            LoginPage::OwnRedirect(visit) => {
                 let uri = settings.redirect_uri.as_deref().unwrap_or_default();
                 secure_url(uri).map_err(|cause| failed(format!("the redirect URI: {cause}")))?;
-                Way::Own(uri, visit)
+                Redirect::Own(uri, visit)
             }
         };
-        Ok(Self { issuer, endpoint, way })
+        Ok(Self { issuer, endpoint, redirect })
     }
 
     pub fn redirect_uri(&self) -> &str {
-        match &self.way {
-            Way::Listen(loopback, _) => &loopback.uri,
-            Way::Own(uri, _) => uri,
+        match &self.redirect {
+            Redirect::Loopback(loopback, _) => &loopback.uri,
+            Redirect::Own(uri, _) => uri,
         }
     }
 
-    /// The code, and the PKCE verifier that redeems it.
+    /// Has the user log in. Returns the authorization code, and the PKCE verifier that redeems it.
     pub async fn ask(
         &self,
         client_id: &str,
@@ -86,32 +89,32 @@ impl<'a> Consent<'a> {
             .add_scopes(scopes.iter().cloned().map(Scope::new))
             .add_extra_param("redirect_uri", self.redirect_uri())
             .add_extra_param("resource", resource);
-        // Without it OpenID Connect ignores that scope.
+        // OpenID Connect ignores `offline_access` without `prompt=consent`.
         if scopes.contains(OFFLINE) {
             request = request.add_extra_param("prompt", "consent");
         }
         let (page, state) = request.url();
-        let answer = timeout(TIME_TO_LOG_IN, self.visit(page.into(), state.secret())).await;
-        let late = |_| failed(format!("the login was not finished within {TIME_TO_LOG_IN:?}"));
-        Ok((self.code(&answer.map_err(late)??, state.secret())?, verifier.into_secret()))
+        let answer = timeout(LOGIN_TIMEOUT, self.visit(page.into(), state.secret())).await;
+        let timed_out = |_| failed(format!("the login was not finished within {LOGIN_TIMEOUT:?}"));
+        Ok((self.code(&answer.map_err(timed_out)??, state.secret())?, verifier.into_secret()))
     }
 
     async fn visit(&self, page: String, state: &str) -> Result<Url> {
         let stopped = |error: Error| failed(format!("the login did not take place: {error}"));
-        match &self.way {
-            Way::Own(_, visit) => Url::parse(visit(page).await.map_err(stopped)?.trim())
+        match &self.redirect {
+            Redirect::Own(_, visit) => Url::parse(visit(page).await.map_err(stopped)?.trim())
                 .map_err(|_| failed("what came back from the login is not a URL")),
-            // Side by side, since showing the page may last until the answer has been taken.
-            Way::Listen(loopback, show) => {
+            // These run concurrently, since showing the page may last until the redirect is served.
+            Redirect::Loopback(loopback, show) => {
                 let showing = async {
-                    match show {
-                        Some(show) => show(page).await?,
-                        None => open_browser(page).await?,
-                    }
+                    let shown = match show {
+                        Some(show) => show(page).await,
+                        None => open_browser(page).await,
+                    };
+                    shown.map_err(stopped)?;
                     pending().await
                 };
-                let outcome = unless(loopback.answer(state), showing).await;
-                outcome.unwrap_or_else(|shown: Result<Url, Error>| shown.map_err(stopped))
+                or(loopback.answer(state), showing).await
             }
         }
     }
@@ -127,7 +130,7 @@ impl<'a> Consent<'a> {
         if parameter("state")?.as_deref() != Some(state) {
             return Err(failed("the answer is that of another login (`state`)"));
         }
-        // RFC 9207. Before this passes, not even an error in the answer may be shown.
+        // RFC 9207. Until this check passes, not even an error in the response may be shown.
         let name = &self.issuer.name;
         let is_from_issuer = match parameter("iss")? {
             Some(named) => named == *name,

@@ -1,4 +1,4 @@
-//! Subscriptions at the servers, for as long as a caller has them at the proxy.
+//! Keeps subscriptions at the servers for as long as a caller has them at the proxy.
 
 use std::sync::Arc;
 
@@ -18,10 +18,10 @@ use crate::{
     service::{Context, middleware::ResultChanges},
 };
 
-/// A proxy with the capabilities that it has declared.
-pub(super) struct Offered<'a>(pub &'a ProxyCore, pub ServerCapabilities);
+/// A proxy as a source of notifications, with the capabilities that it has declared.
+pub(super) struct ProxySource<'a>(pub &'a ProxyCore, pub ServerCapabilities);
 
-impl Offered<'_> {
+impl ProxySource<'_> {
     pub async fn subscribe(&self, params: &Params, cx: &Context) -> Result<Reply, RpcError> {
         let uri: String = params.require("uri")?;
         let topic = Topic::Resource(uri.clone());
@@ -33,7 +33,7 @@ impl Offered<'_> {
 }
 
 #[async_trait]
-impl NotificationSource for Offered<'_> {
+impl NotificationSource for ProxySource<'_> {
     fn hub(&self) -> &Arc<Hub> {
         match &self.0.upstream {
             Callee::Client(client) => &client.core().watches.hub,
@@ -46,19 +46,14 @@ impl NotificationSource for Offered<'_> {
     }
 
     fn task_topic(&self, id: &str, cx: &Context) -> Topic {
-        Topic::Task(
-            self.0.origin(id, cx).map(|(_, origin)| origin.prefix + &origin.id).unwrap_or_default(),
-        )
+        let merged_id = self.0.unseal_task(id, cx).map(|(_, sealed)| sealed.prefix + &sealed.id);
+        Topic::Task(merged_id.unwrap_or_default())
     }
 
     async fn task(&self, id: &str, cx: &Context) -> Result<Option<TaskInfo>, RpcError> {
         let request = Request::new(0, Method::GetTask, Params::of(&TaskParams::new(id)));
-        match self
-            .0
-            .send_for_task(request, cx)
-            .await
-            .and_then(|(_, result)| read_result::<TaskInfo>(&result))
-        {
+        let reply = self.0.send_for_task(request, cx).await;
+        match reply.and_then(|(_, result)| read_result::<TaskInfo>(&result)) {
             Ok(task) => {
                 let mut task = ResultChanges::apply_to_task(task, cx)?;
                 task.extra.remove("resultType");
@@ -75,10 +70,11 @@ impl NotificationSource for Offered<'_> {
             Callee::Host(host) => host.watch(topics).await,
         };
         for watch in &watches {
-            // A lost connection is restored, and so is the subscription.
-            watch.ready().await.or_else(|error| {
-                if error.is_passing() { Ok(()) } else { Err(refusal(error, cx)) }
-            })?;
+            // A transient failure is no refusal: the subscription is restored with the connection.
+            match watch.ready().await {
+                Err(error) if !error.is_transient() => return Err(refusal(error, cx)),
+                _ => {}
+            }
         }
         Ok(Some(Box::new(watches)))
     }

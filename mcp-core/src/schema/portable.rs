@@ -1,7 +1,7 @@
-//! Moves a keyword that some host would drop or refuse into the description.
+//! Replaces the keywords that some host would drop or refuse, mostly with a description.
 //!
-//! Nothing is lost: the model still reads the constraint, and arguments are checked against the
-//! exact schema. The table in [`quirks`](crate::quirks) names the hosts.
+//! No constraint is lost: the model reads it in the description, and arguments are checked against
+//! the exact schema. The table in [`quirks`](super::quirks) names the hosts.
 
 use serde_json::Value;
 
@@ -11,11 +11,11 @@ use crate::util::{Object, distinct, join};
 /// `Number.MAX_SAFE_INTEGER`.
 const LARGEST_EXACT_INTEGER: u64 = (1 << 53) - 1;
 
-/// The keywords that can hold one of a type's own numbers.
+/// The keywords whose value can be a number of the field's own Rust type.
 pub(crate) const NUMBER_KEYWORDS: [&str; 5] =
     ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "default"];
 
-/// The formats of strings that OpenAI's API knows.
+/// The string formats that OpenAI's API accepts.
 pub(crate) const COMMON_FORMATS: [&str; 9] =
     ["date-time", "date", "time", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
 
@@ -23,14 +23,14 @@ pub(crate) fn is_inexact_in_javascript(value: &Value) -> bool {
     value.as_f64().is_some_and(|number| number.abs() > LARGEST_EXACT_INTEGER as f64)
 }
 
-pub(super) fn only_exact_numbers(schema: &mut Object) {
+pub(super) fn drop_large_numbers(schema: &mut Object) {
     schema.retain(|keyword, value| {
         !(NUMBER_KEYWORDS.contains(&keyword.as_str()) && is_inexact_in_javascript(value))
     });
 }
 
-/// A `usize` counts things, so it never needs the digits that JavaScript would round. Its bound
-/// tells it apart from a `u64`, which may be an id that does.
+/// Gives `usize` and `isize` the largest maximum that JavaScript holds exactly. Counts stay below
+/// it, and the bound tells them apart from a `u64`, which may be an id that JavaScript rounds.
 pub(super) fn bound_sizes(schema: &mut Object) {
     if matches!(text(schema, "format"), Some("uint" | "int")) {
         schema.entry("maximum").or_insert(LARGEST_EXACT_INTEGER.into());
@@ -43,8 +43,8 @@ pub(super) fn rare_format_in_words(schema: &mut Object) {
     }
 }
 
-/// The TypeScript clients check a result's formats, and more strictly than Rust types write them:
-/// a `Url` can hold `?a[]=1`, which is no `uri` to them.
+/// Moves a string's `format` into the description. TypeScript clients check it in results, and are
+/// stricter than Rust types: a `Url` can hold `?a[]=1`, which they refuse as a `uri`.
 pub(super) fn format_in_words(schema: &mut Object) {
     if has_type(schema, "string")
         && let Some(Value::String(format)) = schema.shift_remove("format")
@@ -59,12 +59,12 @@ pub(super) fn key_patterns_in_words(schema: &mut Object) {
     if ["anyOf", "oneOf", "allOf"].iter().any(|keyword| schema.contains_key(*keyword)) {
         return;
     }
+    if !schema.contains_key("patternProperties") {
+        return;
+    }
     let others = schema.get("additionalProperties").filter(|others| **others != false);
     let values = named(schema, "patternProperties").map(|(_, values)| values).chain(others);
-    let (&[values], true) = (&distinct(values)[..], schema.contains_key("patternProperties"))
-    else {
-        return;
-    };
+    let [values] = distinct(values)[..] else { return };
     let patterns = named(schema, "patternProperties").map(|(pattern, _)| format!("`{pattern}`"));
     let words = others.is_none().then(|| format!("Keys match {}.", join(patterns, "or")));
     schema.insert("additionalProperties".to_owned(), values.clone());
@@ -74,8 +74,8 @@ pub(super) fn key_patterns_in_words(schema: &mut Object) {
     }
 }
 
-/// Translates each pattern for JavaScript, or leaves it out.
-pub(super) fn portable_patterns(schema: &mut Object) {
+/// Translates each pattern for JavaScript, and removes those that cannot be translated.
+pub(super) fn translate_patterns(schema: &mut Object) {
     if let Some(source) = text(schema, "pattern") {
         match pattern::for_hosts(source) {
             Some(portable) => schema.insert("pattern".to_owned(), portable.into()),

@@ -6,14 +6,15 @@ use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
 use super::{
     ClientBuilder, Connect, Result, cache::Cache, cancellations::Cancellations,
-    connector::Connector, introduce::Session, watch::Watches,
+    connector::Connector, negotiation::Session, watch::Watches,
 };
 use crate::{
     backend::Topic,
     util::{Runtime, Stopwatch},
 };
 
-/// Each part owns its state. A call passes them in `rounds.rs`, and each request in `retries.rs`.
+/// The parts of a client, each with its own state. `rounds.rs` drives a call through them, and
+/// `retries.rs` each request of a call.
 pub(super) struct ClientCore {
     pub settings: ClientBuilder,
     pub target: Box<dyn Connect>,
@@ -41,7 +42,7 @@ impl ClientCore {
         })
     }
 
-    /// Pauses that double from 0.1 s to 15 s, each with a random part of up to as much again.
+    /// Returns pauses that double from 0.1 s to 15 s, each with jitter of up to as much again.
     pub fn backoff(&self) -> ExponentialBackoff {
         let mut seed = [0; 8];
         let _no_jitter = self.runtime.fill_random(&mut seed);
@@ -62,11 +63,11 @@ impl ClientCore {
         &self.cache
     }
 
-    /// Takes the server's notification that `topic` has changed.
+    /// Handles the server's notification that `topic` has changed.
     pub fn changed(&self, topic: Topic) {
         self.cache.invalidate(&topic);
         if topic == Topic::Tools {
-            self.cache.end_annotations();
+            self.cache.expire_annotations();
         }
         for watched in self.watches.affected_by(topic) {
             self.cache.invalidate(&watched);
@@ -74,7 +75,7 @@ impl ClientCore {
         }
     }
 
-    /// Fails all calls and takes no more.
+    /// Fails all calls, and refuses new ones.
     pub fn shut(&self) {
         self.connector.shut();
         self.cache.clear();
