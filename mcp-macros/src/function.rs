@@ -334,11 +334,13 @@ fn check_variables(uri: &LitStr, fields: &[syn::Field]) -> Result<()> {
     match (unfilled, unused) {
         (Some((field, name)), Some(variable)) => Err(Error::new_spanned(
             &field.ident,
-            format!("the address has `{{{variable}}}`, not `{{{name}}}`: give both the same name"),
+            format!(
+                "the URI template has `{{{variable}}}`, not `{{{name}}}`: give both the same name"
+            ),
         )),
         (Some((field, name)), None) => Err(Error::new_spanned(
             &field.ident,
-            format!("the address has no variable for this parameter: add `{{{name}}}` to it"),
+            format!("the URI template has no variable for this parameter: add `{{{name}}}` to it"),
         )),
         (None, Some(variable)) => Err(Error::new(
             uri.span(),

@@ -172,7 +172,7 @@ impl Options {
         match (&uri, kind) {
             (None, Kind::Resource) => {
                 let message =
-                    "a resource needs its address first: write `#[resource(\"note://{id}\")]`";
+                    "a resource needs its URI first: write `#[resource(\"note://{id}\")]`";
                 return Err(Error::new(attribute, message));
             }
             (Some(text), Kind::Tool | Kind::Prompt) => {

@@ -43,7 +43,7 @@ const questions: Report["questions"] = [];
 export function user(plan: Plan) {
   return ({ params }: { params: { message: string } }) => {
     const action = plan.answers[questions.push(params) - 1];
-    if (!action) throw new Error("there are more questions than answers");
+    if (!action) throw new Error("there are more input requests than answers");
     return { action };
   };
 }

@@ -118,7 +118,7 @@ impl BusConnection {
                     drop(self.queue.update(|queue| queue.pop_front_if(|first| *first == message)))
                 }
                 Err(error) => {
-                    tracing::debug!(%error, "cannot publish a change notice yet");
+                    tracing::debug!(%error, "cannot publish a change notification yet");
                     self.runtime.sleep(RETRY_PAUSE).await;
                 }
             }

@@ -24,7 +24,8 @@ impl Callbacks<'_> {
         let mut answers = BTreeMap::new();
         for (key, input) in inputs {
             let answer = self.answer(input, options.relay.as_ref()).await.map_err(|error| {
-                let message = format!("the server's question got no answer: {}", error.message);
+                let message =
+                    format!("the server's input request got no answer: {}", error.message);
                 ClientError::Denied { message }
             })?;
             answers.insert(key, answer);

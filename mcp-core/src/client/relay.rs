@@ -47,7 +47,7 @@ impl Relay {
 
     /// Returns the error that answers an input request whose call has ended.
     pub fn ended() -> RpcError {
-        RpcError::internal("The call that this question belongs to has ended.")
+        RpcError::internal("The call that this input request belongs to has ended.")
     }
 
     /// Fails the open input requests, and all later ones.

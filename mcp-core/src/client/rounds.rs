@@ -77,7 +77,7 @@ impl ClientCore {
                 }
             }
             let round: InputRequiredResult =
-                lenient::read(result.as_str(), "the server's question")?;
+                lenient::read(result.as_str(), "the server's input request")?;
             let inputs = round.input_requests.unwrap_or_default();
             let answers = Callbacks(&self.settings).answer_all(inputs, options).await?;
             request.params.remove("inputResponses");
@@ -91,7 +91,7 @@ impl ClientCore {
                 request.params.insert("inputResponses", RawJson::of(&answers));
             }
         }
-        let message = format!("the server still had questions after {MOST_ROUNDS} rounds");
+        let message = format!("the server still had input requests after {MOST_ROUNDS} rounds");
         Err(ClientError::invalid_response(message))
     }
 

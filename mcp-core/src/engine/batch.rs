@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::Connection;
 use crate::{
-    exchange::{Origin, Outbox, Outgoing, Role, Share, UNCOUNTED_BYTES},
+    exchange::{Outbox, Outgoing, ReplyRoute, Role, Share, UNCOUNTED_BYTES},
     protocol::RpcError,
     util::{at_limit, lock},
 };
@@ -31,7 +31,7 @@ struct Replies {
 impl Batch {
     /// Creates a batch for `count` messages that have `size` bytes in total.
     pub fn new(connection: &Connection, count: usize, size: usize) -> Self {
-        let Connection { origin: Origin { outbox, endpoint, .. }, caller, .. } = connection;
+        let Connection { route: ReplyRoute { outbox, endpoint, .. }, caller, .. } = connection;
         let mut _held = endpoint.request_bytes(caller);
         _held.set(size + count * SHORT_REPLY_BYTES);
         let replies = Replies { array: Vec::new(), held: outbox.share(), has_overflowed: false };

@@ -6,13 +6,16 @@ use std::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
+    task::{Poll, Waker},
 };
 
 use tracing::{Instrument, Span};
 
 use super::{Incoming, batch::Batch};
 use crate::{
-    exchange::{Caller, Endpoint, Exchange, Handshake, Origin, Outbox, Role, Running, Session},
+    exchange::{
+        Caller, Endpoint, Exchange, Handshake, Outbox, Outgoing, ReplyRoute, Role, Running, Session,
+    },
     protocol::{
         Message, Method, Notification, Params, Reply, Request, RequestId, Response, Revision,
         RpcError,
@@ -24,7 +27,7 @@ use crate::{
         Context, Service,
         telemetry::{self, Observation, Outcome, clip},
     },
-    util::{BoxFuture, Values, at_limit, catch_panic, json::has_more_values, unless},
+    util::{BoxFuture, Limits, Values, at_limit, catch_panic, json::has_more_values, unless},
 };
 
 /// The future that runs one call, and puts its reply into the outbox.
@@ -33,7 +36,7 @@ pub type Job = BoxFuture<'static, ()>;
 /// The server's end of a duplex connection, or of one HTTP request.
 pub struct Connection {
     pub(super) service: Arc<dyn Service>,
-    pub(super) origin: Origin,
+    pub(super) route: ReplyRoute,
     pub(super) caller: Caller,
     /// The values that handlers can read from their context.
     pub(super) values: Values,
@@ -56,7 +59,13 @@ impl Connection {
         let outbox = Arc::new(Outbox::new(&endpoint, &caller));
         Self {
             service,
-            origin: Origin { endpoint, session, outbox, mirroring_head: None, only_replies: false },
+            route: ReplyRoute {
+                endpoint,
+                session,
+                outbox,
+                mirroring_head: None,
+                only_replies: false,
+            },
             caller,
             values: Values::default(),
             revision: None,
@@ -64,6 +73,16 @@ impl Connection {
             checks_expiry: true,
             unparsable_in_a_row: AtomicUsize::new(0),
         }
+    }
+
+    /// Returns the connection's limits.
+    pub fn limits(&self) -> &Limits {
+        &self.route.endpoint.limits
+    }
+
+    /// Takes all messages that wait to be sent. `None` means that no more will come.
+    pub fn poll_output(&self, waker: &Waker) -> Poll<Option<Vec<Outgoing>>> {
+        self.route.outbox.poll_take(waker)
     }
 
     /// Parses one message or batch, and passes its jobs to `start`. Only the jobs run user code.
@@ -93,7 +112,7 @@ impl Connection {
         match frame {
             Frame::One(message) => self.accept(Ok(message), size, None, start),
             Frame::Batch(messages)
-                if self.origin.session.revision().is_some_and(Revision::has_batches) =>
+                if self.route.session.revision().is_some_and(Revision::has_batches) =>
             {
                 let batch = Arc::new(Batch::new(self, messages.len(), size));
                 let size_each = size / messages.len().max(1);
@@ -119,14 +138,14 @@ impl Connection {
     ) {
         let refuse = |revision, id: Option<&RequestId>, mut error: RpcError| {
             let response = error_response(revision, id, &mut error);
-            send_refusal(&self.origin.outbox, batch.map(Arc::as_ref), response, error.code);
+            send_refusal(&self.route.outbox, batch.map(Arc::as_ref), response, error.code);
         };
         match message {
             Ok(Message::Request(request)) => match self.admit(&request, size, batch.is_some()) {
                 Ok(call) => {
                     // Not left to the job, since the next request may be read before that runs.
                     let is_new = request.is(Method::Initialize)
-                        && self.origin.session.set_handshake(Handshake::of(&request));
+                        && self.route.session.set_handshake(Handshake::of(&request));
                     start(self.job(request, call, batch.cloned()));
                     if is_new && self.is_duplex {
                         start(self.listen());
@@ -145,11 +164,11 @@ impl Connection {
             Ok(Message::Response(response)) => self.accept_response(response),
             Err(Malformed { is_response: true, id, error }) => {
                 tracing::warn!(error = clip(&error.message), "got a broken response");
-                self.origin.session.deliver_response(id, Err(error));
+                self.route.session.deliver_response(id, Err(error));
             }
             Err(Malformed { id, error, .. }) => {
                 telemetry::report_malformed(&error);
-                refuse(self.origin.session.revision(), id.as_ref(), error);
+                refuse(self.route.session.revision(), id.as_ref(), error);
             }
         }
     }
@@ -159,7 +178,7 @@ impl Connection {
         if Observation::is_wanted() {
             let revision = self.revision_of(request).ok();
             let assumed = revision.unwrap_or(Revision::LATEST);
-            let exchange = Exchange::new(request, assumed, size, &self.origin);
+            let exchange = Exchange::new(request, assumed, size, &self.route);
             let mut cx = self.context(Arc::new(exchange));
             Observation::begin(request, revision, &mut cx).outcome = Outcome::Error(code);
         }
@@ -171,7 +190,7 @@ impl Connection {
         if outcome.as_ref().is_ok_and(|json| has_more_values(json.as_str(), limits.json_values)) {
             outcome = Err(too_many_values(limits));
         }
-        self.origin.session.deliver_response(id, outcome);
+        self.route.session.deliver_response(id, outcome);
     }
 
     /// A notification has no reply to carry a refusal, so one that is over a limit is dropped.
@@ -182,7 +201,7 @@ impl Connection {
             if let Ok(reason) = params.text("reason") {
                 tracing::debug!(reason = clip(&reason), "the client cancelled a request");
             }
-            self.origin.session.cancel(&id);
+            self.route.session.cancel(&id);
             return None;
         }
         if self.has_expired() {
@@ -207,7 +226,7 @@ impl Connection {
     /// wrappers see a `subscriptions/listen` request, as they would from a stateless client.
     pub(super) fn listen(&self) -> Job {
         let request = Request::new(0, Method::Listen.name(), Params::default());
-        let (service, outbox) = (self.service.clone(), self.origin.outbox.clone());
+        let (service, outbox) = (self.service.clone(), self.route.outbox.clone());
         let cx = self.background_context(&request, 0);
         Box::pin(async move {
             let exchange = cx.exchange.clone();
@@ -219,8 +238,8 @@ impl Connection {
 
     /// Returns a context for work that no client waits for or can cancel by id.
     fn background_context(&self, request: &Request, size: usize) -> Context {
-        let revision = self.origin.session.revision().unwrap_or(Revision::LATEST);
-        self.context(Arc::new(Exchange::new(request, revision, size, &self.origin)))
+        let revision = self.route.session.revision().unwrap_or(Revision::LATEST);
+        self.context(Arc::new(Exchange::new(request, revision, size, &self.route)))
     }
 
     fn context(&self, exchange: Arc<Exchange>) -> Context {
@@ -230,11 +249,11 @@ impl Connection {
     /// Returns true if the caller's credentials have expired.
     fn has_expired(&self) -> bool {
         self.checks_expiry
-            && self.caller.expiry().is_some_and(|time| time <= self.origin.endpoint.runtime.now())
+            && self.caller.expiry().is_some_and(|time| time <= self.route.endpoint.runtime.now())
     }
 
     fn revision_of(&self, request: &Request) -> Result<Revision, RpcError> {
-        self.revision.map_or_else(|| choose(request, self.origin.session.revision()), Ok)
+        self.revision.map_or_else(|| choose(request, self.route.session.revision()), Ok)
     }
 
     fn admit(&self, request: &Request, size: usize, is_in_batch: bool) -> Result<Call, RpcError> {
@@ -253,24 +272,24 @@ impl Connection {
         }
         let limits = self.limits();
         let is_ping = request.is(Method::Ping);
-        let exchange = Arc::new(Exchange::new(request, revision, size, &self.origin));
+        let exchange = Arc::new(Exchange::new(request, revision, size, &self.route));
         let call = Call { observation: None, running: self.start_work(exchange.clone(), is_ping)? };
-        if self.origin.session.add_call(exchange) > limits.calls && !is_ping {
+        if self.route.session.add_call(exchange) > limits.calls && !is_ping {
             at_limit("calls");
             return Err(RpcError::busy(limits.calls, "calls at once", "calls"));
         }
         // A Streamable HTTP session keeps only its id, so its handshake takes no `session_bytes`.
         if self.is_duplex && request.is(Method::Initialize) {
-            let quota = &self.origin.endpoint.budget.sessions;
+            let quota = &self.route.endpoint.budget.sessions;
             let share = quota.share(limits.session_bytes, &self.caller).with(size)?;
-            self.origin.session.set_handshake_share(share);
+            self.route.session.set_handshake_share(share);
         }
         Ok(call)
     }
 
     fn start_work(&self, exchange: Arc<Exchange>, is_ping: bool) -> Result<Running, RpcError> {
-        let admission = self.origin.endpoint.admit(&self.caller, exchange.size, is_ping)?;
-        if !self.origin.endpoint.try_start_work() {
+        let admission = self.route.endpoint.admit(&self.caller, exchange.size, is_ping)?;
+        if !self.route.endpoint.try_start_work() {
             let message = "The server has shut down, so the call was not started.";
             return Err(RpcError::new(RpcError::BUSY, message));
         }

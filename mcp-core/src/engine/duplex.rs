@@ -1,13 +1,10 @@
 //! The methods with which a duplex transport, such as stdio, drives its connection.
 
-use std::{
-    sync::Arc,
-    task::{Poll, Waker},
-};
+use std::sync::Arc;
 
 use super::{Connection, STOPPED};
 use crate::{
-    exchange::{Budget, Caller, Endpoint, EndpointKind, Outgoing},
+    exchange::{Budget, Caller, Endpoint, EndpointKind},
     service::Service,
     util::{Limits, Runtime, unless},
 };
@@ -28,49 +25,39 @@ impl Connection {
         Self { is_duplex: true, ..Self::new(service, endpoint, Arc::default(), caller) }
     }
 
-    /// Returns the connection's limits.
-    pub fn limits(&self) -> &Limits {
-        &self.origin.endpoint.limits
-    }
-
-    /// Takes all messages that wait to be sent. `None` means that no more will come.
-    pub fn poll_output(&self, waker: &Waker) -> Poll<Option<Vec<Outgoing>>> {
-        self.origin.outbox.poll_take(waker)
-    }
-
     /// Returns true if the client is not reading fast enough, so that input should pause.
     pub fn is_output_full(&self) -> bool {
-        self.origin.outbox.is_full()
+        self.route.outbox.is_full()
     }
 
     /// Marks the end of input, which ends subscriptions and input requests.
     pub fn end_input(&self) {
-        self.origin.endpoint.closing.raise();
+        self.route.endpoint.closing.raise();
     }
 
     /// Waits for [`end_input`](Self::end_input).
     pub async fn input_ended(&self) {
-        self.origin.endpoint.closing.raised().await;
+        self.route.endpoint.closing.raised().await;
     }
 
     /// Waits up to `grace` for running handlers, fails the remaining calls, and ends the output.
     pub async fn wind_down(&self) {
-        let grace = self.origin.endpoint.runtime.sleep(self.limits().grace);
+        let grace = self.route.endpoint.runtime.sleep(self.limits().grace);
         if unless(self.idle(), grace).await.is_err() {
-            self.origin.session.cancel_all(Some(STOPPED));
+            self.route.session.cancel_all(Some(STOPPED));
         }
-        self.origin.outbox.close();
+        self.route.outbox.close();
     }
 
     /// Cancels all calls and drops the output, since the client is gone.
     pub fn abandon(&self) {
-        self.origin.session.cancel_all(None);
+        self.route.session.cancel_all(None);
         // A handler that keeps running may be waiting for room in the outbox.
-        self.origin.outbox.discard();
+        self.route.outbox.discard();
     }
 
     /// Waits until no handler runs, not even one whose call was cancelled.
     pub async fn idle(&self) {
-        self.origin.endpoint.idle().await;
+        self.route.endpoint.idle().await;
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     protocol::{
-        Message, Request, RequestId,
+        Message, Method, Request, RequestId,
         jsonrpc::{Malformed, parse::Frame, parse_frame},
     },
     util::{Limits, json::held_bytes},
@@ -32,6 +32,11 @@ impl Incoming {
             Frame::One(Message::Request(request)) => Some(request),
             _ => None,
         }
+    }
+
+    /// Returns true for `subscriptions/listen`, whose response can only be a stream.
+    pub fn opens_stream(&self) -> bool {
+        self.request().is_some_and(|request| request.is(Method::Listen))
     }
 
     /// Returns the id of the [`request`](Self::request).

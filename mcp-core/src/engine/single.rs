@@ -66,7 +66,7 @@ impl Engine {
         let session = Arc::new(Session::one_shot(Revision::ASSUMED_OVER_HTTP));
         let mut connection =
             Connection::new(self.service.clone(), self.endpoint.clone(), session, caller);
-        connection.origin.only_replies = true;
+        connection.route.only_replies = true;
         let mut jobs = Vec::new();
         connection.receive(message, &mut |job| jobs.push(job));
         futures_util::future::join_all(jobs).await;

@@ -80,7 +80,7 @@ impl Endpoint {
         // A single connection has only one caller, so no per-caller share applies to its calls.
         let anonymous = Caller::anonymous();
         let owner = if self.is_whole_server() { caller } else { &anonymous };
-        let call = self.calls.share(self.most_calls(), owner);
+        let call = self.calls.share(self.max_calls(), owner);
         Admission { call, bytes: self.request_bytes(caller), is_evicted: false }
     }
 
@@ -120,7 +120,7 @@ impl Endpoint {
             share.try_grow(amount).ok().map(|()| share)
         };
         Some(Admission {
-            call: take(&self.orphans.evicted_calls, self.most_calls(), 1)?,
+            call: take(&self.orphans.evicted_calls, self.max_calls(), 1)?,
             bytes: take(&self.orphans.evicted_bytes, self.limits.held_bytes, size)?,
             is_evicted: true,
         })

@@ -17,7 +17,8 @@ pub(crate) enum EndpointKind {
     Replica,
 }
 
-/// Limits, load and shutdown of one connection or one whole server.
+/// Limits, load and shutdown of one connection or one whole server. `mcp_transport`'s HTTP
+/// `Endpoint` has one of these, inside its engine.
 pub(crate) struct Endpoint {
     pub runtime: Arc<dyn Runtime>,
     pub limits: Limits,
@@ -75,7 +76,7 @@ impl Endpoint {
     }
 
     /// Returns the limit on concurrent calls, over all sessions.
-    pub fn most_calls(&self) -> usize {
+    pub fn max_calls(&self) -> usize {
         let Limits { calls, connections, .. } = self.limits;
         // A handshake client's call outlives its connection, so connections do not bound calls.
         if self.is_whole_server() { connections.max(calls) } else { calls }
@@ -117,7 +118,7 @@ impl Endpoint {
         self.load.update(|load| load.calls -= 1);
     }
 
-    pub(crate) fn background(self: &Arc<Self>) -> RunningTask {
+    pub(crate) fn start_task(self: &Arc<Self>) -> RunningTask {
         self.load.with(|load| load.tasks += 1);
         RunningTask(self.clone())
     }

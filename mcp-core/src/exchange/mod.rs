@@ -5,13 +5,13 @@
 //! knows which `Service` answers.
 
 mod admission;
+mod before_reply;
 mod caller;
 mod endpoint;
 mod handshake;
 mod outbox;
 mod quota;
 mod request;
-mod response_stream;
 mod session;
 pub(crate) mod session_id;
 mod shared_session;
@@ -28,7 +28,7 @@ pub(crate) use self::{
     handshake::Handshake,
     outbox::{Outbox, UNCOUNTED_BYTES},
     quota::Full,
-    request::{Exchange, Origin, Running},
+    request::{Exchange, ReplyRoute, Running},
     session::{Session, UpstreamGuard, subscription_cost},
     shared_session::{SettingsChange, SharedSession},
 };

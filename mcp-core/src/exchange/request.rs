@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Where a request comes from, and where its reply goes. All requests of a connection share this.
-pub(crate) struct Origin {
+pub(crate) struct ReplyRoute {
     pub endpoint: Arc<Endpoint>,
     pub session: Arc<Session>,
     pub outbox: Arc<Outbox>,
@@ -23,6 +23,7 @@ pub(crate) struct Origin {
     pub only_replies: bool,
 }
 
+/// One request in flight: its id, its revision, its share of the limits and its response stream.
 pub(crate) struct Exchange {
     pub id: RequestId,
     pub revision: Revision,
@@ -90,17 +91,17 @@ impl Drop for Running {
 }
 
 impl Exchange {
-    pub fn new(request: &Request, revision: Revision, size: usize, origin: &Origin) -> Self {
-        let state = ExchangeState { outbox: Some(origin.outbox.clone()), ..Default::default() };
+    pub fn new(request: &Request, revision: Revision, size: usize, route: &ReplyRoute) -> Self {
+        let state = ExchangeState { outbox: Some(route.outbox.clone()), ..Default::default() };
         Self {
             id: request.id.clone(),
             revision,
             size,
             meta: request.params.raw("_meta").cloned(),
-            mirroring_head: origin.mirroring_head.clone(),
-            endpoint: origin.endpoint.clone(),
-            session: origin.session.clone(),
-            only_replies: origin.only_replies,
+            mirroring_head: route.mirroring_head.clone(),
+            endpoint: route.endpoint.clone(),
+            session: route.session.clone(),
+            only_replies: route.only_replies,
             state: Watched::new(state),
         }
     }

@@ -185,7 +185,7 @@ impl SharedSession {
         }
         Err(RpcError::new(
             RpcError::BUSY,
-            "No replica has taken this answer. Its question may have been withdrawn, or its replica may have stopped.",
+            "No replica has taken this answer. Its input request may have been withdrawn, or its replica may have stopped.",
         ))
     }
 

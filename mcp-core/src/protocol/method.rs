@@ -108,6 +108,7 @@ macro_rules! methods {
 
 // The tasks extension is for stateless revisions, but 2025-11-25 has methods of the same names.
 methods! {
+    // Variant            Name                       Era       Effect         Subject         Capability
     CallTool              "tools/call"               Both      RunsHandler    Some("name"),   Of::Items(Tools);
     ListTools             "tools/list"               Both      Reads          None,           Of::Items(Tools);
     ReadResource          "resources/read"           Both      RunsHandler    Some("uri"),    Of::Items(Resources);

@@ -139,7 +139,7 @@ impl Reply {
     }
 
     /// Sets the server's name and version, which stateless revisions send in `_meta`.
-    pub(crate) fn signed(self, server: &Arc<RawJson>) -> Self {
+    pub(crate) fn with_server_info(self, server: &Arc<RawJson>) -> Self {
         Self { server: Some(server.clone()), ..self }
     }
 

@@ -105,7 +105,9 @@ impl Catalog {
     }
 
     fn announce(&self, list: List, topic: Topic) {
-        if let Err(error) = self.check_live(list, || "a change notice reaches nobody".to_owned()) {
+        if let Err(error) =
+            self.check_live(list, || "a change notification reaches nobody".to_owned())
+        {
             tracing::warn!("{error}");
         }
         self.notifier.announce(match &self.audience {

@@ -86,7 +86,8 @@ impl Page<'_> {
         let (items, next) = self.items(table, info)?;
         let reply = Reply::from(result(items, next, hint));
         let Some(cache) = cache else { return Ok(reply) };
-        let encode = || Arc::new(reply.signed(&self.paging.server_info).into_json(revision));
+        let encode =
+            || Arc::new(reply.with_server_info(&self.paging.server_info).into_json(revision));
         Ok(Reply::prepared::<R>(cache.get_or_init(encode).clone()))
     }
 }

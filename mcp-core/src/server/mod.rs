@@ -119,11 +119,15 @@ impl Service for Server {
         } else {
             dispatcher.dispatch(request, cx).await
         };
-        if is_stateless { Ok(reply?.signed(&dispatcher.paging.server_info)) } else { reply }
+        if is_stateless {
+            Ok(reply?.with_server_info(&dispatcher.paging.server_info))
+        } else {
+            reply
+        }
     }
 
     fn layer(self, layer: impl Middleware) -> impl Service {
-        Self { layers: self.layers.inside(Arc::new(layer)), ..self }
+        Self { layers: self.layers.wrapped_in(Arc::new(layer)), ..self }
     }
 
     fn scopes(&self) -> Vec<String> {

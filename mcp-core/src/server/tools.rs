@@ -161,17 +161,18 @@ async fn run(
 ) -> Result<Reply, RpcError> {
     let arguments = tool.check(params.remove("arguments"), invoker.is_strict(tool.common()), cx)?;
     let is_plain = !tool.runs_in_rounds() && invoker.timeout(tool.common()).is_none();
-    let report =
-        |result: Result<_>| invoker.report(&*tool, result.map(|result| tool.reply(result, cx)), cx);
+    let to_reply = |result: Result<_>| {
+        invoker.to_reply(&*tool, result.map(|result| tool.reply(result, cx)), cx)
+    };
     match (arguments, tool.spec.on_cancel()) {
         // These two arms are fast paths, which avoid the allocations of `Invoker::run`.
         (Ok(arguments), OnCancel::Drop) if is_plain => {
-            report((*tool.handler).call(arguments, cx).await)
+            to_reply((*tool.handler).call(arguments, cx).await)
         }
         (Ok(arguments), OnCancel::WindDown) if is_plain => {
             let (called, call_cx) = (tool.clone(), cx.clone());
             let work = Box::pin(async move { (*called.handler).call(arguments, &call_cx).await });
-            report(Outlasting::with_grace(work, tool.key(), cx).await)
+            to_reply(Outlasting::with_grace(work, tool.key(), cx).await)
         }
         (arguments, _) => {
             invoker.clone().run(tool, arguments, std::mem::take(params), cx.clone()).await

@@ -13,7 +13,6 @@ pub struct BuildError {
 impl BuildError {
     /// Creates an error that displays as `item: cause`. Use it in your own
     /// [`IntoService`](crate::IntoService) or [`Service`](crate::Service).
-    #[cold]
     pub fn new(item: impl Into<String>, cause: impl Into<String>) -> Self {
         Self { item: item.into(), cause: cause.into() }
     }

@@ -16,48 +16,36 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// A value behind a lock, whose changes can be awaited.
 #[derive(Debug, Default)]
-pub(crate) struct Watched<T>(Mutex<Guarded<T>>);
-
-#[derive(Debug, Default)]
-struct Guarded<T> {
-    value: T,
-    /// Created only when a task waits, so that other updates cost no more than the lock.
-    changed: Option<Event>,
+pub(crate) struct Watched<T> {
+    value: Mutex<T>,
+    changed: Event,
 }
 
 impl<T> Watched<T> {
     pub fn new(value: T) -> Self {
-        Self(Mutex::new(Guarded { value, changed: None }))
+        Self { value: Mutex::new(value), changed: Event::new() }
     }
 
     /// Reads or changes the value without waking the tasks that wait.
     pub fn with<R>(&self, use_value: impl FnOnce(&mut T) -> R) -> R {
-        use_value(&mut lock(&self.0).value)
+        use_value(&mut lock(&self.value))
     }
 
     /// Changes the value, and wakes all tasks that wait.
     pub fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
-        let mut guarded = lock(&self.0);
-        let result = change(&mut guarded.value);
-        let changed = guarded.changed.take();
-        drop(guarded);
-        if let Some(changed) = changed {
-            changed.notify(usize::MAX);
-        }
+        let result = self.with(change);
+        self.changed.notify(usize::MAX);
         result
     }
 
     /// Waits until `ready` returns `Some`. It is called at once, and again after each update.
     pub async fn wait<R>(&self, mut ready: impl FnMut(&mut T) -> Option<R>) -> R {
         loop {
-            let change = {
-                let Guarded { value, changed } = &mut *lock(&self.0);
-                if let Some(result) = ready(value) {
-                    return result;
-                }
-                changed.get_or_insert_default().listen()
-            };
-            change.await;
+            // The listener is registered under the lock, so that it misses no update.
+            match self.with(|value| ready(value).ok_or_else(|| self.changed.listen())) {
+                Ok(result) => return result,
+                Err(change) => change.await,
+            }
         }
     }
 }

@@ -16,9 +16,6 @@ pub(super) struct Accepts {
 
 impl Accepts {
     pub fn of(headers: &HeaderMap) -> Result<Self, Refusal> {
-        if headers.get_all(ACCEPT).iter().eq(["application/json, text/event-stream"]) {
-            return Ok(Self { json: true, events: true, expects_events: true });
-        }
         const RANGES: [&str; 5] =
             ["application/json", "application/*", "text/event-stream", "text/*", "*/*"];
         // For each of `RANGES`: `None` if it is not listed, and `Some(false)` if it has `q=0`.

@@ -20,7 +20,7 @@ use super::{
     auth::{Challenger, WELL_KNOWN},
     config::same_path,
     connection_limit::ConnectionLimit,
-    inject::Head,
+    head::Head,
     receive::{RequestBody, discard},
     respond::{self, Refusal},
 };

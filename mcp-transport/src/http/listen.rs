@@ -2,14 +2,11 @@
 
 use std::{
     convert::Infallible,
-    future::poll_fn,
-    mem,
     pin::pin,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    task::Poll,
     time::Duration,
 };
 
@@ -31,7 +28,7 @@ use super::{
     Endpoint, Listener,
     access::Access,
     endpoint::Route,
-    inject::Head,
+    head::Head,
     read_buffer::{HeadSize, MAX_HEAD_BYTES, SmallReads, long_head_budget},
     receive::discard,
     respond::{Refusal, add_header},
@@ -94,22 +91,6 @@ struct Shutdown {
     is_draining: AtomicBool,
     /// Set after `is_draining`, when idle connections have to close.
     closing: SetOnce<()>,
-}
-
-impl Shutdown {
-    /// Waits for `closing`. Every connection polls this for each request, and `closing` has one
-    /// lock, so it is polled once to register the waker, and then not until draining starts.
-    async fn closing(&self) {
-        let mut closing = pin!(self.closing.wait());
-        let mut has_registered = false;
-        poll_fn(|cx| {
-            if mem::replace(&mut has_registered, true) && !self.is_draining.load(Relaxed) {
-                return Poll::Pending;
-            }
-            closing.as_mut().poll(cx).map(drop)
-        })
-        .await;
-    }
 }
 
 impl Connections {
@@ -183,9 +164,9 @@ impl Connections {
         let shutdown = self.shutdown.clone();
         self.tasks.spawn(async move {
             let mut connection = pin!(connection);
-            let ended = match unless(connection.as_mut(), shutdown.closing()).await {
+            let ended = match unless(connection.as_mut(), shutdown.closing.wait()).await {
                 Ok(ended) => ended,
-                Err(()) => {
+                Err(_) => {
                     connection.as_mut().graceful_shutdown();
                     connection.await
                 }

@@ -39,6 +39,7 @@ mod body;
 mod config;
 mod connection_limit;
 mod endpoint;
+mod head;
 mod inject;
 mod listen;
 #[cfg(feature = "metrics")]

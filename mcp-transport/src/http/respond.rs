@@ -60,7 +60,6 @@ pub(crate) struct Refusal {
 }
 
 impl Refusal {
-    #[cold]
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         Self::from_error(status, RpcError::invalid_request(message))
     }

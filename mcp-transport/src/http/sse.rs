@@ -7,7 +7,7 @@ use super::{
     Body, Response,
     accept::Accepts,
     endpoint::EndpointState,
-    inject::Head,
+    head::Head,
     receive::{self, RequestBody},
     respond::{self, Refusal},
 };

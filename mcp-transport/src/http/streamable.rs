@@ -18,7 +18,7 @@ use super::{
     auth::Challenger,
     body::encode_events,
     endpoint::EndpointState,
-    inject::Head,
+    head::Head,
     receive::{self, RequestBody},
     respond::{self, Refusal},
 };
@@ -48,7 +48,7 @@ impl EndpointState {
         let id = incoming.id().cloned();
         let with_id = |refusal: Refusal| refusal.with_id(id.as_ref());
         let accepts = Accepts::of(&head.headers).map_err(with_id)?;
-        if incoming.request().is_some_and(|request| request.method == "subscriptions/listen") {
+        if incoming.opens_stream() {
             accepts.require_events().map_err(with_id)?;
         }
         let challenger = Challenger::new(&self.config, &head);

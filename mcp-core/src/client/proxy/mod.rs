@@ -108,8 +108,8 @@ impl Service for Proxy {
         let is_call = request.is(Method::CallTool);
         let served = async {
             let (identity, info) = proxy.describe(cx.revision()).await?;
-            let signature = Arc::new(RawJson::of(&identity));
-            Ok(proxy.dispatch(request, identity, info, &cx).await?.signed(&signature))
+            let server_info = Arc::new(RawJson::of(&identity));
+            Ok(proxy.dispatch(request, identity, info, &cx).await?.with_server_info(&server_info))
         };
         served
             .await

@@ -60,7 +60,7 @@ impl Parking {
         if running.rounds > limits.rounds {
             at_limit("rounds");
             return Err(internal(format_args!(
-                "The call still had questions after the limit of {} rounds (`rounds`).",
+                "The call still had input requests after the limit of {} rounds (`rounds`).",
                 limits.rounds
             )));
         }

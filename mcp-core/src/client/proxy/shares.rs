@@ -46,7 +46,7 @@ impl ServerShares {
                 RpcError::new(RpcError::BUSY, message)
             })
         };
-        let call = take(&self.calls, cx.exchange.endpoint.most_calls(), 1)?;
+        let call = take(&self.calls, cx.exchange.endpoint.max_calls(), 1)?;
         Ok(Some([call, take(&self.bytes, cx.limits().held_bytes, bytes)?]))
     }
 }

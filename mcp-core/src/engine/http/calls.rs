@@ -11,7 +11,7 @@ use tracing::Span;
 
 use crate::{
     engine::{Connection, Incoming, Job, STOPPED, connection::in_span, sessions::Lease},
-    exchange::{Origin, Outbox, Outgoing, Session},
+    exchange::{Outbox, Outgoing, ReplyRoute, Session},
     util::{BoxFuture, Watched, unless},
 };
 
@@ -23,7 +23,7 @@ pub struct ResponseStream {
 }
 
 impl ResponseStream {
-    pub(super) fn of(Origin { outbox, session, .. }: &Origin) -> Self {
+    pub(super) fn of(ReplyRoute { outbox, session, .. }: &ReplyRoute) -> Self {
         Self { outbox: outbox.clone(), session: session.clone() }
     }
 
@@ -128,14 +128,14 @@ impl JobRunner {
         if !waiting.is_empty() {
             let guard = Arc::new(guard);
             for job in waiting {
-                self.spawn(job, &connection.origin, guard.clone());
+                self.spawn(job, &connection.route, guard.clone());
             }
         }
         has_requests && has_jobs
     }
 
-    fn spawn(self: &Arc<Self>, mut job: Job, origin: &Origin, guard: Arc<PostGuard>) {
-        let (runner, session) = (self.clone(), origin.session.clone());
+    fn spawn(self: &Arc<Self>, mut job: Job, route: &ReplyRoute, guard: Arc<PostGuard>) {
+        let (runner, session) = (self.clone(), route.session.clone());
         let finish = async move {
             let running = poll_fn(|cx| (runner.poll_job)(&mut job, cx));
             if unless(running, runner.stopped.raised()).await.is_err() {
@@ -143,6 +143,6 @@ impl JobRunner {
             }
             drop((job, guard));
         };
-        origin.endpoint.runtime.spawn(in_span(Box::pin(finish), Span::current()));
+        route.endpoint.runtime.spawn(in_span(Box::pin(finish), Span::current()));
     }
 }

@@ -29,8 +29,8 @@ impl HttpEngine {
         let lease =
             self.sessions.lease(key, || Some(Session::new(Some(random.to_string()), None)))?;
         let connection = self.connection(request, lease.session.clone());
-        lease.attach(connection.origin.outbox.clone())?;
-        let messages = ResponseStream::of(&connection.origin);
+        lease.attach(connection.route.outbox.clone())?;
+        let messages = ResponseStream::of(&connection.route);
         let (endpoint, runner) = (self.endpoint.clone(), self.runner.clone());
         let caller = connection.caller;
         let work = async move {
@@ -78,8 +78,8 @@ impl HttpEngine {
         let is_mirroring = compare_headers(&request.head.headers, &incoming)?;
         let mirroring_head = is_mirroring.then(|| request.head.clone());
         let mut connection = self.connection(request, lease.session.clone());
-        connection.origin.outbox = stream;
-        connection.origin.mirroring_head = mirroring_head;
+        connection.route.outbox = stream;
+        connection.route.mirroring_head = mirroring_head;
         connection.is_duplex = true;
         connection.checks_expiry = true;
         self.runner.start(&connection, incoming, PostGuard { _lease: Some(lease), closes: None });

@@ -82,10 +82,10 @@ impl HttpEngine {
         let mirroring_head = stateless.map(|_| request.head.clone());
         let mut connection = self.connection(request, session);
         connection.revision = stateless;
-        connection.origin.mirroring_head = mirroring_head;
-        connection.origin.only_replies = !takes_events;
+        connection.route.mirroring_head = mirroring_head;
+        connection.route.only_replies = !takes_events;
 
-        let messages = ResponseStream::of(&connection.origin);
+        let messages = ResponseStream::of(&connection.route);
         let guard = PostGuard { _lease, closes: Some(messages.outbox.clone()) };
         let was_admitted = self.runner.start(&connection, incoming, guard);
         let messages = (was_admitted || !messages.outbox.is_empty()).then_some(messages);
@@ -105,11 +105,11 @@ impl HttpEngine {
         let Some(lease) = self.synced_lease(&request).await? else { return Ok(None) };
         accept()?;
         let connection = self.connection(request, lease.session.clone());
-        lease.attach(connection.origin.outbox.clone())?;
-        let messages = ResponseStream::of(&connection.origin);
+        lease.attach(connection.route.outbox.clone())?;
+        let messages = ResponseStream::of(&connection.route);
         let replicas = self.replicas.clone();
         let work = async move {
-            let endpoint = &connection.origin.endpoint;
+            let endpoint = &connection.route.endpoint;
             let listening = async {
                 connection.listen().await;
                 // Stay open even if there are no notifications, or the client would reconnect.

@@ -56,7 +56,6 @@ impl RpcError {
     pub const INSUFFICIENT_SCOPE: i64 = -31002;
 
     /// Creates an error with any code, and no `data`.
-    #[cold]
     pub fn new(code: i64, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), data: None }
     }

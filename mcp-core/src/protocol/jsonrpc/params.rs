@@ -42,7 +42,7 @@ impl Params {
             return (json.value()? == "null").then(Self::default);
         }
         json.object(|key, rest| {
-            members.push((intern(&key), RawJson(rest.value()?.into())));
+            members.push((key.into_owned().into(), RawJson(rest.value()?.into())));
             Some(())
         })?;
         Some(Self(members))
@@ -121,15 +121,8 @@ impl Params {
     }
 }
 
-#[cold]
 fn invalid(key: &str, cause: &str) -> RpcError {
     RpcError::invalid_params(format!("Invalid `params.{key}`: {cause}."))
-}
-
-/// Copies `key`, but does not allocate for the keys that nearly every call has.
-fn intern(key: &str) -> Cow<'static, str> {
-    let common = ["name", "arguments", "_meta"].into_iter().find(|common| *common == key);
-    common.map_or_else(|| Cow::Owned(key.to_owned()), Cow::Borrowed)
 }
 
 impl Serialize for Params {

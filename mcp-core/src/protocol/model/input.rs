@@ -44,7 +44,7 @@ impl InputRequest {
             "elicitation/create" => serde_json::from_str(params).map(Self::Elicit),
             "sampling/createMessage" => serde_json::from_str(params).map(Self::Sample),
             "roots/list" => serde_json::from_str(params).map(Self::Roots),
-            _ => Err(de::Error::custom(format_args!("`{method}` is not a question"))),
+            _ => Err(de::Error::custom(format_args!("`{method}` is not an input request"))),
         }
     }
 }

@@ -108,7 +108,9 @@ impl Round {
             if self.phase == Phase::Task { answers.remove(id) } else { answers.get(id).cloned() };
         match answer {
             Some(answer) => Some(Ok(answer)),
-            None if self.script.is_some() => Some(Err("There are more questions than answers.")),
+            None if self.script.is_some() => {
+                Some(Err("There are more input requests than answers."))
+            }
             None if self.phase == Phase::Over => Some(Err("The call that could ask has ended.")),
             None => None,
         }

@@ -118,7 +118,7 @@ impl Invoker {
                 }
                 Err(error) => Err(error),
             };
-            self.report(&*target, outcome, &cx)
+            self.to_reply(&*target, outcome, &cx)
         })
     }
 
@@ -131,7 +131,7 @@ impl Invoker {
     }
 
     /// Turns a handler's error into what the caller gets: a tool's result, or a JSON-RPC error.
-    pub fn report(
+    pub fn to_reply(
         &self,
         target: &dyn Invocable,
         outcome: Result<Reply>,

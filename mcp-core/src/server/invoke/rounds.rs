@@ -115,7 +115,7 @@ impl Invoker {
             if journal.rounds > cx.limits().rounds {
                 at_limit("rounds");
                 return Err(Error::new(format!(
-                    "The call still had questions after the limit of {} rounds (`rounds`).",
+                    "The call still had input requests after the limit of {} rounds (`rounds`).",
                     cx.limits().rounds
                 )));
             }
@@ -144,7 +144,7 @@ impl Invoker {
         let rest = Box::pin(async move {
             let work = with_cancel_policy(&*target, Box::pin(attempt.finish()), &call_cx);
             let outcome = with_timeout(target.common().timeout, work, &call_cx).await;
-            let mut reply = invoker.report(&*target, outcome.flatten(), &call_cx)?;
+            let mut reply = invoker.to_reply(&*target, outcome.flatten(), &call_cx)?;
             if let Some(changes) = call_cx.get::<ResultChanges>() {
                 changes.apply(&mut reply);
             }

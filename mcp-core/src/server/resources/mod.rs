@@ -53,7 +53,7 @@ impl ResourceEntry {
         let mut required =
             published["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
         if let Some(name) = required.find(|name| !is_in_path(name)) {
-            return Err(format!("`{name}` is required, so the address needs `{{{name}}}`"));
+            return Err(format!("`{name}` is required, so the URI template needs `{{{name}}}`"));
         }
         add_completers(&mut spec.common, &published, |name| {
             template.as_ref().is_some_and(|template| template.has(name))

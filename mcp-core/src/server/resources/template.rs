@@ -60,7 +60,7 @@ impl Template {
         if !scheme.starts_with(|first: char| first.is_ascii_alphabetic())
             || !scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
         {
-            return Err("an address starts with a scheme, as in `note://{id}`".to_owned());
+            return Err("a URI starts with a scheme, as in `note://{id}`".to_owned());
         }
         let mut parts = template.split('{');
         let mut literals = vec![parts.next().unwrap_or_default().to_owned()];

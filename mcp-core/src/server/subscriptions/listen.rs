@@ -88,7 +88,7 @@ async fn acknowledge(
     params.insert("notifications", filter);
     send("notifications/subscriptions/acknowledged", params, cx).await;
     let end = unless(cx.exchange.endpoint.closing.raised(), cx.caller().expired(&**cx.runtime()));
-    let _ended = unless(notifying, unless(end, cx.exchange.unheard())).await;
+    let _ended = unless(notifying, unless(end, cx.exchange.stream_closed())).await;
     Ok(EmptyResult::new().with_meta(keys::SUBSCRIPTION, json!(cx.request_id())).into())
 }
 

@@ -103,7 +103,7 @@ impl Runner {
     fn run(mut self, work: TaskFuture, signals: Subscription) -> impl Future<Output = Duration> {
         let (ask, cx) = (self.ask.clone(), self.cx.clone());
         // The task is counted before its first poll, so that a shutdown cannot miss it.
-        let mut background = Some(cx.exchange.endpoint.background());
+        let mut background = Some(cx.exchange.endpoint.start_task());
         async move {
             let (runtime, endpoint) = (cx.runtime(), &cx.exchange.endpoint);
             let time = endpoint.limits.task_time;

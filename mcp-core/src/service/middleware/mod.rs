@@ -173,7 +173,7 @@ impl Next {
     }
 
     /// Returns the same chain with `layer` as its new outermost layer.
-    pub(crate) fn inside(mut self, layer: Arc<dyn Middleware>) -> Self {
+    pub(crate) fn wrapped_in(mut self, layer: Arc<dyn Middleware>) -> Self {
         self.layers.add(layer);
         Self { remaining: self.layers.0.len(), ..self }
     }

@@ -75,7 +75,6 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads a key and its colon.
-    #[inline(always)]
     fn key(&mut self) -> Option<Cow<'a, str>> {
         let key = match self.short_string() {
             Some(key) => key.into(),
@@ -93,7 +92,7 @@ impl<'a> Cursor<'a> {
     pub fn value(&mut self) -> Option<&'a str> {
         self.peek()?;
         let all = self.0;
-        if self.short_string().is_none() && self.positive_integer().is_none() {
+        if self.short_string().is_none() {
             self.decode::<IgnoredAny>()?;
         }
         all.get(..all.len() - self.0.len())
@@ -117,13 +116,6 @@ impl<'a> Cursor<'a> {
         };
         self.0 = inside[end..].strip_prefix('"')?;
         Some(&inside[..end])
-    }
-
-    /// Reads a positive integer that is followed by `,` or `}`. This is a fast path for ids.
-    fn positive_integer(&mut self) -> Option<()> {
-        let end = self.0.bytes().position(|byte| !byte.is_ascii_digit())?;
-        let is_whole = matches!(self.0.as_bytes()[..=end], [b'1'..=b'9', .., b',' | b'}']);
-        is_whole.then(|| self.0 = &self.0[end..])
     }
 
     fn consume(&mut self, byte: u8) -> Option<()> {

@@ -30,7 +30,6 @@ pub(crate) fn write_text(out: &mut Vec<u8>, text: &str) {
 }
 
 /// Adds a member to the object that `out` ends with. `key` must need no escaping.
-#[inline]
 pub(crate) fn append_member(out: &mut Vec<u8>, key: &str, write_value: impl FnOnce(&mut Vec<u8>)) {
     out.pop();
     if out.last() != Some(&b'{') {

@@ -9,7 +9,7 @@ pub(crate) use self::report::counter::start_counting_refusals;
 use std::time::Duration;
 
 /// Limits the memory, time and concurrency that callers can take from a server. At a limit, the
-/// caller gets an error that names it, and a warning is logged.
+/// caller gets an error that names it. A limit on load or size also logs a warning.
 ///
 /// Where all callers share a limit, one [known caller](crate::Caller) can take three quarters of
 /// what the others have left.

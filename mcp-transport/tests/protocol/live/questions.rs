@@ -253,7 +253,7 @@ async fn a_question_can_be_asked_again_up_to_the_limit_of_rounds() {
             ("accept", "2"),
             (
                 "decline",
-                "isError: The call still had questions after the limit of 3 rounds (`rounds`).",
+                "isError: The call still had input requests after the limit of 3 rounds (`rounds`).",
             ),
         ] {
             let mut actions = ["decline", "cancel", last].into_iter();
@@ -435,7 +435,7 @@ async fn a_handler_is_callable_with_scripted_answers() {
     ]);
     assert_eq!(Asker::together(&ask).await.unwrap(), "Bo false true");
     let error = Asker::insist(&ask).await.unwrap_err();
-    assert_eq!(error.to_string(), "There are more questions than answers.");
+    assert_eq!(error.to_string(), "There are more input requests than answers.");
 }
 
 #[tokio::test(start_paused = true)]
@@ -447,7 +447,8 @@ async fn by_default_a_call_has_ten_rounds() {
         }
         Ok(times)
     }
-    let over = "isError: The call still had questions after the limit of 10 rounds (`rounds`).";
+    let over =
+        "isError: The call still had input requests after the limit of 10 rounds (`rounds`).";
     for stage in since(Revision::V2025_11_25) {
         let mut peer = stage.start(Server::builder("test", "1").tool::<insist>()).await;
         for (times, said) in [(10, "10"), (1000, over)] {

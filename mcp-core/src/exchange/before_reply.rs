@@ -44,7 +44,7 @@ impl Exchange {
     }
 
     /// Waits until the response stream is closed. Never returns if the exchange has none.
-    pub async fn unheard(&self) {
+    pub async fn stream_closed(&self) {
         let Some(outbox) = self.outbox() else { return std::future::pending().await };
         outbox.closed().await;
     }
