@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap, VecDeque},
-    fmt, io,
+    io,
     sync::{Arc, Mutex, MutexGuard, Weak},
     time::Duration,
 };
@@ -10,7 +10,7 @@ use std::{
 use async_trait::async_trait;
 
 use super::{Bus, Store};
-use crate::util::{BoxStream, Runtime, Stopwatch, Watched, lock};
+use crate::util::{BoxStream, Runtime, Stopwatch, Watched, lock, opaque_debug};
 
 /// How many messages a subscriber can fall behind before its stream ends.
 const MAX_UNREAD: usize = 10_000;
@@ -107,8 +107,4 @@ impl Bus for MemoryStore {
     }
 }
 
-impl fmt::Debug for MemoryStore {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MemoryStore").finish_non_exhaustive()
-    }
-}
+opaque_debug!(MemoryStore);

@@ -15,7 +15,6 @@ pub use self::memory::MemoryStore;
 pub(crate) use self::signal::{Inbox, SessionEvent, SessionName, Settings, Signal, Topic};
 
 use std::{
-    fmt,
     io::{
         self,
         ErrorKind::{InvalidData, TimedOut},
@@ -30,7 +29,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use self::relay::Relay;
 use crate::{
     protocol::RpcError,
-    util::{BoxStream, RawJson, Runtime, Stopwatch, Watched, unless},
+    util::{BoxStream, RawJson, Runtime, Stopwatch, Watched, opaque_debug, unless},
 };
 
 /// How long a store or a bus has for one operation.
@@ -254,8 +253,4 @@ impl Backend {
     }
 }
 
-impl fmt::Debug for Backend {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Backend").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Backend);

@@ -3,7 +3,6 @@
 use std::{
     borrow::Cow,
     collections::{BTreeMap, HashMap},
-    fmt,
     sync::{Arc, OnceLock, Weak},
     time::Duration,
 };
@@ -23,7 +22,7 @@ use crate::{
         jsonrpc::{parse::Frame, *},
         model::{LogParams, keys},
     },
-    util::{Cancellation, Limits, RawJson, Watched, excerpt, json::Members, unless},
+    util::{Cancellation, Limits, RawJson, Watched, excerpt, json::Members, opaque_debug, unless},
 };
 
 /// The client's end of one connection, for a [`Link`] to deliver to.
@@ -340,8 +339,4 @@ fn read_params<T: Lenient>(params: &Params) -> Option<T> {
     read.inspect_err(|error| tracing::debug!(%error, "ignored a notification")).ok()
 }
 
-impl fmt::Debug for Inbox {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Inbox").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Inbox);

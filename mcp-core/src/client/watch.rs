@@ -3,7 +3,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fmt,
     pin::Pin,
     sync::{Arc, Mutex, OnceLock, Weak},
     task::{Context, Poll},
@@ -21,7 +20,7 @@ use crate::{
     exchange::Caller,
     protocol::{List, Method, Params, model::*},
     server::subscriptions::{Hub, Subscription},
-    util::{BoxStream, RawJson, Watched, lock, unless},
+    util::{BoxStream, RawJson, Watched, lock, opaque_debug, unless},
 };
 
 /// A subscription that has lasted this long resets the backoff for restoring it.
@@ -116,11 +115,7 @@ impl futures_core::Stream for Changes {
     }
 }
 
-impl fmt::Debug for Changes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Changes").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Changes);
 
 #[derive(Default)]
 pub(super) struct Watches {

@@ -1,7 +1,6 @@
 //! Turns a peer's messages into work, and each request into exactly one reply.
 
 use std::{
-    fmt,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -27,7 +26,10 @@ use crate::{
         Context, Service,
         telemetry::{self, Observation, Outcome, clip},
     },
-    util::{BoxFuture, Limits, Values, at_limit, catch_panic, json::has_more_values, unless},
+    util::{
+        BoxFuture, Limits, Values, at_limit, catch_panic, json::has_more_values, opaque_debug,
+        unless,
+    },
 };
 
 /// The future that runs one call, and puts its reply into the outbox.
@@ -349,11 +351,7 @@ pub(super) fn in_span(job: Job, span: Span) -> Job {
     if span.is_disabled() { job } else { Box::pin(job.instrument(span)) }
 }
 
-impl fmt::Debug for Connection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Connection").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Connection);
 
 /// An admitted request.
 struct Call {

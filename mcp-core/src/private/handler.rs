@@ -19,15 +19,12 @@ use crate::{
 /// A `ToolSpec`, `ResourceSpec` or `PromptSpec`, and the result type of its handlers.
 ///
 /// These methods are not generic, so an author's crate does not compile them again.
-pub trait Spec: Sized + Send + Sync + 'static {
+pub trait Spec: Clone + Send + Sync + 'static {
     type Output: Send;
 
     fn set_input(&mut self, exact: Value);
-    fn into_factory(self) -> SpecFactory<Self>;
     fn refuse(error: Error) -> BoxFuture<'static, Result<Self::Output>>;
 }
-
-type SpecFactory<P> = Box<dyn Fn() -> P + Send + Sync>;
 
 macro_rules! specs {
     ($($spec:ty => $output:ty;)*) => {$(
@@ -36,10 +33,6 @@ macro_rules! specs {
 
             fn set_input(&mut self, exact: Value) {
                 self.common.derived = Some(exact);
-            }
-
-            fn into_factory(self) -> SpecFactory<Self> {
-                Box::new(move || self.clone())
             }
 
             fn refuse(error: Error) -> BoxFuture<'static, Result<$output>> {
@@ -59,7 +52,7 @@ type Run<S, I, O> = for<'a> fn(&'a S, I, &'a Context) -> BoxFuture<'a, Result<O>
 
 /// A handler function with its spec, and with its receiver `S` if it is a method.
 pub struct Handler<P: Spec, S, I> {
-    spec: SpecFactory<P>,
+    spec: P,
     this: S,
     parse: fn(&Arguments) -> Result<I>,
     run: Run<S, I, P::Output>,
@@ -68,7 +61,7 @@ pub struct Handler<P: Spec, S, I> {
 impl<P: Spec, S, I> Handler<P, S, I> {
     pub fn new(mut spec: P, input: Input<I>, this: S, run: Run<S, I, P::Output>) -> Self {
         spec.set_input(input.schema);
-        Self { spec: spec.into_factory(), this, parse: input.parse, run }
+        Self { spec, this, parse: input.parse, run }
     }
 
     fn start<'a>(
@@ -94,7 +87,7 @@ impl<P: Spec, S, I> fmt::Debug for Handler<P, S, I> {
 #[diagnostic::do_not_recommend]
 impl<S: Send + Sync + 'static, I: 'static> Tool for Handler<ToolSpec, S, I> {
     fn spec(&self) -> ToolSpec {
-        (self.spec)()
+        self.spec.clone()
     }
 
     fn call<'s: 'f, 'c: 'f, 'f>(
@@ -112,7 +105,7 @@ impl<S: Send + Sync + 'static, I: 'static> Tool for Handler<ToolSpec, S, I> {
 #[diagnostic::do_not_recommend]
 impl<S: Send + Sync + 'static, I: 'static> Resource for Handler<ResourceSpec, S, I> {
     fn spec(&self) -> ResourceSpec {
-        (self.spec)()
+        self.spec.clone()
     }
 
     fn read<'s: 'f, 'u: 'f, 'c: 'f, 'f>(
@@ -131,7 +124,7 @@ impl<S: Send + Sync + 'static, I: 'static> Resource for Handler<ResourceSpec, S,
 #[diagnostic::do_not_recommend]
 impl<S: Send + Sync + 'static, I: 'static> Prompt for Handler<PromptSpec, S, I> {
     fn spec(&self) -> PromptSpec {
-        (self.spec)()
+        self.spec.clone()
     }
 
     fn get<'s: 'f, 'c: 'f, 'f>(

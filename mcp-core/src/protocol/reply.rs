@@ -3,7 +3,6 @@
 use std::{
     any::{Any, TypeId},
     borrow::Cow,
-    fmt,
     sync::Arc,
 };
 
@@ -20,6 +19,7 @@ use crate::{
     util::{
         Object, RawJson,
         json::{append_member, write_json, write_text},
+        opaque_debug,
     },
 };
 
@@ -156,11 +156,7 @@ impl<T: ResultMessage> From<T> for Reply {
     }
 }
 
-impl fmt::Debug for Reply {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reply").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Reply);
 
 /// A result of any type, which may already be serialized.
 trait Body: Any + Send + Sync {

@@ -1,6 +1,6 @@
 //! The handle that changes a running server's lists, and notifies its clients.
 
-use std::{any::Any, collections::HashSet, fmt, sync::Arc};
+use std::{any::Any, collections::HashSet, sync::Arc};
 
 use super::{
     Router,
@@ -13,7 +13,7 @@ use crate::{
     exchange::Caller,
     protocol::{List, Result, RpcError},
     service::{Context, FromContext, Needs},
-    util::BuildError,
+    util::{BuildError, opaque_debug},
 };
 
 /// Changes what a running server offers, and notifies the listening clients. Clones are cheap.
@@ -136,11 +136,7 @@ impl Catalog {
     }
 }
 
-impl fmt::Debug for Catalog {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Catalog").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Catalog);
 
 impl FromContext for Catalog {
     async fn from_context(cx: &Context) -> Result<Self> {

@@ -205,14 +205,9 @@ impl Context {
             tracing::warn!(error, "a handler failed");
             return error;
         }
-        let reference = self.random_id().unwrap_or_default();
+        let reference = self.runtime().random_id().unwrap_or_default();
         tracing::error!(error, reference, "a handler failed");
         format!("{summary} Its log has the details under the reference {reference}.")
-    }
-
-    /// Returns sixteen random bytes in hex.
-    pub(crate) fn random_id(&self) -> std::io::Result<String> {
-        self.runtime().random_id()
     }
 }
 

@@ -54,7 +54,7 @@ impl Parking {
             Ok(result) => return Ok(RunOutcome::Ended(result)),
             Err(inputs) => inputs,
         };
-        let id = cx.random_id().map_err(internal)?;
+        let id = cx.runtime().random_id().map_err(internal)?;
         let limits = cx.limits();
         running.rounds += 1;
         if running.rounds > limits.rounds {

@@ -1,7 +1,6 @@
 //! Runs the calls of one POST, and hands their messages to the transport.
 
 use std::{
-    fmt,
     future::poll_fn,
     sync::Arc,
     task::{Context, Poll, Waker},
@@ -12,7 +11,7 @@ use tracing::Span;
 use crate::{
     engine::{Connection, Incoming, Job, STOPPED, connection::in_span, sessions::Lease},
     exchange::{Outbox, Outgoing, ReplyRoute, Session},
-    util::{BoxFuture, Watched, unless},
+    util::{BoxFuture, Watched, opaque_debug, unless},
 };
 
 /// The messages for one HTTP response. Dropping it early means that the client has disconnected.
@@ -75,11 +74,7 @@ impl From<ResponseStream> for ListeningStream {
     }
 }
 
-impl fmt::Debug for ListeningStream {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ListeningStream").finish_non_exhaustive()
-    }
-}
+opaque_debug!(ListeningStream);
 
 /// A guard that the calls of one POST share, and that is dropped when the last has ended.
 pub(super) struct PostGuard {

@@ -27,7 +27,7 @@ use crate::{
     exchange::{Caller, Endpoint, EndpointKind, Session, Share},
     protocol::RpcError,
     service::Service,
-    util::{BuildError, Limits, Runtime, Values, unless},
+    util::{BuildError, Limits, Runtime, Values, opaque_debug, unless},
 };
 
 /// How long a shutdown waits for the last change notifications to reach the bus.
@@ -164,11 +164,7 @@ impl HttpEngine {
     }
 }
 
-impl fmt::Debug for HttpEngine {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HttpEngine").finish_non_exhaustive()
-    }
-}
+opaque_debug!(HttpEngine);
 
 /// Shows no header, since those hold credentials.
 impl fmt::Debug for HttpRequest {

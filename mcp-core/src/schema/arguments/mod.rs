@@ -27,10 +27,8 @@ pub(crate) use {
     walk::is_blank,
 };
 
-use std::fmt;
-
 use self::{decode::PendingChecks, rules::Rules};
-use crate::util::RawJson;
+use crate::util::{RawJson, opaque_debug};
 
 /// The arguments of a tool or prompt, or the variables of a resource template: a JSON object
 /// that has been converted and checked against its schema.
@@ -67,9 +65,5 @@ impl From<RawJson> for Arguments {
     }
 }
 
-/// Omits the values, which may be secrets.
-impl fmt::Debug for Arguments {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Arguments").finish_non_exhaustive()
-    }
-}
+// Omits the values, which may be secrets.
+opaque_debug!(Arguments);

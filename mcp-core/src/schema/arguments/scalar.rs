@@ -59,11 +59,6 @@ impl NumberRule {
 
     /// Checks `json`. The error says what was expected: `expected`, or a limit of the Rust type.
     pub fn check<'a>(&'a self, json: &str, expected: &'a str) -> Result<(), &'a str> {
-        // A short run of digits always fits a float, so it need not be parsed.
-        let is_plain = self.bounds.is_empty() && self.step.is_none() && self.type_range.is_none();
-        if is_plain && json.len() < 32 && json.bytes().all(|byte| byte.is_ascii_digit()) {
-            return Ok(());
-        }
         let number = Number::parse(json).ok_or("a number that 64-bit floats can hold")?;
         if !self.bounds.iter().all(|(bound, allows)| allows(number.compare(*bound)))
             || self.step.is_some_and(|step| !number.is_multiple_of(step))

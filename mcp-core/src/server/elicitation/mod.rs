@@ -16,7 +16,7 @@ pub(crate) use self::{
 #[cfg(feature = "client")]
 pub(crate) use self::seal::{foreign_state, refuse_state};
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
@@ -26,7 +26,7 @@ use self::question::decode;
 use crate::{
     protocol::{Ability, Result, RpcError, model::*, revision::DeclaredCapabilities},
     service::{Context, FromContext, Needs},
-    util::{Object, RawJson, Watched},
+    util::{Object, RawJson, Watched, opaque_debug},
 };
 
 /// Asks for input on any revision: from the user (elicitation), from the host's model (sampling),
@@ -193,11 +193,7 @@ impl Ask {
     }
 }
 
-impl fmt::Debug for Ask {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Ask").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Ask);
 
 impl FromContext for Ask {
     async fn from_context(cx: &Context) -> Result<Self> {

@@ -1,12 +1,12 @@
 //! Suggestions for an argument that the user is typing.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
     protocol::{Result, model::Completion},
     server::{PromptSpec, ResourceSpec},
     service::Context,
-    util::BoxFuture,
+    util::{BoxFuture, opaque_debug},
 };
 
 pub(crate) type Completer =
@@ -78,11 +78,7 @@ impl Partial {
     }
 }
 
-impl fmt::Debug for Partial {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Partial").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Partial);
 
 macro_rules! completions {
     ($($spec:ty),*) => {$(

@@ -55,6 +55,7 @@ impl TaskManager {
     ) -> Result<Reply, RpcError> {
         let runtime = cx.runtime().clone();
         let id = cx
+            .runtime()
             .random_id()
             .map_err(|error| RpcError::internal(format!("No random numbers: {error}.")))?;
         let held = cx.hold(cx.exchange.size)?;

@@ -102,14 +102,14 @@ pub use self::rate::RateLimit;
 pub use self::{concurrency::ConcurrencyLimit, payloads::PayloadLog, result_size::ResultLimit};
 pub(crate) use self::{concurrency::ConcurrencyPermit, tool_result::ResultChanges};
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 
 use crate::{
     protocol::{Method, Reply, Request, RpcError},
     service::{Context, Service, is_from_wrapper, serve_wrapper},
-    util::BoxFuture,
+    util::{BoxFuture, opaque_debug},
 };
 
 /// Code that runs around a request. See the [module](self).
@@ -179,11 +179,7 @@ impl Next {
     }
 }
 
-impl fmt::Debug for Next {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Next").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Next);
 
 /// A list of middleware, from the innermost to the outermost.
 #[derive(Clone, Default)]
