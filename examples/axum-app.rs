@@ -66,6 +66,11 @@ fn termination() -> Result<impl Future<Output = ()>> {
 
 #[tokio::main]
 async fn main() -> Result<()> {
+    // `run` would do this. A remote caller gets only a reference to an error's entry in this log.
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_max_level(tracing::Level::WARN)
+        .init();
     let address = std::env::args().nth(1).unwrap_or_else(|| "127.0.0.1:8080".to_owned());
     let listener = TcpListener::bind(address).await?;
     let address = listener.local_addr()?;

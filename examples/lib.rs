@@ -31,6 +31,12 @@ pages! {
     elicitation: "docs/elicitation.md",
     long_running: "docs/long-running.md",
     notifications: "docs/notifications.md",
+    run_time_tools: "docs/run-time-tools.md",
+    #[cfg(feature = "client")]
+    large_catalogs: "docs/large-catalogs.md",
+    extensions: "docs/extensions.md",
+    #[cfg(feature = "client")]
+    recipes: "docs/recipes.md",
     http: "docs/http.md",
     #[cfg(feature = "rate-limit")]
     middleware: "docs/middleware.md",

@@ -14,7 +14,7 @@ use crate::target::Target;
     name = "gateway",
     override_usage = "gateway [OPTIONS] (--config <FILE> | --url <URL> | -- <COMMAND>...)",
     group = ArgGroup::new("server").required(true),
-    after_help = "It serves stdio, or HTTP with `--http [ADDR]`, and takes the other flags of any Tenon server,\nsuch as `--allowed-origins`, `--allowed-hosts` and `--log-level`."
+    after_help = "It serves stdio, or HTTP with `--http [ADDR]`, and takes the other flags of any Tenon server,\nsuch as `--tags`, `--read-only`, `--tool-search`, `--allowed-hosts` and `--log-level`."
 )]
 pub struct Flags {
     /// The file with the servers. Their tools and prompts are named SERVER__NAME

@@ -21,8 +21,8 @@ async fn note(notebook: &Notebook, id: i64) -> Result<Option<String>> {
     Ok(notebook.get(id).await?.map(|note| format!("# {}\n\n{}", note.title, note.body)))
 }
 
-async fn ids(partial: Partial) -> Result<Completion> {
-    Notebook::from_context(partial.context()).await?.ids_like(partial.text()).await
+async fn ids(partial: Partial, notebook: &Notebook) -> Result<Completion> {
+    notebook.ids_like(partial.text()).await
 }
 
 struct NewestFirst;

@@ -48,10 +48,12 @@
 //! | Keep them on a type that holds state | [`#[server]`](macro@server) |
 //! | Spread them over modules and crates | [`Router`] |
 //! | Give them state or facts about the request | [`State`], [`Context`], [`FromContext`] |
-//! | Return results and errors | [`IntoToolResult`], [`Json`], [`Error`] |
+//! | Return results and errors | [`IntoToolResult`], [`Json`], [`Error`], [`ShowError`] |
 //! | Use elicitation or sampling | [`Ask`] |
 //! | Do long work | [`Progress`], [`Log`], [`Cancellation`], [`Task`] |
-//! | Change tools, resources and prompts at run time, and notify clients | [`Catalog`], [`ResourceSource`] |
+//! | Change tools, resources and prompts at run time, and notify clients | [`Catalog`], [`ResourceSource`], [`ToolSource`] |
+//! | Serve a part of a large catalog, or a search in its place | [`Selection`] |
+//! | Ship a protocol extension | [`Router::extension`] |
 //! | Check, limit or change requests | [`middleware`] |
 //! | Identify callers, and check their scopes | [`Caller`], [`Claims`], [`ToolSpec::scope`] |
 //! | Work without macros | [`Tool`], [`Resource`], [`Prompt`], [`Service`] |
@@ -65,11 +67,12 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `anyhow` | Lets Tenon recognize the outermost error inside an `anyhow::Error`, such as an `RpcError`. See [`Error`]. |
+//! | `anyhow` | A re-export of `anyhow`. Handlers can return its errors without the feature too. |
 //! | `client` | The client, the host and the proxy |
-//! | `jsonschema` | Checks for every keyword of a [schema given at run time](ToolSpec::input_schema) |
+//! | `jsonschema` | [Schemas given at run time](ToolSpec::input_schema) with keywords such as `oneOf`, which are otherwise refused |
 //! | `metrics` | Metrics of calls, through the `metrics` crate |
 //! | `rate-limit` | The `RateLimit` middleware |
+//! | `tool-search` | `Selection::tool_search` |
 //! | `traces` | Spans that join OpenTelemetry traces |
 //!
 //! # Stability
@@ -109,12 +112,16 @@ mod server;
 #[cfg(feature = "client")]
 pub mod client;
 
+mod selection;
+
 #[doc(hidden)]
 #[path = "private/mod.rs"]
 pub mod __private;
 
+#[cfg(feature = "anyhow")]
+pub use anyhow;
 pub use async_trait::async_trait;
-pub use mcp_macros::{data, prompt, resource, server, tool};
+pub use mcp_macros::{ShowError, data, prompt, resource, server, tool};
 pub use {schemars, serde, serde_json};
 
 #[doc(inline)]
@@ -128,6 +135,7 @@ pub use self::{
         jsonrpc, model,
     },
     schema::{Arguments, Patch, Warning},
+    selection::Selection,
     server::*,
     service::{Claims, Context, FromContext, IntoService, Needs, Service, State, middleware},
     util::{BoxFuture, BoxStream, BuildError, Cancellation, Limits, Object, RawJson, Runtime},
@@ -135,7 +143,7 @@ pub use self::{
 
 /// What nearly every server needs: `use mcp_core::prelude::*;`
 pub mod prelude {
-    pub use mcp_macros::{data, prompt, resource, server, tool};
+    pub use mcp_macros::{ShowError, data, prompt, resource, server, tool};
 
     pub use crate::{
         Answer, Ask, Caller, Cancellation, Catalog, Claims, Context, Error, FromContext, Json,

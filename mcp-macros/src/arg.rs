@@ -13,8 +13,18 @@ use crate::{
     syntax::{FirstError, cfgs, has_option, inside, literal, mentions, options_of, type_name},
 };
 
-const OPTIONS: [&str; 9] =
-    ["default", "min", "max", "min_length", "max_length", "pattern", "rename", "flatten", "header"];
+const OPTIONS: [&str; 10] = [
+    "default",
+    "min",
+    "max",
+    "min_length",
+    "max_length",
+    "pattern",
+    "rename",
+    "flatten",
+    "header",
+    "as_string",
+];
 
 /// Rewrites the fields of one type, and collects the functions that give their defaults.
 pub struct Lowering<'a> {
@@ -34,6 +44,7 @@ impl<'a> Lowering<'a> {
         let ours: Vec<Attribute> =
             field.attrs.extract_if(.., |attribute| attribute.path().is_ident("arg")).collect();
         let known_defaults = self.defaults.len();
+        let is_string = has_option(&ours, "arg", &["as_string"]);
         for attribute in ours {
             let lowered = self.attribute(&attribute, &field.ty);
             field.attrs.extend(self.error.keep(lowered).into_iter().flatten());
@@ -50,10 +61,23 @@ impl<'a> Lowering<'a> {
                 .then(|| parse_quote!(#[serde(skip_serializing_if = #is_absent)]));
             field.attrs.extend([default, skip].into_iter().flatten());
         }
+        if is_string {
+            self.declare_string(field);
+        }
         declare_aliases(&mut field.attrs);
         declare_own_serializer(&mut field.attrs);
         declare_double_option(field);
         self.keep_flattened_option_whole(field);
+    }
+
+    /// Completes `as_string`. With a deserializer of its own, an `Option` is no longer optional.
+    fn declare_string(&self, field: &mut Field) {
+        let (krate, ty) = (self.krate, &field.ty);
+        let wire = quote!(<#ty as #krate::__private::as_string::AsString>::Wire).to_string();
+        field.attrs.push(parse_quote!(#[schemars(with = #wire)]));
+        if inside("Option", ty).is_some() && !has_option(&field.attrs, "serde", &["default"]) {
+            field.attrs.push(parse_quote!(#[serde(default)]));
+        }
     }
 
     /// Makes the fields of a flattened `Option` all-or-none. `schemars` would make each optional,
@@ -123,6 +147,11 @@ impl<'a> Lowering<'a> {
             "header" => {
                 let name: LitStr = value(option)?;
                 parse_quote!(#[schemars(extend("x-mcp-header" = #name))])
+            }
+            "as_string" => {
+                flag(option)?;
+                let module = quote!(#krate::__private::as_string).to_string().replace(' ', "");
+                parse_quote!(#[serde(with = #module)])
             }
             "rename" => {
                 let name: LitStr = value(option)?;

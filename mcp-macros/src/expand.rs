@@ -36,7 +36,7 @@ fn on_struct(options: Result<Options>, krate: &Path, mut item: ItemStruct) -> To
     let expanded = options.and_then(|options| {
         input::check_struct(&item)?;
         let spec = options.spec(&options.wire_name(&name, snake_case)?, &item.attrs);
-        let input::Input { item: with_input, value } = input::expand(item.clone(), krate)?;
+        let input::Input { item: with_input, value } = input::expand(item.clone(), &options)?;
         let run = quote_spanned!(name.span()=> #name::run);
         let made = quote_spanned!(name.span()=> #krate::__private::struct_tool::<#name, _, _, _, _>(#spec, #value, #run));
         let declared = declare(Kind::Tool, krate, &name, quote!({ #[allow(unused_imports)] use #krate::__private::MissingRun as _; #made }));

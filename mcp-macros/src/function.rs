@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{
     Attribute, Block, Error, Expr, FnArg, Generics, Ident, ItemStruct, LitStr, Pat, PatType, Path,
-    ReceiverKind, Result, ReturnType, Signature, Type, ext::IdentExt, parse_quote,
+    Receiver, ReceiverKind, Result, ReturnType, Signature, Type, ext::IdentExt, parse_quote,
 };
 
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     options::{Kind, Options},
     syntax::{
         borrows, cfgs, has_option, inside, is_named, mentions, options_of, rename, string_option,
-        type_name, ungroup,
+        type_arguments, type_name, ungroup,
     },
 };
 
@@ -72,6 +72,9 @@ pub fn expand(
     let mut parameters = Parameters::default();
     for parameter in &signature.inputs {
         match parameter {
+            FnArg::Receiver(receiver) if takes_arc(receiver) => {
+                parameters.passed.push(quote!(#krate::__private::Arc::<Self>::clone(&#this)));
+            }
             FnArg::Receiver(_) => parameters.passed.push(quote!(&#this)),
             FnArg::Typed(parameter) => parameters.add(parameter, krate)?,
         }
@@ -84,7 +87,7 @@ pub fn expand(
     let (owner_alias, fields) = detach(&fields, location)?;
     let holder_item: ItemStruct = parse_quote!(#[allow(non_snake_case)] struct #holder { #fields });
     let input::Input { item: holder_item, value: holder_input } =
-        input::expand(holder_item, krate)?;
+        input::expand(holder_item, options)?;
 
     let function = &signature.ident;
     let (path, owner) = match location {
@@ -138,7 +141,7 @@ fn completer(argument: &str, function: &Expr, krate: &Path) -> TokenStream {
     } else {
         quote!(#krate::__private::Arc::new(()))
     };
-    quote!(.complete(#argument, #krate::__private::completer(#function, #owner)))
+    quote!(.declare_completer(#argument, #krate::__private::completer(#function, #owner)))
 }
 
 /// Replaces the signature's own lifetimes with `'_`, since generated code cannot name them.
@@ -202,7 +205,7 @@ impl Parameters {
                 "what an argument holds is owned: write `String` for `&str`, as in `Vec<String>`";
             return Err(Error::new_spanned(ty, message));
         }
-        let name = &match &*parameter.pat {
+        let mut name = match &*parameter.pat {
             Pat::Ident(pattern) => pattern.ident.clone(),
             _ if has_serde_option(&parameter.attrs, &["flatten"]) => {
                 format_ident!("flattened_{}_", self.fields.len())
@@ -215,10 +218,15 @@ impl Parameters {
         let mut attributes = parameter.attrs.clone();
         attributes.retain(|attribute| is_named(attribute, &FIELD_ATTRIBUTES));
         // The underscore of an unused parameter is for the compiler, not for the model.
-        if let Some(shown) = name.to_string().strip_prefix('_')
-            && !has_serde_option(&attributes, &["rename", "flatten"])
+        let shown = name.to_string().strip_prefix('_').map(String::from);
+        if let Some(shown) =
+            shown.filter(|_| !has_serde_option(&attributes, &["rename", "flatten"]))
         {
-            attributes.push(parse_quote!(#[serde(rename = #shown)]));
+            // Where it can, the field itself takes the name, so that `rename_all` applies to it.
+            match syn::parse_str::<Ident>(&shown) {
+                Ok(_) => name = Ident::new(&shown, name.span()),
+                Err(_) => attributes.push(parse_quote!(#[serde(rename = #shown)])),
+            }
         }
         let cfgs = cfgs(&parameter.attrs);
         let passed = lend(quote!(#input.#name));
@@ -242,8 +250,7 @@ impl Parameters {
         let (spec, cx) = (local("spec"), local("cx"));
         let value = local(&format!("injected_{}", self.injections.len()));
         if let Type::TraitObject(object) = ungroup(ty) {
-            let message =
-                format!("for shared state, write `&State<Box<{}>>`", object.to_token_stream());
+            let message = format!("for shared state, write `&State<{}>`", object.to_token_stream());
             return Err(Error::new_spanned(ty, message));
         }
         // A `State` fails only if it is not `Send + Sync`, which the compiler explains best.
@@ -283,6 +290,10 @@ fn owned_form(borrowed: &Type) -> Option<Type> {
     }
 }
 
+fn takes_arc(receiver: &Receiver) -> bool {
+    matches!(&receiver.kind, ReceiverKind::Typed(_, ty) if inside("Arc", ty).is_some())
+}
+
 fn check_signature(signature: &Signature, kind: Kind, location: Location<'_>) -> Result<()> {
     let word = kind.word();
     if let Some(receiver) = signature.receiver() {
@@ -291,8 +302,15 @@ fn check_signature(signature: &Signature, kind: Kind, location: Location<'_>) ->
                 format!("a {word} that is a method needs `#[server]` on its `impl` block");
             return Err(Error::new_spanned(receiver, message));
         }
-        if !matches!(receiver.kind, ReceiverKind::Reference(_, _, None)) {
-            let message = "calls run side by side: write `&self`, and keep what changes in a `Mutex` or an atomic";
+        let is_shared = match &receiver.kind {
+            ReceiverKind::Reference(_, _, mutability) => mutability.is_none(),
+            ReceiverKind::Typed(_, ty) => {
+                matches!(ungroup(ty), Type::Reference(it) if it.mutability.is_none())
+            }
+            _ => false,
+        };
+        if !is_shared && !takes_arc(receiver) {
+            let message = "calls run side by side: write `&self` or `self: Arc<Self>`, and keep what changes in a `Mutex` or an atomic";
             return Err(Error::new_spanned(receiver, message));
         }
     }
@@ -306,8 +324,22 @@ fn check_signature(signature: &Signature, kind: Kind, location: Location<'_>) ->
             ty,
             "name the return type, such as `Result<String>` or `Json<Weather>`; `impl Trait` hides its schema",
         )),
+        ReturnType::Type(_, ty) if has_local_error(ty) => Err(Error::new_spanned(
+            ty,
+            "a call can move between threads, so its error must be `Send + Sync`: write `Box<dyn Error + Send + Sync>`, or return `mcp_core::Result`",
+        )),
         _ => Ok(()),
     }
+}
+
+/// Returns true for a `Result<_, Box<dyn Error>>`, whose error is not `Send + Sync`.
+fn has_local_error(ty: &Type) -> bool {
+    let boxed = type_arguments("Result", ty).nth(1).and_then(|error| inside("Box", error));
+    boxed.map(ungroup).is_some_and(|error| {
+        matches!(error, Type::TraitObject(_))
+            && mentions(error, "Error")
+            && !(mentions(error, "Send") && mentions(error, "Sync"))
+    })
 }
 
 /// Compares a URI template's variables with the parameters. Registration checks the template.

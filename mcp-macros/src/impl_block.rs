@@ -34,6 +34,8 @@ struct ServerOptions {
     setters: Vec<TokenStream>,
     /// Method calls that both `ServerBuilder` and `Router` have.
     rules: Vec<TokenStream>,
+    /// The call of `instructions` that takes the place of the block's doc comment.
+    instructions: Option<TokenStream>,
     live: Vec<Ident>,
     part: Option<Ident>,
     includes: Vec<Path>,
@@ -51,6 +53,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         version: parse_quote!(::core::env!("CARGO_PKG_VERSION")),
         setters: Vec::new(),
         rules: Vec::new(),
+        instructions: None,
         live: Vec::new(),
         part: None,
         includes: Vec::new(),
@@ -172,6 +175,7 @@ impl ServerOptions {
                     Ok(())
                 })?,
                 "strict" => self.rules.push(flag(option).map(|()| quote!(.strict()))?),
+                "instructions" => self.instructions = Some(setter(name, option)?),
                 "timeout" => self.rules.push(setter(name, option)?),
                 _ => self.setters.push(setter(name, option)?),
             }
@@ -200,8 +204,9 @@ impl ServerOptions {
                 }
             };
         }
-        let instructions = doc_text(&block.attrs, krate).into_iter();
-        let rules = quote!(#(#rules)* #(.live([#krate::List::#live]))*);
+        let of_docs = doc_text(&block.attrs, krate).map(|text| quote!(.instructions(#text)));
+        let instructions = self.instructions.as_ref().or(of_docs.as_ref());
+        let rules = quote!(#instructions #(#rules)* #(.live([#krate::List::#live]))*);
         quote! {
             impl #generics #krate::Routes for #ty #where_clause {
                 fn __handlers(self: #krate::__private::Arc<Self>) -> #krate::Router { #body }
@@ -211,7 +216,7 @@ impl ServerOptions {
                 }
 
                 fn into_builder(self) -> #krate::ServerBuilder {
-                    #krate::Server::builder(#name, #version) #(.instructions(#instructions))* #(#setters)* #rules
+                    #krate::Server::builder(#name, #version) #(#setters)* #rules
                         .merge(#krate::Routes::__handlers(#krate::__private::Arc::new(self)))
                 }
             }

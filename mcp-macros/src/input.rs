@@ -2,11 +2,12 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::{Error, Field, Ident, ItemStruct, Path, Result, Type, parse_quote};
+use syn::{Error, Field, Ident, ItemStruct, Result, Type, parse_quote};
 
 use crate::{
     arg::Lowering,
     data::add_derives,
+    options::Options,
     spread,
     syntax::{cfgs, has_option, innermost, inside, is_named, mentions, type_name, ungroup},
 };
@@ -24,13 +25,16 @@ pub struct Input {
     pub value: TokenStream,
 }
 
-pub fn expand(mut item: ItemStruct, krate: &Path) -> Result<Input> {
+pub fn expand(mut item: ItemStruct, options: &Options) -> Result<Input> {
+    let krate = &options.krate;
+    item.attrs
+        .extend(options.rename_all.iter().map(|rule| parse_quote!(#[serde(rename_all = #rule)])));
+    let denial = options.denies_unknown_fields.then(|| quote!(.deny_unknown_fields()));
     let name = item.ident.clone();
     if item.fields.is_empty()
         && !item.attrs.iter().any(|attribute| is_named(attribute, &["serde", "schemars"]))
     {
-        let value =
-            quote!(#krate::__private::Input::empty(|_| ::core::result::Result::Ok(#name {})));
+        let value = quote!(#krate::__private::Input::empty(|_| ::core::result::Result::Ok(#name {})) #denial);
         return Ok(Input { item: quote!(#item), value });
     }
     let mut lowering = Lowering::new(krate, &name, &item.generics);
@@ -54,7 +58,7 @@ pub fn expand(mut item: ItemStruct, krate: &Path) -> Result<Input> {
         #[allow(unused_imports)]
         use #krate::__private::Unfit as _;
         #(#checks)*
-        #krate::__private::Fit::<#name>::input() #amendments
+        #krate::__private::Fit::<#name>::input() #amendments #denial
     });
     // With `for<'a>`, an unmet bound is not an error in itself. The derives then compile for any
     // fields, and the author sees the check's one message instead of a dozen.

@@ -7,6 +7,7 @@
 //! | [`#[prompt]`](macro@prompt) | A function or a method | Messages that a user picks |
 //! | [`#[server]`](macro@server) | An `impl` block | A server of the methods that have one of the three attributes above |
 //! | [`#[data]`](macro@data) | A struct or an enum | An argument or a structured result |
+//! | [`#[derive(ShowError)]`](ShowError) | An error type | Variants whose text the model may read |
 //!
 //! The macros work in a crate that depends on neither `serde` nor `schemars`. If that crate renames
 //! `mcp_core`, pass the new path as the option `crate = path`.
@@ -21,6 +22,7 @@ mod function;
 mod impl_block;
 mod input;
 mod options;
+mod show_error;
 mod spread;
 mod syntax;
 
@@ -30,7 +32,8 @@ use crate::options::Kind;
 
 /// Turns a struct, a function, or a method in a [`#[server]`](macro@server) block into a tool.
 ///
-/// The doc comment becomes the description. Register it with `.tool::<name>()`.
+/// The doc comment becomes the description, without the sections `# Errors`, `# Panics`, `# Safety`
+/// and `# Examples`, and with each link to a Rust item as its text alone. Register it with `.tool::<name>()`.
 ///
 /// # On a struct
 ///
@@ -123,6 +126,10 @@ use crate::options::Kind;
 /// | `task`, `task(required)` | The call runs as a `Task` if the client supports tasks. Other clients get an ordinary call, or with `required` an error. |
 /// | `visible_if = fn(&Context) -> bool` | The tool exists only for requests for which the function returns true. |
 /// | `scope = "notes:write"` | Callers need this scope. The option can be repeated. |
+/// | `tag = "billing"` | A tag, by which `--tags` can choose the tool. The option can be repeated. |
+/// | `pinned` | The tool stays in the list under `--tool-search`. |
+/// | `deny_unknown_fields` | A call with an argument that the tool does not take is refused. |
+/// | `rename_all = "camelCase"` | The case of the arguments' names, as in serde. |
 /// | `layer = middleware` | Middleware that runs around the tool's calls. The option can be repeated. |
 ///
 /// # `#[arg]`
@@ -137,6 +144,7 @@ use crate::options::Kind;
 /// | `min_length = …`, `max_length = …` | The number of characters in a string, items in a list, or keys in a map. |
 /// | `pattern = "…"` | A regular expression that a string must match, in `regex-lite` syntax. `\s` and `.` mean what they do in JavaScript. The schema has the pattern translated for JavaScript. If that is not possible, only the description has it. For the items of a list, write `#[schemars(inner(regex(pattern = "…")))]`. |
 /// | `rename = "…"` | The name that the model sees. |
+/// | `as_string` | The integer travels as a string, since JavaScript rounds numbers beyond 2^53. Also for an `Option` or a `Vec` of integers. |
 /// | `flatten` | Spreads the fields of a struct among the arguments. |
 /// | `header = "Region"` | Stateless HTTP clients repeat the value as `Mcp-Param-Region`, for gateways. Not for secrets. |
 #[doc(alias = "Parameters")]
@@ -174,8 +182,8 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
 /// # Ok::<(), Error>(())
 /// ```
 ///
-/// The options `name`, `title`, `description`, `icon`, `meta`, `timeout`, `visible_if`, `scope` and
-/// `layer` work as on [`#[tool]`](macro@tool). A resource also takes `mime_type = "…"`,
+/// The options `name`, `title`, `description`, `icon`, `meta`, `timeout`, `visible_if`, `scope`, `tag`
+/// and `layer` work as on [`#[tool]`](macro@tool). A resource also takes `mime_type = "…"`,
 /// `annotations = Annotations`, `cache = CacheHint`, and `complete(variable = function)`, which
 /// `Partial` explains. `IntoResourceResult` lists the return types.
 #[proc_macro_attribute]
@@ -204,8 +212,9 @@ pub fn resource(options: TokenStream, item: TokenStream) -> TokenStream {
 /// # Ok::<(), Error>(())
 /// ```
 ///
-/// The options `name`, `title`, `description`, `icon`, `meta`, `timeout`, `visible_if`, `scope` and
-/// `layer` work as on [`#[tool]`](macro@tool). A prompt also takes `complete(argument = function)`,
+/// The options `name`, `title`, `description`, `icon`, `meta`, `timeout`, `visible_if`, `scope`, `tag`,
+/// `layer`, `deny_unknown_fields` and `rename_all` work as on [`#[tool]`](macro@tool). A prompt
+/// also takes `complete(argument = function)`,
 /// which `Partial` explains. `IntoPromptResult` lists the return types.
 #[proc_macro_attribute]
 pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -215,8 +224,8 @@ pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
 /// Turns a type into a server that has the tools, resources and prompts of an `impl` block.
 ///
 /// Pass a value of the type straight to a transport, or call `into_builder()` to add to it first.
-/// `merge` and `nest` put it into another server. Methods take `&self`, since calls run
-/// concurrently. The block's doc comment becomes the server's instructions.
+/// `merge` and `nest` put it into another server. Methods take `&self` or `self: Arc<Self>`, since
+/// calls run concurrently. The block's doc comment becomes the server's instructions.
 ///
 /// ```
 /// use std::sync::atomic::{AtomicU64, Ordering};
@@ -262,7 +271,7 @@ pub fn prompt(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// A type has one main block. A second without `part` gives "conflicting implementations" (E0119).
 /// When another server merges the value, `strict` and `timeout` cover only the value's own
-/// handlers, while `live` applies to that whole server.
+/// handlers, while `live` applies to that whole server, and the instructions follow that server's own.
 ///
 /// # Changing the server at run time
 ///
@@ -398,6 +407,52 @@ pub fn server(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn data(options: TokenStream, item: TokenStream) -> TokenStream {
     data::expand(options.into(), item.into()).into()
+}
+
+/// Says which variants of your error type the caller may read, on every transport.
+///
+/// The text of an error that comes through `?` may hold secrets, so by default a remote caller gets
+/// only a reference to the log. Mark the variants that are written for the model with `#[show]`:
+///
+/// ```
+/// use mcp_core::prelude::*;
+///
+/// #[derive(Debug, thiserror::Error, ShowError)]
+/// enum TrackerError {
+///     #[error("There is no issue {0}. Call `search` to find one.")]
+///     #[show]
+///     NotFound(u32),
+///     #[error("the database failed")]
+///     Database(#[from] std::io::Error),
+///     /// For `?` on `Ask` and the rest of the library.
+///     #[error(transparent)]
+///     Mcp(#[from] Error),
+/// }
+///
+/// #[tool]
+/// async fn close(ask: &Ask, id: u32) -> Result<bool, TrackerError> {
+///     match id {
+///         0 => Err(TrackerError::NotFound(id)),
+///         _ => Ok(ask.confirm("Close it?").await?),
+///     }
+/// }
+/// ```
+///
+/// | On a variant | The caller gets its `Display` text, without its causes |
+/// |---|---|
+/// | `#[show]` | As from `Error::new` |
+/// | `#[show(invalid_params)]` | As from `Error::invalid_params` |
+/// | `#[show(code = 4001)]` | As a JSON-RPC error with that code |
+/// | `#[error(transparent)]` alone | If the error inside would be shown |
+///
+/// On the type itself, `#[show]` covers all variants. The type implements `std::error::Error`, with
+/// `thiserror` or by hand, and is not generic. Its variants are also found inside `mcp_core::Error`
+/// and `anyhow::Error`, and among another error's causes, unless that is a variant without `#[show]`.
+/// `on_error` hooks see the error first.
+#[proc_macro_derive(ShowError, attributes(show))]
+pub fn show_error(item: TokenStream) -> TokenStream {
+    let input = syn::parse_macro_input!(item as syn::DeriveInput);
+    show_error::expand(&input).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Takes the `where` clause off a struct, once the derives above this attribute have read it.

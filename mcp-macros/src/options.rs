@@ -13,8 +13,18 @@ use syn::{
 
 use crate::syntax::{doc_text, literal};
 
-const COMMON_OPTIONS: [&str; 9] =
-    ["name", "title", "description", "icon", "meta", "timeout", "visible_if", "scope", "layer"];
+const COMMON_OPTIONS: [&str; 10] = [
+    "name",
+    "title",
+    "description",
+    "icon",
+    "meta",
+    "timeout",
+    "visible_if",
+    "scope",
+    "tag",
+    "layer",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -52,9 +62,12 @@ impl Kind {
                 "drop_on_cancel",
                 "strict",
                 "task",
+                "pinned",
+                "deny_unknown_fields",
+                "rename_all",
             ],
             Self::Resource => &["mime_type", "annotations", "cache", "complete", "raw_variables"],
-            Self::Prompt => &["complete"],
+            Self::Prompt => &["complete", "deny_unknown_fields", "rename_all"],
         };
         [&COMMON_OPTIONS, own].concat()
     }
@@ -88,7 +101,7 @@ pub fn for_each_option(
             };
             return Err(option.error(format!("`#[{attribute}]` has no option `{name}`; {advice}")));
         }
-        if !matches!(&*name, "icon" | "scope" | "layer") && seen.contains(&name) {
+        if !matches!(&*name, "icon" | "scope" | "tag" | "layer") && seen.contains(&name) {
             return Err(option.error(format!("`{name}` is given twice; remove one")));
         }
         each(&name, &option)?;
@@ -130,8 +143,10 @@ pub fn flag(option: &ParseNestedMeta<'_>) -> Result<()> {
 pub fn setter(name: &str, option: &ParseNestedMeta<'_>) -> Result<TokenStream> {
     let method = Ident::new(name, option.path.span());
     let value: Expr = value(option)?;
-    let is_text =
-        matches!(name, "title" | "description" | "icon" | "scope" | "instructions" | "mime_type");
+    let is_text = matches!(
+        name,
+        "title" | "description" | "icon" | "scope" | "tag" | "instructions" | "mime_type"
+    );
     if is_text && !matches!(literal(&value), None | Some(Lit::Str(_))) {
         let name = option.path.to_token_stream();
         return Err(Error::new_spanned(value, format!("write a text, as in `{name} = \"…\"`")));
@@ -141,6 +156,24 @@ pub fn setter(name: &str, option: &ParseNestedMeta<'_>) -> Result<TokenStream> {
         return Err(Error::new_spanned(value, message));
     }
     Ok(quote!(.#method(#value)))
+}
+
+/// Checks the value of `rename_all`, since serde's own error would be followed by several others.
+fn case_rule(rule: LitStr) -> Result<LitStr> {
+    const RULES: [&str; 8] = [
+        "camelCase",
+        "snake_case",
+        "kebab-case",
+        "PascalCase",
+        "lowercase",
+        "UPPERCASE",
+        "SCREAMING_SNAKE_CASE",
+        "SCREAMING-KEBAB-CASE",
+    ];
+    if RULES.contains(&&*rule.value()) {
+        return Ok(rule);
+    }
+    Err(Error::new(rule.span(), format!("`rename_all` takes \"{}\"", RULES.join("\", \""))))
 }
 
 /// The options of one handler.
@@ -154,6 +187,8 @@ pub struct Options {
     annotations: Vec<TokenStream>,
     /// Each argument that has completion, and the function that completes it.
     pub completers: Vec<(String, Expr)>,
+    pub denies_unknown_fields: bool,
+    pub rename_all: Option<LitStr>,
 }
 
 impl Options {
@@ -190,6 +225,8 @@ impl Options {
             setters: Vec::new(),
             annotations: Vec::new(),
             completers: Vec::new(),
+            denies_unknown_fields: false,
+            rename_all: None,
         };
         let mut exclusive_flags = 0;
         for_each_option(rest, kind.word(), &kind.options(), &mut krate, |name, option| {
@@ -208,13 +245,15 @@ impl Options {
     fn add(&mut self, name: &str, option: &ParseNestedMeta<'_>) -> Result<()> {
         match name {
             "name" => self.name = Some(value(option)?),
+            "deny_unknown_fields" => self.denies_unknown_fields = flag(option).map(|()| true)?,
+            "rename_all" => self.rename_all = Some(case_rule(value(option)?)?),
             "read_only" | "destructive" | "idempotent" | "open_world" => {
                 let method = format_ident!("with_{name}_hint");
                 let hint: Expr =
                     if option.input.peek(Token![=]) { value(option)? } else { parse_quote!(true) };
                 self.annotations.push(quote!(.#method(#hint)));
             }
-            "strict" | "finish_on_cancel" | "drop_on_cancel" | "raw_variables" => {
+            "strict" | "finish_on_cancel" | "drop_on_cancel" | "raw_variables" | "pinned" => {
                 flag(option)?;
                 let method = &option.path;
                 self.setters.push(quote!(.#method()));

@@ -24,13 +24,20 @@ pub fn type_name(ty: &Type) -> Option<String> {
 
 /// Returns the `T` of `wrapper<T>`.
 pub fn inside<'a>(wrapper: &str, ty: &'a Type) -> Option<&'a Type> {
-    let Type::Path(path) = ungroup(ty) else { return None };
-    let last = path.path.segments.last().filter(|last| last.ident == wrapper)?;
-    let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
-    match arguments.args.first()? {
+    type_arguments(wrapper, ty).next()
+}
+
+/// Returns the `T` and `U` of `wrapper<T, U>`, or nothing if `ty` is another type.
+pub fn type_arguments<'a>(wrapper: &str, ty: &'a Type) -> impl Iterator<Item = &'a Type> + use<'a> {
+    let last = if let Type::Path(path) = ungroup(ty) { path.path.segments.last() } else { None };
+    let arguments = match last.filter(|last| last.ident == wrapper).map(|last| &last.arguments) {
+        Some(PathArguments::AngleBracketed(arguments)) => Some(&arguments.args),
+        _ => None,
+    };
+    arguments.into_iter().flatten().map_while(|argument| match argument {
         GenericArgument::Type(inner) => Some(inner),
         _ => None,
-    }
+    })
 }
 
 /// Returns the type inside the usual containers: `Unit` for `Option<Vec<Unit>>`.

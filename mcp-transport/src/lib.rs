@@ -35,7 +35,8 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `http`, the only default | The HTTP server, with API keys |
+//! | `http`, on by default | The HTTP server, with API keys |
+//! | `tool-search`, on by default | The flag `--tool-search` of [`run()`] |
 //! | `jwt` | `http::Jwt`, which checks OAuth tokens |
 //! | `metrics` | `http::Metrics`, a Prometheus page |
 //! | `traces` | OpenTelemetry traces |

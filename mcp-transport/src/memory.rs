@@ -15,6 +15,7 @@ const CAPACITY: usize = 64;
 pub struct MemoryTransport {
     incoming: tokio::sync::Mutex<mpsc::Receiver<Bytes>>,
     outgoing: Mutex<Option<mpsc::Sender<Bytes>>>,
+    pub(crate) is_local: bool,
 }
 
 /// Returns two connected transports. Each receives what the other sends.
@@ -37,6 +38,7 @@ pub fn pair() -> (MemoryTransport, MemoryTransport) {
     let end = |incoming, outgoing| MemoryTransport {
         incoming: tokio::sync::Mutex::new(incoming),
         outgoing: Mutex::new(Some(outgoing)),
+        is_local: true,
     };
     (end(from_second, to_second), end(from_first, to_first))
 }
@@ -60,6 +62,6 @@ impl Transport for MemoryTransport {
     }
 
     fn is_local(&self) -> bool {
-        true
+        self.is_local
     }
 }

@@ -281,3 +281,32 @@ fn the_log_names_a_server_that_dies_at_its_list() {
         "{log:?}"
     );
 }
+
+#[test]
+fn a_servers_name_is_a_tag_and_the_search_reaches_every_server() {
+    let config = two_servers();
+    let mut gateway = Host::start(&mut config.gateway(&["--tags", "mini"]));
+    assert_eq!(tools(&mut gateway), ["mini__add", "mini__echo"]);
+    assert_eq!(gateway.call("calc__calculate", json!({}))["error"]["code"], -32602);
+    gateway.finish();
+
+    let mut gateway = Host::start(config.gateway(&["--read-only"]).env("MCP_TOOL_SEARCH", "on"));
+    assert_eq!(tools(&mut gateway), ["search_tools", "call_read_only_tool"]);
+    let found = gateway.call("search_tools", json!({ "query": "calculate or add" }));
+    let found = found["result"]["structuredContent"]["tools"].as_array().unwrap().clone();
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|tool| &tool["name"])),
+        ["calc__add", "calc__calculate"]
+    );
+    let call = json!({ "name": "calc__calculate", "arguments": { "expression": "6*7" } });
+    assert!(text(&gateway.call("call_read_only_tool", call)).contains("42"));
+    gateway.finish();
+
+    let mut gateway = Host::start(&mut config.gateway(&["--tags", "mni"]));
+    assert_eq!(gateway.exit_code(), Some(1));
+    let errors = gateway.stderr.rest().concat();
+    assert!(
+        errors.contains("the tag `mni`: it is unknown; the tags are `calc` and `mini`"),
+        "{errors}"
+    );
+}

@@ -31,7 +31,10 @@ fn help_lists_the_flags_and_serves_nothing() {
 
 #[test]
 fn a_bad_flag_gives_one_line_that_names_it() {
-    let cases: [(&[&str], _); 7] = [
+    let cases: [(&[&str], _); 10] = [
+        (&["--tags", "maths"], "the tag `maths`: it is unknown, and no item has any tag"),
+        (&["--tags", ""], "the list of tags: it is empty"),
+        (&["--read-only", "maybe"], "the read only \"maybe\" is not on ("),
         (&["--stdio", "--http"], "give `--stdio` or `--http`, not both"),
         (&["--verbose"], "invalid option '--verbose'; `--help` lists the flags"),
         (&["--log-format", "xml"], "the log format \"xml\" is not text (the default) or json"),
@@ -103,4 +106,22 @@ fn the_start_of_a_cancellations_reason_is_logged() {
     host.send(&format!("{cancel}\n"));
     let (log, reason) = (host.finish(), format!("reason=\"{}\"", "x".repeat(128)));
     assert!(log.iter().any(|line| line.contains("DEBUG") && line.contains(&reason)), "{log:?}");
+}
+
+#[test]
+fn flags_and_variables_choose_the_tools() {
+    let search = ["search_tools", "call_read_only_tool", "call_tool"];
+    let cases: [(&[&str], _, &[&str]); 4] = [
+        (&["--read-only"], ("MCP_TAGS", ""), &[]),
+        (&[], ("MCP_READ_ONLY", "1"), &[]),
+        (&["--tool-search"], ("MCP_READ_ONLY", "off"), &search),
+        (&["--tool-search=off"], ("MCP_TOOL_SEARCH", "on"), &["add", "echo"]),
+    ];
+    for (args, (variable, value), expected) in cases {
+        let mut host = Host::start(example("minimal").args(args).env(variable, value));
+        let listed = host.ask(&request(1, "tools/list", json!({})));
+        let tools = listed["result"]["tools"].as_array().unwrap();
+        assert_eq!(Vec::from_iter(tools.iter().map(|tool| &tool["name"])), expected, "{args:?}");
+        host.finish();
+    }
 }

@@ -151,3 +151,22 @@ fn a_trace_that_comes_in_headers_runs_through_the_proxy_too() {
     let spans: Vec<_> = spans.try_iter().collect();
     assert_continues_parent(&spans);
 }
+
+#[test]
+fn a_callers_mistake_is_an_error_only_for_the_client_and_a_read_names_its_uri() {
+    let (mut command, spans) = exporting();
+    let mut proxy = Host::start(command.arg("proxy"));
+    proxy.ask(&request(1, "resources/read", json!({ "uri": "db://ada:pw@host/a@b?token=t" })));
+    proxy.finish();
+    let spans: Vec<_> = spans.try_iter().filter(|span| span["name"] == "resources/read").collect();
+    assert_eq!(spans.len(), 3);
+    for span in &spans {
+        let is_client = span["kind"] == 3;
+        let keys = ["mcp.resource.uri", "rpc.response.status_code", "error.type"];
+        assert_eq!(
+            keys.map(|key| attribute(span, key)),
+            [Some("db://host/a@b"), Some("-32601"), is_client.then_some("-32601")]
+        );
+        assert_eq!(span["status"]["code"] == 2, is_client, "{span}");
+    }
+}

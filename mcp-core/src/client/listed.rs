@@ -11,7 +11,7 @@ use super::{
 use crate::{
     protocol::{Method, model::*},
     util::{
-        Limits, RawJson, at_limit, excerpt,
+        Limits, Object, RawJson, at_limit, excerpt,
         json::{Members, decoded_bytes, has_more_values, items, member, unquote},
     },
 };
@@ -29,6 +29,8 @@ pub(super) trait Listed: Lenient + Clone + Send + 'static {
     fn key(&self) -> &str;
 
     fn key_mut(&mut self) -> &mut String;
+
+    fn meta_mut(&mut self) -> &mut Option<Object>;
 
     /// The item, if it is a tool.
     fn as_tool(&mut self) -> Option<&mut ToolInfo> {
@@ -50,6 +52,10 @@ macro_rules! listed {
 
             fn key_mut(&mut self) -> &mut String {
                 &mut self.$field
+            }
+
+            fn meta_mut(&mut self) -> &mut Option<Object> {
+                &mut self.meta
             }
 
             $($more)?

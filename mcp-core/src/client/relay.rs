@@ -56,10 +56,10 @@ impl Relay {
     }
 
     /// Returns true if this call can carry input requests. A stateless caller accepts them only in
-    /// the result of a request that runs a handler.
+    /// the result of a request that runs a handler, as an extension's method may.
     pub fn carries_inputs(&self) -> bool {
         !self.cx().revision().is_stateless()
-            || Method::parse(&self.method).is_some_and(Method::runs_handler)
+            || Method::parse(&self.method).is_none_or(Method::runs_handler)
     }
 
     pub fn cx(&self) -> Context {

@@ -4,32 +4,38 @@
 
 use std::sync::Arc;
 
-use super::blocking;
+use super::{blocking, parameters::Injected};
 use crate::{
     protocol::{Error, Result, model::Completion},
-    server::Partial,
+    server::{Partial, handler::Completer},
+    service::{Context, Needs},
     util::BoxFuture,
 };
 
-type CompletionFuture = BoxFuture<'static, Result<Completion>>;
-
-/// Wraps `function` for a spec's `complete`. If it is a method, `this` is its receiver.
+/// Wraps `function` for a spec's `declare_completer`. If it is a method, `this` is its receiver.
 pub fn completer<F: Suggest<S, Style>, S: Send + Sync + 'static, Style>(
     function: F,
     this: Arc<S>,
-) -> Box<dyn Fn(Partial) -> CompletionFuture + Send + Sync> {
-    Box::new(move |partial| function.start(this.clone(), partial))
+) -> (fn(&mut Needs), Completer) {
+    let completer: Completer = Arc::new(move |partial| {
+        let (this, cx) = (this.clone(), partial.cx.clone());
+        Box::pin(async move { function.start(this, partial, &cx).await })
+    });
+    (F::needs, completer)
 }
 
 #[diagnostic::on_unimplemented(
     message = "this function cannot complete an argument",
     label = "not a completer",
-    note = "it takes a `Partial`, after `&self` if it is a method, and may be `async`",
+    note = "it takes a `Partial`, after `&self` if it is a method, then up to 6 references such as `&State<Db>`, and may be `async`",
     note = "it returns `Vec<String>`, `Completion`, or a `Result` of one of these"
 )]
 pub trait Suggest<S, Style>: Copy + Send + Sync + 'static {
-    fn start(self, this: Arc<S>, partial: Partial) -> CompletionFuture;
+    fn needs(needs: &mut Needs);
+    fn start(self, this: Arc<S>, partial: Partial, cx: &Context) -> Suggesting<'_>;
 }
+
+type Suggesting<'a> = BoxFuture<'a, Result<Completion>>;
 
 /// What a completer can return.
 pub trait Suggestions: Send + 'static {
@@ -70,66 +76,81 @@ pub struct Function;
 #[derive(Debug)]
 pub struct Method;
 
-#[diagnostic::do_not_recommend]
-impl<F, S, R> Suggest<S, (Plain, Function, R)> for F
-where
-    F: Fn(Partial) -> R + Copy + Send + Sync + 'static,
-    R: Suggestions,
-{
-    fn start(self, _: Arc<S>, partial: Partial) -> CompletionFuture {
-        Box::pin(async move { blocking(&partial.cx.clone(), move || self(partial).finish()).await })
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<F, S, R> Suggest<S, (Async, Function, R)> for F
-where
-    F: Fn(Partial) -> R + Copy + Send + Sync + 'static,
-    R: Future<Output: Suggestions> + Send,
-{
-    fn start(self, _: Arc<S>, partial: Partial) -> CompletionFuture {
-        Box::pin(async move { self(partial).await.finish() })
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<F, S: Send + Sync + 'static, R> Suggest<S, (Plain, Method, R)> for F
-where
-    F: Fn(&S, Partial) -> R + Copy + Send + Sync + 'static,
-    R: Suggestions,
-{
-    fn start(self, this: Arc<S>, partial: Partial) -> CompletionFuture {
-        let cx = partial.cx.clone();
-        Box::pin(async move { blocking(&cx, move || self(&this, partial).finish()).await })
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<F, S: Send + Sync + 'static, R> Suggest<S, (Async, Method, R)> for F
-where
-    F: for<'a> Lend<'a, S, Output = R> + Copy + Send + Sync + 'static,
-    R: Suggestions,
-{
-    fn start(self, this: Arc<S>, partial: Partial) -> CompletionFuture {
-        Box::pin(async move { self.lend(&this, partial).await.finish() })
-    }
-}
-
-/// Calls an `async` method for one lifetime of its `&self`, which its future may borrow.
-pub trait Lend<'a, S> {
+/// Calls an `async` completer for one lifetime of the references that its future may borrow.
+pub trait Lend<'a, S, Receiver, Values> {
     type Output;
 
-    fn lend(self, this: &'a S, partial: Partial) -> BoxFuture<'a, Self::Output>;
+    fn lend(self, this: &'a S, partial: Partial, values: &'a Values)
+    -> BoxFuture<'a, Self::Output>;
 }
 
-impl<'a, F, S: 'a, Running> Lend<'a, S> for F
-where
-    F: FnOnce(&'a S, Partial) -> Running,
-    Running: Future + Send + 'a,
-{
-    type Output = Running::Output;
+macro_rules! completers {
+    ($(($($value:ident: $kind:ident),*))*) => {$(
+        completers!(@for Function, _this, [], [], ($($value: $kind),*));
+        completers!(@for Method, this, [&'a S,], [&this,], ($($value: $kind),*));
+    )*};
 
-    fn lend(self, this: &'a S, partial: Partial) -> BoxFuture<'a, Self::Output> {
-        Box::pin(self(this, partial))
-    }
+    (@for $receiver:ident, $this:ident, [$($taken:tt)*], [$($passed:tt)*], ($($value:ident: $kind:ident),*)) => {
+        #[diagnostic::do_not_recommend]
+        impl<F, S, R, $($kind),*> Suggest<S, (Plain, $receiver, R, $($kind),*)> for F
+        where
+            F: for<'a> Fn($($taken)* Partial, $(&'a $kind),*) -> R + Copy + Send + Sync + 'static,
+            S: Send + Sync + 'static,
+            R: Suggestions,
+            $($kind: Injected + Send + 'static,)*
+        {
+            fn needs(_needs: &mut Needs) {
+                $($kind::needs(_needs);)*
+            }
+
+            fn start(self, $this: Arc<S>, partial: Partial, cx: &Context) -> Suggesting<'_> {
+                Box::pin(async move {
+                    $(let $value = $kind::inject(cx).await?;)*
+                    blocking(cx, move || self($($passed)* partial, $(&$value),*).finish()).await
+                })
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<F, S, R, $($kind),*> Suggest<S, (Async, $receiver, R, $($kind),*)> for F
+        where
+            F: for<'a> Lend<'a, S, $receiver, ($($kind,)*), Output = R> + Copy + Send + Sync + 'static,
+            S: Send + Sync + 'static,
+            R: Suggestions,
+            $($kind: Injected + Send + Sync + 'static,)*
+        {
+            fn needs(_needs: &mut Needs) {
+                $($kind::needs(_needs);)*
+            }
+
+            fn start(self, this: Arc<S>, partial: Partial, _cx: &Context) -> Suggesting<'_> {
+                Box::pin(async move {
+                    let values = ($($kind::inject(_cx).await?,)*);
+                    self.lend(&this, partial, &values).await.finish()
+                })
+            }
+        }
+
+        impl<'a, F, S: 'a, Running, $($kind: 'a),*> Lend<'a, S, $receiver, ($($kind,)*)> for F
+        where
+            F: FnOnce($($taken)* Partial, $(&'a $kind),*) -> Running,
+            Running: Future + Send + 'a,
+        {
+            type Output = Running::Output;
+
+            fn lend(self, $this: &'a S, partial: Partial, ($($value,)*): &'a ($($kind,)*)) -> BoxFuture<'a, Self::Output> {
+                Box::pin(self($($passed)* partial, $($value),*))
+            }
+        }
+    };
+}
+
+completers! {
+    ()
+    (a: A)
+    (a: A, b: B)
+    (a: A, b: B, c: C)
+    (a: A, b: B, c: C, d: D)
+    (a: A, b: B, c: C, d: D, e: E)
+    (a: A, b: B, c: C, d: D, e: E, g: G)
 }

@@ -1,7 +1,9 @@
 //! The items that the macros' generated code calls. They are not part of the public API.
 
+pub mod as_string;
 mod blocking;
 mod complete;
+mod errors;
 mod flatten;
 mod handler;
 mod parameters;
@@ -9,21 +11,26 @@ mod run;
 
 pub use std::sync::Arc;
 
+pub use inventory::submit;
 pub use mcp_macros::without_bounds;
 
 pub use self::{
     blocking::blocking,
     complete::completer,
+    errors::AsDynError,
     flatten::{AllOrNone, all_or_none},
     handler::Handler,
     parameters::{Argument, DataField, Fit, Injected, Input, NotLent, Unfit},
     run::{MissingRun, struct_tool},
 };
-pub use crate::schema::exact_input;
+pub use crate::{
+    protocol::handler_error::{Recognizer, Shown},
+    schema::exact_input,
+};
 
 use schemars::Schema;
 
-use crate::schema::{UNKNOWN_TO_SERDE, has_type};
+use crate::schema::{UNKNOWN_TO_SERDE, has_type, without_rustdoc};
 
 /// Applies `#[arg(min_length)]` or `#[arg(max_length)]`, with the keyword for the field's type.
 pub fn length(end: &'static str, length: usize) -> impl FnMut(&mut Schema) {
@@ -41,9 +48,9 @@ pub fn length(end: &'static str, length: usize) -> impl FnMut(&mut Schema) {
     }
 }
 
-/// Joins the lines of a doc comment into its text.
+/// Joins the lines of a doc comment into its text for the model.
 pub fn doc_text(lines: &[&str]) -> String {
     let lines: Vec<&str> =
         lines.iter().map(|line| line.strip_prefix(' ').unwrap_or(line)).collect();
-    lines.join("\n").trim().to_owned()
+    without_rustdoc(lines.join("\n").trim())
 }

@@ -30,12 +30,17 @@ impl<T> Input<T> {
         Self { schema: serde_json::json!({ "type": "object" }), parse }
     }
 
-    /// Applies the `deny_unknown_fields` of a flattened type, with schema `part`, to all arguments.
-    pub fn spread(mut self, part: &Value) -> Self {
-        if part["additionalProperties"] == false || part["unevaluatedProperties"] == false {
-            self.schema["unevaluatedProperties"] = false.into();
-        }
+    /// Applies the option `deny_unknown_fields`. Serde's own fails beside a flattened enum or map.
+    pub fn deny_unknown_fields(mut self) -> Self {
+        self.schema["unevaluatedProperties"] = false.into();
         self
+    }
+
+    /// Applies the `deny_unknown_fields` of a flattened type, with schema `part`, to all arguments.
+    pub fn spread(self, part: &Value) -> Self {
+        let denies =
+            part["additionalProperties"] == false || part["unevaluatedProperties"] == false;
+        if denies { self.deny_unknown_fields() } else { self }
     }
 
     /// Like [`spread`](Self::spread), for a flattened type that is the only parameter. An object is

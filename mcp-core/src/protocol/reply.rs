@@ -123,6 +123,30 @@ impl Reply {
         RawJson::written(json)
     }
 
+    /// Converts the result into a `T`, even if a service has made it with [`json`](Self::json).
+    /// Also returns the server's name and version, if the result had them.
+    pub(crate) fn into_typed<T: ResultMessage>(
+        self,
+    ) -> Result<(T, Option<Arc<RawJson>>), RpcError> {
+        let mut result: T = match (&*self.body as &dyn Any).is::<T>() {
+            true => *(self.body as Box<dyn Any>).downcast().expect("it is a `T`"),
+            false => {
+                self.unshaped().parse().map_err(|_| RpcError::internal("A result is malformed."))?
+            }
+        };
+        let meta = result.parts().0;
+        let in_meta = meta.as_mut().and_then(|meta| meta.shift_remove(keys::SERVER_INFO));
+        meta.take_if(|meta| meta.is_empty());
+        Ok((result, in_meta.map(|server| Arc::new(server.into())).or(self.server)))
+    }
+
+    /// Returns the JSON of a list that a server has cached. It stays the same `Arc` until the list
+    /// changes.
+    #[cfg(feature = "tool-search")]
+    pub(crate) fn as_cached(&self) -> Option<&Arc<RawJson>> {
+        (&*self.body as &dyn Any).downcast_ref().map(|Serialized(json, _)| json)
+    }
+
     /// Returns the result as a `T`, unless it is of another type or already serialized.
     pub(crate) fn as_typed<T: ResultMessage>(&self) -> Option<&T> {
         (&*self.body as &dyn Any).downcast_ref()

@@ -12,6 +12,7 @@ mod portable;
 mod publish;
 pub(crate) mod quirks;
 mod root;
+mod rustdoc;
 
 pub(crate) use self::mirror::Mirror;
 pub use self::{
@@ -25,6 +26,7 @@ pub(crate) use alternatives::alternatives;
 pub(crate) use describe::{append, bounds, quoted_list, required_keys};
 pub(crate) use portable::{COMMON_FORMATS, NUMBER_KEYWORDS, is_inexact_in_javascript};
 pub(crate) use publish::{is_untyped, publish_input, publish_output};
+pub(crate) use rustdoc::without_rustdoc;
 
 use schemars::{
     JsonSchema, Schema, SchemaGenerator,
@@ -79,7 +81,14 @@ fn normalize(schema: Schema) -> Value {
         root.shift_remove("title");
     }
     visit_schemas(&mut schema, &mut shorten_floats);
+    visit_schemas(&mut schema, &mut clean_description);
     schema
+}
+
+fn clean_description(schema: &mut Object) {
+    if let Some(Value::String(description)) = schema.get_mut("description") {
+        *description = without_rustdoc(description);
+    }
 }
 
 /// Undoes the widening of an `f32`: as a maximum, 0.699999988079071 would refuse 0.7.

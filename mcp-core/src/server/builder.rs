@@ -4,13 +4,12 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use super::{
     Router, Server,
-    custom::CustomHandlers,
     description::Description,
     dispatch::Dispatcher,
     elicitation::Keys,
     invoke::{Invoker, Policy},
     lists::Paging,
-    registry::{OnClash, Registry},
+    registry::{Registry, Replacing},
     router::registration_methods,
     subscriptions::Notifier,
     tasks::TaskManager,
@@ -21,23 +20,22 @@ use crate::{
         model::{Icon, Implementation},
     },
     service::{
-        Context, IntoService, Service,
-        inject::add_state,
+        Context, IntoService, Service, States,
+        filter::ItemFilter,
         middleware::{Layers, Middleware},
     },
-    util::{BuildError, Values},
+    util::{BuildError, distinct},
 };
 
 /// Collects what a [`Server`] offers. A transport also accepts the builder, and builds it itself.
 #[must_use]
 pub struct ServerBuilder {
-    pub(super) description: Description,
-    pub(super) custom: CustomHandlers,
+    description: Description,
     policy: Policy,
     page_size: usize,
     hides_forbidden: bool,
     sealing_keys: Option<String>,
-    state: Values,
+    state: States,
     router: Router,
     layers: Layers,
     /// The first error of [`state`](Self::state), for `build` to return.
@@ -48,12 +46,11 @@ impl ServerBuilder {
     pub(super) fn new(info: Implementation) -> Self {
         Self {
             description: Description::new(info),
-            custom: CustomHandlers::default(),
             policy: Policy::default(),
             page_size: usize::MAX,
             hides_forbidden: false,
             sealing_keys: None,
-            state: Values::default(),
+            state: States::default(),
             router: Router::new(),
             layers: Layers::default(),
             state_error: None,
@@ -68,10 +65,11 @@ impl ServerBuilder {
 
     /// Shares `value` with every handler that takes a [`&State<T>`](crate::State).
     ///
-    /// State is looked up by its exact type, so an `Arc<Db>` needs a `&State<Arc<Db>>`. `build()`
-    /// refuses two values of one type: wrap each in a struct of its own.
+    /// State is looked up by its type. An `Arc<Db>` serves both `&State<Db>` and `&State<Arc<Db>>`.
+    /// `build()` refuses two values of one type: wrap each in a struct of its own, or give each to
+    /// a [router](Router::state).
     pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
-        self.state_error = self.state_error.or(add_state(&mut self.state, value).err());
+        self.state_error = self.state_error.or(self.state.add(value).err());
         self
     }
 
@@ -139,6 +137,13 @@ impl ServerBuilder {
         self
     }
 
+    /// Declares tags that only later items have, from a [`Catalog`](crate::Catalog) or a
+    /// [`ToolSource`](crate::ToolSource). A [`Selection`](crate::Selection) refuses unknown tags.
+    pub fn declare_tags(mut self, tags: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.description.declared_tags.extend(tags.into_iter().map(Into::into));
+        self
+    }
+
     /// Runs a [`Middleware`] around every request. A later layer wraps the earlier ones.
     pub fn layer(mut self, layer: impl Middleware) -> Self {
         self.layers.add(Arc::new(layer));
@@ -187,7 +192,7 @@ impl ServerBuilder {
         mut self,
         hook: impl Fn(Error, &Context) -> Error + Send + Sync + 'static,
     ) -> Self {
-        self.policy.on_error.push(Box::new(hook));
+        self.policy.on_error.push(Arc::new(hook));
         self
     }
 
@@ -201,13 +206,15 @@ impl ServerBuilder {
         if let Some(error) = self.state_error {
             return Err(error);
         }
-        if let Some(name) = self.custom.duplicate_name {
-            return Err(BuildError::new(format!("method `{name}`"), "the server already has it"));
-        }
         let keys = Keys::new(self.sealing_keys)?;
+        let Description { instructions, extensions, .. } = &mut self.description;
+        let texts =
+            distinct(instructions.take().into_iter().chain(self.router.instructions.drain(..)));
+        *instructions = (!texts.is_empty()).then(|| texts.join("\n\n"));
+        extensions.append(&mut self.router.extensions);
         let live = std::mem::take(&mut self.router.live);
         let registry = Registry::new(self.state, live, self.hides_forbidden);
-        registry.insert(registry.prepare(self.router.into_items())?, OnClash::Refuse)?;
+        registry.insert(registry.prepare(self.router.into_items()?)?, Replacing::Nothing)?;
         registry.warn_once();
 
         let description = self.description.with_features_of(&registry);
@@ -217,11 +224,11 @@ impl ServerBuilder {
         let dispatcher = Dispatcher {
             invoker: Arc::new(Invoker::new(self.policy, name.clone(), keys, tasks.clone())),
             paging: Paging::new(self.page_size, &description),
-            description,
+            description: Arc::new(description),
             registry: Arc::new(registry),
             notifier,
             tasks,
-            custom: self.custom,
+            filter: ItemFilter::default(),
         };
         Ok(Server::new(dispatcher, &self.layers))
     }

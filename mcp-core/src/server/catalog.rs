@@ -5,13 +5,17 @@ use std::{any::Any, collections::HashSet, sync::Arc};
 use super::{
     Router,
     dispatch::Dispatcher,
-    registry::{OnClash, Registry, log_warnings},
+    registry::{Entry, Item, Registry, Replacing, log_warnings},
+    resources::as_template,
     subscriptions::Notifier,
 };
 use crate::{
     backend::{Signal, Topic},
     exchange::Caller,
-    protocol::{List, Result, RpcError},
+    protocol::{
+        List, Result, RpcError,
+        model::{PromptInfo, ResourceInfo, ResourceTemplateInfo, ToolInfo},
+    },
     service::{Context, FromContext, Needs},
     util::{BuildError, opaque_debug},
 };
@@ -44,12 +48,15 @@ use crate::{
 pub struct Catalog {
     registry: Arc<Registry>,
     notifier: Arc<Notifier>,
+    /// The names of the extensions that the server has declared.
+    extensions: Arc<[String]>,
     audience: Option<Caller>,
 }
 
 impl Catalog {
-    pub(super) fn of(Dispatcher { registry, notifier, .. }: &Dispatcher) -> Self {
-        Self { registry: registry.clone(), notifier: notifier.clone(), audience: None }
+    pub(super) fn of(Dispatcher { registry, notifier, description, .. }: &Dispatcher) -> Self {
+        let extensions = description.extensions.keys().cloned().collect();
+        Self { registry: registry.clone(), notifier: notifier.clone(), extensions, audience: None }
     }
 
     /// Adds all of `items`, or none.
@@ -59,7 +66,7 @@ impl Catalog {
     /// If an item's list is not [live](super::ServerBuilder::live), its name is taken, or
     /// [`build`](super::ServerBuilder::build) would refuse it.
     pub fn add(&self, items: impl Into<Router>) -> Result<(), BuildError> {
-        self.put(items.into(), OnClash::Refuse)
+        self.put(items.into(), Replacing::Nothing)
     }
 
     /// Like [`add`](Self::add), but an item replaces any item that has its name.
@@ -68,7 +75,58 @@ impl Catalog {
     ///
     /// As `add`, except for a name that is taken.
     pub fn replace(&self, items: impl Into<Router>) -> Result<(), BuildError> {
-        self.put(items.into(), OnClash::Replace)
+        self.put(items.into(), Replacing::Namesakes)
+    }
+
+    /// Makes `items` the whole of the group `name`, in one step: those of the group that are not
+    /// among them go. Each list that the group is in, or was in, gets one notification.
+    ///
+    /// ```
+    /// use mcp_core::{ToolSpec, prelude::*};
+    ///
+    /// fn load(names: &[&str]) -> Router {
+    ///     let tool = |name: &&str| ToolSpec::new(*name).handle(|_, _| async { Ok("Done.") });
+    ///     names.iter().map(tool).fold(Router::new(), Router::with_tool)
+    /// }
+    ///
+    /// let scripts = load(&["backup", "clean"]).group("scripts");
+    /// let catalog = Server::builder("ops", "1").live([List::Tools]).merge(scripts).build()?.catalog();
+    /// catalog.replace_group("scripts", load(&["backup", "restore"]))?;
+    /// assert!(catalog.tools().iter().map(|tool| &tool.name).eq(["backup", "restore"]));
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As [`add`](Self::add), except for a name that the group itself has. Also if the group is in
+    /// a list that is not live. The group then stays as it was.
+    pub fn replace_group(&self, name: &str, items: impl Into<Router>) -> Result<(), BuildError> {
+        for list in self.registry.entries().lists_of_group(name) {
+            self.check_live(list, || format!("the group `{name}`"))?;
+        }
+        let name = Arc::from(name);
+        self.put(items.into().group(Arc::clone(&name)), Replacing::Group(&name))
+    }
+
+    /// Returns the registered tools, whoever may see them. Those of a source are not among them.
+    pub fn tools(&self) -> Vec<ToolInfo> {
+        self.registry.entries().tools.iter().map(|tool| tool.spec.info.clone()).collect()
+    }
+
+    /// Returns the registered resources that have a fixed URI, whoever may see them.
+    pub fn resources(&self) -> Vec<ResourceInfo> {
+        self.registry.entries().resources.iter().map(|it| it.spec.info.clone()).collect()
+    }
+
+    /// Returns the registered resource templates, whoever may see them.
+    pub fn resource_templates(&self) -> Vec<ResourceTemplateInfo> {
+        let entries = self.registry.entries();
+        entries.templates.iter().map(|it| as_template(it.spec.info.clone())).collect()
+    }
+
+    /// Returns the registered prompts, whoever may see them.
+    pub fn prompts(&self) -> Vec<PromptInfo> {
+        self.registry.entries().prompts.iter().map(|prompt| prompt.spec.info.clone()).collect()
     }
 
     /// Removes the tool or prompt with this name, or the resource with this URI or URI template.
@@ -92,7 +150,7 @@ impl Catalog {
     }
 
     /// Tells listeners to fetch a list again. The methods that change a list do that themselves.
-    /// Call this when the answer of a [`ResourceSource`](crate::ResourceSource) or a `visible_if`
+    /// Call this when the answer of a source or a `visible_if`
     /// changes. For a list that is not live, this notifies nobody and logs a warning.
     pub fn list_changed(&self, list: List) {
         self.announce(list, list.into());
@@ -122,15 +180,22 @@ impl Catalog {
         self.registry.is_live(list).then_some(()).ok_or_else(|| BuildError::new(item(), advice()))
     }
 
-    fn put(&self, router: Router, on_clash: OnClash) -> Result<(), BuildError> {
-        router.items.iter().try_for_each(|item| self.check_live(item.list(), || item.label()))?;
+    fn put(&self, router: Router, replacing: Replacing<'_>) -> Result<(), BuildError> {
+        for item in &router.items {
+            let fixed = || BuildError::new(item.label(), "only the builder can add an extension");
+            self.check_live(item.list().ok_or_else(fixed)?, || item.label())?;
+        }
         for list in &router.live {
             self.check_live(*list, || "the `live` option of a `#[server]` block".to_owned())?;
         }
-        let lists: HashSet<List> = router.items.iter().map(|item| item.list()).collect();
-        let prepared = self.registry.prepare(router.into_items())?;
+        if let Some(name) = router.extensions.keys().find(|name| !self.extensions.contains(name)) {
+            let cause = "a server's capabilities cannot change: declare it on the builder too";
+            return Err(BuildError::new(format!("extension `{name}`"), cause));
+        }
+        let mut lists: HashSet<List> = router.items.iter().filter_map(Item::list).collect();
+        let prepared = self.registry.prepare(router.into_items()?)?;
         log_warnings(prepared.iter().flat_map(|(_, entry)| entry.warnings()).collect());
-        self.registry.insert(prepared, on_clash)?;
+        lists.extend(self.registry.insert(prepared, replacing)?.iter().filter_map(Entry::list));
         lists.into_iter().for_each(|list| self.list_changed(list));
         Ok(())
     }

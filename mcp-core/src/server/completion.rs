@@ -1,6 +1,6 @@
 //! Serves `completion/complete`.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -28,9 +28,8 @@ pub(super) async fn complete(
     request: Request,
     cx: Context,
 ) -> Result<Reply, RpcError> {
-    let item = find(registry, request.params.require("ref")?, &cx)?;
-    let found = (item.completers.clone(), item.router_timeout);
-    invoker.inside_layers(&item, found, run_completer, request, cx).await
+    let item = Arc::new(find(registry, request.params.require("ref")?, &cx)?);
+    invoker.inside_layers(&item, item.clone(), run_completer, request, cx).await
 }
 
 fn find(registry: &Registry, reference: Reference, cx: &Context) -> Result<CommonSpec, RpcError> {
@@ -48,16 +47,16 @@ fn find(registry: &Registry, reference: Reference, cx: &Context) -> Result<Commo
 
 async fn run_completer(
     invoker: Arc<Invoker>,
-    (completers, timeout): (Vec<(String, Completer)>, Option<Duration>),
+    item: Arc<CommonSpec>,
     request: Request,
     cx: Context,
 ) -> Result<Reply, RpcError> {
     let CompleteParams { argument, context, .. } = request.params.parse()?;
     let others = context.and_then(|context| context.arguments).unwrap_or_default();
-    let found = match completers.into_iter().find(|(name, _)| *name == argument.name) {
+    let found = match item.completers.iter().find(|(name, _)| *name == argument.name) {
         Some((_, completer)) => {
             let work = completer(Partial { text: argument.value, others, cx: cx.clone() });
-            invoker.run_other(timeout, work, &cx).await?
+            invoker.run_other(&item, work, &cx).await?
         }
         None => Vec::new().into(),
     };

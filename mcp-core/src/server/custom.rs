@@ -1,96 +1,191 @@
-//! Custom methods, notifications and capabilities, for an extension that Tenon does not implement.
+//! The methods and notifications of a protocol extension.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 
+use async_trait::async_trait;
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
 
-use super::ServerBuilder;
+use super::{
+    HandlerFn,
+    handler::CommonSpec,
+    invoke::{Invocable, Invoker},
+    registry::Registered,
+};
 use crate::{
-    protocol::{Method, Params, Reply, Result},
+    protocol::{Params, Reply, Request, Result, RpcError},
+    schema::Arguments,
     service::Context,
-    util::BoxFuture,
+    util::{BoxFuture, RawJson},
 };
 
-pub(super) type Handler =
-    Box<dyn Fn(Params, Context) -> BoxFuture<'static, Result<Reply>> + Send + Sync>;
+/// Defines the methods with which `Router` and `ServerBuilder` take an extension.
+macro_rules! extension_methods {
+    () => {
+        /// Declares an extension among the server's capabilities. `settings` is an object.
+        ///
+        /// A crate can ship a whole extension as one [`Router`], whose state, scopes and layers
+        /// cover its methods and notifications:
+        ///
+        /// ```
+        /// use mcp_core::{prelude::*, serde_json::json};
+        ///
+        /// #[data]
+        /// struct Forget { user: String }
+        ///
+        /// fn privacy() -> Router {
+        ///     Router::new()
+        ///         .extension("com.example/privacy", json!({}))
+        ///         .scope("privacy")
+        ///         .method_with("com.example/forget", |params: Forget, ask: Ask| async move {
+        ///             Ok(json!({ "forgotten": ask.confirm(format!("Forget {}?", params.user)).await? }))
+        ///         })
+        /// }
+        ///
+        /// Server::builder("shop", "1").merge(privacy()).build()?;
+        /// # Ok::<(), Error>(())
+        /// ```
+        pub fn extension(mut self, name: impl Into<String>, settings: serde_json::Value) -> Self {
+            self.router().extensions.insert(name.into(), settings);
+            self
+        }
 
-#[derive(Default)]
-pub(super) struct CustomHandlers {
-    pub methods: HashMap<String, Handler>,
-    pub notifications: HashMap<String, Handler>,
-    /// A name that was registered twice, or that Tenon handles itself. `build()` refuses it.
-    pub duplicate_name: Option<String>,
+        /// Answers requests for the method `name`. The handler takes the request's `params`, and
+        /// then [injected values](crate::HandlerFn). Its result must serialize as an object.
+        ///
+        /// If it uses `Ask`, a stateless client gets an `input_required` result. The core protocol
+        /// has that result only for tools, resources and prompts, so the extension must specify it.
+        pub fn method_with<P, H, Injected>(mut self, name: &str, handler: H) -> Self
+        where
+            P: serde::de::DeserializeOwned + Send + 'static,
+            H: crate::server::HandlerFn<P, Injected, Output: serde::Serialize>,
+        {
+            let mut method = super::custom::CustomEntry::new(name, handler);
+            H::needs(&mut method.common.needs);
+            self.router().items.push(super::registry::Item::Method(Box::new(method)));
+            self
+        }
+
+        /// Like [`method_with`](Self::method_with), for a handler that takes only the [`Context`].
+        pub fn method<P, F, R>(
+            mut self,
+            name: &str,
+            handler: impl Fn(P, Context) -> F + Send + Sync + 'static,
+        ) -> Self
+        where
+            P: serde::de::DeserializeOwned + Send + 'static,
+            F: Future<Output = crate::protocol::Result<R>> + Send + 'static,
+            R: serde::Serialize,
+        {
+            let mut method = super::custom::CustomEntry::new::<P, _, (Context,)>(name, handler);
+            method.common.needs.add::<crate::server::Ask>();
+            self.router().items.push(super::registry::Item::Method(Box::new(method)));
+            self
+        }
+
+        /// Handles the client's notifications with the method `name`. The handler takes their
+        /// `params`, and then [injected values](crate::HandlerFn). An error is only logged.
+        ///
+        /// A router's layers see the notification as a request, whose reply is dropped.
+        pub fn notification_with<P, H, Injected>(mut self, name: &str, handler: H) -> Self
+        where
+            P: serde::de::DeserializeOwned + Send + 'static,
+            H: crate::server::HandlerFn<P, Injected, Output = ()>,
+        {
+            let mut entry = super::custom::CustomEntry::new(name, handler);
+            entry.common.needs.add_without_input(H::needs, "a notification's handler");
+            self.router().items.push(super::registry::Item::Notification(Box::new(entry)));
+            self
+        }
+
+        /// Like [`notification_with`](Self::notification_with), for a handler that takes only the
+        /// [`Context`].
+        pub fn notification<P, F>(
+            self,
+            name: &str,
+            handler: impl Fn(P, Context) -> F + Send + Sync + 'static,
+        ) -> Self
+        where
+            P: serde::de::DeserializeOwned + Send + 'static,
+            F: Future<Output = crate::protocol::Result<()>> + Send + 'static,
+        {
+            self.notification_with::<P, _, (Context,)>(name, handler)
+        }
+    };
+}
+pub(super) use extension_methods;
+
+type Handler = Box<dyn Fn(Params, Context) -> BoxFuture<'static, Result<Reply>> + Send + Sync>;
+
+/// The handler of one method or notification.
+pub(super) struct CustomEntry {
+    pub name: String,
+    pub common: CommonSpec,
+    handler: Handler,
 }
 
-impl ServerBuilder {
-    /// Answers requests for the method `name`. The result must serialize as an object.
-    ///
-    /// ```
-    /// use mcp_core::{prelude::*, serde_json::json};
-    ///
-    /// #[data]
-    /// struct Search { query: String }
-    ///
-    /// Server::builder("shop", "1")
-    ///     .extension("com.example/search", json!({}))
-    ///     .method("com.example/search", |search: Search, _| async move {
-    ///         Ok(json!({ "hits": [search.query] }))
-    ///     })
-    ///     .build()?;
-    /// # Ok::<(), Error>(())
-    /// ```
-    pub fn method<P, F, R>(
-        mut self,
-        name: &str,
-        handler: impl Fn(P, Context) -> F + Send + Sync + 'static,
-    ) -> Self
+impl CustomEntry {
+    pub fn new<P, H, Injected>(name: &str, handler: H) -> Self
     where
-        P: DeserializeOwned,
-        F: Future<Output = Result<R>> + Send + 'static,
-        R: Serialize,
+        P: DeserializeOwned + Send + 'static,
+        H: HandlerFn<P, Injected, Output: Serialize>,
     {
-        let replaced = self.custom.methods.insert(name.to_owned(), erase(handler));
-        if replaced.is_some() || Method::parse(name).is_some() {
-            self.custom.duplicate_name = Some(name.to_owned());
-        }
-        self
+        let handler = Arc::new(handler);
+        let handler: Handler = Box::new(move |params, cx| {
+            let handler = handler.clone();
+            Box::pin(async move { Ok(Reply::json(&handler.run(params.parse()?, &cx).await?)?) })
+        });
+        Self { name: name.to_owned(), common: CommonSpec::default(), handler }
     }
 
-    /// Handles the client's notifications with the method `name`. An error is only logged.
-    pub fn notification<P, F>(
-        mut self,
-        name: &str,
-        handler: impl Fn(P, Context) -> F + Send + Sync + 'static,
-    ) -> Self
-    where
-        P: DeserializeOwned,
-        F: Future<Output = Result<()>> + Send + 'static,
-    {
-        let replaced = self.custom.notifications.insert(name.to_owned(), erase(handler));
-        if replaced.is_some() || name == "notifications/cancelled" {
-            self.custom.duplicate_name = Some(name.to_owned());
+    /// An extension supports the items that it comes with, so tags choose only among methods that
+    /// have any.
+    pub fn is_offered(&self, cx: &Context) -> bool {
+        if self.common.tags.is_empty() {
+            self.common.meets_conditions(cx)
+        } else {
+            self.common.is_visible(cx)
         }
-        self
-    }
-
-    /// Declares an extension among the server's capabilities. `settings` is an object.
-    pub fn extension(mut self, name: impl Into<String>, settings: Value) -> Self {
-        self.description.extensions.insert(name.into(), settings);
-        self
     }
 }
 
-fn erase<P, F, R>(handler: impl Fn(P, Context) -> F + Send + Sync + 'static) -> Handler
-where
-    P: DeserializeOwned,
-    F: Future<Output = Result<R>> + Send + 'static,
-    R: Serialize,
-{
-    Box::new(move |mut params, cx| {
-        // `_meta` is available from the context, and would fail a type that denies unknown fields.
-        params.remove("_meta");
-        let running = params.parse().map(|params| handler(params, cx));
-        Box::pin(async { Ok(Reply::json(&running?.await?)?) })
-    })
+impl Registered for CustomEntry {
+    fn key(&self) -> &str {
+        &self.name
+    }
+
+    fn common(&self) -> &CommonSpec {
+        &self.common
+    }
+}
+
+#[async_trait]
+impl Invocable for CustomEntry {
+    fn method(&self) -> &str {
+        &self.name
+    }
+
+    async fn invoke(&self, params: Arguments, cx: &Context) -> Result<Reply> {
+        (self.handler)(Params::split(params.as_str()).unwrap_or_default(), cx.clone()).await
+    }
+}
+
+pub(super) async fn call(
+    invoker: &Arc<Invoker>,
+    entry: Arc<CustomEntry>,
+    request: Request,
+    cx: Context,
+) -> Result<Reply, RpcError> {
+    let run = |invoker: Arc<Invoker>, entry: Arc<CustomEntry>, request: Request, cx| {
+        // These members belong to the protocol. They differ between the rounds of one request, and
+        // would fail a type that denies unknown fields.
+        let (mut own, mut of_round) = (request.params, Params::default());
+        own.remove("_meta");
+        for key in ["inputResponses", "requestState"] {
+            if let Some(value) = own.remove(key) {
+                of_round.insert(key, value);
+            }
+        }
+        invoker.run(entry, Ok(RawJson::of(&own).into()), of_round, cx)
+    };
+    invoker.inside_layers(entry.clone().common(), entry, run, request, cx).await
 }

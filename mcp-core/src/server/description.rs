@@ -16,6 +16,7 @@ pub(super) struct Description {
     pub instructions: Option<String>,
     pub cache: CacheHint,
     pub extensions: Object,
+    pub declared_tags: Vec<String>,
     features: DeclaredFeatures,
 }
 
@@ -35,6 +36,7 @@ impl Description {
             instructions: None,
             cache: CacheHint::default(),
             extensions: Object::new(),
+            declared_tags: Vec::new(),
             features: DeclaredFeatures::default(),
         }
     }
@@ -52,6 +54,7 @@ impl Description {
             completions: [List::Prompts, List::Resources].iter().any(is_live)
                 || with_arguments.any(|common| !common.completers.is_empty()),
             tasks: is_live(&List::Tools)
+                || !entries.tool_sources.is_empty()
                 || entries.tools.iter().any(|tool| tool.spec.task != TaskUse::Never),
         };
         Self { features, ..self }

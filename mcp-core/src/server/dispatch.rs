@@ -5,8 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{
-    completion,
-    custom::CustomHandlers,
+    completion, custom,
     description::Description,
     invoke::Invoker,
     lists::Paging,
@@ -23,19 +22,20 @@ use crate::{
         Capability, List, Method, Notification, Reply, Request, RpcError,
         model::{EmptyResult, TaskInfo},
     },
-    service::{Context, telemetry::Found},
+    service::{Context, filter::ItemFilter, telemetry::Found},
     util::suggest,
 };
 
 /// The parts of a server. A request reaches them after it has passed all of the server's layers.
+#[derive(Clone)]
 pub(super) struct Dispatcher {
-    pub description: Description,
+    pub description: Arc<Description>,
     pub registry: Arc<Registry>,
     pub paging: Paging,
     pub invoker: Arc<Invoker>,
     pub notifier: Arc<Notifier>,
     pub tasks: Arc<TaskManager>,
-    pub custom: CustomHandlers,
+    pub filter: ItemFilter,
 }
 
 impl Dispatcher {
@@ -53,10 +53,12 @@ impl Dispatcher {
         // The other futures are boxed, so that they do not enlarge the future of `tools/call`.
         match method {
             Method::CallTool => {
-                let tool = tools::find(registry, params, &cx)?;
+                let tool = tools::find(registry, invoker, params, &cx).await?;
                 tools::call(invoker, tool, &mut request, &cx).await
             }
-            Method::ListTools => tools::list(registry, &paging.page(params, &cx)?),
+            Method::ListTools => {
+                Box::pin(tools::list(registry, invoker, paging.page(params, &cx)?)).await
+            }
             Method::ReadResource => Box::pin(resources::read(registry, invoker, request, cx)).await,
             Method::ListResources => {
                 Box::pin(resources::list(registry, invoker, paging.page(params, &cx)?)).await
@@ -88,20 +90,22 @@ impl Dispatcher {
     }
 
     pub async fn notify(&self, Notification { method, params }: Notification, cx: Context) {
-        if let Some(handler) = self.custom.notifications.get(&*method)
-            && let Err(error) = self.invoker.run_other(None, handler(params, cx.clone()), &cx).await
-        {
-            let method = &*method;
+        let entry = self.registry.entries().notifications.get(&method).cloned();
+        let Some(entry) = entry.filter(|entry| entry.is_offered(&cx)) else { return };
+        let request = Request::new(0, method, params);
+        if let Err(error) = custom::call(&self.invoker, entry.clone(), request, cx).await {
+            let method = &entry.name;
             tracing::warn!(method, error = error.message, "a notification's handler failed");
         }
     }
 
     async fn call_custom(&self, request: Request, cx: Context) -> Result<Reply, RpcError> {
         let method = &*request.method;
-        let handler =
-            self.custom.methods.get(method).ok_or_else(|| self.unknown_method(method, &cx))?;
+        let entry = self.registry.entries().methods.get(method).cloned();
+        let entry = entry.filter(|entry| entry.is_offered(&cx));
+        let entry = entry.ok_or_else(|| self.unknown_method(method, &cx))?;
         cx.found(Found::Method, method);
-        self.invoker.run_other(None, handler(request.params, cx.clone()), &cx).await
+        custom::call(&self.invoker, entry, request, cx).await
     }
 
     fn unknown_method(&self, name: &str, cx: &Context) -> RpcError {
@@ -117,7 +121,9 @@ impl Dispatcher {
             None => {
                 let served =
                     Method::ALL.iter().filter(|it| self.description.serves(**it, cx.revision()));
-                let custom = self.custom.methods.keys().map(String::as_str);
+                let entries = self.registry.entries();
+                let offered = entries.methods.iter().filter(|method| method.is_offered(cx));
+                let custom = offered.map(|method| method.name.as_str());
                 suggest(name, custom.chain(served.map(|method| method.name())))
             }
         };

@@ -7,8 +7,8 @@ use super::{
     registry::{Registered, Table},
 };
 use crate::{
-    protocol::{CacheHint, Params, Reply, ResultMessage, RpcError, model::CacheScope},
-    service::Context,
+    protocol::{CacheHint, Params, Reply, ResultMessage, Revision, RpcError, model::CacheScope},
+    service::{Context, filter::ItemFilter},
     util::{RawJson, excerpt},
 };
 
@@ -25,6 +25,7 @@ macro_rules! list_result {
 pub(super) use list_result;
 
 /// The settings that apply to all of a server's lists.
+#[derive(Clone)]
 pub(super) struct Paging {
     page_size: usize,
     cache: CacheHint,
@@ -52,6 +53,10 @@ pub(super) struct Page<'a> {
 }
 
 impl Page<'_> {
+    pub fn size(&self) -> usize {
+        self.paging.page_size
+    }
+
     /// Returns the items of this page, and the cursor of the next page if there is one.
     pub fn items<E: Registered, I>(
         &self,
@@ -73,8 +78,11 @@ impl Page<'_> {
         info: fn(&E) -> I,
         result: fn(Vec<I>, Option<String>, CacheHint) -> R,
     ) -> Result<Reply, RpcError> {
-        let revision = self.cx.revision();
-        let cache = (self.cursor.is_none() && !table.depends_on_caller())
+        let cx = self.cx;
+        let revision = if cx.needs_whole_items() { Revision::LATEST } else { cx.revision() };
+        let is_filtered =
+            cx.server.as_ref().is_some_and(|it| *it.filter() != ItemFilter::default());
+        let cache = (self.cursor.is_none() && !is_filtered && !table.depends_on_caller())
             .then(|| table.first_page(revision));
         if let Some(json) = cache.and_then(OnceLock::get) {
             return Ok(Reply::prepared::<R>(json.clone()));

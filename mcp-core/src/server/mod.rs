@@ -17,7 +17,7 @@ mod owning_server;
 mod prompts;
 mod registry;
 mod report;
-mod resources;
+pub(crate) mod resources;
 mod router;
 pub(crate) mod subscriptions;
 mod tasks;
@@ -33,7 +33,7 @@ pub use self::{
     tasks::Task,
 };
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use async_trait::async_trait;
 
@@ -43,7 +43,9 @@ use crate::{
     protocol::{Method, Notification, Reply, Request, RpcError, model::Implementation},
     schema::Warning,
     service::{
-        Context, Service, is_from_wrapper,
+        Context, Service,
+        filter::ItemFilter,
+        is_from_wrapper,
         middleware::{Layers, Middleware, Next},
         serve_wrapper,
     },
@@ -85,7 +87,7 @@ impl Server {
         let layers = layers.around(move |request, mut cx: Context| {
             let dispatcher = inner.clone();
             // A layer may have passed on a context of its own.
-            cx.server = Some(dispatcher.clone());
+            cx.enter(dispatcher.clone());
             async move { dispatcher.dispatch(request, cx).await }
         });
         Self { dispatcher, layers }
@@ -101,6 +103,21 @@ impl Server {
     pub fn catalog(&self) -> Catalog {
         Catalog::of(&self.dispatcher)
     }
+
+    /// Returns a handle to the same server that offers only the items that `filter` allows.
+    pub(crate) fn filtered(&self, filter: ItemFilter) -> Self {
+        Self::new(
+            Dispatcher { filter, ..Dispatcher::clone(&self.dispatcher) },
+            self.layers.layers(),
+        )
+    }
+
+    /// Returns the tags that its items have, and those that were declared for later ones.
+    pub(crate) fn tags(&self) -> BTreeSet<String> {
+        let mut tags = self.dispatcher.registry.entries().all(|item| &item.tags);
+        tags.extend(self.dispatcher.description.declared_tags.iter().cloned());
+        tags
+    }
 }
 
 #[async_trait]
@@ -110,7 +127,7 @@ impl Service for Server {
             return serve_wrapper(self, request, cx).await;
         }
         let Self { dispatcher, layers } = self;
-        cx.server = Some(dispatcher.clone());
+        cx.enter(dispatcher.clone());
         let is_stateless = cx.revision().is_stateless();
         let reply = if request.is(Method::ReadResource) {
             Box::pin(resources::read_any_spelling(&dispatcher.registry, layers, request, cx)).await
@@ -131,11 +148,11 @@ impl Service for Server {
     }
 
     fn scopes(&self) -> Vec<String> {
-        self.dispatcher.registry.entries().scopes()
+        Vec::from_iter(self.dispatcher.registry.entries().all(|item| &item.scopes))
     }
 
     async fn notify(&self, notification: Notification, mut cx: Context) {
-        cx.server = Some(self.dispatcher.clone());
+        cx.enter(self.dispatcher.clone());
         self.dispatcher.notify(notification, cx).await;
     }
 

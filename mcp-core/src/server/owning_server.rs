@@ -3,21 +3,35 @@
 use super::{
     dispatch::Dispatcher,
     registry::{Entries, Registered},
+    tools::{Sources, foreseen},
 };
 use crate::{
     protocol::{Method, Params, Request, RpcError, jsonrpc::too_large, model::ToolInfo},
     schema::arguments::Preview,
-    service::{Context, OwningServer},
-    util::{RawJson, Values},
+    service::{Context, OwningServer, States, filter::ItemFilter},
+    util::{BoxFuture, RawJson},
 };
 
 impl OwningServer for Dispatcher {
-    fn state(&self) -> &Values {
+    fn state(&self) -> &States {
         &self.registry.state
     }
 
+    fn filter(&self) -> &ItemFilter {
+        &self.filter
+    }
+
+    fn look_ahead<'a>(
+        &'a self,
+        request: &'a Request,
+        cx: &'a mut Context,
+    ) -> Option<BoxFuture<'a, ()>> {
+        Sources { registry: &self.registry, invoker: &self.invoker }.look_ahead(request, cx)
+    }
+
     fn tool_info(&self, name: &str, cx: &Context) -> Option<ToolInfo> {
-        Some(self.registry.entries().tools.get_visible(name, cx)?.spec.info.clone())
+        let entries = self.registry.entries();
+        Some(entries.tools.get_visible(name, cx).or(foreseen(name, cx))?.spec.info.clone())
     }
 
     /// Previews hidden items too, since a layer may be what makes an item visible.
@@ -32,9 +46,8 @@ impl OwningServer for Dispatcher {
         let without_defaults =
             |json: RawJson| Preview { converted: json.0.into(), with_defaults: None };
         let found = match Method::of(request) {
-            Some(Method::CallTool) => entries
-                .tools
-                .get(&name())
+            Some(Method::CallTool) => foreseen(&name(), cx)
+                .or(entries.tools.get(&name()))
                 .map(|it| (&it.checker, self.invoker.is_strict(it.common()))),
             Some(Method::GetPrompt) => entries.prompts.get(&name()).map(|it| (&it.checker, false)),
             Some(Method::Subscribe | Method::Unsubscribe) => {

@@ -57,8 +57,8 @@ impl PromptEntry {
 
 #[async_trait]
 impl Invocable for PromptEntry {
-    fn method(&self) -> Method {
-        Method::GetPrompt
+    fn method(&self) -> &str {
+        Method::GetPrompt.name()
     }
 
     async fn invoke(&self, arguments: Arguments, cx: &Context) -> Result<Reply> {

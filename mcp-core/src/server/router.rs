@@ -2,14 +2,11 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use super::{
-    ServerBuilder, Tool,
-    handler::{CommonSpec, Condition},
-    registry::Item,
-};
+use super::{ServerBuilder, Tool, handler::CommonSpec, registry::Item};
 use crate::{
-    protocol::List,
+    protocol::{Error, List},
     service::{Context, middleware::Middleware},
+    util::{BuildError, Object},
 };
 
 /// Defines the methods that `Router` and `ServerBuilder` share. Both have a private `router()`.
@@ -60,25 +57,29 @@ macro_rules! registration_methods {
             self
         }
 
-        /// Adds every item of a router, or of a value with a [`#[server]`](macro@crate::server)
-        /// block. The value may be in an `Arc`.
-        ///
-        /// The block's `strict` and `timeout` still apply to its own handlers, and its `live` lists
-        /// become the server's. Its name and instructions are not used.
-        pub fn merge(mut self, other: impl Into<Router>) -> Self {
-            let other: Router = other.into();
-            self.router().live.extend(&other.live);
-            self.router().items.extend(other.into_items());
+        /// Adds a [`ToolSource`](crate::ToolSource), which gives each caller their own tools.
+        pub fn tool_source(mut self, source: impl crate::server::ToolSource) -> Self {
+            let source = super::tools::ToolSourceEntry::new(Box::new(source));
+            self.router().items.push(super::registry::Item::ToolSource(Box::new(source)));
             self
         }
 
-        /// Like [`merge`](Self::merge), but puts `prefix` and `_` before each name. URIs are kept.
+        super::custom::extension_methods!();
+
+        /// Adds every item of a router, or of a value with a [`#[server]`](macro@crate::server)
+        /// block. The value may be in an `Arc`.
+        ///
+        /// Its settings still apply to its own items. Its `live` lists and its extensions become the
+        /// server's, and its instructions follow the server's own. A block's name is not used.
+        pub fn merge(mut self, other: impl Into<Router>) -> Self {
+            self.router().absorb(other.into());
+            self
+        }
+
+        /// Like [`merge`](Self::merge), but puts `prefix` and `_` before the name of each tool,
+        /// resource and prompt. URIs and the names of methods are kept.
         pub fn nest(self, prefix: &str, other: impl Into<Router>) -> Self {
-            let mut other = other.into();
-            for name in other.items.iter_mut().filter_map(|item| item.name_mut()) {
-                name.insert_str(0, &format!("{prefix}_"));
-            }
-            self.merge(other)
+            self.merge(other.into().prefixed(prefix))
         }
     };
 }
@@ -109,8 +110,8 @@ pub(super) use registration_methods;
 /// # Ok::<(), Error>(())
 /// ```
 ///
-/// [`scope`](Self::scope), [`visible_if`](Self::visible_if) and [`layer`](Self::layer) cover the
-/// whole router, whatever the order of the calls. For two scopes, merge two routers:
+/// Settings such as [`state`](Self::state), [`scope`](Self::scope) and [`layer`](Self::layer) cover
+/// the whole router, whatever the order of the calls. For two scopes, merge two routers:
 ///
 /// ```
 /// use mcp_core::prelude::*;
@@ -126,12 +127,14 @@ pub(super) use registration_methods;
 #[must_use]
 pub struct Router {
     pub(super) items: Vec<Item>,
-    /// Router-wide settings, applied to every item when the router is merged or built.
-    modifiers: Vec<Modifier>,
+    /// The settings that every item inherits when the router is merged or built.
+    common: CommonSpec,
     pub(super) live: Vec<List>,
+    pub(super) instructions: Vec<String>,
+    pub(super) extensions: Object,
+    /// The first mistake, for `build` to return.
+    error: Option<BuildError>,
 }
-
-type Modifier = Box<dyn Fn(&mut CommonSpec) + Send + Sync>;
 
 impl Router {
     /// Starts an empty group, to fill with [`tool`](Self::tool) and the like and then hand to
@@ -144,35 +147,103 @@ impl Router {
 
     registration_methods!();
 
-    /// Shows the router's items, including those added later, only where `condition` holds. See
+    /// Shares `value` with those of its handlers that take a [`&State<T>`](crate::State). It hides a
+    /// value of that type in an outer router or in the server, so a module can be mounted twice:
+    ///
+    /// ```
+    /// use mcp_core::prelude::*;
+    ///
+    /// struct Cluster(&'static str);
+    ///
+    /// #[tool]
+    /// async fn deploy(cluster: &State<Cluster>) -> String {
+    ///     format!("Deployed to {}.", cluster.0)
+    /// }
+    ///
+    /// let ops = |name| Router::new().state(Cluster(name)).tool::<deploy>();
+    /// Server::builder("ops", "1").nest("prod", ops("eu-1")).nest("staging", ops("test-1")).build()?;
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.error = self.error.or(self.common.state.add(value).err());
+        self
+    }
+
+    /// Rewrites the URI or URI template of each resource that the router has so far.
+    /// [`nest`](Self::nest) keeps URIs, so a module that is mounted twice needs this for them.
+    pub fn map_uris(mut self, rewrite: impl Fn(&str) -> String) -> Self {
+        for item in &mut self.items {
+            if let Item::Resource(spec, _) = item {
+                spec.info.uri = rewrite(&spec.info.uri);
+            }
+        }
+        self
+    }
+
+    /// Shows the router's items only where `condition` holds. See
     /// [`ToolSpec::visible_if`](crate::ToolSpec::visible_if).
-    pub fn visible_if(self, condition: impl Fn(&Context) -> bool + Send + Sync + 'static) -> Self {
-        let condition: Condition = Arc::new(condition);
-        self.modify_items(move |item| item.conditions.push(condition.clone()))
+    pub fn visible_if(
+        mut self,
+        condition: impl Fn(&Context) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.common.conditions.push(Arc::new(condition));
+        self
     }
 
-    /// Requires `scope` for the router's items, including those added later. See
-    /// [`ToolSpec::scope`](crate::ToolSpec::scope).
-    pub fn scope(self, scope: impl Into<String>) -> Self {
-        let scope = scope.into();
-        self.modify_items(move |item| item.add_scope(scope.clone()))
+    /// Requires `scope` for the router's items. See [`ToolSpec::scope`](crate::ToolSpec::scope).
+    pub fn scope(mut self, scope: impl Into<String>) -> Self {
+        self.common.add_scope(scope.into());
+        self
     }
 
-    /// Runs one [`Middleware`] around requests for the router's items, including those added later.
-    pub fn layer(self, layer: impl Middleware) -> Self {
-        let layer = Arc::new(layer);
-        self.modify_items(move |item| item.layers.add(layer.clone()))
+    /// Adds a tag to the router's items. See [`Selection`](crate::Selection).
+    pub fn tag(mut self, tag: impl Into<String>) -> Self {
+        self.common.tags.push(tag.into());
+        self
+    }
+
+    /// Names the router's items as a group, which [`Catalog::replace_group`] can later replace.
+    ///
+    /// [`Catalog::replace_group`]: crate::Catalog::replace_group
+    pub fn group(mut self, name: impl Into<Arc<str>>) -> Self {
+        self.common.group = Some(name.into());
+        self
+    }
+
+    /// Runs one [`Middleware`] around requests for the router's items.
+    pub fn layer(mut self, layer: impl Middleware) -> Self {
+        self.common.layers.add(Arc::new(layer));
+        self
+    }
+
+    /// Like [`ServerBuilder::on_error`], for the router's handlers. It runs before the hooks of
+    /// outer routers and of the server.
+    pub fn on_error(
+        mut self,
+        hook: impl Fn(Error, &Context) -> Error + Send + Sync + 'static,
+    ) -> Self {
+        self.common.on_error.push(Arc::new(hook));
+        self
     }
 
     /// Makes its tools refuse arguments of the wrong JSON type. See [`ServerBuilder::strict`].
-    pub fn strict(self) -> Self {
-        self.modify_items(|item| item.strict = true)
+    pub fn strict(mut self) -> Self {
+        self.common.strict = true;
+        self
     }
 
     /// Sets a time-out for those of its handlers that have none, in place of the
     /// [server's](ServerBuilder::timeout). The time-out of an inner router takes precedence.
-    pub fn timeout(self, time: Duration) -> Self {
-        self.modify_items(move |item| item.router_timeout = item.router_timeout.or(Some(time)))
+    pub fn timeout(mut self, time: Duration) -> Self {
+        self.common.router_timeout.get_or_insert(time);
+        self
+    }
+
+    /// Tells the model how to use the router's items. The text follows the server's own
+    /// [instructions](ServerBuilder::instructions), which are fixed once the server is built.
+    pub fn instructions(mut self, instructions: impl Into<String>) -> Self {
+        self.instructions.insert(0, instructions.into());
+        self
     }
 
     /// Declares lists that its handlers change, for the server that gets this router. See
@@ -187,16 +258,33 @@ impl Router {
         self.items.push(Item::Tool(Box::new((*tool).spec()), tool));
     }
 
-    fn modify_items(mut self, modify: impl Fn(&mut CommonSpec) + Send + Sync + 'static) -> Self {
-        self.modifiers.push(Box::new(modify));
+    pub(super) fn absorb(&mut self, mut other: Self) {
+        self.live.append(&mut other.live);
+        self.instructions.append(&mut other.instructions);
+        self.extensions.append(&mut other.extensions);
+        match other.into_items() {
+            Ok(items) => self.items.extend(items),
+            Err(error) => drop(self.error.get_or_insert(error)),
+        }
+    }
+
+    pub(super) fn prefixed(mut self, prefix: &str) -> Self {
+        for name in self.items.iter_mut().filter_map(Item::name_mut) {
+            name.insert_str(0, &format!("{prefix}_"));
+        }
+        // The text names the tools as their module does.
+        if !self.instructions.is_empty() {
+            let text = self.instructions.join("\n\n");
+            self.instructions = vec![format!("For the names that start with `{prefix}_`:\n{text}")];
+        }
         self
     }
 
-    pub(super) fn into_items(mut self) -> Vec<Item> {
+    pub(super) fn into_items(mut self) -> Result<Vec<Item>, BuildError> {
         for item in &mut self.items {
-            self.modifiers.iter().for_each(|modify| modify(item.common_mut()));
+            item.common_mut().inherit(&self.common);
         }
-        self.items
+        self.error.map_or(Ok(self.items), Err)
     }
 
     fn router(&mut self) -> &mut Self {

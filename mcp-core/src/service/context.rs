@@ -4,6 +4,7 @@ use std::{any::Any, fmt, sync::Arc};
 
 use serde::de::DeserializeOwned;
 
+use super::{States, filter::ItemFilter};
 use crate::{
     exchange::{Caller, EndpointKind, Exchange, Share},
     protocol::{
@@ -12,7 +13,7 @@ use crate::{
         revision::DeclaredCapabilities,
     },
     schema::arguments::Preview,
-    util::{Runtime, Values, json::member},
+    util::{BoxFuture, Runtime, Values, json::member},
 };
 
 /// Information about the current request: its revision, its caller and its client.
@@ -38,7 +39,17 @@ pub struct Context {
 /// The server that handles a request. A trait, because this layer cannot import `Server`.
 pub(crate) trait OwningServer: Any + Send + Sync {
     /// Returns the values for [`State`](crate::State) parameters.
-    fn state(&self) -> &Values;
+    fn state(&self) -> &States;
+
+    /// Returns which of its items the server offers to this request.
+    fn filter(&self) -> &ItemFilter;
+
+    /// Returns work that adds to `cx` what `preview` and `tool_info` need for `request`, if any.
+    fn look_ahead<'a>(
+        &'a self,
+        request: &'a Request,
+        cx: &'a mut Context,
+    ) -> Option<BoxFuture<'a, ()>>;
 
     fn tool_info(&self, name: &str, cx: &Context) -> Option<ToolInfo>;
 
@@ -181,6 +192,14 @@ impl Context {
     /// while the client is not reading fast enough, and returns false once the request has ended.
     pub async fn notify(&self, notification: Notification) -> bool {
         self.exchange.notify(&notification.method, &notification.params).await
+    }
+
+    /// Makes `server` the one that handles the request. A handler can pass its context on to
+    /// another server, which must not find the state of that handler's routers.
+    pub(crate) fn enter(&mut self, server: Arc<dyn OwningServer>) {
+        if self.server.replace(server).is_some() && self.get::<States>().is_some() {
+            self.insert(States::default());
+        }
     }
 
     pub(crate) fn limits(&self) -> &crate::util::Limits {

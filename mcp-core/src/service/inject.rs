@@ -1,12 +1,7 @@
 //! Parameters that the server fills in, not the model.
 
-use std::{any::type_name, fmt, ops::Deref, sync::Arc};
-
-use crate::{
-    protocol::{Result, RpcError},
-    service::Context,
-    util::{BuildError, Cancellation, Values},
-};
+use super::{Context, States};
+use crate::{protocol::Result, util::Cancellation};
 
 /// A type that handlers can take by reference, made anew for each request.
 ///
@@ -66,15 +61,15 @@ pub trait FromContext: Sized + Send + Sync + 'static {
 /// What a handler needs from its server, which `build()` checks.
 #[derive(Debug, Clone, Default)]
 pub struct Needs {
-    state: Vec<StateCheck>,
+    pub(super) state: Vec<StateCheck>,
     pub(crate) catalog: bool,
     pub(crate) asks: bool,
     pub(crate) starts_task: bool,
-    /// The errors in the elicitation forms that the handler declares.
+    /// What no server can provide, such as an invalid elicitation form.
     pub(crate) faults: Vec<String>,
 }
 
-type StateCheck = fn(&Values) -> Result<(), String>;
+type StateCheck = fn(&States) -> Result<(), String>;
 
 impl Needs {
     /// Adds everything that `T` needs.
@@ -90,88 +85,32 @@ impl Needs {
         self.starts_task |= optional.starts_task;
     }
 
-    pub(crate) fn check_state(&self, state: &Values) -> Result<(), String> {
+    /// Adds the needs of code that can make no input requests, such as a completer.
+    pub(crate) fn add_without_input(&mut self, needs: fn(&mut Self), what: &str) {
+        let mut added = Self::default();
+        needs(&mut added);
+        self.state.extend(added.state);
+        self.catalog |= added.catalog;
+        if added.asks || added.starts_task {
+            self.faults.push(format!("{what} cannot take `Ask` or `Task`"));
+        }
+    }
+
+    pub(crate) fn check_state(&self, state: &States) -> Result<(), String> {
         self.state.iter().try_for_each(|check| check(state))
     }
 }
 
-/// A value that all calls share, given to [`ServerBuilder::state`](crate::ServerBuilder::state).
-pub struct State<T>(Arc<T>);
-
-impl<T> State<T> {
-    /// Wraps `value`, to call a handler in a test.
-    pub fn new(value: T) -> Self {
-        Self(Arc::new(value))
-    }
-}
-
-impl<T> Clone for State<T> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
-
-impl<T> Deref for State<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.0
-    }
-}
-
-/// Shows only the type: state often holds credentials.
-impl<T> fmt::Debug for State<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "State<{}>", type_name::<T>())
-    }
-}
-
-impl<T: Send + Sync + 'static> FromContext for State<T> {
+/// Lets a closure take a value that a request may lack, as a function takes an `Option<&T>`.
+#[diagnostic::do_not_recommend]
+impl<T: FromContext> FromContext for Option<T> {
     async fn from_context(cx: &Context) -> Result<Self> {
-        let missing = || {
-            RpcError::internal(format!("The server has no state of type `{}`.", type_name::<T>()))
-        };
-        Ok(Self::optional(cx).await?.ok_or_else(missing)?)
-    }
-
-    async fn optional(cx: &Context) -> Result<Option<Self>> {
-        Ok(cx.server.as_ref().and_then(|server| server.state().get::<Self>()).cloned())
+        T::optional(cx).await
     }
 
     fn needs(needs: &mut Needs) {
-        needs.state.push(|state| match state.get::<Self>() {
-            Some(_) => Ok(()),
-            None => Err(missing_state(type_name::<T>(), state)),
-        });
+        needs.add_optional(T::needs);
     }
-}
-
-/// The type names of a server's state, for error messages. They are stored among its values.
-#[derive(Clone, Default)]
-struct StateTypes(Vec<&'static str>);
-
-pub(crate) fn add_state<T: Send + Sync + 'static>(
-    state: &mut Values,
-    value: T,
-) -> Result<(), BuildError> {
-    if state.get::<State<T>>().is_some() {
-        let cause = "it is given twice; wrap each value in a struct of its own";
-        return Err(BuildError::new(format!("state of type `{}`", type_name::<T>()), cause));
-    }
-    let mut types = state.get::<StateTypes>().cloned().unwrap_or_default();
-    types.0.push(type_name::<T>());
-    state.insert(types);
-    state.insert(State::new(value));
-    Ok(())
-}
-
-fn missing_state(name: &str, state: &Values) -> String {
-    let given =
-        state.get().map(|StateTypes(types)| format!(", which has only `{}`", types.join("`, `")));
-    format!(
-        "it needs state of type `{name}`: call `.state(..)` on the builder{}",
-        given.unwrap_or_default()
-    )
 }
 
 impl FromContext for Cancellation {

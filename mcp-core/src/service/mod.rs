@@ -3,9 +3,11 @@
 
 mod claims;
 mod context;
-pub(crate) mod inject;
+pub(crate) mod filter;
+mod inject;
 pub mod middleware;
 mod session_settings;
+mod state;
 pub(crate) mod telemetry;
 mod wrapper;
 
@@ -14,15 +16,17 @@ pub(crate) use self::session_settings::fits_subscriptions;
 pub use self::{
     claims::Claims,
     context::Context,
-    inject::{FromContext, Needs, State},
+    inject::{FromContext, Needs},
+    state::State,
 };
 pub(crate) use self::{
     context::OwningServer,
     session_settings::check_subscriptions,
+    state::States,
     wrapper::{is_from_wrapper, serve_wrapper},
 };
 
-use std::sync::Arc;
+use std::{any::Any, sync::Arc};
 
 use async_trait::async_trait;
 
@@ -61,7 +65,7 @@ use crate::{
 /// }
 /// ```
 #[async_trait]
-pub trait Service: Send + Sync + 'static {
+pub trait Service: Any + Send + Sync {
     /// Answers one request. The future is dropped if the caller cancels it.
     ///
     /// A handshake client's change notifications also come from here: the transport synthesizes a

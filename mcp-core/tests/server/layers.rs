@@ -12,8 +12,17 @@ use syn::{
 };
 
 /// The folders of `src`, the lowest first.
-const LAYERS: [&str; 10] = [
-    "util", "protocol", "schema", "backend", "exchange", "service", "engine", "server", "client",
+const LAYERS: [&str; 11] = [
+    "util",
+    "protocol",
+    "schema",
+    "backend",
+    "exchange",
+    "service",
+    "engine",
+    "server",
+    "client",
+    "selection",
     "private",
 ];
 

@@ -3,15 +3,20 @@
 mod arguments;
 mod catalog;
 mod checked;
+mod closures;
+mod descriptions;
+mod errors;
 #[allow(dead_code, reason = "the transports' tests use the rest")]
 mod fixtures;
 mod ignored;
 mod layers;
+mod options;
 mod output;
 mod peer;
 mod properties;
 mod queue;
 mod results;
+mod routers;
 mod schemas;
 mod spread;
 mod support;

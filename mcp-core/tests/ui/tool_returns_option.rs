@@ -1,8 +1,8 @@
 use mcp_core::prelude::*;
 
 #[tool]
-fn find(name: String) -> Option<String> {
-    Some(name)
+fn find(id: u32) -> Option<Json<u32>> {
+    Some(Json(id))
 }
 
 fn main() {}

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, env, ffi::OsString, fmt::Write};
 
 use lexopt::{Arg, ValueExt};
+use mcp_core::Selection;
 use tracing::level_filters::LevelFilter;
 
 use super::{
@@ -45,6 +46,24 @@ const ANONYMOUS: Setting = Setting {
     variable: "MCP_ALLOW_ANONYMOUS",
     meaning: "on (serve beyond loopback without authorization, to whoever reaches the port) or off",
 };
+const TAGS: Setting = Setting {
+    flag: "tags",
+    value: "A,B",
+    variable: "MCP_TAGS",
+    meaning: "serve only the tools, resources and prompts that have one of these tags",
+};
+const READ_ONLY: Setting = Setting {
+    flag: "read-only",
+    value: "[on|off]",
+    variable: "MCP_READ_ONLY",
+    meaning: "on (serve only the tools that change nothing) or off",
+};
+const TOOL_SEARCH: Setting = Setting {
+    flag: "tool-search",
+    value: "[on|off]",
+    variable: "MCP_TOOL_SEARCH",
+    meaning: "on (list a search and two call tools in the place of the rest) or off",
+};
 const LOG_LEVEL: Setting = Setting {
     flag: "log-level",
     value: "LEVEL",
@@ -67,8 +86,18 @@ const LOG_REQUESTS: Setting = Setting {
 const STDIO: &str = "stdio";
 /// The key has no flag, because any user can read a command line.
 const API_KEY: &str = "MCP_API_KEY";
-const SETTINGS: &[Setting] =
-    &[HTTP, ORIGINS, HOSTS, ANONYMOUS, LOG_LEVEL, LOG_FORMAT, LOG_REQUESTS];
+const SETTINGS: &[Setting] = &[
+    HTTP,
+    ORIGINS,
+    HOSTS,
+    ANONYMOUS,
+    TAGS,
+    READ_ONLY,
+    TOOL_SEARCH,
+    LOG_LEVEL,
+    LOG_FORMAT,
+    LOG_REQUESTS,
+];
 
 /// Every variable that configures a server. A server started as a child must not inherit them.
 #[cfg(feature = "connect")]
@@ -82,6 +111,9 @@ pub(crate) const VARIABLES: &[&str] = &[
     HOSTS.variable,
     ANONYMOUS.variable,
     API_KEY,
+    TAGS.variable,
+    READ_ONLY.variable,
+    TOOL_SEARCH.variable,
     LOG_LEVEL.variable,
     LOG_FORMAT.variable,
     LOG_REQUESTS.variable,
@@ -89,6 +121,7 @@ pub(crate) const VARIABLES: &[&str] = &[
 
 pub(super) struct Flags {
     pub logs: Logs,
+    pub selection: Selection,
     /// `None` for stdio.
     pub http: Option<HttpFlags>,
 }
@@ -106,14 +139,15 @@ pub(super) struct HttpFlags {
 struct CommandLine(HashMap<&'static str, Vec<String>>);
 
 impl Flags {
-    /// Reads `args` and the environment. Returns `None` for `--help`.
-    pub fn read(args: Vec<OsString>) -> Result<Option<Self>, String> {
+    /// Reads `args` and the environment, over the program's own `selection`. Returns `None` for
+    /// `--help`.
+    pub fn read(args: Vec<OsString>, selection: Selection) -> Result<Option<Self>, String> {
         let given = CommandLine::parse(args)
             .map_err(|error| format!("{error}; `--help` lists the flags"))?;
         let Some(given) = given else { return Ok(None) };
         let logs = given.logs()?;
         let http = given.address()?.map(|address| given.http(address)).transpose()?;
-        Ok(Some(Self { logs, http }))
+        Ok(Some(Self { logs, selection: given.selection(selection)?, http }))
     }
 }
 
@@ -165,6 +199,26 @@ impl CommandLine {
         parse(&value.to_ascii_lowercase()).map(Some).ok_or_else(|| {
             format!("the {} {value:?} is not {}", setting.flag.replace('-', " "), setting.meaning)
         })
+    }
+
+    /// `--read-only off` does not undo what the program has chosen, which may rely on it.
+    fn selection(&self, mut selection: Selection) -> Result<Selection, String> {
+        if let Some(tags) = self.list(&TAGS) {
+            selection = selection.tags(tags);
+        }
+        if self.choice(&READ_ONLY, parse_switch)? == Some(true) {
+            selection = selection.read_only();
+        }
+        match self.choice(&TOOL_SEARCH, parse_switch)? {
+            #[cfg(feature = "tool-search")]
+            Some(is_on) => Ok(selection.tool_search(is_on)),
+            #[cfg(not(feature = "tool-search"))]
+            Some(true) => Err(
+                "this server was built without the `tool-search` feature of tenon-mcp-transport"
+                    .into(),
+            ),
+            _ => Ok(selection),
+        }
     }
 
     fn logs(&self) -> Result<Logs, String> {

@@ -17,12 +17,14 @@ use std::{
     time::Duration,
 };
 
-use mcp_core::{BoxFuture, BuildError, IntoService, Limits, Service};
+use mcp_core::{BoxFuture, BuildError, IntoService, Limits, Selection, Service};
 
 use self::flags::Flags;
 #[cfg(feature = "connect")]
 pub(crate) use self::flags::VARIABLES;
-use crate::{Driver, ServeError, driver, runtime::BlockingGuard, stdio::Stdio, util::unless};
+use crate::{
+    Driver, ServeError, TokioRuntime, driver, runtime::BlockingGuard, stdio::Stdio, util::unless,
+};
 
 /// How long the code after [`run`] may take if a handler still blocks a thread.
 const CLEANUP_TIME: Duration = Duration::from_millis(500);
@@ -58,6 +60,7 @@ pub fn run(server: impl IntoService + Send + 'static) -> Run {
     Run {
         server: Box::new(|| server.into_service()),
         limits: None,
+        selection: Selection::new(),
         help: String::new(),
         args: None,
         #[cfg(feature = "http")]
@@ -70,6 +73,7 @@ pub fn run(server: impl IntoService + Send + 'static) -> Run {
 pub struct Run {
     server: Box<dyn FnOnce() -> Result<Arc<dyn Service>, BuildError> + Send>,
     limits: Option<Limits>,
+    selection: Selection,
     help: String,
     args: Option<Vec<OsString>>,
     #[cfg(feature = "http")]
@@ -80,6 +84,30 @@ impl Run {
     /// Sets the limits, on either transport.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits: Some(limits), ..self }
+    }
+
+    /// Serves only the items that have one of `tags`, unless `--tags` names others. See
+    /// [`Selection::tags`].
+    pub fn tags(self, tags: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { selection: self.selection.tags(tags), ..self }
+    }
+
+    /// Serves only read-only tools, as `--read-only` does. No flag undoes this.
+    pub fn read_only(self) -> Self {
+        Self { selection: self.selection.read_only(), ..self }
+    }
+
+    /// Lists search tools in the place of the rest, unless `--tool-search off` is given. See
+    /// [`Selection::tool_search`].
+    #[cfg(feature = "tool-search")]
+    pub fn tool_search(self) -> Self {
+        Self { selection: self.selection.tool_search(true), ..self }
+    }
+
+    /// Keeps the tool `name` in the list beside the search tools.
+    #[cfg(feature = "tool-search")]
+    pub fn pin(self, name: impl Into<String>) -> Self {
+        Self { selection: self.selection.pin(name), ..self }
     }
 
     /// Configures `--http`. Origins and hosts from flags or variables replace those in `config`.
@@ -101,11 +129,11 @@ impl Run {
     ///
     /// ```no_run
     /// # async fn example(server: impl Fn(bool) -> mcp_core::Server) -> mcp_core::Result<()> {
-    /// let (own, rest): (Vec<_>, Vec<_>) = std::env::args_os().skip(1).partition(|arg| arg == "--read-only");
-    /// let is_read_only = !own.is_empty();
-    /// mcp_transport::run(server(is_read_only))
+    /// let (own, rest): (Vec<_>, Vec<_>) = std::env::args_os().skip(1).partition(|arg| arg == "--drafts");
+    /// let has_drafts = !own.is_empty();
+    /// mcp_transport::run(server(has_drafts))
     ///     .args(rest)
-    ///     .help("Serves the wiki.\n\n  --read-only\n      offer no tool that writes")
+    ///     .help("Serves the wiki.\n\n  --drafts\n      serve unpublished pages too")
     ///     .await?;
     /// # Ok(()) }
     /// ```
@@ -120,11 +148,13 @@ impl Run {
 
     async fn serve(self) -> Result<(), ServeError> {
         let args = self.args.unwrap_or_else(|| std::env::args_os().skip(1).collect());
-        let Some(flags) = Flags::read(args).map_err(ServeError::config)? else {
+        let Some(flags) = Flags::read(args, self.selection).map_err(ServeError::config)? else {
             return Ok(io::stdout().write_all((self.help + &flags::help()).as_bytes())?);
         };
         flags.logs.install();
-        let server = flags.logs.wrap((self.server)()?);
+        let whole = (self.server)()?;
+        let server = flags.logs.wrap(flags.selection.apply(whole.clone())?);
+        flags.selection.check_tags(&*whole, TokioRuntime::current()).await?;
         let signal = signals::termination()?;
         let backend = replicas::backend().await?;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Host, Member,
+    Host, Member, ServerTags,
     member::Lists,
     names::{Claim, settle},
 };
@@ -19,13 +19,13 @@ use crate::{
 
 /// An item under its merged name, with the name that its own server knows it by.
 #[derive(Clone, PartialEq)]
-pub(super) struct Merged<T> {
+pub(in crate::client) struct Merged<T> {
     pub own_name: String,
     pub item: T,
 }
 
 /// An item that a host routes by name: a tool or a prompt.
-pub(super) trait Named: Listed {
+pub(in crate::client) trait Named: Listed {
     const TOPIC: Topic;
 
     fn among(lists: &Lists) -> &[Merged<Self>];
@@ -49,12 +49,12 @@ impl Named for PromptInfo {
 
 impl Host {
     /// Returns the items of all servers, once each has started or its time to start has passed.
-    pub(super) async fn named_items<T: Named>(&self) -> Vec<T> {
+    pub(in crate::client) async fn named_items<T: Named>(&self, tags: ServerTags) -> Vec<T> {
         self.renew(&T::TOPIC).await;
         for member in &self.0.members {
             member.started(|_| ()).await;
         }
-        self.catalog().into_iter().map(|(_, merged)| merged.item).collect()
+        self.catalog().into_iter().map(|(member, merged)| tags.apply(merged.item, member)).collect()
     }
 
     /// Returns the items that the host has at present, each under a unique name.

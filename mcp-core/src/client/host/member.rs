@@ -43,7 +43,7 @@ pub(in crate::client) struct Member {
 }
 
 #[derive(Default)]
-pub(super) struct Lists {
+pub(in crate::client) struct Lists {
     pub tools: Vec<Merged<ToolInfo>>,
     pub prompts: Vec<Merged<PromptInfo>>,
     pub resources: Vec<ResourceInfo>,

@@ -28,6 +28,7 @@ use crate::{
     exchange::Caller,
     protocol::{Method, model::*},
     server::subscriptions::Hub,
+    service::filter::add_tags,
     util::Watched,
 };
 
@@ -49,6 +50,22 @@ pub(super) struct HostCore {
     pub hub: Arc<Hub>,
     pub is_gated: bool,
     closed: Arc<Watched<bool>>,
+}
+
+/// Whether each item of a merged list has its server's name as a tag, for a `Selection`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ServerTags {
+    Added,
+    Omitted,
+}
+
+impl ServerTags {
+    fn apply<T: Listed>(self, mut item: T, member: &Member) -> T {
+        if self == Self::Added {
+            add_tags(item.meta_mut(), std::slice::from_ref(&member.name));
+        }
+        item
+    }
 }
 
 impl Drop for HostCore {
@@ -75,22 +92,22 @@ impl Host {
 
     /// Lists the tools of all servers.
     pub async fn tools(&self) -> Vec<ToolInfo> {
-        self.named_items().await
+        self.named_items(ServerTags::Omitted).await
     }
 
     /// Lists the prompts of all servers.
     pub async fn prompts(&self) -> Vec<PromptInfo> {
-        self.named_items().await
+        self.named_items(ServerTags::Omitted).await
     }
 
     /// Lists the resources of all servers.
     pub async fn resources(&self) -> Vec<ResourceInfo> {
-        self.items_by_uri(|lists| &lists.resources).await
+        self.items_by_uri(|lists| &lists.resources, ServerTags::Omitted).await
     }
 
     /// Lists the resource templates of all servers.
     pub async fn resource_templates(&self) -> Vec<ResourceTemplateInfo> {
-        self.items_by_uri(|lists| &lists.templates).await
+        self.items_by_uri(|lists| &lists.templates, ServerTags::Omitted).await
     }
 
     /// Fetches each server's copy of a list again if it is stale, all at the same time.
@@ -101,11 +118,16 @@ impl Host {
         }
     }
 
-    async fn items_by_uri<T: Listed>(&self, list: fn(&Lists) -> &Vec<T>) -> Vec<T> {
+    pub(super) async fn items_by_uri<T: Listed>(
+        &self,
+        list: fn(&Lists) -> &Vec<T>,
+        tags: ServerTags,
+    ) -> Vec<T> {
         self.renew(&Topic::Resources).await;
         let (mut items, mut taken) = (Vec::new(), HashSet::new());
         for member in &self.0.members {
-            items.extend(member.started(|lists| list(lists).clone()).await);
+            let own = member.started(|lists| list(lists).clone()).await;
+            items.extend(own.into_iter().map(|item| tags.apply(item, member)));
         }
         items.retain(|item| taken.insert(item.key().to_owned()));
         items

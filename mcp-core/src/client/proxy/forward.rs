@@ -181,7 +181,7 @@ fn has_failed(outcome: &Result<RawJson>) -> bool {
 /// Compares the caller's `Mcp-Param-*` headers with its arguments. The server cannot, because it
 /// gets headers that the proxy has made.
 async fn check_headers(client: &Client, tool: &str, arguments: &str, cx: &Context) -> Result<()> {
-    let Some(head) = &cx.exchange.mirroring_head else { return Ok(()) };
+    let Some(head) = cx.mirroring_head() else { return Ok(()) };
     if client.core().cache.known_tool(tool).is_none() {
         client.core().learn_tools().await?;
     }

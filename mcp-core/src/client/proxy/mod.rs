@@ -19,7 +19,7 @@ use self::{
     shares::ServerShares,
     subscriptions::ProxySource,
 };
-use super::{Client, Host, Result, ServerInfo, call::Callee};
+use super::{Client, Host, Result, ServerInfo, call::Callee, host::ServerTags};
 use crate::{
     backend::Backend,
     protocol::{Capability, Method, Notification, Reply, Request, Revision, RpcError, model::*},
@@ -63,6 +63,10 @@ impl Proxy {
     /// Serves the merged catalog of `host`.
     pub fn for_host(host: Host) -> ProxyBuilder {
         ProxyBuilder { upstream: Callee::Host(host), keys: None }
+    }
+
+    pub(crate) fn host(&self) -> Option<&Host> {
+        if let Callee::Host(host) = &self.0.upstream { Some(host) } else { None }
     }
 }
 
@@ -171,6 +175,7 @@ impl ProxyCore {
         // `tasks/list` and `tasks/result` exist only for the experimental tasks of 2025-11-25.
         let is_about_tasks = matches!(&*request.method, "tasks/list" | "tasks/result")
             || Method::of(&request).is_some_and(|method| method.capability() == Capability::Tasks);
+        let tags = if cx.needs_whole_items() { ServerTags::Added } else { ServerTags::Omitted };
         Ok(match (Method::of(&request), &self.upstream) {
             (Some(Method::Initialize), _) => InitializeResult {
                 instructions,
@@ -195,18 +200,22 @@ impl ProxyCore {
             }
             _ if is_about_tasks => Err(RpcError::method_not_found(&request.method))?,
             (Some(Method::ListTools), Callee::Host(host)) => {
-                let mut tools = host.tools().await;
+                let mut tools = host.named_items(tags).await;
                 tools.iter_mut().for_each(lists::complete_schema);
                 ListToolsResult::new(tools).into()
             }
             (Some(Method::ListPrompts), Callee::Host(host)) => {
-                ListPromptsResult::new(host.prompts().await).into()
+                ListPromptsResult::new(host.named_items::<PromptInfo>(tags).await).into()
             }
             (Some(Method::ListResources), Callee::Host(host)) => {
-                ListResourcesResult::new(host.resources().await).into()
+                ListResourcesResult::new(host.items_by_uri(|lists| &lists.resources, tags).await)
+                    .into()
             }
             (Some(Method::ListResourceTemplates), Callee::Host(host)) => {
-                ListResourceTemplatesResult::new(host.resource_templates().await).into()
+                ListResourceTemplatesResult::new(
+                    host.items_by_uri(|lists| &lists.templates, tags).await,
+                )
+                .into()
             }
             _ => self.forward(request, cx).await?,
         })

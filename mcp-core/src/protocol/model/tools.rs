@@ -82,6 +82,13 @@ messages! {
     }
 }
 
+impl ToolInfo {
+    /// Returns true if the tool's annotations say that it changes nothing.
+    pub fn is_read_only(&self) -> bool {
+        self.annotations.as_ref().is_some_and(|it| it.read_only_hint == Some(true))
+    }
+}
+
 impl CallToolResult {
     /// Returns the text of all text blocks, joined with line breaks.
     pub fn text(&self) -> String {

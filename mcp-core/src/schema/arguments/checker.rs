@@ -22,12 +22,14 @@ pub(crate) struct Checker {
     /// Runs after `rules`, which know only the keywords that Rust types need.
     validator: Option<Validator>,
     ignored_keys: IgnoredKeys,
+    /// The schema has defaults, and no Rust type that would fill them in.
+    fills_defaults: bool,
 }
 
 /// The arguments as a handler will get them. Invalid ones are converted as far as possible.
 pub(crate) struct Preview {
     pub converted: String,
-    /// `converted` with the defaults that serde will fill in, if there are any.
+    /// `converted` with the defaults that will be filled in, if there are any.
     pub with_defaults: Option<String>,
 }
 
@@ -42,8 +44,31 @@ impl Checker {
         Ok(Self::of(Rules::new(schema, Origin::Supplied)?, None))
     }
 
-    pub(super) fn of(rules: Rules, validator: Option<Validator>) -> Self {
-        Self { rules: Arc::new(rules), validator, ignored_keys: IgnoredKeys::Passed }
+    fn of(rules: Rules, validator: Option<Validator>) -> Self {
+        let ignored_keys = IgnoredKeys::Passed;
+        Self { rules: Arc::new(rules), validator, ignored_keys, fills_defaults: false }
+    }
+
+    pub(super) fn filling_defaults(mut rules: Rules, validator: Option<Validator>) -> Self {
+        rules.drop_invalid_defaults();
+        Self { fills_defaults: rules.has_defaults(), ..Self::of(rules, validator) }
+    }
+
+    /// Adds the defaults of a supplied schema to checked arguments, unless they would then fail it.
+    pub fn with_defaults(&self, arguments: Arguments, limits: &Limits) -> Arguments {
+        if !self.fills_defaults {
+            return arguments;
+        }
+        let filled = self.fill_defaults(arguments.as_str(), limits).flatten();
+        let checked = |json: String| self.check(Some(RawJson(json.into())), true, limits).ok();
+        filled.and_then(checked).unwrap_or(arguments)
+    }
+
+    /// Returns the new text, if there is one. The outer `None` means that it would be too large.
+    fn fill_defaults(&self, json: &str, limits: &Limits) -> Option<NewText> {
+        let filling = Mode { room_for_defaults: Some(limits.message_bytes), ..Mode::default() };
+        let (with_defaults, Walk { read_budget, .. }) = self.rules.walk(json, filling);
+        read_budget.map(|_| with_defaults)
     }
 
     /// Makes unknown keys an error if `refuses`. An ignored `dry_run` would let the call go ahead.
@@ -92,7 +117,7 @@ impl Checker {
         strict: bool,
         limits: &Limits,
     ) -> Option<Preview> {
-        let converted = match self.check_call(given.cloned(), strict, limits) {
+        let converted: String = match self.check_call(given.cloned(), strict, limits) {
             Ok(arguments) => arguments.json.into(),
             // Middleware may still add what is missing.
             Err(_) => {
@@ -100,12 +125,15 @@ impl Checker {
                 self.rules.walk(&json, self.mode(strict, limits)).0.unwrap_or(json.into())
             }
         };
-        if !self.rules.has_defaults() {
-            return Some(Preview { converted, with_defaults: None });
-        }
-        let filling = Mode { room_for_defaults: Some(limits.message_bytes), ..Mode::default() };
-        let (with_defaults, Walk { read_budget, .. }) = self.rules.walk(&converted, filling);
-        read_budget.map(|_| Preview { converted, with_defaults })
+        let with_defaults = match self.rules.origin {
+            _ if !self.rules.has_defaults() => None,
+            Origin::Derived => self.fill_defaults(&converted, limits)?,
+            _ => {
+                let filled = self.with_defaults(RawJson(converted.as_str().into()).into(), limits);
+                Some(filled.json.into()).filter(|filled| *filled != converted)
+            }
+        };
+        Some(Preview { converted, with_defaults })
     }
 
     fn mode(&self, strict: bool, limits: &Limits) -> Mode<'static> {

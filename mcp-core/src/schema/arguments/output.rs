@@ -2,38 +2,35 @@
 
 use serde_json::Value;
 
-use super::{Rules, report::list, rules::Origin, walk::Mode};
+use super::{Rules, report::list, rules::Origin, supplied::Validator, walk::Mode};
 use crate::util::RawJson;
 
-pub(crate) struct OutputChecker {
-    /// These rules skip the keywords that they cannot enforce.
-    rules: Option<Rules>,
-    /// Present only if the schema has such keywords, since it must parse the result into a tree.
-    #[cfg(feature = "jsonschema")]
-    validator: Option<super::validator::Validator>,
+pub(crate) struct OutputChecker(pub(super) Judge);
+
+pub(super) enum Judge {
+    /// `None` for a schema that is too large to compile.
+    Rules(Option<Rules>),
+    /// For keywords that the rules cannot enforce. It must parse the result into a tree.
+    Validator(Validator),
 }
 
 impl OutputChecker {
-    pub fn new(schema: &Value) -> Self {
-        Self {
-            rules: Rules::new(schema, Origin::Output).ok(),
-            #[cfg(feature = "jsonschema")]
-            validator: match super::supplied::exact_rules(schema) {
-                Ok(_) => None,
-                Err(_) => super::validator::Validator::new(schema).ok(),
-            },
-        }
+    /// Checks with rules, which read `oneOf` and `allOf` as a Rust type means them.
+    pub fn derived(schema: &Value) -> Self {
+        Self(Judge::Rules(Rules::new(schema, Origin::Output).ok()))
     }
 
     /// Checks a result's `structuredContent`. The error lists the problems, and quotes no values.
     pub fn check(&self, structured: Option<&RawJson>) -> Result<(), String> {
         let only = |problem: String| Err(list(&[problem], 1));
         let Some(json) = structured else { return only("`structuredContent`: missing".into()) };
-        #[cfg(feature = "jsonschema")]
-        if let Some(validator) = &self.validator {
-            return validator.result_problem(json).map_or(Ok(()), only);
-        }
-        let Some(rules) = &self.rules else { return Ok(()) };
+        let rules = match &self.0 {
+            Judge::Validator(validator) => {
+                return validator.result_problem(json).map_or(Ok(()), only);
+            }
+            Judge::Rules(None) => return Ok(()),
+            Judge::Rules(Some(rules)) => rules,
+        };
         let (_, walk) = rules.walk(json.as_str(), Mode::default());
         match walk.tally.problems {
             0 => Ok(()),

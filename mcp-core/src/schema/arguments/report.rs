@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::rules::{Kind, Node, Rule};
 use crate::{
-    protocol::{Error, handler_error},
+    protocol::Error,
     util::{
         excerpt, join,
         json::{items, unquote},
@@ -13,7 +13,7 @@ use crate::{
 
 /// Returns the error for arguments with `count` problems, of which `problems` are the first.
 pub(super) fn invalid_arguments(problems: &[String], count: usize) -> Error {
-    Error(handler_error::Kind::Arguments(format!("Invalid arguments:{}", list(problems, count))))
+    Error::invalid_params(format!("Invalid arguments:{}", list(problems, count)))
 }
 
 pub(super) fn list(problems: &[String], count: usize) -> String {

@@ -129,7 +129,7 @@ pub(super) struct Field {
     pub required: bool,
     /// The fields that must be present if this one is.
     pub requires: Vec<String>,
-    /// The JSON of the value that serde fills in.
+    /// The JSON of the value that is filled in if the field is absent.
     pub default: Option<String>,
     /// The field has one possible value, which tells an enum's variants apart.
     pub is_tag: bool,
@@ -157,6 +157,19 @@ impl Rules {
         Ok(Self { nodes: compiler.nodes, origin })
     }
 
+    /// Forgets each default that its own field would refuse, so that no handler gets it.
+    pub fn drop_invalid_defaults(&mut self) {
+        let fields = self.nodes.iter().flat_map(|node| &node.options).flat_map(Rule::fields);
+        let defaults = fields.filter_map(|field| Some((field.node, field.default.clone()?)));
+        let invalid: Vec<_> = defaults.filter(|(node, json)| !self.allows(*node, json)).collect();
+        for rule in self.nodes.iter_mut().flat_map(|node| &mut node.options) {
+            let Kind::Object(object) = &mut rule.kind else { continue };
+            for Field { node, default, .. } in &mut object.fields {
+                default.take_if(|json| invalid.contains(&(*node, json.clone())));
+            }
+        }
+    }
+
     pub fn has_defaults(&self) -> bool {
         let options = self.nodes.iter().flat_map(|node| &node.options);
         options.flat_map(Rule::fields).any(|field| field.default.is_some())
@@ -170,7 +183,6 @@ pub(super) enum Origin {
     Derived,
     Supplied,
     /// Written by hand, and also checked by the `jsonschema` validator.
-    #[cfg(feature = "jsonschema")]
     Validated,
     /// A tool's `outputSchema`. Nothing is converted, and nothing is refused that it allows.
     Output,
@@ -283,7 +295,7 @@ impl Compiler<'_> {
                 aliases.extend_from_slice(listed(schema, ALIASES));
             }
             let requires = property[REQUIRES].as_array().into_iter().flatten();
-            let default = property.get("default").filter(|_| self.origin == Origin::Derived);
+            let default = property.get("default").filter(|_| self.origin != Origin::Output);
             fields.push(Field {
                 requires: requires.filter_map(Value::as_str).map(String::from).collect(),
                 default: default.filter(|default| !default.is_null()).map(Value::to_string),
@@ -363,15 +375,29 @@ fn expectation(noun: &str, kind: &Kind, schema: &Object) -> String {
     let mut phrases = bounds(schema);
     match kind {
         Kind::Null | Kind::Boolean => phrases.clear(),
-        Kind::String(_) => {
-            phrases.extend(text(schema, "format").map(|format| format!("in {format} format")))
-        }
+        Kind::String(_) => phrases.extend(text(schema, "format").map(in_format)),
         Kind::Object(_) if !listed(schema, "required").is_empty() => {
             phrases.push(format!("with {}", join(required_keys(schema), "and")));
         }
         _ => {}
     }
     if phrases.is_empty() { noun.to_owned() } else { format!("{noun} ({})", phrases.join(", ")) }
+}
+
+/// Names a format. Models often leave out a part of these, such as the offset, so each has an example.
+fn in_format(format: &str) -> String {
+    let example = match format {
+        "date-time" => "2026-01-31T09:30:00Z",
+        "partial-date-time" => "2026-01-31T09:30:00",
+        "date" => "2026-01-31",
+        "time" => "09:30:00Z",
+        "partial-time" => "09:30:00",
+        "duration" => "P1DT30M",
+        "uuid" => "123e4567-e89b-42d3-a456-426614174000",
+        "uri" => "https://example.com/page",
+        _ => return format!("in {format} format"),
+    };
+    format!("in {format} format, such as \"{example}\"")
 }
 
 fn has_only_annotations(schema: &Object) -> bool {

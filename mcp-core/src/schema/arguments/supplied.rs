@@ -1,15 +1,48 @@
 //! Builds checkers for hand-written schemas, which may have keywords that no Rust type needs.
+//!
+//! A schema that the rules can enforce is checked by them in every build. The feature `jsonschema`
+//! only takes the schemas that would otherwise be refused, so it changes nothing that works without.
 
 use serde_json::Value;
 
-use super::{Checker, Rules, rules::Origin};
+use super::{Checker, OutputChecker, Rules, output::Judge, rules::Origin};
 use crate::schema::all_schemas;
 
 #[cfg(feature = "jsonschema")]
 pub(super) use super::validator::Validator;
 
+impl Checker {
+    pub fn supplied(schema: &Value) -> Result<Self, String> {
+        Ok(match exact_rules(schema) {
+            Ok(rules) => Self::filling_defaults(rules, None),
+            Err(cause) => {
+                let validator = validator_for(schema, "inputSchema", cause)?;
+                let any_object = serde_json::json!({ "type": "object" });
+                let rules = Rules::new(schema, Origin::Validated)
+                    .or_else(|_| Rules::new(&any_object, Origin::Validated))?;
+                Self::filling_defaults(rules, Some(validator))
+            }
+        })
+    }
+}
+
+impl OutputChecker {
+    pub fn supplied(schema: &Value) -> Result<Self, String> {
+        Ok(match exact_rules(schema) {
+            Ok(_) => Self::derived(schema),
+            Err(cause) => {
+                let cause = format!("in its `outputSchema`, {cause}");
+                Self(Judge::Validator(validator_for(schema, "outputSchema", cause)?))
+            }
+        })
+    }
+}
+
 /// Compiles rules that enforce all of `schema`, or says why that is not possible.
-pub(super) fn exact_rules(schema: &Value) -> Result<Rules, String> {
+fn exact_rules(schema: &Value) -> Result<Rules, String> {
+    if let Some(dialect) = schema.get("$schema").filter(|dialect| !is_supported(dialect)) {
+        return Err(format!("the dialect {dialect} is not supported"));
+    }
     // The rules give these keywords serde's meaning, which differs from JSON Schema's.
     let schemas = all_schemas(schema);
     let is_used = |keyword: &&str| schemas.iter().any(|schema| schema.contains_key(*keyword));
@@ -19,35 +52,6 @@ pub(super) fn exact_rules(schema: &Value) -> Result<Rules, String> {
     }
 }
 
-#[cfg(feature = "jsonschema")]
-impl Checker {
-    pub fn supplied(schema: &Value) -> Result<Self, String> {
-        let validator = Validator::new(schema)
-            .map_err(|error| format!("its `inputSchema` cannot be used: {error}"))?;
-        let any_object = serde_json::json!({ "type": "object" });
-        let rules = Rules::new(schema, Origin::Validated)
-            .or_else(|_| Rules::new(&any_object, Origin::Validated))?;
-        Ok(Self::of(rules, Some(validator)))
-    }
-}
-
-#[cfg(not(feature = "jsonschema"))]
-impl Checker {
-    pub fn supplied(schema: &Value) -> Result<Self, String> {
-        const FEATURE: &str = "without the `jsonschema` feature of tenon-mcp-core";
-        if let Some(dialect) = schema.get("$schema").filter(|dialect| !is_supported(dialect)) {
-            return Err(format!(
-                "the dialect {dialect} is not supported {FEATURE}; use 2020-12 or draft-07"
-            ));
-        }
-        let advise = |cause: String| {
-            if cause.ends_with("enforced") { format!("{cause} {FEATURE}") } else { cause }
-        };
-        Ok(Self::of(exact_rules(schema).map_err(advise)?, None))
-    }
-}
-
-#[cfg(not(feature = "jsonschema"))]
 fn is_supported(dialect: &Value) -> bool {
     matches!(
         dialect.as_str().unwrap_or_default(),
@@ -56,6 +60,22 @@ fn is_supported(dialect: &Value) -> bool {
             | "http://json-schema.org/draft-07/schema"
             | "http://json-schema.org/draft-07/schema#"
     )
+}
+
+#[cfg(feature = "jsonschema")]
+fn validator_for(schema: &Value, member: &str, _: String) -> Result<Validator, String> {
+    Validator::new(schema).map_err(|error| format!("its `{member}` cannot be used: {error}"))
+}
+
+/// Fails with `cause`, which says why the rules cannot enforce the schema.
+#[cfg(not(feature = "jsonschema"))]
+fn validator_for(_: &Value, _: &str, cause: String) -> Result<Validator, String> {
+    const FEATURE: &str = "without the `jsonschema` feature of tenon-mcp-core";
+    Err(match cause {
+        _ if cause.ends_with("enforced") => format!("{cause} {FEATURE}"),
+        _ if cause.ends_with("supported") => format!("{cause} {FEATURE}; use 2020-12 or draft-07"),
+        _ => cause,
+    })
 }
 
 /// A stand-in that has no values, for builds without the `jsonschema` feature.
@@ -69,6 +89,10 @@ impl Validator {
     }
 
     pub fn check_arguments(&self, _: &str) -> crate::protocol::Result<()> {
+        match *self {}
+    }
+
+    pub fn result_problem(&self, _: &crate::util::RawJson) -> Option<String> {
         match *self {}
     }
 }

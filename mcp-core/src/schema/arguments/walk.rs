@@ -92,6 +92,15 @@ pub(super) struct Walk<'r> {
 impl Rules {
     /// Checks `json`. Returns its new text if that has changed, and all that the walk found.
     pub fn walk<'r>(&'r self, json: &str, mode: Mode<'r>) -> (NewText, Walk<'r>) {
+        self.walk_node(0, json, mode)
+    }
+
+    /// Returns true if `json` fits `node` as it is.
+    pub fn allows(&self, node: usize, json: &str) -> bool {
+        self.walk_node(node, json, Mode::default()).1.tally.problems == 0
+    }
+
+    fn walk_node<'r>(&'r self, node: usize, json: &str, mode: Mode<'r>) -> (NewText, Walk<'r>) {
         let mut walk = Walk {
             rules: self,
             mode,
@@ -103,7 +112,7 @@ impl Rules {
             read_budget: Some((json.len() + 1024).saturating_mul(READS_PER_BYTE)),
         };
         let root = if self.origin == Origin::Output { Path::RESULT } else { Path::ARGUMENTS };
-        (walk.value(0, json, &root), walk)
+        (walk.value(node, json, &root), walk)
     }
 }
 

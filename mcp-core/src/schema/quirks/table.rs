@@ -194,7 +194,7 @@ pub(super) static QUIRKS: &[Quirk] = &[
     Quirk {
         host: "Claude Code, Gemini CLI and opencode",
         version: Some("2.1.358, 0.72.0 and 1.19.5"),
-        reason: "an integer has no upper bound, as a `u64` has none. Claude Code, Gemini CLI and opencode round one beyond 2^53; give it a maximum, or make an id a string",
+        reason: "an integer has no upper bound, as a `u64` has none. Claude Code, Gemini CLI and opencode round one beyond 2^53; give it a maximum, or send an id as a string with `#[arg(as_string)]`",
         remedy: Warn(|tool| tool.any_argument(checks::is_unbounded_natural)),
     },
     Quirk {

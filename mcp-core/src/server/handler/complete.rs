@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
     protocol::{Result, model::Completion},
-    server::{PromptSpec, ResourceSpec},
-    service::Context,
+    server::{HandlerFn, PromptSpec, ResourceSpec},
+    service::{Context, Needs},
     util::{BoxFuture, opaque_debug},
 };
 
@@ -26,12 +26,16 @@ pub(crate) type Completer =
 ///     format!("Plan a day in {city}.")
 /// }
 ///
-/// async fn cities(partial: Partial) -> Vec<String> {
-///     partial.filter(["Lagos", "Lima", "Oslo"])
+/// struct Atlas { cities: Vec<String> }
+///
+/// async fn cities(partial: Partial, atlas: &State<Atlas>) -> Vec<String> {
+///     partial.filter(&atlas.cities)
 /// }
 /// ```
 ///
-/// Like a handler, a completer can return a `Result` with any error, and a plain `fn` may block.
+/// After the `Partial`, a completer takes up to six references for the server to fill in, as a
+/// tool does, except for `Ask` and `Task`. It can return a `Result` with any error, and a plain `fn`
+/// may block.
 /// In a `#[server]` block write `complete(city = Self::cities)`, for a method that takes `&self`.
 #[derive(Clone)]
 pub struct Partial {
@@ -63,7 +67,7 @@ impl Partial {
         self.others.get(name).map(String::as_str)
     }
 
-    /// Returns the request's context. [`FromContext`](crate::FromContext) gets state from it.
+    /// Returns the request's context.
     pub fn context(&self) -> &Context {
         &self.cx
     }
@@ -85,14 +89,33 @@ macro_rules! completions {
         impl $spec {
             /// Sets `suggest` as the completer of the argument `name`. See [`Partial`].
             pub fn complete<F: Future<Output = Result<C>> + Send + 'static, C: Into<Completion>>(
-                mut self,
+                self,
                 name: impl Into<String>,
                 suggest: impl Fn(Partial) -> F + Send + Sync + 'static,
             ) -> Self {
+                self.complete_with::<_, ()>(name, suggest)
+            }
+
+            /// Like [`complete`](Self::complete), for a closure that also takes injected values.
+            pub fn complete_with<H, Injected>(self, name: impl Into<String>, suggest: H) -> Self
+            where
+                H: HandlerFn<Partial, Injected, Output: Into<Completion>>,
+            {
+                let suggest = Arc::new(suggest);
                 let completer: Completer = Arc::new(move |partial| {
-                    let suggesting = suggest(partial);
-                    Box::pin(async { suggesting.await.map(Into::into) })
+                    let (suggest, cx) = (suggest.clone(), partial.cx.clone());
+                    Box::pin(async move { suggest.run(partial, &cx).await.map(Into::into) })
                 });
+                self.declare_completer(name, (H::needs, completer))
+            }
+
+            #[doc(hidden)]
+            pub fn declare_completer(
+                mut self,
+                name: impl Into<String>,
+                (needs, completer): (fn(&mut Needs), Completer),
+            ) -> Self {
+                self.common.needs.add_without_input(needs, "a completer");
                 self.common.completers.push((name.into(), completer));
                 self
             }

@@ -52,6 +52,12 @@ macro_rules! common_setters {
             self
         }
 
+        /// Adds a tag, by which a [`Selection`](crate::Selection) or `--tags` can choose the item.
+        pub fn tag(mut self, tag: impl Into<String>) -> Self {
+            self.common.tags.push(tag.into());
+            self
+        }
+
         /// Runs a [`Middleware`](crate::middleware::Middleware) around its requests.
         pub fn layer(mut self, layer: impl crate::service::middleware::Middleware) -> Self {
             self.common.layers.add(std::sync::Arc::new(layer));
@@ -87,6 +93,7 @@ macro_rules! common_setters {
 }
 
 mod closure;
+mod common;
 mod complete;
 mod on_cancel;
 mod prompt;
@@ -95,62 +102,18 @@ mod results;
 mod source;
 mod tool;
 
-pub(crate) use self::{
-    complete::Completer,
-    on_cancel::{OnCancel, Outlasting},
-    tool::TaskUse,
-};
 pub use self::{
+    closure::HandlerFn,
     complete::Partial,
     prompt::{DeclaredPrompt, Prompt, PromptSpec},
     resource::{DeclaredResource, Resource, ResourceSpec},
     results::{IntoPromptResult, IntoResourceResult, IntoToolResult, Json},
-    source::ResourceSource,
+    source::{ResourceSource, ToolSource},
     tool::{DeclaredTool, Tool, ToolSpec},
 };
-
-use std::{fmt, sync::Arc, time::Duration};
-
-use crate::service::{Context, Needs, middleware::Layers};
-
-pub(crate) type Condition = Arc<dyn Fn(&Context) -> bool + Send + Sync>;
-
-/// What the three kinds of spec share.
-#[derive(Clone, Default)]
-pub(crate) struct CommonSpec {
-    pub needs: Needs,
-    /// The exact schema of the Rust type that takes the arguments, if there is one.
-    pub derived: Option<serde_json::Value>,
-    pub conditions: Vec<Condition>,
-    pub scopes: Vec<String>,
-    pub layers: Layers,
-    pub timeout: Option<Duration>,
-    /// The time-out of the item's router or `#[server]` block. It applies as the server's does.
-    pub router_timeout: Option<Duration>,
-    pub strict: bool,
-    /// Each completer, with the name of its argument.
-    pub completers: Vec<(String, Completer)>,
-}
-
-impl CommonSpec {
-    pub fn add_scope(&mut self, scope: String) {
-        if !self.scopes.contains(&scope) {
-            self.scopes.push(scope);
-        }
-    }
-
-    /// Returns true if the item is visible to the caller, and the caller has its scopes.
-    pub fn is_permitted(&self, cx: &Context) -> bool {
-        self.is_visible(cx) && self.scopes.iter().all(|scope| cx.has_scope(scope))
-    }
-
-    pub fn is_visible(&self, cx: &Context) -> bool {
-        self.conditions.iter().all(|condition| condition(cx))
-    }
-}
-
-impl fmt::Debug for CommonSpec {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CommonSpec").field("needs", &self.needs).finish_non_exhaustive()
-    }
-}
+pub(crate) use self::{
+    common::{CommonSpec, ErrorHook},
+    complete::Completer,
+    on_cancel::{OnCancel, Outlasting},
+    tool::TaskUse,
+};

@@ -40,6 +40,9 @@ pub struct Json<T>(pub T);
 /// | `String`, `&str`, a number, `bool` | One text block. |
 /// | `()` | No content. |
 /// | [`Json<T>`] | Structured content, with its schema. |
+/// | `(Json<T>, C)`, where `C` is text or content | The same, followed by the blocks of `C`, such as an image or a link. |
+/// | `Vec<String>`, `serde_json::Value` | One text block with the JSON, and no schema. |
+/// | `Option<String>`, `Option<Content>` | The block, or no content. |
 /// | [`Content`] | An image, audio, a link or an embedded resource. |
 /// | `Vec<Content>`, `[Content; N]` | Several blocks. |
 /// | [`CallToolResult`] | As it is. |
@@ -47,10 +50,10 @@ pub struct Json<T>(pub T);
 #[diagnostic::on_unimplemented(
     message = "a tool cannot return `{Self}`",
     label = "not a tool result",
-    note = "return text, a number, `()`, `Content`, `Vec<Content>`, or a `Result` of one of these",
+    note = "return text, a number, `()`, `Content`, `Vec<Content>`, `Vec<String>`, `Option<String>`, `Value`, or a `Result` of one of these",
     note = "for structured data, return `mcp_core::Json<T>`, where `T` has `#[data]`, or `Serialize` and `JsonSchema`",
     note = "for a `T` from another crate, see \"Types from other crates\" in the documentation of `#[data]`",
-    note = "if all that holds, look at the error of the `Result`: it can be a `String`, an `anyhow::Error` or any `std::error::Error`"
+    note = "if all that holds, look at the error of the `Result`: it can be a `String`, an `anyhow::Error` or any `std::error::Error` that is `Send + Sync`, such as `Box<dyn Error + Send + Sync>`"
 )]
 pub trait IntoToolResult {
     /// Converts the value into the result.
@@ -67,7 +70,7 @@ pub trait IntoToolResult {
 }
 
 /// What a resource can return: a `String` or `&str`, bytes as a `Vec<u8>` or `&[u8]`, [`Json<T>`],
-/// one or several [`ResourceContents`], an `Option` of these for "not found", or a `Result`.
+/// a `serde_json::Value`, one or several [`ResourceContents`], an `Option` of these for "not found", or a `Result`.
 #[diagnostic::on_unimplemented(
     message = "a resource cannot return `{Self}`",
     label = "not the contents of a resource",
@@ -116,6 +119,10 @@ convert!(IntoToolResult::into_tool_result -> CallToolResult {
     Content => |block| CallToolResult::new([block]);
     Vec<Content> => |blocks| CallToolResult::new(blocks);
     String, &str, Cow<'_, str> => |text| CallToolResult::new([Content::text(text)]);
+    Option<Content> => |block| CallToolResult::new(Vec::from_iter(block));
+    Option<String>, Option<&str> => |text| text.map(Content::text).into_tool_result()?;
+    // Some hosts join text blocks with nothing between them, so a list is one block.
+    Vec<String>, Vec<&str>, Value => |value| serde_json::to_string(&value)?.into_tool_result()?;
     bool, char, i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize
         => |value| CallToolResult::new([Content::text(value.to_string())]);
     // Like JavaScript: whole numbers have no `.0`, and only extremes have an exponent.
@@ -134,6 +141,7 @@ convert!(IntoResourceResult::into_resource_result -> Option<ReadResourceResult> 
     Vec<ResourceContents> => |parts| Some(ReadResourceResult::new(parts));
     String, &str, Cow<'_, str> => |text| Some(ReadResourceResult::new([ResourceContents::new("").with_text(text)]));
     &[u8] => |bytes| Some(ReadResourceResult::new([ResourceContents::new("").with_bytes(bytes)]));
+    Value => |value| Json(value).into_resource_result()?;
     Vec<u8> => |bytes| bytes.as_slice().into_resource_result()?;
 });
 
@@ -167,6 +175,19 @@ impl<T: Serialize + JsonSchema> IntoToolResult for Json<T> {
 
     fn output_schema() -> Option<Value> {
         Some(publish_output(exact_output::<T>()))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + JsonSchema, C: IntoToolResult> IntoToolResult for (Json<T>, C) {
+    fn into_tool_result(self) -> Result<CallToolResult> {
+        let (typed, mut more) = (self.0.into_tool_result()?, self.1.into_tool_result()?);
+        more.content.splice(..0, typed.content);
+        Ok(CallToolResult { structured_content: typed.structured_content, ..more })
+    }
+
+    fn output_schema() -> Option<Value> {
+        Json::<T>::output_schema()
     }
 }
 

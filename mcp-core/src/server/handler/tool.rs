@@ -12,7 +12,7 @@ use crate::{
     },
     schema::{Arguments, exact_input},
     server::IntoToolResult,
-    service::Context,
+    service::{Context, filter::PINNED},
 };
 
 /// Something that a model can call. [`#[tool]`](crate::tool) implements this for you.
@@ -89,6 +89,8 @@ pub struct ToolSpec {
     /// If this is `None`, the tool's annotations decide.
     on_cancel: Option<OnCancel>,
     pub(crate) task: TaskUse,
+    /// The `outputSchema` comes from a Rust type, whose serializer keeps to its alternatives.
+    pub(crate) is_output_derived: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -112,7 +114,8 @@ impl ToolSpec {
         self
     }
 
-    /// Sets an `inputSchema` that is sent unchanged. Arguments are checked against it.
+    /// Sets an `inputSchema` that is sent unchanged. Arguments are checked against it, and get its
+    /// defaults.
     ///
     /// Without the `jsonschema` feature, `build()` refuses keywords such as `oneOf` and `if`.
     pub fn input_schema(mut self, schema: Value) -> Self {
@@ -128,14 +131,15 @@ impl ToolSpec {
 
     #[doc(hidden)]
     pub fn derived_output(mut self, schema: Option<Value>) -> Self {
-        self.info.output_schema = schema;
+        (self.info.output_schema, self.is_output_derived) = (schema, true);
         self
     }
 
     /// Sets an `outputSchema` of your own. A success that does not fit it is replaced by an error.
-    /// Keywords such as `oneOf` are checked only with the feature `jsonschema`.
+    ///
+    /// Without the `jsonschema` feature, `build()` refuses keywords such as `oneOf` and `if`.
     pub fn output_schema(mut self, schema: Value) -> Self {
-        self.info.output_schema = Some(schema);
+        (self.info.output_schema, self.is_output_derived) = (Some(schema), false);
         self
     }
 
@@ -145,6 +149,18 @@ impl ToolSpec {
     pub fn annotations(mut self, annotations: ToolAnnotations) -> Self {
         self.info.annotations = Some(annotations);
         self
+    }
+
+    /// Marks the tool as one that changes nothing, as `#[tool(read_only)]` does.
+    pub fn read_only(mut self) -> Self {
+        self.info.annotations.get_or_insert_default().read_only_hint = Some(true);
+        self
+    }
+
+    /// Keeps the tool in the list when a [`Selection`](crate::Selection) or `--tool-search` puts the
+    /// search tools in the place of the rest.
+    pub fn pinned(self) -> Self {
+        self.meta(PINNED, true)
     }
 
     /// Refuses arguments of the wrong JSON type, such as `"5"` for a number.
@@ -167,11 +183,10 @@ impl ToolSpec {
     }
 
     pub(crate) fn on_cancel(&self) -> OnCancel {
-        let read_only_hint = self.info.annotations.as_ref().and_then(|it| it.read_only_hint);
         match self.on_cancel {
             Some(chosen) => chosen,
             None if self.is_destructive() => OnCancel::Finish,
-            None if read_only_hint == Some(true) => OnCancel::Drop,
+            None if self.info.is_read_only() => OnCancel::Drop,
             // A tool that does not say otherwise may be in the middle of a write.
             None => OnCancel::WindDown,
         }
@@ -195,6 +210,7 @@ impl ToolSpec {
 
 impl From<ToolInfo> for ToolSpec {
     fn from(info: ToolInfo) -> Self {
-        Self { info, common: CommonSpec::default(), on_cancel: None, task: TaskUse::Never }
+        let common = CommonSpec::default();
+        Self { info, common, on_cancel: None, task: TaskUse::Never, is_output_derived: false }
     }
 }

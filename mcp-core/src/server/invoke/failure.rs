@@ -7,6 +7,7 @@ use crate::{
         handler_error::{Kind, with_causes},
         model::CallToolResult,
     },
+    server::handler::CommonSpec,
     service::Context,
 };
 
@@ -39,13 +40,14 @@ impl Failure {
 }
 
 impl Policy {
-    /// Runs the `on_error` hooks on an error that came through `?`, and hides its text if need be.
-    pub(super) fn failure(&self, error: Error, cx: &Context) -> Failure {
-        let error = match error.0 {
-            Kind::Foreign(_) => self.on_error.iter().fold(error, |error, hook| hook(error, cx)),
-            _ => error,
-        };
-        match error.0 {
+    /// Runs the `on_error` hooks on an error that came through `?`, those of the item's routers
+    /// first, and hides its text if need be.
+    pub(super) fn failure(&self, mut error: Error, item: &CommonSpec, cx: &Context) -> Failure {
+        if error.is_foreign() {
+            let hooks = item.on_error.iter().chain(&self.on_error);
+            error = hooks.fold(error, |error, hook| hook(error, cx));
+        }
+        match error.into_kind() {
             Kind::Message(message) => Failure::Message(message),
             Kind::Arguments(message) => Failure::Arguments(message),
             Kind::Rpc(error) => Failure::Rpc(error),

@@ -11,12 +11,12 @@ use async_trait::async_trait;
 use super::{
     ToolSpec,
     elicitation::Keys,
-    handler::{CommonSpec, OnCancel, Outlasting, TaskUse},
+    handler::{CommonSpec, ErrorHook, OnCancel, Outlasting, TaskUse},
     registry::Registered,
     tasks::TaskManager,
 };
 use crate::{
-    protocol::{Error, Method, Params, Reply, Request, Result, RpcError},
+    protocol::{Error, Params, Reply, Request, Result, RpcError},
     schema::Arguments,
     service::Context,
     util::{BoxFuture, unless},
@@ -25,7 +25,7 @@ use crate::{
 /// The handler that a request names. Its key is the name or the URI in that request.
 #[async_trait]
 pub(super) trait Invocable: Registered + Send + Sync {
-    fn method(&self) -> Method;
+    fn method(&self) -> &str;
 
     fn as_tool(&self) -> Option<&ToolSpec> {
         None
@@ -46,7 +46,6 @@ pub(super) trait Invocable: Registered + Send + Sync {
 
 pub(super) type Target = Arc<dyn Invocable>;
 pub(super) type ReplyFuture = BoxFuture<'static, Result<Reply, RpcError>>;
-type ErrorHook = Box<dyn Fn(Error, &Context) -> Error + Send + Sync>;
 
 /// The builder's settings that apply to all handlers.
 #[derive(Default)]
@@ -70,7 +69,8 @@ impl Invoker {
         Self { policy, server_name, keys, tasks }
     }
 
-    /// Checks the scopes of `item`, and then calls `run` with `found` inside the item's layers.
+    /// Checks the scopes of `item`, and then calls `run` with `found` inside the item's layers,
+    /// and with the state of its routers.
     pub fn inside_layers<T, F>(
         self: &Arc<Self>,
         item: &CommonSpec,
@@ -89,7 +89,7 @@ impl Invoker {
         let invoker = self.clone();
         let next =
             item.layers.around(move |request, cx| run(invoker.clone(), found.clone(), request, cx));
-        let reply = next.run(request, cx);
+        let reply = next.run(request, item.with_state(cx));
         if item.scopes.is_empty() {
             return reply;
         }
@@ -137,22 +137,24 @@ impl Invoker {
         outcome: Result<Reply>,
         cx: &Context,
     ) -> Result<Reply, RpcError> {
-        outcome.or_else(|error| match (target.as_tool(), self.policy.failure(error, cx)) {
-            (Some(_), failure) => failure.for_tool(cx).map(Reply::from),
-            (None, failure) => Err(failure.into_rpc()),
+        outcome.or_else(|error| {
+            let failure = self.policy.failure(error, target.common(), cx);
+            match target.as_tool() {
+                Some(_) => failure.for_tool(cx).map(Reply::from),
+                None => Err(failure.into_rpc()),
+            }
         })
     }
 
-    /// Runs an author's code that is not a tool, resource or prompt, such as a completer. `time`
-    /// overrides the server's time-out.
+    /// Runs a completer or a source, which has the time-out and the hooks of the routers of `item`.
     pub async fn run_other<T>(
         &self,
-        time: Option<Duration>,
+        item: &CommonSpec,
         work: BoxFuture<'_, Result<T>>,
         cx: &Context,
     ) -> Result<T, RpcError> {
-        let outcome = with_timeout(time.or(self.policy.timeout), work, cx).await;
-        outcome.flatten().map_err(|error| self.policy.failure(error, cx).into_rpc())
+        let outcome = with_timeout(item.router_timeout.or(self.policy.timeout), work, cx).await;
+        outcome.flatten().map_err(|error| self.policy.failure(error, item, cx).into_rpc())
     }
 }
 

@@ -89,7 +89,7 @@ impl Invoker {
         if target.task_use() == TaskUse::Required && !cx.declared_capabilities().has_tasks() {
             return Err(RpcError::missing_capability(TASKS_CAPABILITY).into());
         }
-        let method = target.method().name();
+        let method = target.method();
         let asks = target.common().needs.asks;
         let is_sealed = asks && cx.revision().is_stateless();
         let binding = is_sealed

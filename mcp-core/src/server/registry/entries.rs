@@ -6,10 +6,11 @@ use super::{Entry, Registered, Table};
 use crate::{
     protocol::List,
     server::{
+        custom::CustomEntry,
         handler::CommonSpec,
         prompts::PromptEntry,
         resources::{ResourceEntry, SourceEntry},
-        tools::ToolEntry,
+        tools::{ToolEntry, ToolSourceEntry},
     },
     util::{
         Object, distinct,
@@ -26,6 +27,9 @@ pub(in crate::server) struct Entries {
     pub templates: Table<ResourceEntry>,
     pub prompts: Table<PromptEntry>,
     pub sources: Vec<Arc<SourceEntry>>,
+    pub tool_sources: Vec<Arc<ToolSourceEntry>>,
+    pub methods: Table<CustomEntry>,
+    pub notifications: Table<CustomEntry>,
 }
 
 macro_rules! registered {
@@ -61,19 +65,44 @@ impl Entries {
                 self.sources.push(source);
                 None
             }
+            Entry::ToolSource(source) => {
+                self.tool_sources.push(source);
+                None
+            }
+            Entry::Method(method) => self.methods.put(method).map(Entry::Method),
+            Entry::Notification(entry) => self.notifications.put(entry).map(Entry::Notification),
         }
     }
 
-    /// Returns true if there is an entry with the name or URI of `entry`.
-    pub fn has(&self, entry: &Entry) -> bool {
-        match entry {
-            Entry::Tool(tool) => self.tools.get(tool.key()).is_some(),
-            Entry::Prompt(prompt) => self.prompts.get(prompt.key()).is_some(),
+    /// Returns the settings of the entry that has the name or URI of `entry`, if there is one.
+    pub fn namesake(&self, entry: &Entry) -> Option<&CommonSpec> {
+        Some(match entry {
+            Entry::Tool(tool) => self.tools.get(tool.key())?.common(),
+            Entry::Prompt(prompt) => self.prompts.get(prompt.key())?.common(),
             Entry::Resource(resource) => {
-                self.resources.get(resource.key()).or(self.templates.get(resource.key())).is_some()
+                self.resources.get(resource.key()).or(self.templates.get(resource.key()))?.common()
             }
-            Entry::Source(_) => false,
+            Entry::Method(method) => self.methods.get(method.key())?.common(),
+            Entry::Notification(entry) => self.notifications.get(entry.key())?.common(),
+            Entry::Source(_) | Entry::ToolSource(_) => return None,
+        })
+    }
+
+    /// Removes and returns the listed entries and the sources for which `is_gone` holds.
+    pub fn remove_if(&mut self, is_gone: impl Fn(&CommonSpec) -> bool) -> Vec<Entry> {
+        let fixed = self.resources.remove_if(|it| is_gone(it.common()));
+        for resource in &fixed {
+            self.resource_uris.remove(resource.key());
         }
+        let templates = self.templates.remove_if(|it| is_gone(it.common()));
+        (fixed.into_iter().chain(templates).map(Entry::Resource))
+            .chain(self.tools.remove_if(|it| is_gone(it.common())).into_iter().map(Entry::Tool))
+            .chain(self.prompts.remove_if(|it| is_gone(it.common())).into_iter().map(Entry::Prompt))
+            .chain(self.sources.extract_if(.., |it| is_gone(&it.common)).map(Entry::Source))
+            .chain(
+                self.tool_sources.extract_if(.., |it| is_gone(&it.common)).map(Entry::ToolSource),
+            )
+            .collect()
     }
 
     pub fn remove(&mut self, list: List, key: &str) -> Option<Entry> {
@@ -87,19 +116,26 @@ impl Entries {
         }
     }
 
-    /// Returns every scope that some entry needs, sorted.
-    pub fn scopes(&self) -> Vec<String> {
+    /// Returns the scopes or the tags of all entries, sorted.
+    pub fn all(&self, names: fn(&CommonSpec) -> &[String]) -> BTreeSet<String> {
         let all = (self.tools.iter().map(|tool| tool.common()))
             .chain(self.prompts.iter().map(|prompt| prompt.common()))
             .chain(self.resources.iter().chain(self.templates.iter()).map(|it| it.common()))
-            .chain(self.sources.iter().map(|source| &source.common));
-        let scopes: BTreeSet<_> = all.flat_map(|common| &common.scopes).collect();
-        scopes.into_iter().cloned().collect()
+            .chain(self.methods.iter().chain(self.notifications.iter()).map(|it| it.common()))
+            .chain(self.sources.iter().map(|source| &source.common))
+            .chain(self.tool_sources.iter().map(|source| &source.common));
+        all.flat_map(names).cloned().collect()
+    }
+
+    /// Returns the lists in which the group `name` has an entry.
+    pub fn lists_of_group(&self, name: &str) -> Vec<List> {
+        let is_in = |item: &CommonSpec| item.group.as_deref() == Some(name);
+        distinct(self.clone().remove_if(is_in).iter().filter_map(Entry::list))
     }
 
     pub fn is_empty(&self, list: List) -> bool {
         match list {
-            List::Tools => self.tools.is_empty(),
+            List::Tools => self.tools.is_empty() && self.tool_sources.is_empty(),
             List::Prompts => self.prompts.is_empty(),
             List::Resources => {
                 self.resources.is_empty() && self.templates.is_empty() && self.sources.is_empty()

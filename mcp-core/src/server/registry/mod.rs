@@ -18,21 +18,23 @@ use std::{
 use crate::{
     protocol::List,
     schema::Warning,
-    service::Context,
-    util::{BuildError, Values},
+    service::{Context, States},
+    util::BuildError,
 };
 
-/// What `insert` does with an entry whose key is already registered.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum OnClash {
-    Refuse,
-    Replace,
+/// Which registered entries `insert` may replace.
+#[derive(Clone, Copy)]
+pub(super) enum Replacing<'a> {
+    Nothing,
+    Namesakes,
+    /// All earlier entries of the group. The new ones share this very `Arc`, which tells them apart.
+    Group(&'a Arc<str>),
 }
 
 pub(super) struct Registry {
     /// Readers take a snapshot, so no lock is held while an author's `visible_if` runs.
     entries: RwLock<Arc<Entries>>,
-    pub state: Values,
+    pub state: States,
     /// The lists that can change.
     live: Vec<List>,
     hides_forbidden: bool,
@@ -40,7 +42,7 @@ pub(super) struct Registry {
 }
 
 impl Registry {
-    pub fn new(state: Values, live: Vec<List>, hides_forbidden: bool) -> Self {
+    pub fn new(state: States, live: Vec<List>, hides_forbidden: bool) -> Self {
         Self { entries: RwLock::default(), state, live, hides_forbidden, has_warned: Once::new() }
     }
 
@@ -56,42 +58,55 @@ impl Registry {
     pub fn prepare(&self, items: Vec<Item>) -> Result<Vec<(String, Entry)>, BuildError> {
         let mut prepared = Vec::new();
         let mut labels = HashSet::new();
-        for mut item in items {
+        for item in items {
             let label = item.label();
-            if item.name_mut().is_some() && !labels.insert(label.clone()) {
+            if !item.is_source() && !labels.insert(label.clone()) {
                 return Err(registered_twice(&label));
             }
-            let common = item.common_mut();
-            if self.hides_forbidden && !common.scopes.is_empty() {
-                let scopes = common.scopes.clone();
-                let has_scopes = move |cx: &Context| scopes.iter().all(|it| cx.has_scope(it));
-                common.conditions.push(Arc::new(has_scopes));
-            }
-            let entry = item.prepare(&self.state, !self.live.is_empty());
-            let entry = entry.map_err(|cause| BuildError::new(&label, cause))?;
-            prepared.push((label, entry));
+            prepared.push((label, self.prepare_one(item)?));
         }
         Ok(prepared)
     }
 
-    /// Adds all that [`prepare`](Self::prepare) has returned, or none.
+    pub fn prepare_one(&self, mut item: Item) -> Result<Entry, BuildError> {
+        let common = item.common_mut();
+        if self.hides_forbidden && !common.scopes.is_empty() {
+            let scopes = common.scopes.clone();
+            let has_scopes = move |cx: &Context| scopes.iter().all(|it| cx.has_scope(it));
+            common.conditions.push(Arc::new(has_scopes));
+        }
+        let label = item.label();
+        let entry = item.prepare(&self.state, !self.live.is_empty());
+        entry.map_err(|cause| BuildError::new(label, cause))
+    }
+
+    /// Adds all that [`prepare`](Self::prepare) has returned, or none. Returns the entries that it
+    /// has replaced or removed. The caller drops them outside the lock, since that runs authors' code.
     pub fn insert(
         &self,
         prepared: Vec<(String, Entry)>,
-        on_clash: OnClash,
-    ) -> Result<(), BuildError> {
+        replacing: Replacing<'_>,
+    ) -> Result<Vec<Entry>, BuildError> {
         let mut entries = self.write();
-        if on_clash == OnClash::Refuse
-            && let Some((label, _)) = prepared.iter().find(|(_, entry)| entries.has(entry))
-        {
+        let is_taken = |entry| {
+            entries.namesake(entry).is_some_and(|namesake| match replacing {
+                Replacing::Nothing => true,
+                Replacing::Namesakes => false,
+                Replacing::Group(group) => namesake.group.as_ref() != Some(group),
+            })
+        };
+        if let Some((label, _)) = prepared.iter().find(|(_, entry)| is_taken(entry)) {
             return Err(registered_twice(label));
         }
-        let put = |(_, entry)| Arc::make_mut(&mut entries).put(entry);
-        let replaced: Vec<_> = prepared.into_iter().filter_map(put).collect();
-        // Release the lock first, since dropping a handler runs its author's code.
-        drop(entries);
-        drop(replaced);
-        Ok(())
+        let entries = Arc::make_mut(&mut entries);
+        // A namesake is replaced first, so that it keeps its place in the list.
+        let mut gone: Vec<_> =
+            prepared.into_iter().filter_map(|(_, entry)| entries.put(entry)).collect();
+        if let Replacing::Group(group) = replacing {
+            let is_earlier = |own: &Arc<str>| own == group && !Arc::ptr_eq(own, group);
+            gone.extend(entries.remove_if(|item| item.group.as_ref().is_some_and(is_earlier)));
+        }
+        Ok(gone)
     }
 
     pub fn remove(&self, list: List, key: &str) -> Option<Entry> {

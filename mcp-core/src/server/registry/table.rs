@@ -55,14 +55,30 @@ impl<E> Clone for Table<E> {
 
 impl<E: Registered> Table<E> {
     pub(super) fn put(&mut self, entry: Arc<E>) -> Option<Arc<E>> {
-        let position =
-            self.by_key.get(entry.key()).map_or(self.last_position + 1, |position| *position);
-        let replaced = self.remove(entry.key());
-        self.last_position = self.last_position.max(position);
+        self.first_pages = Default::default();
         self.conditional += usize::from(!entry.common().conditions.is_empty());
-        self.by_key.insert(entry.key().to_owned(), position);
-        self.in_order.insert(self.index(position), (position, entry));
-        replaced
+        let Some(position) = self.by_key.get(entry.key()) else {
+            self.last_position += 1;
+            self.by_key.insert(entry.key().to_owned(), self.last_position);
+            self.in_order.push((self.last_position, entry));
+            return None;
+        };
+        let index = self.index(*position);
+        let replaced = std::mem::replace(&mut self.in_order[index].1, entry);
+        self.conditional -= usize::from(!replaced.common().conditions.is_empty());
+        Some(replaced)
+    }
+
+    /// Removes and returns the entries for which `is_gone` holds.
+    pub(super) fn remove_if(&mut self, is_gone: impl Fn(&E) -> bool) -> Vec<Arc<E>> {
+        let gone = self.in_order.extract_if(.., |(_, entry)| is_gone(entry));
+        let gone: Vec<_> = gone.map(|(_, entry)| entry).collect();
+        for entry in &gone {
+            self.first_pages = Default::default();
+            self.by_key.remove(entry.key());
+            self.conditional -= usize::from(!entry.common().conditions.is_empty());
+        }
+        gone
     }
 
     pub(super) fn remove(&mut self, key: &str) -> Option<Arc<E>> {

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use self::template::Template;
+pub(crate) use self::template::Template;
 use super::{
     Resource, ResourceSpec,
     completion::add_completers,
@@ -30,7 +30,7 @@ use crate::{
 };
 
 /// No real URI is longer than this, and matching templates against megabytes would be slow.
-pub(super) const MAX_URI_BYTES: usize = 64 << 10;
+pub(crate) const MAX_URI_BYTES: usize = 64 << 10;
 
 pub(super) struct ResourceEntry {
     pub spec: ResourceSpec,
@@ -80,8 +80,8 @@ impl Registered for ResourceRead {
 
 #[async_trait]
 impl Invocable for ResourceRead {
-    fn method(&self) -> Method {
-        Method::ReadResource
+    fn method(&self) -> &str {
+        Method::ReadResource.name()
     }
 
     async fn invoke(&self, variables: Arguments, cx: &Context) -> Result<Reply> {
@@ -180,7 +180,7 @@ pub(super) fn list_templates(registry: &Registry, page: &Page<'_>) -> Result<Rep
     page.reply(&registry.entries().templates, info, list_result!(ListResourceTemplatesResult))
 }
 
-fn as_template(info: ResourceInfo) -> ResourceTemplateInfo {
+pub(super) fn as_template(info: ResourceInfo) -> ResourceTemplateInfo {
     ResourceTemplateInfo {
         uri_template: info.uri,
         name: info.name,

@@ -12,7 +12,7 @@ use crate::{
         lists::{Page, invalid_cursor, list_result},
         registry::Registry,
     },
-    service::Context,
+    service::{Context, filter::add_tags},
 };
 
 pub(in crate::server) struct SourceEntry {
@@ -50,7 +50,7 @@ async fn read_one(
     _: Request,
     cx: Context,
 ) -> Result<Reply, RpcError> {
-    let result = invoker.run_other(None, entry.source.read(&uri, &cx), &cx).await?;
+    let result = invoker.run_other(&entry.common, entry.source.read(&uri, &cx), &cx).await?;
     let result = result.ok_or_else(|| RpcError::resource_not_found(&uri))?;
     Ok(fill_in(result, &uri, None, &entry.common))
 }
@@ -81,8 +81,12 @@ pub(in crate::server) async fn list(
     for (index, entry) in sources.iter().enumerate().skip(first) {
         let cursor = cursor.take();
         if next.is_none() && entry.common.is_permitted(page.cx) {
-            let listed =
-                invoker.run_other(None, entry.source.list(cursor, page.cx), page.cx).await?;
+            let cx = entry.common.with_state(page.cx.clone());
+            let mut listed =
+                invoker.run_other(&entry.common, entry.source.list(cursor, &cx), &cx).await?;
+            for resource in &mut listed.resources {
+                add_tags(&mut resource.meta, &entry.common.tags);
+            }
             items.extend(listed.resources);
             next = listed.next_cursor.map(|own| format!("{index}:{own}"));
         }

@@ -14,7 +14,7 @@ use crate::util::{
 const SEPARATORS: [char; 2] = ['/', '\\'];
 const BEFORE_FILE_PATH: [&str; 4] = ["file:", "file://", "file:///", "file://localhost"];
 
-pub(in crate::server) struct Template {
+pub(crate) struct Template {
     /// The template as its author wrote it.
     exact: PathPattern,
     /// The template for normalized URIs. `None` if normalizing it would lose a variable.

@@ -9,7 +9,7 @@ pub(super) use self::manager::TaskManager;
 
 use super::{Ask, elicitation::Phase};
 use crate::{
-    protocol::{Result, RpcError},
+    protocol::Result,
     service::{Context, FromContext, Needs},
 };
 
@@ -57,10 +57,10 @@ impl Task {
 
 impl FromContext for Task {
     async fn from_context(cx: &Context) -> Result<Self> {
-        let undeclared = || {
-            RpcError::internal("A tool that starts a task needs `.needs::<Task>()` on its spec.")
-        };
-        Ok(cx.get().cloned().ok_or_else(undeclared)?)
+        Ok(cx.get().cloned().unwrap_or_else(|| {
+            tracing::warn!("the call stays an ordinary one: its spec lacks `.needs::<Task>()`");
+            Self::default()
+        }))
     }
 
     fn needs(needs: &mut Needs) {

@@ -64,7 +64,7 @@ impl ConcurrencyLimit {
 #[async_trait]
 impl Middleware for ConcurrencyLimit {
     async fn call(&self, request: Request, mut cx: Context, next: Next) -> Result<Reply, RpcError> {
-        if is_upkeep(&request) {
+        if is_upkeep(&request, &cx) {
             return next.run(request, cx).await;
         }
         let timeout = async {

@@ -23,7 +23,7 @@
 //! | Added with | It sees |
 //! |---|---|
 //! | [`ServerBuilder::layer`](crate::ServerBuilder::layer), or [`Service::layer`] on any service | Every request |
-//! | [`Router::layer`](crate::Router::layer) | Calls, reads, prompts and completions for all of the router's items, even those added after the layer |
+//! | [`Router::layer`](crate::Router::layer) | Calls, reads, prompts, completions and custom methods for all of the router's items, even those added after the layer |
 //! | `#[tool(layer = …)]`, [`ToolSpec::layer`](crate::ToolSpec::layer) and the like | The same for one item |
 //!
 //! A layer that is added later is further out. The layer of a router or an item runs once the item
@@ -108,7 +108,7 @@ use async_trait::async_trait;
 
 use crate::{
     protocol::{Method, Reply, Request, RpcError},
-    service::{Context, Service, is_from_wrapper, serve_wrapper},
+    service::{Context, Service, filter::Indirect, is_from_wrapper, serve_wrapper},
     util::{BoxFuture, opaque_debug},
 };
 
@@ -163,9 +163,18 @@ impl Next {
         let Some(remaining) = self.remaining.checked_sub(1) else { return (self.end)(request, cx) };
         let layer = self.layers.0[remaining].clone();
         Box::pin(async move {
+            if let Some(server) = cx.server.clone()
+                && let Some(looking) = server.look_ahead(&request, &mut cx)
+            {
+                looking.await;
+            }
             let _view = view::show_to_layer(&mut request, &mut cx)?;
             layer.call(request, cx, Self { remaining, ..self }).await
         })
+    }
+
+    pub(crate) fn layers(&self) -> &Layers {
+        &self.layers
     }
 
     pub(crate) fn has_layers(&self) -> bool {
@@ -188,6 +197,12 @@ pub(crate) struct Layers(Arc<[Arc<dyn Middleware>]>);
 impl Layers {
     pub fn add(&mut self, layer: Arc<dyn Middleware>) {
         self.0 = self.0.iter().cloned().chain([layer]).collect();
+    }
+
+    pub fn extend(&mut self, outer: &Self) {
+        if !outer.is_empty() {
+            self.0 = self.0.iter().chain(&*outer.0).cloned().collect();
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -234,7 +249,8 @@ impl Service for Layered {
     }
 }
 
-/// Returns true if a request only keeps a client connected, or ends work. Limits let these pass.
-fn is_upkeep(request: &Request) -> bool {
-    Method::of(request).is_some_and(Method::is_upkeep)
+/// Returns true if a request only keeps a client connected, ends work, or checks another request.
+/// Limits let these pass.
+fn is_upkeep(request: &Request, cx: &Context) -> bool {
+    Method::of(request).is_some_and(Method::is_upkeep) || cx.get() == Some(&Indirect::Lookup)
 }

@@ -118,7 +118,7 @@ impl RateLimit {
 #[async_trait]
 impl Middleware for RateLimit {
     async fn call(&self, request: Request, cx: Context, next: Next) -> Result<Reply, RpcError> {
-        if !is_upkeep(&request) {
+        if !is_upkeep(&request, &cx) {
             self.admit(&cx).inspect_err(|_| at_limit("rate")).map_err(RpcError::rate_limited)?;
         }
         next.run(request, cx).await

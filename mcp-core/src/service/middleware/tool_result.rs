@@ -46,7 +46,7 @@ impl Next {
                 let is_call = request.is(Method::CallTool);
                 let mut reply = next.run(request, cx).await?;
                 if is_call {
-                    reply = into_typed(reply)?;
+                    reply = typed_result(reply)?;
                     change.apply(&mut reply);
                 }
                 Ok(reply)
@@ -90,7 +90,7 @@ impl ResultChanges {
 }
 
 /// Converts a complete reply that [`Reply::json`] created into a typed `CallToolResult`.
-fn into_typed(reply: Reply) -> Result<Reply, RpcError> {
+fn typed_result(reply: Reply) -> Result<Reply, RpcError> {
     let is_complete = |untyped: &EmptyResult| {
         untyped.extra.get("resultType").is_none_or(|kind| kind == "complete")
     };

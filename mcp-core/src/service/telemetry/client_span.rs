@@ -68,7 +68,7 @@ impl ClientSpan {
 
 impl Drop for ClientSpan {
     fn drop(&mut self) {
-        end(&self.span.context(), self.outcome);
+        end(&self.span.context(), self.outcome, self.outcome.error_type());
     }
 }
 

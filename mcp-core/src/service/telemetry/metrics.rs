@@ -20,6 +20,7 @@ const HTTP_REFUSALS: &str = "mcp_server_http_refusals_total";
 
 const METHOD: &str = "mcp_method_name";
 const ERROR: &str = "error_type";
+const CODE: &str = "rpc_response_status_code";
 const STATUS: &str = "http_response_status_code";
 
 static IS_RECORDING: AtomicBool = AtomicBool::new(false);
@@ -84,14 +85,17 @@ pub(super) fn record(
     outcome: Outcome,
     time: Duration,
 ) {
-    let mut labels = Vec::with_capacity(3);
+    let mut labels = Vec::with_capacity(4);
     labels.push(Label::new(METHOD, method));
     match found {
         Some(Found::Tool(name)) => labels.push(Label::new("gen_ai_tool_name", name.clone())),
         Some(Found::Prompt(name)) => labels.push(Label::new("gen_ai_prompt_name", name.clone())),
         Some(Found::Method(_)) | None => {}
     }
-    labels.extend(outcome.error_type().map(|error| Label::new(ERROR, error)));
+    labels.extend(outcome.server_error_type().map(|error| Label::new(ERROR, error)));
+    if let Outcome::Error(_) = outcome {
+        labels.extend(outcome.error_type().map(|code| Label::new(CODE, code)));
+    }
     histogram!(DURATION, labels).record(time);
 }
 

@@ -73,6 +73,23 @@ impl Outcome {
         }
     }
 
+    /// Returns the `error.type` of a request that this process has served. OpenTelemetry's
+    /// conventions for MCP give none to a caller's mistake, which is no failure of the server.
+    #[cfg(any(feature = "metrics", feature = "traces"))]
+    fn server_error_type(self) -> Option<&'static str> {
+        let is_callers_mistake = matches!(
+            self,
+            Self::Error(
+                RpcError::PARSE_ERROR
+                    | RpcError::INVALID_REQUEST
+                    | RpcError::METHOD_NOT_FOUND
+                    | RpcError::INVALID_PARAMS
+                    | RpcError::RESOURCE_NOT_FOUND
+            )
+        );
+        self.error_type().filter(|_| !is_callers_mistake)
+    }
+
     /// Returns OpenTelemetry's `error.type`. It has few values, even if a caller picks the code.
     #[cfg(any(feature = "metrics", feature = "traces"))]
     fn error_type(self) -> Option<&'static str> {

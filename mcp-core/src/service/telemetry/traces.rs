@@ -16,7 +16,10 @@ use super::{
     carrier::{Carrier, split},
     clip,
 };
-use crate::protocol::{Request, Revision};
+use crate::{
+    protocol::{Method, Request, Revision},
+    util::shorten,
+};
 
 impl Carrier {
     pub(super) fn span_context(&self) -> Option<SpanContext> {
@@ -59,7 +62,22 @@ pub(super) fn set_request_attributes(context: &Context, request: &Request, revis
             KeyValue::new("mcp.protocol.version", revision.as_str()),
             KeyValue::new("jsonrpc.request.id", clip(&request.id.to_string()).to_owned()),
         ]);
+        if let Some(uri) = resource_uri(request) {
+            span.set_attribute(KeyValue::new("mcp.resource.uri", uri));
+        }
     }
+}
+
+/// Returns the URI that a request names, without the parts that can hold credentials.
+fn resource_uri(request: &Request) -> Option<String> {
+    use Method::{ReadResource, Subscribe, Unsubscribe};
+    Method::of(request)
+        .filter(|method| matches!(method, ReadResource | Subscribe | Unsubscribe))?;
+    let uri = request.params.text("uri").ok()?;
+    let uri = uri.split(['?', '#']).next()?;
+    let (scheme, rest) = uri.split_at(uri.find("://").map_or(0, |at| at + "://".len()));
+    let user_info = rest.split('/').next()?.rfind('@').filter(|_| !scheme.is_empty());
+    Some(shorten(&format!("{scheme}{}", &rest[user_info.map_or(0, |at| at + 1)..]), 512))
 }
 
 pub(super) fn set_name(context: &Context, method: &str, found: Option<&Found>) {
@@ -77,9 +95,9 @@ pub(super) fn set_name(context: &Context, method: &str, found: Option<&Found>) {
 }
 
 /// Ends the OpenTelemetry span at once, since a task may keep the `tracing` span for an hour.
-pub(super) fn end(context: &Context, outcome: Outcome) {
+pub(super) fn end(context: &Context, outcome: Outcome, error_type: Option<&'static str>) {
     let span = context.span();
-    if let Some(error) = outcome.error_type() {
+    if let Some(error) = error_type {
         span.set_attribute(KeyValue::new("error.type", error));
         span.set_status(Status::error(outcome.name()));
     }
@@ -117,6 +135,6 @@ pub(super) fn end_serving(span: &Span, method: &str, found: Option<&Found>, outc
     let context = span.context();
     if context.span().is_recording() {
         set_name(&context, method, found);
-        end(&context, outcome);
+        end(&context, outcome, outcome.server_error_type());
     }
 }

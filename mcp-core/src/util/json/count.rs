@@ -26,7 +26,6 @@ pub(crate) fn has_more_values(json: &str, limit: usize) -> bool {
 }
 
 /// Estimates the memory that `json` takes as a `serde_json::Value`.
-#[cfg(feature = "client")]
 pub(crate) fn decoded_bytes(json: &str) -> usize {
     json.len() + count_values(json) * BYTES_PER_VALUE
 }

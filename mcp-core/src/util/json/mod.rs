@@ -8,10 +8,8 @@ mod split;
 mod surrogates;
 mod write;
 
-#[cfg(feature = "client")]
-pub(crate) use self::count::decoded_bytes;
 pub(crate) use self::{
-    count::{count_values, has_more_values, held_bytes},
+    count::{count_values, decoded_bytes, has_more_values, held_bytes},
     integer::as_integer,
     rewrite::Rewrite,
     split::{Cursor, Members, items, member, members},

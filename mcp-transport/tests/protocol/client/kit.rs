@@ -57,3 +57,34 @@ async fn it_can_be_a_poorer_client_of_a_stricter_server() {
     let twice = testing::client(builder().tool::<add>().tool::<add>()).await;
     assert_eq!(twice.unwrap_err().to_string(), "tool `add`: it is registered twice");
 }
+
+#[tokio::test]
+async fn it_gives_calls_headers_and_extensions_and_can_be_a_remote_caller() {
+    use mcp_core::prelude::*;
+    use mcp_transport::http::{Extension, Headers, Peer};
+
+    #[tool]
+    async fn head(headers: &Headers, tenant: &Extension<u8>, peer: &Peer) -> String {
+        format!("{:?} {} {}", headers["x-region"], tenant.0, peer.addr())
+    }
+    #[tool]
+    async fn fail() -> Result<()> {
+        Err(std::io::Error::other("secret"))?
+    }
+    #[tool(scope = "admin")]
+    async fn guarded() -> &'static str {
+        "let in"
+    }
+    let server = || builder().tool::<head>().tool::<fail>().tool::<guarded>();
+    let peer = Peer::new(([192, 0, 2, 1], 80).into());
+    let local = testing::client(server()).header("X-Region", "eu").extension(7_u8).extension(peer);
+    let (local, remote) = (local.await.unwrap(), testing::client(server()).remote().await.unwrap());
+    assert_eq!(said(local.call_tool("head", ())).await, r#""eu" 7 192.0.2.1:80"#);
+    assert!(said(local.call_tool("fail", ())).await.contains("secret"));
+    assert!(said(remote.call_tool("fail", ())).await.contains("Its log has the details"));
+    assert_eq!(said(local.call_tool("guarded", ())).await, "let in");
+    assert!(said(remote.call_tool("guarded", ())).await.contains("-31002"));
+
+    let invalid = testing::client(server()).header("X Region", "eu").await.unwrap_err();
+    assert!(invalid.to_string().contains("invalid HTTP header name"), "{invalid}");
+}

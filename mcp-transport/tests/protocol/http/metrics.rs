@@ -60,7 +60,7 @@ async fn calls_are_counted_by_what_the_server_knows_and_never_by_a_callers_text(
         "resources/read 1",
         "tools/call -32602 1",
         "tools/call echo 2",
-        "tools/call fail _OTHER 1",
+        "tools/call fail _OTHER _OTHER 1",
         "tools/call fail tool_error 1",
     ];
     assert_eq!(series(&site, CALLS).await, expected);
@@ -147,7 +147,7 @@ async fn refusals_are_counted_by_their_limit() {
     let expected = ["calls 1", "concurrency 1", "held_bytes 1", "message_bytes 1", "sessions 1"];
     assert_eq!(series(&site, "limit_refusals_total").await, expected);
     assert_eq!(series(&site, "http_refusals_total").await, ["413 1", "503 2"]);
-    assert!(series(&site, CALLS).await.contains(&"tools/call -31000 2".to_owned()));
+    assert!(series(&site, CALLS).await.contains(&"tools/call -31000 -31000 2".to_owned()));
 }
 
 #[tokio::test]

@@ -1,15 +1,22 @@
 //! Completions, and an author's own methods, notifications and capabilities.
 
+use std::sync::{Arc, Mutex};
+
 use mcp_core::{
-    PromptSpec, ResourceSpec, Revision, ServerBuilder,
-    jsonrpc::{Notification, Params},
+    PromptSpec, ResourceSpec, Revision, ServerBuilder, Service,
+    jsonrpc::{Notification, Params, Request},
+    middleware::Next,
     model::Completion,
     prelude::*,
 };
+use mcp_transport::Driver;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::fixtures::{Color, builder};
+use crate::{
+    fixtures::{Color, builder},
+    support::Peer,
+};
 
 pub struct Atlas(pub usize);
 
@@ -202,14 +209,89 @@ async fn a_custom_notification_is_handled_and_never_answered() {
 #[test]
 fn a_method_that_the_server_has_is_refused() {
     let (base, nothing) = (|| searcher(Events::default()), |_: Value, _| async { Ok(()) });
-    for (name, server) in [
-        ("tools/call", base().method("tools/call", nothing)),
-        ("com.example/search", base().method("com.example/search", nothing)),
-        ("notifications/cancelled", base().notification("notifications/cancelled", nothing)),
+    for (server, refusal) in [
+        (base().method("tools/call", nothing), "method `tools/call`: the server already has it"),
+        (
+            base().method("com.example/search", nothing),
+            "method `com.example/search`: it is registered twice",
+        ),
+        (
+            base().notification("notifications/cancelled", nothing),
+            "notification `notifications/cancelled`: the server already has it",
+        ),
     ] {
-        assert_eq!(
-            server.build().unwrap_err().to_string(),
-            format!("method `{name}`: the server already has it")
-        );
+        assert_eq!(server.build().unwrap_err().to_string(), refusal);
     }
+}
+
+#[data]
+#[serde(deny_unknown_fields)]
+struct Forget {
+    user: String,
+}
+
+/// An extension as another crate would ship it. It records what its layer and its handlers see.
+struct Privacy(Arc<Mutex<Vec<String>>>);
+
+impl From<Privacy> for Router {
+    fn from(privacy: Privacy) -> Self {
+        let log = privacy.0.clone();
+        let layer = move |request: Request, cx, next: Next| {
+            log.lock().unwrap().push(request.method.to_string());
+            next.run(request, cx)
+        };
+        let forget = |Forget { user }, ask: Ask| async move {
+            Ok(json!({ "forgotten": ask.confirm(format!("Forget {user}?")).await? }))
+        };
+        let seen = |Forget { user }, privacy: State<Privacy>| async move {
+            privacy.0.lock().unwrap().push(user);
+            Ok(())
+        };
+        Self::new()
+            .extension("com.example/privacy", json!({ "days": 30 }))
+            .method_with("privacy/forget", forget)
+            .notification_with("notifications/privacy/seen", seen)
+            .state(privacy)
+            .layer(layer)
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_extension_is_one_value_with_state_layers_and_input_requests() {
+    for stage in since(Revision::V2025_06_18) {
+        let log = Arc::default();
+        let server = Server::builder("shop", "1").nest("ignored", Privacy(Arc::clone(&log)));
+        let mut peer = stage.start(server).await;
+        peer.notify("notifications/privacy/seen", json!({ "user": "bob" })).await;
+        peer.drain().await;
+        let talk = peer.talk("privacy/forget", json!({ "user": "ada" }), agree).await;
+        assert_eq!(talk.asked(), [["Forget ada?"]]);
+        assert_eq!(talk.messages.last().unwrap()["result"]["forgotten"], true);
+        assert_eq!(
+            log.lock().unwrap()[..3],
+            ["notifications/privacy/seen", "bob", "privacy/forget"]
+        );
+        if stage.is_stateless() {
+            let declared = peer.introduce().await["capabilities"]["extensions"].take();
+            assert_eq!(declared, json!({ "com.example/privacy": { "days": 30 } }));
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_extension_needs_the_scopes_of_its_router() {
+    let log = Arc::default();
+    let guarded = Router::from(Privacy(Arc::clone(&log))).scope("privacy");
+    let server = Server::builder("shop", "1").live([List::Tools]).merge(guarded).build().unwrap();
+    assert_eq!(Service::scopes(&server), ["privacy"]);
+    let late = server.catalog().add(Privacy(Default::default())).unwrap_err();
+    assert_eq!(late.to_string(), "method `privacy/forget`: only the builder can add an extension");
+
+    let driver = Driver::new(server).unwrap().caller(Caller::new("bob"));
+    let mut peer = Peer::connect(&driver, Revision::LATEST).ready().await;
+    peer.notify("notifications/privacy/seen", json!({ "user": "bob" })).await;
+    let refused = peer.request("privacy/forget", json!({ "user": "ada" })).await;
+    assert_eq!(refused["error"]["data"], json!({ "scopes": ["privacy"] }));
+    peer.drain().await;
+    assert_eq!(*log.lock().unwrap(), [""; 0]);
 }

@@ -1,4 +1,4 @@
-//! Questions, progress, change notices and tasks, on every revision and transport, in virtual time.
+//! Input requests, progress, change notifications and tasks, on every revision and transport, in virtual time.
 
 mod backends;
 pub mod changes;
@@ -13,6 +13,9 @@ mod redis;
 mod replicas;
 pub mod reports;
 mod run_time;
+#[cfg(feature = "tool-search")]
+mod search;
+mod selection;
 mod shared_sessions;
 mod sources;
 mod stage;

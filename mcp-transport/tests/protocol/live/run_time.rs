@@ -165,15 +165,12 @@ fn a_schema_that_cannot_be_used_is_refused() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_closure_that_asks_has_to_say_so() {
+async fn a_closure_can_ask_through_its_context() {
     let roots = |_, cx| async move { Ok(Ask::from_context(&cx).await?.roots().await?.len()) };
     for stage in stages() {
         let server = builder().with_tool(ToolSpec::new("declared").needs::<Ask>().handle(roots));
         let mut peer = stage.start(server.with_tool(ToolSpec::new("silent").handle(roots))).await;
         assert_eq!(peer.agree_to("declared").await.said(), "1");
-        assert_eq!(
-            peer.agree_to("silent").await.said(),
-            "-32603: A handler that asks needs `.needs::<Ask>()` on its spec."
-        );
+        assert_eq!(peer.agree_to("silent").await.said(), "1");
     }
 }

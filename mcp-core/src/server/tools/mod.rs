@@ -1,12 +1,16 @@
 //! Serves `tools/list` and `tools/call`.
 
+mod sources;
+
+pub(super) use self::sources::{Sources, ToolSourceEntry, foreseen};
+
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 
 use super::{
     Tool, ToolSpec,
-    handler::{OnCancel, Outlasting, TaskUse},
+    handler::{CommonSpec, OnCancel, Outlasting, TaskUse},
     invoke::{Invocable, Invoker},
     lists::{Page, list_result},
     registry::{Registered, Registry},
@@ -14,7 +18,7 @@ use super::{
 use crate::{
     protocol::{
         Method, Params, Reply, Request, Result, Revision, RpcError, check_name,
-        model::{CallToolResult, ListToolsResult},
+        model::{CallToolResult, ListToolsResult, ToolInfo},
         revision::wrap_output,
     },
     schema::{
@@ -29,7 +33,7 @@ use crate::{
 pub(super) struct ToolEntry {
     pub spec: ToolSpec,
     pub checker: Checker,
-    /// Built for the first result, since most tools of a large server are never called.
+    /// For a derived schema it is built for the first result, since most tools of a large server are never called.
     output: OnceLock<OutputChecker>,
     mirrors: Vec<Mirror>,
     handler: Box<dyn Tool>,
@@ -49,13 +53,22 @@ impl ToolEntry {
             None => return Err("its `inputSchema` needs `\"type\": \"object\"`".to_owned()),
         };
         let mirrors = Mirror::all(&spec.info.input_schema)?;
-        if spec.info.output_schema.as_ref().is_some_and(|schema| !schema.is_object()) {
-            return Err("its `outputSchema` must be a JSON object".to_owned());
-        }
+        let output = match &spec.info.output_schema {
+            Some(schema) if !schema.is_object() => {
+                return Err("its `outputSchema` must be a JSON object".to_owned());
+            }
+            Some(schema) if !spec.is_output_derived => OutputChecker::supplied(schema)?.into(),
+            _ => OnceLock::new(),
+        };
+        spec.common.may_write = !spec.info.is_read_only();
         if spec.common.needs.starts_task {
             spec.task = spec.task.max(TaskUse::IfSupported);
         }
-        Ok(Self { spec, checker, output: OnceLock::new(), mirrors, handler })
+        Ok(Self { spec, checker, output, mirrors, handler })
+    }
+
+    fn info(&self) -> ToolInfo {
+        self.spec.info.clone()
     }
 
     pub fn warnings(&self) -> Vec<Warning> {
@@ -70,9 +83,9 @@ impl ToolEntry {
         strict: bool,
         cx: &Context,
     ) -> Result<Result<Arguments>, RpcError> {
-        let Some(head) = cx.exchange.mirroring_head.as_ref().filter(|_| !self.mirrors.is_empty())
-        else {
-            return Ok(self.checker.check_call(given, strict, cx.limits()));
+        let with_defaults = |arguments| self.checker.with_defaults(arguments, cx.limits());
+        let Some(head) = cx.mirroring_head().filter(|_| !self.mirrors.is_empty()) else {
+            return Ok(self.checker.check_call(given, strict, cx.limits()).map(with_defaults));
         };
         let arguments = self.checker.check_call(given.clone(), strict, cx.limits());
         let given = given.as_ref().map_or("{}", RawJson::as_str);
@@ -82,12 +95,12 @@ impl ToolEntry {
                 Err(_) => mirror.check_unconverted(&head.headers, given)?,
             }
         }
-        Ok(arguments)
+        Ok(arguments.map(with_defaults))
     }
 
     fn reply(&self, mut result: CallToolResult, cx: &Context) -> Reply {
         if let Some(schema) = &self.spec.info.output_schema {
-            let checker = || self.output.get_or_init(|| OutputChecker::new(schema));
+            let checker = || self.output.get_or_init(|| OutputChecker::derived(schema));
             if result.is_error != Some(true)
                 && let Err(problems) = checker().check(result.structured_content.as_ref())
             {
@@ -106,8 +119,8 @@ impl ToolEntry {
 
 #[async_trait]
 impl Invocable for ToolEntry {
-    fn method(&self) -> Method {
-        Method::CallTool
+    fn method(&self) -> &str {
+        Method::CallTool.name()
     }
 
     fn as_tool(&self) -> Option<&ToolSpec> {
@@ -119,18 +132,31 @@ impl Invocable for ToolEntry {
     }
 }
 
-pub(super) fn list(registry: &Registry, page: &Page<'_>) -> Result<Reply, RpcError> {
-    let info = |tool: &ToolEntry| tool.spec.info.clone();
-    page.reply(&registry.entries().tools, info, list_result!(ListToolsResult))
+pub(super) async fn list(
+    registry: &Registry,
+    invoker: &Invoker,
+    page: Page<'_>,
+) -> Result<Reply, RpcError> {
+    let entries = registry.entries();
+    if entries.tool_sources.is_empty() {
+        return page.reply(&entries.tools, ToolEntry::info, list_result!(ListToolsResult));
+    }
+    Sources { registry, invoker }.list(page).await
 }
 
-pub(super) fn find(
+/// Finds the tool that a call names, among the registered ones or else in a source.
+pub(super) async fn find(
     registry: &Registry,
+    invoker: &Invoker,
     params: &Params,
     cx: &Context,
 ) -> Result<Arc<ToolEntry>, RpcError> {
     let name = params.text("name")?;
-    let tool = registry.entries().tools.find("tool", &name, cx)?;
+    let mut tool = registry.entries().tools.get_visible(&name, cx).cloned();
+    if tool.is_none() {
+        tool = Box::pin(Sources { registry, invoker }.find(&name, cx)).await?;
+    }
+    let tool = tool.map_or_else(|| registry.entries().tools.find("tool", &name, cx), Ok)?;
     cx.found(Found::Tool, &name);
     Ok(tool)
 }
@@ -142,7 +168,8 @@ pub(super) async fn call(
     request: &mut Request,
     cx: &Context,
 ) -> Result<Reply, RpcError> {
-    if tool.common().scopes.is_empty() && tool.common().layers.is_empty() {
+    let CommonSpec { scopes, layers, state, .. } = tool.common();
+    if scopes.is_empty() && layers.is_empty() && state.is_empty() {
         return run(invoker, tool, &mut request.params, cx).await;
     }
     let run = |invoker, tool, mut request: Request, cx| async move {

@@ -17,6 +17,9 @@
 //!
 //! It works in virtual time too, under `#[tokio::test(start_paused = true)]`.
 
+#[cfg(feature = "http")]
+mod head;
+
 use std::{
     collections::VecDeque,
     fmt,
@@ -33,6 +36,8 @@ use mcp_core::{
     serde_json::json,
 };
 
+#[cfg(feature = "http")]
+use self::head::WithHead;
 use crate::{Driver, connect, memory, util::lock};
 
 /// Returns a builder for a test client of `server`. Await it to connect. By default the client uses
@@ -45,6 +50,9 @@ pub fn client(server: impl IntoService) -> TestClientBuilder {
         limits: Limits::default(),
         can_answer: true,
         uses_tasks: true,
+        is_local: true,
+        #[cfg(feature = "http")]
+        head: None,
     }
 }
 
@@ -57,6 +65,10 @@ pub struct TestClientBuilder {
     limits: Limits,
     can_answer: bool,
     uses_tasks: bool,
+    is_local: bool,
+    /// The HTTP request that handlers see, if the test has given it a header or an extension.
+    #[cfg(feature = "http")]
+    head: Option<http::request::Builder>,
 }
 
 impl TestClientBuilder {
@@ -68,6 +80,30 @@ impl TestClientBuilder {
     /// Sets the caller that the server sees. Default: anonymous.
     pub fn caller(self, caller: Caller) -> Self {
         Self { caller, ..self }
+    }
+
+    /// Treats the client as HTTP does. It then reads only a reference to the log for an error that
+    /// is not meant for it, and without a [`caller`](Self::caller) it has no scopes.
+    ///
+    /// By default the client is the process's own user, as on stdio.
+    pub fn remote(self) -> Self {
+        Self { is_local: false, ..self }
+    }
+
+    /// Gives each call a header, which handlers read through [`Headers`](crate::http::Headers). No
+    /// authorization looks at it: set the [`caller`](Self::caller) for that.
+    #[cfg(feature = "http")]
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        self.head = Some(self.head.unwrap_or_default().header(name, value));
+        self
+    }
+
+    /// Gives each call a request extension, as an HTTP layer would. Handlers read it through
+    /// [`Extension`](crate::http::Extension), or as a [`Peer`](crate::http::Peer) if it is one.
+    #[cfg(feature = "http")]
+    pub fn extension(mut self, value: impl Clone + Send + Sync + 'static) -> Self {
+        self.head = Some(self.head.unwrap_or_default().extension(value));
+        self
     }
 
     /// Sets the server's limits.
@@ -86,12 +122,17 @@ impl TestClientBuilder {
     }
 
     async fn connect(self) -> Result<TestClient, ClientError> {
-        let driver = self
-            .service
-            .and_then(Driver::new)
-            .map_err(|error| ClientError::invalid_input(error.to_string()))?;
-        let (ours, theirs) = memory::pair();
-        tokio::spawn(driver.limits(self.limits).caller(self.caller).serve(theirs, pending()));
+        let invalid = |error: BuildError| ClientError::invalid_input(error.to_string());
+        let service = self.service.map_err(invalid)?;
+        #[cfg(feature = "http")]
+        let service = match self.head {
+            Some(head) => WithHead::around(service, head).map_err(invalid)?,
+            None => service,
+        };
+        let driver = Driver::new(service).map_err(invalid)?.limits(self.limits).caller(self.caller);
+        let (ours, mut theirs) = memory::pair();
+        theirs.is_local = self.is_local;
+        tokio::spawn(driver.serve(theirs, pending()));
         let script = Arc::<Script>::default();
         let recorder = script.clone();
         let mut builder = Client::builder("tenon-test", env!("CARGO_PKG_VERSION"))

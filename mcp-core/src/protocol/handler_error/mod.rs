@@ -1,7 +1,12 @@
 //! The error that handlers return.
 
-use std::{any::Any, borrow::Cow, error::Error as StdError, fmt};
+mod shown;
 
+pub use self::shown::{Recognizer, Shown};
+
+use std::{any::Any, borrow::Cow, error::Error as StdError, fmt, ops::Deref};
+
+use self::shown::{Choice, choice_in};
 use crate::protocol::RpcError;
 
 /// The result of a handler, in which `?` works on any error.
@@ -9,13 +14,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 type BoxError = Box<dyn StdError + Send + Sync>;
 
-/// Why a handler failed. It is one of four things:
+/// Why a handler failed. The caller gets what its origin allows:
 ///
 /// | Made from | The caller gets |
 /// |---|---|
 /// | [`Error::new`], a `&str` or a `String` | The message, as a tool result with `isError`. |
 /// | [`Error::invalid_params`] | The message, as a refusal of the arguments. |
 /// | An [`RpcError`] | That JSON-RPC error. |
+/// | Your own type, with [`#[derive(ShowError)]`](crate::ShowError) | The text of the variants that you mark. |
 /// | Any other error, through `?` | Its text on stdio. Over HTTP only a reference to its log entry, because it may hold secrets. |
 ///
 /// An error with an [`RpcError`] among its causes counts as any other error, because that cause may
@@ -40,39 +46,30 @@ type BoxError = Box<dyn StdError + Send + Sync>;
 /// # Your own error type
 ///
 /// Every `std::error::Error` already converts, so `impl From<MyError> for Error` is a conflict
-/// (E0119). To choose what the caller reads, map your error in
-/// [`ServerBuilder::on_error`](crate::ServerBuilder::on_error) for all handlers, or with `map_err`
-/// in one. A type that does not implement `std::error::Error` can have that `From`.
+/// (E0119). To choose what the caller reads, derive [`ShowError`](crate::ShowError). For a type of
+/// another crate, use [`ServerBuilder::on_error`](crate::ServerBuilder::on_error).
 ///
-/// # With `anyhow`
+/// # With `anyhow` or `thiserror`
 ///
-/// A handler can return `anyhow::Result`. **Turn on this crate's feature `anyhow`:** without it
-/// only the errors under a `.context(..)` can be seen, so a bare [`RpcError`] counts as any other
-/// error, and [`downcast_ref`](Self::downcast_ref) misses a bare `io::Error`. An [`RpcError`]
-/// under a `.context(..)` is a cause, and so counts as any other error with the feature too.
-///
-/// `Error` does not implement `std::error::Error`, so `?` cannot make an `anyhow::Error` of it:
-/// write `.map_err(Error::into_std)?`. With the feature, `bail!(error)` keeps its kind as well.
+/// `?` turns an `Error` into an `anyhow::Error`, a `Box<dyn std::error::Error>`, or a `thiserror`
+/// variant with `#[from]`. When the handler returns that, the message or [`RpcError`] is restored.
 ///
 /// ```
 /// use anyhow::{Context as _, bail}; // Without `as _` it hides the prelude's `Context`.
 /// use mcp_core::prelude::*;
 ///
 /// #[tool]
-/// fn read_note(id: u32) -> anyhow::Result<String> {
-///     match id {
-///         0 => bail!(Error::new("Notes count from 1.").into_std()), // Always shown.
-///         1 => bail!(RpcError::new(4001, "That note is locked.")),
-///         _ => std::fs::read_to_string(format!("{id}.md")).context("reading a note"),
+/// async fn read_note(ask: &Ask, id: u32) -> anyhow::Result<String> {
+///     if !ask.confirm("Open the note?").await? {
+///         bail!(Error::new("The user said no.")); // Always shown.
 ///     }
+///     std::fs::read_to_string(format!("{id}.md")).context("reading a note")
 /// }
-///
-/// let error = Error::from(read_note(404).unwrap_err());
-/// assert!(error.downcast_ref::<std::io::Error>().is_some());
 /// ```
 #[doc(alias = "McpError")]
-pub struct Error(pub(crate) Kind);
+pub struct Error(Carrier);
 
+#[derive(Debug)]
 pub(crate) enum Kind {
     Message(String),
     /// Bad arguments, which revisions report in different ways.
@@ -84,7 +81,7 @@ pub(crate) enum Kind {
 impl Error {
     /// Creates an error with a message for the model, which is always shown.
     pub fn new(message: impl Into<String>) -> Self {
-        Self(Kind::Message(message.into()))
+        Self::of(Kind::Message(message.into()))
     }
 
     /// Creates an error that says what is wrong with the arguments, which is always shown.
@@ -92,57 +89,60 @@ impl Error {
     /// It is reported like a failure of the server's own argument check: as error -32602, or from a
     /// tool since 2025-11-25 as a result with `isError`, so that the model can try again.
     pub fn invalid_params(message: impl Into<String>) -> Self {
-        Self(Kind::Arguments(message.into()))
+        Self::of(Kind::Arguments(message.into()))
     }
 
     /// Returns the first `E` among the error that was converted with `?` and its causes.
     pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
-        match &self.0 {
+        match &self.0.0 {
             Kind::Message(_) | Kind::Arguments(_) => None,
             Kind::Rpc(error) => (error as &dyn Any).downcast_ref(),
             Kind::Foreign(error) => chain(&**error).find_map(|cause| cause.downcast_ref()),
         }
     }
 
-    /// Converts this into a `std::error::Error`, for `anyhow`, a `Box<dyn Error>` or the source of
-    /// your own type. If that is converted back into an `Error`, the original message or
+    /// Converts this into a `std::error::Error`, for a `Box<dyn Error + Send + Sync>` or for
+    /// `anyhow`'s `context`. If that is converted back into an `Error`, the original message or
     /// [`RpcError`] is restored, without any context that was added in between.
     pub fn into_std(self) -> impl StdError + Send + Sync + 'static {
-        Carrier(Carried(self))
+        self.0
     }
 
-    #[cfg(not(feature = "anyhow"))]
-    fn from_other(error: impl Into<BoxError>) -> Self {
-        Self::from_boxed(error.into())
+    fn of(kind: Kind) -> Self {
+        Self(Carrier(kind))
+    }
+
+    /// Returns true if the error came through `?`, so that `on_error` hooks apply to it.
+    pub(crate) fn is_foreign(&self) -> bool {
+        matches!(self.0.0, Kind::Foreign(_))
+    }
+
+    /// Returns what the caller is to get. A `#[show]` is applied only now, so that hooks and
+    /// `downcast_ref` still find the author's type.
+    pub(crate) fn into_kind(self) -> Kind {
+        match self.0.0 {
+            Kind::Foreign(error) => match choice_in(&*error) {
+                Some(Choice::Carried(kind) | Choice::Derived(kind)) => kind,
+                None => Kind::Foreign(error),
+            },
+            kind => kind,
+        }
     }
 
     /// Unwraps an `anyhow::Error` itself, since its `Into` hides the type of the outermost error.
-    #[cfg(feature = "anyhow")]
     fn from_other(error: impl Into<BoxError> + 'static) -> Self {
         let mut slot = Some(error);
         let anyhow =
             (&mut slot as &mut dyn Any).downcast_mut().and_then(Option::<anyhow::Error>::take);
-        match anyhow.map(anyhow::Error::downcast) {
-            Some(Ok(ours)) => ours,
-            Some(Err(error)) => {
-                Self::from_boxed(error.reallocate_into_boxed_dyn_error_without_backtrace())
-            }
-            None => Self::from_boxed(slot.expect("only an `anyhow::Error` is taken").into()),
+        let error = match anyhow.map(anyhow::Error::downcast) {
+            Some(Ok(ours)) => return ours,
+            Some(Err(error)) => error.reallocate_into_boxed_dyn_error_without_backtrace(),
+            None => slot.expect("only an `anyhow::Error` is taken").into(),
+        };
+        match choice_in(&*error) {
+            Some(Choice::Carried(kind)) => Self::of(kind),
+            _ => Self::of(Kind::Foreign(error)),
         }
-    }
-
-    /// Keeps the kind that the author chose, if `error` is an `RpcError` or came from `into_std`.
-    fn from_boxed(error: BoxError) -> Self {
-        if let Some(error) = error.downcast_ref::<RpcError>() {
-            return Self(Kind::Rpc(error.clone()));
-        }
-        let chosen = chain(&*error).find_map(|cause| match cause.downcast_ref() {
-            Some(Carried(Self(Kind::Message(text)))) => Some(Kind::Message(text.clone())),
-            Some(Carried(Self(Kind::Arguments(text)))) => Some(Kind::Arguments(text.clone())),
-            Some(Carried(Self(Kind::Rpc(error)))) => Some(Kind::Rpc(error.clone())),
-            _ => None,
-        });
-        Self(chosen.unwrap_or(Kind::Foreign(error)))
     }
 }
 
@@ -161,7 +161,7 @@ impl<E: Into<BoxError> + fmt::Display + Send + Sync + 'static> From<E> for Error
 /// text of any other error that was converted with `?` goes only to the log, on every transport.
 impl From<Error> for RpcError {
     fn from(error: Error) -> Self {
-        match error.0 {
+        match error.into_kind() {
             Kind::Message(message) => Self::internal(message),
             Kind::Arguments(message) => Self::invalid_params(message),
             Kind::Rpc(error) => error,
@@ -170,6 +170,28 @@ impl From<Error> for RpcError {
                 Self::internal("The server met an internal error. Its log has the details.")
             }
         }
+    }
+}
+
+impl From<Error> for anyhow::Error {
+    fn from(error: Error) -> Self {
+        Self::new(error.0)
+    }
+}
+
+impl From<Error> for Box<dyn StdError> {
+    fn from(error: Error) -> Self {
+        Box::new(error.0)
+    }
+}
+
+/// Lets `thiserror` take an `Error` as a source, as it takes an `anyhow::Error`. Neither can
+/// implement `std::error::Error`, because both convert from every type that does.
+impl Deref for Error {
+    type Target = dyn StdError + Send + Sync + 'static;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
     }
 }
 
@@ -183,33 +205,30 @@ impl fmt::Debug for Error {
 /// `{:#}` adds the causes.
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Kind::Message(message) | Kind::Arguments(message) => f.write_str(message),
-            Kind::Rpc(error) => fmt::Display::fmt(error, f),
-            Kind::Foreign(error) if f.alternate() => f.write_str(&with_causes(&**error)),
-            Kind::Foreign(error) => fmt::Display::fmt(error, f),
+        fmt::Display::fmt(&self.0.0, f)
+    }
+}
+
+/// An [`Error`] as a `std::error::Error`. It holds the kind as its source, because wrappers such as
+/// `anyhow` and `#[error(transparent)]` hide the outermost type but pass on its source.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Carrier(#[source] Kind);
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Message(message) | Self::Arguments(message) => f.write_str(message),
+            Self::Rpc(error) => fmt::Display::fmt(error, f),
+            Self::Foreign(error) if f.alternate() => f.write_str(&with_causes(&**error)),
+            Self::Foreign(error) => fmt::Display::fmt(error, f),
         }
     }
 }
 
-/// The type behind [`Error::into_std`]. It holds the error as its source, because wrappers such as
-/// `anyhow` and `#[error(transparent)]` hide the outermost type but pass on its source.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Carrier(#[source] Carried);
-
-#[derive(Debug)]
-struct Carried(Error);
-
-impl fmt::Display for Carried {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.0, f)
-    }
-}
-
-impl StdError for Carried {
+impl StdError for Kind {
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
-        if let Kind::Foreign(error) = &self.0.0 { Some(&**error) } else { None }
+        if let Self::Foreign(error) = self { Some(&**error) } else { None }
     }
 }
 

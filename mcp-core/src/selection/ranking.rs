@@ -1,0 +1,118 @@
+//! Ranks tools against a query, by BM25 over their names, descriptions and tags.
+
+use std::{
+    collections::VecDeque,
+    hash::{BuildHasher, RandomState},
+    sync::{Arc, Mutex, OnceLock},
+};
+
+use bm25::{Embedder, EmbedderBuilder, Scorer, Tokenizer};
+use rust_stemmers::{Algorithm, Stemmer};
+
+use crate::{
+    protocol::model::ToolInfo,
+    service::filter::tags_in,
+    util::{distinct, lock, text::words},
+};
+
+/// How many lists keep their index. Callers who see the same tools share one.
+const MOST_INDEXES: usize = 8;
+/// How much of a description is indexed. Its start says what the tool is for.
+const DESCRIPTION_BYTES: usize = 2048;
+/// How many different words of a query count.
+const MOST_TERMS: usize = 32;
+/// Words that say nothing about a tool. With them, any sentence would match nearly every one.
+const STOP_WORDS: [&str; 24] = [
+    "a", "an", "and", "are", "as", "at", "be", "by", "for", "from", "i", "in", "is", "it", "its",
+    "of", "on", "or", "s", "that", "the", "this", "to", "with",
+];
+
+/// The indexes of the lists that were searched last.
+#[derive(Default)]
+pub(super) struct Indexes {
+    hasher: RandomState,
+    /// Each index with the hash of its documents, the most recently used first.
+    recent: Mutex<VecDeque<(u64, Arc<Index>)>>,
+}
+
+impl Indexes {
+    pub fn of(&self, tools: &[ToolInfo]) -> Arc<Index> {
+        let documents: Vec<String> = tools.iter().map(document).collect();
+        let hash = self.hasher.hash_one(&documents);
+        let mut recent = lock(&self.recent);
+        let known = recent.iter().position(|(known, _)| *known == hash);
+        let index =
+            known.and_then(|at| recent.remove(at)).map(|(_, index)| index).unwrap_or_default();
+        recent.push_front((hash, index.clone()));
+        recent.truncate(MOST_INDEXES);
+        drop(recent);
+        index.0.get_or_init(|| Ranker::new(&documents));
+        index
+    }
+}
+
+/// Is built outside the lock of [`Indexes`], and only once if several searches need it.
+#[derive(Default)]
+pub(super) struct Index(OnceLock<Ranker>);
+
+impl Index {
+    /// Returns the positions of the tools that have a word of `query`, the best `count` of them.
+    pub fn best(&self, query: &str, count: usize) -> Vec<usize> {
+        let Ranker { embedder, scorer } = self.0.wait();
+        let mut terms = embedder.embed(query);
+        terms.0 = distinct(terms.0);
+        terms.0.truncate(MOST_TERMS);
+        let mut matches = scorer.matches(&terms);
+        // The scorer leaves equal scores in no fixed order.
+        let least = matches.get(count).map_or(0.0, |first_left_out| first_left_out.score);
+        matches.retain(|found| found.score >= least);
+        matches.sort_unstable_by(|a, b| b.score.total_cmp(&a.score).then(a.id.cmp(&b.id)));
+        matches.into_iter().take(count).map(|found| found.id).collect()
+    }
+}
+
+struct Ranker {
+    embedder: Embedder<u64, Stems>,
+    scorer: Scorer<usize, u64>,
+}
+
+impl Ranker {
+    fn new(documents: &[String]) -> Self {
+        let corpus: Vec<&str> = documents.iter().map(String::as_str).collect();
+        let embedder = EmbedderBuilder::with_tokenizer_and_fit_to_corpus(Stems, &corpus).build();
+        let mut scorer = Scorer::new();
+        for (position, document) in corpus.into_iter().enumerate() {
+            scorer.upsert(&position, embedder.embed(document));
+        }
+        Self { embedder, scorer }
+    }
+}
+
+/// Returns the text by which a tool is found. Repeating its name and its tags gives them weight.
+fn document(tool: &ToolInfo) -> String {
+    let description = tool.description.as_deref().unwrap_or_default();
+    let description = &description[..description.floor_char_boundary(DESCRIPTION_BYTES)];
+    let mut parts = vec![&*tool.name, &tool.name, &tool.name, description];
+    parts.extend(tool.title.as_deref());
+    parts.extend(tags_in(&tool.meta).flat_map(|tag| [tag, tag]));
+    parts.join(" ")
+}
+
+/// Splits text and names in any case into words, and reduces each to its English stem.
+struct Stems;
+
+impl Tokenizer for Stems {
+    fn tokenize(&self, text: &str) -> Vec<String> {
+        let stemmer = Stemmer::create(Algorithm::English);
+        let mut stems = Vec::new();
+        for word in words(text).iter().filter(|word| !STOP_WORDS.contains(&word.as_str())) {
+            // Chinese and Japanese have no spaces, so each of their characters counts as a word.
+            if word.contains(|character| matches!(character, '\u{3040}'..='\u{9fff}')) {
+                stems.extend(word.chars().map(String::from));
+            } else {
+                stems.push(stemmer.stem(word).into_owned());
+            }
+        }
+        stems
+    }
+}
