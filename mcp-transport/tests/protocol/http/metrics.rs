@@ -64,6 +64,9 @@ async fn calls_are_counted_by_what_the_server_knows_and_never_by_a_callers_text(
         "tools/call fail tool_error 1",
     ];
     assert_eq!(series(&site, CALLS).await, expected);
+    // A caller's mistake has its code, but no `error_type`.
+    let page = site.request("GET", "/metrics").await.text().await;
+    assert!(page.contains(r#"{mcp_method_name="tools/call",rpc_response_status_code="-32602"} 1"#));
 }
 
 #[cfg(feature = "client")]

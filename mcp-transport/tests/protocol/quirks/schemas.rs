@@ -36,7 +36,7 @@ async fn what_a_host_would_lose_moves_into_the_description() {
                 "from": { "type": "string", "format": "email" },
             }),
             json!({ "to": "here" }),
-            r#"`to`: expected a string (in uri format, such as \"https://example.com/page\"), got "here""#,
+            r#"`to`: expected a string (in uri format, such as "https://example.com/page"), got "here""#,
         ),
         (
             taking::<Count>(),
