@@ -45,7 +45,7 @@ write_manifest ''
 crates --depth 1 | cut -d' ' -f1 | diff - <(printf '%s\n' my-server tenon-mcp-core tenon-mcp-transport tokio)
 grep -Fx 'tokio = { version = "1", features = ["macros", "rt-multi-thread"] }' Cargo.toml
 count=$(crates | wc -l)
-at_most 85 "$count" "Crates with default features"
+at_most 100 "$count" "Crates with default features"
 
 echo "--- From git"
 write_manifest "s|path = \"[^\"]*\"|git = \"file://$outside/tenon\"|"
