@@ -45,6 +45,10 @@ impl<'a> Lowering<'a> {
             field.attrs.extract_if(.., |attribute| attribute.path().is_ident("arg")).collect();
         let known_defaults = self.defaults.len();
         let is_string = has_option(&ours, "arg", &["as_string"]);
+        if is_string && has_option(&ours, "arg", &["min", "max"]) {
+            let message = "with `as_string` this is a string, which has no `min` or `max`: check the range in the handler";
+            self.error.0.get_or_insert(Error::new_spanned(&ours[0], message));
+        }
         for attribute in ours {
             let lowered = self.attribute(&attribute, &field.ty);
             field.attrs.extend(self.error.keep(lowered).into_iter().flatten());

@@ -80,7 +80,8 @@ pub fn expand(
         }
     }
     let Parameters { fields, needs, injections, passed } = parameters;
-    if let Some(uri) = &options.uri {
+    // Only serde knows the names under `rename_all`. Registration checks those.
+    if let (Some(uri), None) = (&options.uri, &options.rename_all) {
         check_variables(uri, &fields)?;
     }
     let holder = Ident::new("Arguments_", signature.ident.span().resolved_at(Span::call_site()));

@@ -182,8 +182,8 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
 /// # Ok::<(), Error>(())
 /// ```
 ///
-/// The options `name`, `title`, `description`, `icon`, `meta`, `timeout`, `visible_if`, `scope`, `tag`
-/// and `layer` work as on [`#[tool]`](macro@tool). A resource also takes `mime_type = "…"`,
+/// The options `name`, `title`, `description`, `icon`, `meta`, `timeout`, `visible_if`, `scope`, `tag`,
+/// `layer` and `rename_all` work as on [`#[tool]`](macro@tool). A resource also takes `mime_type = "…"`,
 /// `annotations = Annotations`, `cache = CacheHint`, and `complete(variable = function)`, which
 /// `Partial` explains. `IntoResourceResult` lists the return types.
 #[proc_macro_attribute]

@@ -66,7 +66,9 @@ impl Kind {
                 "deny_unknown_fields",
                 "rename_all",
             ],
-            Self::Resource => &["mime_type", "annotations", "cache", "complete", "raw_variables"],
+            Self::Resource => {
+                &["mime_type", "annotations", "cache", "complete", "raw_variables", "rename_all"]
+            }
             Self::Prompt => &["complete", "deny_unknown_fields", "rename_all"],
         };
         [&COMMON_OPTIONS, own].concat()
@@ -97,6 +99,7 @@ pub fn for_each_option(
                 ("arg", "description" | "desc" | "doc" | "help") => {
                     "describe the argument in a doc comment above it: `/// …`".to_owned()
                 }
+                ("data", _) => format!("for an option of serde, add `#[serde({name}…)]` below it"),
                 _ => advise(&name, known),
             };
             return Err(option.error(format!("`#[{attribute}]` has no option `{name}`; {advice}")));
@@ -116,8 +119,7 @@ fn advise(unknown: &str, known: &[&str]) -> String {
     let likeness = |name: &&&str| strsim::jaro_winkler(unknown, name);
     match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         Some(nearest) if likeness(&nearest) > 0.85 => format!("did you mean `{nearest}`?"),
-        Some(_) => format!("it takes `{}`", known.join("`, `")),
-        None => "it takes `crate`".to_owned(),
+        _ => format!("it takes `{}`", known.join("`, `")),
     }
 }
 

@@ -34,7 +34,7 @@ fn a_bad_flag_gives_one_line_that_names_it() {
     let cases: [(&[&str], _); 10] = [
         (&["--tags", "maths"], "the tag `maths`: it is unknown, and no item has any tag"),
         (&["--tags", ""], "the list of tags: it is empty"),
-        (&["--read-only", "maybe"], "the read only \"maybe\" is not on ("),
+        (&["--read-only", "maybe"], "`--read-only` and MCP_READ_ONLY take `on` or `off`"),
         (&["--stdio", "--http"], "give `--stdio` or `--http`, not both"),
         (&["--verbose"], "invalid option '--verbose'; `--help` lists the flags"),
         (&["--log-format", "xml"], "the log format \"xml\" is not text (the default) or json"),
@@ -124,4 +124,16 @@ fn flags_and_variables_choose_the_tools() {
         assert_eq!(Vec::from_iter(tools.iter().map(|tool| &tool["name"])), expected, "{args:?}");
         host.finish();
     }
+}
+
+#[test]
+fn a_misspelt_variable_is_named() {
+    let mut host = Host::start(example("minimal").env("MCP_READONLY", "on"));
+    let warning = host.stderr.next().unwrap();
+    assert!(
+        warning.ends_with("MCP_READONLY is not read; did you mean MCP_READ_ONLY?"),
+        "{warning}"
+    );
+    assert_eq!(host.ask(PING), pong());
+    host.finish();
 }

@@ -5,6 +5,8 @@ use std::{borrow::Cow, fmt::Display, str::FromStr};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 
+use crate::schema::DIGITS;
+
 /// A type whose integers can be written as strings.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot travel as a string",
@@ -63,7 +65,7 @@ impl<N: FromStr> JsonSchema for Digits<N> {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         let pattern = if "-1".parse::<N>().is_ok() { "^-?[0-9]+$" } else { "^[0-9]+$" };
-        json_schema!({ "type": "string", "pattern": pattern })
+        json_schema!({ "type": "string", "pattern": pattern, DIGITS: true })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{excluded_number, listed, text};
+use super::{DIGITS, excluded_number, listed, text};
 use crate::util::{Object, join};
 
 /// Returns a phrase for each constraint, such as "at least 1" or "at most 3 items".
@@ -37,7 +37,11 @@ pub(crate) fn bounds(schema: &Object) -> Vec<String> {
     if schema.get("uniqueItems") == Some(&Value::Bool(true)) {
         phrases.push("no item twice".to_owned());
     }
-    phrases.extend(text(schema, "pattern").map(|pattern| format!("matching `{pattern}`")));
+    phrases.extend(text(schema, "pattern").map(|pattern| match schema.get(DIGITS) {
+        Some(_) if pattern.contains("-?") => "a whole number in quotes".to_owned(),
+        Some(_) => "a whole number in quotes, at least 0".to_owned(),
+        None => format!("matching `{pattern}`"),
+    }));
     phrases
 }
 

@@ -46,6 +46,8 @@ pub(crate) const ALIASES: &str = "x-tenon-aliases";
 pub(crate) const REQUIRES: &str = "x-tenon-requires";
 /// Marks a length that comes from an attribute, and that the Rust type does not enforce.
 pub(crate) const UNKNOWN_TO_SERDE: &str = "x-tenon-unknown-to-serde";
+/// Marks a string that holds an integer, from `#[arg(as_string)]`.
+pub(crate) const DIGITS: &str = "x-tenon-digits";
 /// Marks a field with a `serialize_with`, which may write anything.
 const OWN_SERIALIZER: &str = "x-tenon-own-serializer";
 

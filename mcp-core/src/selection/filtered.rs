@@ -11,6 +11,7 @@ use crate::{
     service::{
         Context, Service, check_subscriptions,
         filter::{Indirect, ItemFilter},
+        is_from_wrapper,
     },
     util::{RawJson, excerpt, uri::normalize},
 };
@@ -23,6 +24,7 @@ pub(super) struct Filtered {
 #[async_trait]
 impl Service for Filtered {
     async fn call(&self, mut request: Request, cx: Context) -> Result<Reply, RpcError> {
+        let is_for_wrapper = is_from_wrapper(&request, &cx);
         let params = &mut request.params;
         let lists = Lists::for_lookup(&*self.service, params, &cx);
         match Method::parse(&request.method) {
@@ -32,7 +34,11 @@ impl Service for Filtered {
                 let tools = lists.all::<ListToolsResult>().await?;
                 self.require("tool", &name, tools.iter().find(|tool| tool.name == name))?;
             }
-            // Only tools can write, so nothing else is filtered without tags.
+            // No list says whether an extension's method writes.
+            None if self.filter.only_reading && !is_for_wrapper => {
+                return Err(RpcError::method_not_found(&request.method));
+            }
+            // The protocol's other methods only read.
             _ if self.filter.tags.is_empty() => {}
             Some(Method::ListPrompts) => return self.list::<ListPromptsResult>(request, cx).await,
             Some(Method::ListResources) => {

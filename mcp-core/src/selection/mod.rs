@@ -70,7 +70,9 @@ impl Selection {
     }
 
     /// Serves only the tools that are marked read-only. The others are neither listed nor callable.
-    /// A proxy has to trust its servers' annotations for this.
+    /// Nor are an extension's methods, unless its router has
+    /// [`read_only_methods`](crate::Router::read_only_methods). A proxy has to trust its servers'
+    /// annotations.
     pub fn read_only(mut self) -> Self {
         self.only_reading = true;
         self

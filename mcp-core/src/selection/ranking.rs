@@ -1,4 +1,4 @@
-//! Ranks tools against a query, by BM25 over their names, descriptions and tags.
+//! Ranks tools against a query, by BM25 over their names, descriptions, tags and arguments.
 
 use std::{
     collections::VecDeque,
@@ -19,8 +19,16 @@ use crate::{
 const MOST_INDEXES: usize = 8;
 /// How much of a description is indexed. Its start says what the tool is for.
 const DESCRIPTION_BYTES: usize = 2048;
-/// How many different words of a query count.
-const MOST_TERMS: usize = 32;
+/// How many words of a query count.
+const MOST_WORDS: usize = 32;
+/// The verbs that tools are usually named with, and what people say for each.
+const VERBS: [(&str, &[&str]); 5] = [
+    ("get", &["show", "view", "display", "fetch", "retrieve"]),
+    ("search", &["find", "lookup", "query"]),
+    ("create", &["new", "make", "add"]),
+    ("update", &["edit", "change", "modify"]),
+    ("delete", &["remove", "erase"]),
+];
 /// Words that say nothing about a tool. With them, any sentence would match nearly every one.
 const STOP_WORDS: [&str; 24] = [
     "a", "an", "and", "are", "as", "at", "be", "by", "for", "from", "i", "in", "is", "it", "its",
@@ -56,19 +64,32 @@ impl Indexes {
 pub(super) struct Index(OnceLock<Ranker>);
 
 impl Index {
-    /// Returns the positions of the tools that have a word of `query`, the best `count` of them.
-    pub fn best(&self, query: &str, count: usize) -> Vec<usize> {
+    /// Returns the positions of the best `count` among `tools`, and how many have a word of `query`.
+    pub fn best(&self, query: &str, count: usize, tools: &[ToolInfo]) -> (Vec<usize>, usize) {
         let Ranker { embedder, scorer } = self.0.wait();
-        let mut terms = embedder.embed(query);
+        let mut terms = embedder.embed(&with_other_spellings(query));
         terms.0 = distinct(terms.0);
-        terms.0.truncate(MOST_TERMS);
         let mut matches = scorer.matches(&terms);
-        // The scorer leaves equal scores in no fixed order.
+        let total = matches.len();
+        // The scorer leaves equal scores in no fixed order. Among them, a tool that reads is the
+        // more harmless guess.
         let least = matches.get(count).map_or(0.0, |first_left_out| first_left_out.score);
         matches.retain(|found| found.score >= least);
-        matches.sort_unstable_by(|a, b| b.score.total_cmp(&a.score).then(a.id.cmp(&b.id)));
-        matches.into_iter().take(count).map(|found| found.id).collect()
+        let order = |position: usize| (!tools[position].is_read_only(), position);
+        matches.sort_by(|a, b| b.score.total_cmp(&a.score).then(order(a.id).cmp(&order(b.id))));
+        (matches.into_iter().take(count).map(|found| found.id).collect(), total)
     }
+}
+
+/// Returns the first words of `query`, and those that a tool's name may have in their place: another
+/// verb, or two words as one, as `reopen` for "re-open".
+fn with_other_spellings(query: &str) -> String {
+    let mut words = words(query);
+    words.truncate(MOST_WORDS);
+    let joined = words.windows(2).map(<[String]>::concat);
+    let verbs = VERBS.iter().filter(|(_, others)| words.iter().any(|it| others.contains(&&**it)));
+    let others: Vec<String> = joined.chain(verbs.map(|(verb, _)| (*verb).to_owned())).collect();
+    [words, others].concat().join(" ")
 }
 
 struct Ranker {
@@ -94,6 +115,8 @@ fn document(tool: &ToolInfo) -> String {
     let description = &description[..description.floor_char_boundary(DESCRIPTION_BYTES)];
     let mut parts = vec![&*tool.name, &tool.name, &tool.name, description];
     parts.extend(tool.title.as_deref());
+    let arguments = tool.input_schema["properties"].as_object().into_iter().flatten();
+    parts.extend(arguments.take(MOST_WORDS).map(|(name, _)| name.as_str()));
     parts.extend(tags_in(&tool.meta).flat_map(|tag| [tag, tag]));
     parts.join(" ")
 }

@@ -21,7 +21,7 @@ use crate::{
         filter::{Indirect, ItemFilter, PINNED, tags_in},
         telemetry::Found,
     },
-    util::{RawJson, excerpt, lock},
+    util::{RawJson, excerpt, lock, suggest},
 };
 
 const SEARCH: &str = "search_tools";
@@ -63,7 +63,10 @@ impl Service for ToolSearch {
         match name.as_deref() {
             Some(SEARCH) => self.search(request.params, &cx).await,
             Some(CALL_READ_ONLY) => self.call_through(CALL_READ_ONLY, request, cx).await,
-            Some(CALL) if !self.filter.only_reading => self.call_through(CALL, request, cx).await,
+            Some(CALL) if self.filter.only_reading => Err(RpcError::invalid_params(format!(
+                "Unknown tool `{CALL}`. This server runs read-only: use `{CALL_READ_ONLY}`."
+            ))),
+            Some(CALL) => self.call_through(CALL, request, cx).await,
             _ => self.served.call(request, cx).await,
         }
     }
@@ -119,12 +122,17 @@ impl ToolSearch {
         let tools = self.tools(Lists::in_place_of(&*self.whole, &params, cx)).await?;
         let index = tools.index.get_or_init(|| self.indexes.of(&tools.all));
         let named = tools.all.iter().position(|tool| tool.name == query.trim());
-        let ranked = index.best(&query, MOST_RESULTS).into_iter().filter(|at| Some(*at) != named);
-        let best = named.into_iter().chain(ranked).take(MOST_RESULTS);
-        let mut found =
-            json!({ "tools": Vec::from_iter(best.map(|at| describe(&tools.all[at], cx))) });
-        if found["tools"][0].is_null() {
-            found["advice"] = "No tool has these words. Try other or more general ones.".into();
+        let (ranked, matches) = index.best(&query, MOST_RESULTS, &tools.all);
+        let best = named.into_iter().chain(ranked.into_iter().filter(|at| Some(*at) != named));
+        let best: Vec<_> = best.take(MOST_RESULTS).map(|at| describe(&tools.all[at], cx)).collect();
+        let advice = match matches.saturating_sub(best.len()) {
+            _ if best.is_empty() => Some("No tool has these words. Try others.".to_owned()),
+            0 => None,
+            more => Some(format!("{more} more tools match. If none of these fits, add a verb.")),
+        };
+        let mut found = json!({ "tools": best });
+        if let Some(advice) = advice {
+            found["advice"] = advice.into();
         }
         let found = RawJson::from(found);
         let result = CallToolResult::new([Content::text(found.as_str())]);
@@ -159,7 +167,14 @@ impl ToolSearch {
         // To the model the name is an argument, so it should read what is wrong with it.
         let Ok(tools) = self.tools(lists).await else { return Err(error) };
         let advice = match tools.all.iter().find(|tool| tool.name == name) {
-            None => format!("There is no tool `{}`. Find one with `{SEARCH}`.", excerpt(&name)),
+            None => {
+                let near = tools
+                    .all
+                    .iter()
+                    .filter(|tool| strsim::osa_distance(&excerpt(&name), &tool.name) <= 2);
+                let nearest = suggest(&name, near.map(|tool| tool.name.as_str()));
+                format!("There is no tool `{}`. Find one with `{SEARCH}`.{nearest}", excerpt(&name))
+            }
             Some(tool) if through != CALL && !tool.is_read_only() => {
                 format!("The tool `{name}` is not read-only, and has not run. Use `{CALL}`.")
             }

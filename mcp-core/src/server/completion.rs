@@ -17,6 +17,7 @@ use crate::{
     },
     schema::named,
     service::Context,
+    util::suggest,
 };
 
 /// The specification's limit on `completion.values` in a `CompleteResult`.
@@ -84,7 +85,11 @@ pub(super) fn add_completers(
     is_argument: impl Fn(&str) -> bool,
 ) -> Result<(), String> {
     if let Some((name, _)) = common.completers.iter().find(|(name, _)| !is_argument(name)) {
-        return Err(format!("it has no argument `{name}` to complete"));
+        let names = schema.as_object().into_iter().flat_map(|it| named(it, "properties"));
+        let nearest =
+            suggest(name, names.map(|(name, _)| name.as_str()).filter(|it| is_argument(it)));
+        let advice = if nearest.is_empty() { nearest } else { format!(".{nearest}") };
+        return Err(format!("it has no argument `{name}` to complete{advice}"));
     }
     let Some(schema) = schema.as_object() else { return Ok(()) };
     for (name, property) in named(schema, "properties") {

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     protocol::{Params, Reply, Request, Result, RpcError},
     schema::Arguments,
-    service::Context,
+    service::{Context, filter::ItemFilter},
     util::{BoxFuture, RawJson},
 };
 
@@ -140,11 +140,13 @@ impl CustomEntry {
     /// An extension supports the items that it comes with, so tags choose only among methods that
     /// have any.
     pub fn is_offered(&self, cx: &Context) -> bool {
-        if self.common.tags.is_empty() {
-            self.common.meets_conditions(cx)
-        } else {
-            self.common.is_visible(cx)
-        }
+        let CommonSpec { tags, has_read_only_methods, .. } = &self.common;
+        let is_allowed = |filter: &ItemFilter| {
+            (*has_read_only_methods || !filter.only_reading)
+                && (tags.is_empty() || filter.allows(tags.iter().map(String::as_str), false))
+        };
+        cx.server.as_ref().is_none_or(|server| is_allowed(server.filter()))
+            && self.common.meets_conditions(cx)
     }
 }
 

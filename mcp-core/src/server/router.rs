@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use super::{ServerBuilder, Tool, handler::CommonSpec, registry::Item};
+use super::{ServerBuilder, Tool, handler::CommonSpec, registry::Item, resources::relinking};
 use crate::{
     protocol::{Error, List},
     service::{Context, middleware::Middleware},
@@ -169,15 +169,19 @@ impl Router {
         self
     }
 
-    /// Rewrites the URI or URI template of each resource that the router has so far.
+    /// Rewrites the URI or URI template of each resource that the router has so far, and each link
+    /// to one of them in its tools' results. A URI in a text or in structured content stays.
+    ///
     /// [`nest`](Self::nest) keeps URIs, so a module that is mounted twice needs this for them.
-    pub fn map_uris(mut self, rewrite: impl Fn(&str) -> String) -> Self {
+    pub fn map_uris(mut self, rewrite: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
+        let mut earlier = Vec::new();
         for item in &mut self.items {
             if let Item::Resource(spec, _) = item {
-                spec.info.uri = rewrite(&spec.info.uri);
+                let uri = rewrite(&spec.info.uri);
+                earlier.push(std::mem::replace(&mut spec.info.uri, uri));
             }
         }
-        self
+        self.layer(relinking(earlier, rewrite))
     }
 
     /// Shows the router's items only where `condition` holds. See
@@ -199,6 +203,13 @@ impl Router {
     /// Adds a tag to the router's items. See [`Selection`](crate::Selection).
     pub fn tag(mut self, tag: impl Into<String>) -> Self {
         self.common.tags.push(tag.into());
+        self
+    }
+
+    /// Declares that the router's [methods](Self::method_with) and notifications change nothing, so
+    /// that they are still served under `--read-only`.
+    pub fn read_only_methods(mut self) -> Self {
+        self.common.has_read_only_methods = true;
         self
     }
 

@@ -76,11 +76,11 @@ async fn an_id_travels_as_a_string_in_both_directions() {
     assert_eq!(tool["outputSchema"]["properties"]["id"]["type"], "string");
     let all = json!({ "id": u64::MAX.to_string(), "parent": "-9007199254740993", "others": ["1"] });
     assert_eq!(peer.call("link", all.clone()).await["result"]["structuredContent"], all);
-    let least = peer.call("link", json!({ "id": "7" })).await;
+    let least = peer.call("link", json!({ "id": 7 })).await;
     assert_eq!(outcome(&least), r#"{"id":"7","parent":null,"others":[]}"#);
     for (id, problem) in [
-        (json!(7), "expected a string (matching `^[0-9]+$`), got 7"),
-        (json!("-1"), "expected a string (matching `^[0-9]+$`), got \"-1\""),
+        (json!(1_u64 << 53), "expected a string (a whole number in quotes, at least 0), got 9007"),
+        (json!(-1), "expected a string (a whole number in quotes, at least 0), got \"-1\""),
         (json!("18446744073709551616"), "number too large to fit in target type"),
     ] {
         let said = outcome(&peer.call("link", json!({ "id": id })).await);

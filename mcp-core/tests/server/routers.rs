@@ -220,12 +220,18 @@ async fn the_resources_of_a_second_mount_get_uris_of_their_own() {
     async fn log(day: u8, on: &State<Stage>) -> String {
         format!("{} {day}", on.0)
     }
-    let logs = |name| Router::new().state(Stage(name)).resource::<log>();
+    #[tool]
+    async fn links() -> [Content; 2] {
+        ["log://4", "other://4"].map(|uri| Content::link(uri, "link"))
+    }
+    let logs = |name| Router::new().state(Stage(name)).resource::<log>().tool::<links>();
     let staging = logs("staging").map_uris(|uri| format!("staging+{uri}"));
     let mut peer =
-        Peer::start(builder().merge(logs("prod")).merge(staging), Revision::LATEST).await;
+        Peer::start(builder().merge(logs("prod")).nest("staging", staging), Revision::LATEST).await;
     for (uri, text) in [("log://3", "prod 3"), ("staging+log://4", "staging 4")] {
         let read = peer.result("resources/read", json!({ "uri": uri })).await;
         assert_eq!(read["contents"][0]["text"], text);
     }
+    let linked = peer.call("staging_links", json!({})).await["result"]["content"].take();
+    assert_eq!([&linked[0]["uri"], &linked[1]["uri"]], ["staging+log://4", "other://4"]);
 }

@@ -201,15 +201,21 @@ impl CommandLine {
         })
     }
 
+    fn switch(&self, setting: &Setting) -> Result<Option<bool>, String> {
+        let Setting { flag, variable, .. } = setting;
+        self.choice(setting, parse_switch)
+            .map_err(|_| format!("`--{flag}` and {variable} take `on` or `off`"))
+    }
+
     /// `--read-only off` does not undo what the program has chosen, which may rely on it.
     fn selection(&self, mut selection: Selection) -> Result<Selection, String> {
         if let Some(tags) = self.list(&TAGS) {
             selection = selection.tags(tags);
         }
-        if self.choice(&READ_ONLY, parse_switch)? == Some(true) {
+        if self.switch(&READ_ONLY)? == Some(true) {
             selection = selection.read_only();
         }
-        match self.choice(&TOOL_SEARCH, parse_switch)? {
+        match self.switch(&TOOL_SEARCH)? {
             #[cfg(feature = "tool-search")]
             Some(is_on) => Ok(selection.tool_search(is_on)),
             #[cfg(not(feature = "tool-search"))]
@@ -276,6 +282,17 @@ fn parse_switch(value: &str) -> Option<bool> {
         "on" | "true" | "yes" | "1" => Some(true),
         "off" | "false" | "no" | "0" => Some(false),
         _ => None,
+    }
+}
+
+/// Warns of a variable such as `MCP_READONLY`, which would leave its setting off in silence.
+pub(super) fn warn_of_misspelt_variables() {
+    let bare = |name: &str| name.replace(['_', '-'], "").trim_end_matches('S').to_owned();
+    for given in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+        let is_meant = |known: &&str| *known != given && bare(known) == bare(&given);
+        if let Some(meant) = SETTINGS.iter().map(|setting| setting.variable).find(is_meant) {
+            tracing::warn!("{given} is not read; did you mean {meant}?");
+        }
     }
 }
 

@@ -152,6 +152,7 @@ impl Run {
             return Ok(io::stdout().write_all((self.help + &flags::help()).as_bytes())?);
         };
         flags.logs.install();
+        flags::warn_of_misspelt_variables();
         let whole = (self.server)()?;
         let server = flags.logs.wrap(flags.selection.apply(whole.clone())?);
         flags.selection.check_tags(&*whole, TokioRuntime::current()).await?;

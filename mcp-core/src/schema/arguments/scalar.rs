@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{number::Number, rules::Origin};
 use crate::{
-    schema::{UNKNOWN_TO_SERDE, excluded_number, pattern::Pattern, rust_type_range, text},
+    schema::{DIGITS, UNKNOWN_TO_SERDE, excluded_number, pattern::Pattern, rust_type_range, text},
     util::{Object, json::unquote},
 };
 
@@ -84,6 +84,8 @@ pub(super) struct StringRule {
     is_never_blank: bool,
     /// The Rust type refuses invalid strings itself, as `Uuid` and `char` do.
     is_typed: bool,
+    /// The string holds an integer.
+    pub is_digits: bool,
 }
 
 impl StringRule {
@@ -96,6 +98,7 @@ impl StringRule {
         let sources = [text(schema, "pattern"), format_pattern(format)].into_iter().flatten();
         Ok(Self {
             is_typed: is_char || !matches!(format, "" | "email"),
+            is_digits: schema.contains_key(DIGITS),
             length,
             patterns: sources.map(Pattern::new).collect::<Result<_, _>>()?,
             parses: match format {

@@ -11,7 +11,10 @@ use super::{
     report::{Excerpt, Expected},
     rules::{ArrayRule, Kind, Node, Origin, Rule, Rules},
 };
-use crate::util::json::{Rewrite, as_integer, count_values, items, nests_deeper, unquote};
+use crate::{
+    schema::is_inexact_in_javascript,
+    util::json::{Rewrite, as_integer, count_values, items, nests_deeper, unquote},
+};
 
 /// How many problems an error message describes. The rest are only counted.
 pub(super) const MAX_LISTED: usize = 50;
@@ -162,6 +165,15 @@ impl<'r> Walk<'r> {
             && let Some(new_text) = self.choose(node, inner.get(), path)
         {
             return new_text.or_else(|| Some(inner.get().to_owned()));
+        }
+        // A larger number may have been rounded on its way here.
+        let takes_digits = |rule: &Rule| matches!(&rule.kind, Kind::String(it) if it.is_digits);
+        if self.mode.converts
+            && node.options.iter().any(takes_digits)
+            && json.parse::<i64>().is_ok_and(|number| !is_inexact_in_javascript(&number.into()))
+        {
+            let quoted = format!("\"{json}\"");
+            return self.choose(node, &quoted, path).flatten().or(Some(quoted));
         }
         self.mismatch(path, Expected(node), json);
         None

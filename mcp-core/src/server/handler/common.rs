@@ -21,6 +21,7 @@ pub(crate) struct CommonSpec {
     pub tags: Vec<String>,
     /// True for a tool that is not marked read-only.
     pub may_write: bool,
+    pub has_read_only_methods: bool,
     pub layers: Layers,
     pub timeout: Option<Duration>,
     /// The time-out of the item's router or `#[server]` block. It applies as the server's does.
@@ -45,6 +46,7 @@ impl CommonSpec {
         self.layers.extend(&router.layers);
         self.router_timeout = self.router_timeout.or(router.router_timeout);
         self.strict |= router.strict;
+        self.has_read_only_methods |= router.has_read_only_methods;
         self.state = self.state.before(&router.state);
         self.on_error.extend_from_slice(&router.on_error);
         self.group = router.group.clone().or(self.group.take());

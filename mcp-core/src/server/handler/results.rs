@@ -52,6 +52,7 @@ pub struct Json<T>(pub T);
     label = "not a tool result",
     note = "return text, a number, `()`, `Content`, `Vec<Content>`, `Vec<String>`, `Option<String>`, `Value`, or a `Result` of one of these",
     note = "for structured data, return `mcp_core::Json<T>`, where `T` has `#[data]`, or `Serialize` and `JsonSchema`",
+    note = "to add an image or a link to that, return `(Json<T>, Content)` or `(Json<T>, [Content; N])`",
     note = "for a `T` from another crate, see \"Types from other crates\" in the documentation of `#[data]`",
     note = "if all that holds, look at the error of the `Result`: it can be a `String`, an `anyhow::Error` or any `std::error::Error` that is `Send + Sync`, such as `Box<dyn Error + Send + Sync>`"
 )]

@@ -1,10 +1,12 @@
 //! Serves `resources/read`, `resources/list` and `resources/templates/list`.
 
+mod links;
 mod sources;
 mod spellings;
 mod template;
 
 pub(super) use self::{
+    links::relinking,
     sources::{SourceEntry, list},
     spellings::read_any_spelling,
 };

@@ -156,9 +156,26 @@ pub(super) async fn find(
     if tool.is_none() {
         tool = Box::pin(Sources { registry, invoker }.find(&name, cx)).await?;
     }
-    let tool = tool.map_or_else(|| registry.entries().tools.find("tool", &name, cx), Ok)?;
+    let tool = tool.map_or_else(|| refuse(registry, &name, cx), Ok)?;
     cx.found(Found::Tool, &name);
     Ok(tool)
+}
+
+/// Says why there is no tool `name`. For one that the filter has removed, the nearest name would be
+/// that of a tool which does something else.
+fn refuse(registry: &Registry, name: &str, cx: &Context) -> Result<Arc<ToolEntry>, RpcError> {
+    let tools = &registry.entries().tools;
+    let removed = tools.get(name).filter(|tool| tool.common().meets_conditions(cx));
+    let Some(tool) = removed.filter(|tool| !tool.common().is_visible(cx)) else {
+        return tools.find("tool", name, cx);
+    };
+    let only_reads = cx.server.as_ref().is_some_and(|server| server.filter().only_reading);
+    let cause = if only_reads && tool.common().may_write {
+        "This server runs read-only."
+    } else {
+        "This server runs with other tags."
+    };
+    Err(RpcError::invalid_params(format!("Unknown tool `{name}`. {cause}")))
 }
 
 /// Calls `tool`. Borrowing the other parameters keeps the future of this most common request small.

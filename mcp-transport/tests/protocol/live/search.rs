@@ -119,9 +119,12 @@ async fn the_ranking_follows_names_stems_and_tags_and_a_changed_list() {
     let reports = ["report_1", "report_2", "report_3", "report_4", "report_5"];
     for (query, expected) in [
         ("closing issues", &["closeIssue", "get_issue"][..]),
-        ("TRACKER", &["get_issue", "closeIssue"]),
+        ("TRACKER", &["closeIssue", "get_issue"]),
         ("reports", &reports),
         (" report_17 ", &["report_17", "report_1", "report_2", "report_3", "report_4"]),
+        ("view", &["get_issue"]),
+        ("who am i", &["whoami"]),
+        ("ex-port", &["export"]),
         ("the weather", &[]),
         ("", &[]),
     ] {
@@ -150,6 +153,11 @@ async fn an_argument_beside_arguments_is_refused_and_one_in_a_string_is_read() {
     );
     assert_eq!(through(&mut peer, "call_tool", "get_issue", json!(r#"{"id":3}"#)).await, "issue 3");
     assert_eq!(said(&peer.call("call_tool", json!({ "name": "report_1" })).await), "made");
+    assert!(
+        through(&mut peer, "call_tool", "get_isue", json!({})).await.ends_with("is `get_issue`.")
+    );
+    let many = said(&peer.call("search_tools", json!({ "query": "report" })).await);
+    assert!(many.contains("15 more tools match"), "{many}");
 }
 
 #[tokio::test(start_paused = true)]

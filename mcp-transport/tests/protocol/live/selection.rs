@@ -216,3 +216,19 @@ async fn the_list_that_checks_a_call_does_not_count_towards_a_rate_limit() {
         assert!(said(&peer.call("get_issue", json!({})).await).starts_with(expected));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn only_the_methods_that_are_marked_read_only_are_served_then() {
+    let method = |name| Router::new().method(name, |_: Value, _| async { Ok(()) });
+    let server = tracker().merge(method("x/wipe")).merge(method("x/count").read_only_methods());
+    for (index, service) in services(server.build().unwrap()).await.into_iter().enumerate() {
+        let selected = Selection::new().read_only().apply(service).unwrap();
+        let mut peer = stages().next().unwrap().start(selected).await;
+        assert_eq!(peer.request("x/wipe", json!({})).await["error"]["code"], -32601);
+        // Only the server itself knows of the mark.
+        let is_server = index == 0;
+        assert_eq!(peer.request("x/count", json!({})).await.get("result").is_some(), is_server);
+        let refusal = said(&peer.call("close_issue", json!({})).await);
+        assert_eq!(refusal.ends_with("This server runs read-only."), is_server, "{refusal}");
+    }
+}
