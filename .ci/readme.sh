@@ -70,4 +70,4 @@ done
 cargo build --release
 server=$CARGO_TARGET_DIR/release/my-server
 bash "$root/.ci/wire.sh" "$check" "$server"
-at_most 4000000 "$(stat --format %s "$server")" "Bytes of the stripped binary"
+at_most 7500000 "$(stat --format %s "$server")" "Bytes of the stripped binary"

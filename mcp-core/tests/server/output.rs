@@ -97,15 +97,16 @@ async fn a_supplied_schema_is_read_as_a_client_reads_it() {
 }
 
 #[tokio::test]
-async fn a_keyword_that_needs_the_validator_refuses_no_fitting_result() {
+async fn a_keyword_that_needs_the_validator_is_enforced_or_refused_at_once() {
     let schema = json!({ "type": "object", "required": ["a"], "not": { "required": ["b"] } });
+    if cfg!(not(feature = "jsonschema")) {
+        let tool = crate::fixtures::Mirror(ToolSpec::new("t").output_schema(schema));
+        let refusal = builder().with_tool(tool).build().unwrap_err().to_string();
+        assert!(refusal.contains("the keyword `not` cannot be enforced"), "{refusal}");
+        return;
+    }
     assert_eq!(returns(schema.clone(), json!({ "v": { "a": 1 } })).await, "fits");
     assert_ne!(returns(schema.clone(), json!({ "v": {} })).await, "fits");
-    let forbidden = returns(schema.clone(), json!({ "v": { "a": 1, "b": "secret" } })).await;
-    let has_validator = builder()
-        .with_tool(crate::fixtures::Mirror(ToolSpec::new("t").input_schema(schema)))
-        .build()
-        .is_ok();
-    assert_eq!(forbidden != "fits", has_validator, "{forbidden}");
-    assert!(!forbidden.contains("secret"));
+    let forbidden = returns(schema, json!({ "v": { "a": 1, "b": "secret" } })).await;
+    assert!(forbidden != "fits" && !forbidden.contains("secret"), "{forbidden}");
 }
