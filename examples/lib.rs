@@ -34,6 +34,7 @@ pages! {
     run_time_tools: "docs/run-time-tools.md",
     #[cfg(feature = "client")]
     large_catalogs: "docs/large-catalogs.md",
+    apps: "docs/apps.md",
     extensions: "docs/extensions.md",
     #[cfg(feature = "client")]
     recipes: "docs/recipes.md",
@@ -73,6 +74,9 @@ mod tests {
     fn every_page_is_compiled_and_in_the_readmes_table() {
         for entry in fs::read_dir(format!("{ROOT}/docs")).unwrap() {
             let page = format!("docs/{}", entry.unwrap().file_name().display());
+            if !page.ends_with(".md") {
+                continue;
+            }
             assert!(PAGES.contains(&&*page), "add {page} to `pages!` in examples/lib.rs");
             assert!(README.contains(&format!("]({page}) |")), "add {page} to the README's table");
         }

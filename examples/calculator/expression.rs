@@ -1,6 +1,6 @@
 //! Evaluates arithmetic by recursive descent.
 
-/// Each parenthesis takes room on the stack.
+/// Each parenthesis and each power takes room on the stack.
 const DEEPEST: usize = 100;
 
 #[derive(Debug, thiserror::Error)]
@@ -11,8 +11,10 @@ pub struct Fault {
     cause: String,
 }
 
-pub fn evaluate(text: &str) -> Result<f64, Fault> {
-    let mut parser = Parser { text, offset: 0 };
+/// With an `x`, the text is a function: it can also have `x`, constants and functions such as `sin`,
+/// and where it is undefined its value is NaN or infinite.
+pub fn evaluate(text: &str, x: Option<f64>) -> Result<f64, Fault> {
+    let mut parser = Parser { text, offset: 0, x };
     let value = parser.sum(0)?;
     match parser.peek() {
         None => Ok(value),
@@ -23,6 +25,7 @@ pub fn evaluate(text: &str) -> Result<f64, Fault> {
 struct Parser<'a> {
     text: &'a str,
     offset: usize,
+    x: Option<f64>,
 }
 
 impl Parser<'_> {
@@ -44,10 +47,12 @@ impl Parser<'_> {
                 '+' => left + right,
                 '-' => left - right,
                 '*' => left * right,
-                _ if right == 0.0 => return Err(self.fault(at, "division by zero")),
+                _ if right == 0.0 && self.x.is_none() => {
+                    return Err(self.fault(at, "division by zero"));
+                }
                 _ => left / right,
             };
-            if !left.is_finite() {
+            if !left.is_finite() && self.x.is_none() {
                 return Err(self.fault(at, "overflow, the result is too large for a 64-bit float"));
             }
         }
@@ -59,21 +64,58 @@ impl Parser<'_> {
         while let Some(symbol) = self.take(&['+', '-']) {
             sign *= if symbol == '-' { -1.0 } else { 1.0 };
         }
-        if self.take(&['(']).is_none() {
-            return Ok(sign * self.number()?);
+        let base = self.operand(depth)?;
+        if self.x.is_none() || self.take(&['^']).is_none() {
+            return Ok(sign * base);
         }
-        if depth == DEEPEST {
-            return Err(self
-                .fault(self.offset - 1, format!("parentheses nest deeper than {DEEPEST} levels")));
+        Ok(sign * base.powf(self.signed(self.deeper(depth, "powers")?)?))
+    }
+
+    fn operand(&mut self, depth: usize) -> Result<f64, Fault> {
+        match (self.peek(), self.x) {
+            (Some('('), _) => self.parenthesized(depth),
+            (Some(first), Some(x)) if first.is_ascii_alphabetic() => self.name(x, depth),
+            _ => self.number(),
         }
-        let value = self.sum(depth + 1)?;
+    }
+
+    fn parenthesized(&mut self, depth: usize) -> Result<f64, Fault> {
+        self.take(&['(']).ok_or_else(|| self.expected("`(`"))?;
+        let value = self.sum(self.deeper(depth, "parentheses")?)?;
         self.take(&[')']).ok_or_else(|| self.expected("an operator or `)`"))?;
-        Ok(sign * value)
+        Ok(value)
+    }
+
+    fn deeper(&self, depth: usize, what: &str) -> Result<usize, Fault> {
+        let cause = || format!("{what} nest deeper than {DEEPEST} levels");
+        if depth < DEEPEST { Ok(depth + 1) } else { Err(self.fault(self.offset - 1, cause())) }
+    }
+
+    fn name(&mut self, x: f64, depth: usize) -> Result<f64, Fault> {
+        let (start, rest) = (self.offset, &self.text[self.offset..]);
+        let name = rest.split(|next: char| !next.is_ascii_alphabetic()).next().unwrap_or(rest);
+        self.offset += name.len();
+        let function: fn(f64) -> f64 = match name {
+            "x" => return Ok(x),
+            "pi" => return Ok(std::f64::consts::PI),
+            "e" => return Ok(std::f64::consts::E),
+            "sin" => f64::sin,
+            "cos" => f64::cos,
+            "tan" => f64::tan,
+            "exp" => f64::exp,
+            "ln" => f64::ln,
+            "sqrt" => f64::sqrt,
+            "abs" => f64::abs,
+            _ => return Err(self.fault(start, format!("unknown name `{name}`"))),
+        };
+        Ok(function(self.parenthesized(depth)?))
     }
 
     fn number(&mut self) -> Result<f64, Fault> {
         if !self.peek().is_some_and(|first| first.is_ascii_digit() || first == '.') {
-            return Err(self.expected("a number or `(`"));
+            let wanted =
+                if self.x.is_some() { "a number, a name or `(`" } else { "a number or `(`" };
+            return Err(self.expected(wanted));
         }
         let (start, mut previous) = (self.offset, ' ');
         let is_over = |next: char| {

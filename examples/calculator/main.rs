@@ -16,7 +16,7 @@ struct Calculate {
 
 impl Calculate {
     async fn run(self) -> Result<f64> {
-        expression::evaluate(&self.expression).map_err(|fault| Error::new(fault.to_string()))
+        expression::evaluate(&self.expression, None).map_err(|fault| Error::new(fault.to_string()))
     }
 }
 

@@ -109,6 +109,8 @@ pub mod engine;
 
 mod server;
 
+pub mod apps;
+
 #[cfg(feature = "client")]
 pub mod client;
 

@@ -128,6 +128,8 @@ use crate::options::Kind;
 /// | `scope = "notes:write"` | Callers need this scope. The option can be repeated. |
 /// | `tag = "billing"` | A tag, by which `--tags` can choose the tool. The option can be repeated. |
 /// | `pinned` | The tool stays in the list under `--tool-search`. |
+/// | `view = "page.html"` | An interactive view: a file beside this one, a `View`, or the `ui://` URI of a resource. See `mcp_core::apps`. |
+/// | `view_only` | Views call the tool, and hosts keep it from the model. |
 /// | `deny_unknown_fields` | A call with an argument that the tool does not take is refused. |
 /// | `rename_all = "camelCase"` | The case of the arguments' names, as in serde. |
 /// | `layer = middleware` | Middleware that runs around the tool's calls. The option can be repeated. |

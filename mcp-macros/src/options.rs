@@ -63,6 +63,8 @@ impl Kind {
                 "strict",
                 "task",
                 "pinned",
+                "view",
+                "view_only",
                 "deny_unknown_fields",
                 "rename_all",
             ],
@@ -187,6 +189,7 @@ pub struct Options {
     /// Calls on the spec, such as `.title("…")`.
     setters: Vec<TokenStream>,
     annotations: Vec<TokenStream>,
+    view: Option<Expr>,
     /// Each argument that has completion, and the function that completes it.
     pub completers: Vec<(String, Expr)>,
     pub denies_unknown_fields: bool,
@@ -226,6 +229,7 @@ impl Options {
             name: None,
             setters: Vec::new(),
             annotations: Vec::new(),
+            view: None,
             completers: Vec::new(),
             denies_unknown_fields: false,
             rename_all: None,
@@ -255,11 +259,13 @@ impl Options {
                     if option.input.peek(Token![=]) { value(option)? } else { parse_quote!(true) };
                 self.annotations.push(quote!(.#method(#hint)));
             }
-            "strict" | "finish_on_cancel" | "drop_on_cancel" | "raw_variables" | "pinned" => {
+            "strict" | "finish_on_cancel" | "drop_on_cancel" | "raw_variables" | "pinned"
+            | "view_only" => {
                 flag(option)?;
                 let method = &option.path;
                 self.setters.push(quote!(.#method()));
             }
+            "view" => self.view = Some(value(option)?),
             "meta" => {
                 let pairs;
                 syn::parenthesized!(pairs in option.input);
@@ -316,9 +322,23 @@ impl Options {
         let Self { krate, uri, setters, annotations, .. } = self;
         let spec = self.kind.name("", "Spec");
         let uri = uri.iter();
+        let view = self.view.as_ref().map(|view| self.view_setter(view));
         let description = doc_text(attributes, krate).into_iter();
         let annotations = (!annotations.is_empty())
             .then(|| quote!(.annotations(#krate::model::ToolAnnotations::new() #(#annotations)*)));
-        quote_spanned!(Span::call_site()=> #krate::#spec::new(#(#uri,)* #name) #(.description(#description))* #annotations #(#setters)*)
+        quote_spanned!(Span::call_site()=> #krate::#spec::new(#(#uri,)* #name) #(.description(#description))* #annotations #(#setters)* #view)
+    }
+
+    /// Returns the call for `view = …`, whose value is a URI, the path of a file, or a `View`.
+    fn view_setter(&self, view: &Expr) -> TokenStream {
+        let krate = &self.krate;
+        match literal(view) {
+            Some(Lit::Str(uri)) if uri.value().starts_with("ui://") => quote!(.view_uri(#uri)),
+            // With the span of the text, the path starts at the author's file.
+            Some(Lit::Str(path)) => {
+                quote_spanned!(path.span()=> .view(#krate::apps::View::new(::core::include_str!(#path))))
+            }
+            _ => quote!(.view(#view)),
+        }
     }
 }

@@ -27,6 +27,7 @@ mod logs_and_flags;
 mod notes;
 #[cfg(feature = "otlp")]
 mod otlp;
+mod plot;
 #[cfg(all(feature = "client", target_os = "linux"))]
 mod prompting;
 mod request_logs;

@@ -140,9 +140,16 @@ impl ClientBuilder {
     }
 
     /// Declares to a handshake server the elicitation, sampling and roots capabilities, so that a
-    /// [`Proxy`](super::Proxy) can pass those input requests on to its callers.
+    /// [`Proxy`](super::Proxy) can pass those input requests on to its callers. It also declares
+    /// [views](Self::shows_views), since some servers list theirs only then.
     pub fn for_proxy(self, callers: Callers) -> Self {
-        Self { callers: Some(callers), ..self }
+        Self { callers: Some(callers), ..self }.shows_views()
+    }
+
+    /// Declares that your program shows tools' [views](crate::apps).
+    pub fn shows_views(self) -> Self {
+        use crate::apps::{EXTENSION, MIME_TYPE};
+        self.capability(&["extensions", EXTENSION], json!({ "mimeTypes": [MIME_TYPE] }))
     }
 
     /// Answers form elicitations and confirmations. The form's defaults fill any missing fields.

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{
     Client, ClientError, Host, RemoteTask, Result,
     error::decode,
+    host::Audience,
     lenient::{self, Lenient, PLACEHOLDER},
     relay::Relay,
 };
@@ -71,12 +72,17 @@ impl Callee {
     }
 
     /// Returns the client that `request` goes to, and the prefix of that server's merged names.
-    pub async fn route(&self, request: &mut Request) -> Result<(&Client, &str)> {
+    pub async fn route(
+        &self,
+        request: &mut Request,
+        audience: Audience,
+    ) -> Result<(&Client, &str)> {
         match self {
             Self::Client(client) => Ok((client, "")),
-            Self::Host(host) => {
-                host.route(request).await.map(|member| (&member.client, &*member.naming.prefix))
-            }
+            Self::Host(host) => host
+                .route(request, audience)
+                .await
+                .map(|member| (&member.client, &*member.naming.prefix)),
         }
     }
 }
@@ -169,7 +175,7 @@ impl<T> Call<T> {
         let clock = timer.filter(|_| timeout.is_some());
         let clock = clock.map(|client| Stopwatch::start(client.core().runtime.clone()));
         let starting = async {
-            let client = self.callee.route(&mut request).await?.0;
+            let client = self.callee.route(&mut request, Audience::Model).await?.0;
             let left = clock.zip(timeout).map(|(clock, timeout)| clock.until(timeout));
             self.options.deadline = left.map(|left| client.core().clock.after(left));
             Ok((client.clone(), client.core().start(request, &self.options).await?))

@@ -12,8 +12,8 @@ use std::{
 use futures_util::{StreamExt, stream::unfold};
 
 use super::{
-    Client, ClientCore, ClientError, Result, connector::pause_for, inbox::ConnectionState,
-    negotiation::Session, shared_streams::StreamOpener,
+    Client, ClientCore, ClientError, Result, connector::pause_for, host::merged_view_uri,
+    inbox::ConnectionState, negotiation::Session, shared_streams::StreamOpener,
 };
 use crate::{
     backend::{Inbox, Signal, Topic},
@@ -122,8 +122,7 @@ pub(super) struct Watches {
     by_topic: Mutex<BTreeMap<Topic, Weak<Watch>>>,
     /// Hands each change to those who listen for it.
     pub hub: Arc<Hub>,
-    /// The host's hub, which also gets changes to resources and tasks, and its prefix for task ids.
-    pub host: OnceLock<(Arc<Hub>, String)>,
+    pub host: OnceLock<InHost>,
 }
 
 /// Keeps the server subscribed to some topics until it is dropped.
@@ -186,14 +185,27 @@ impl Watches {
 
     pub fn announce(&self, topic: Topic) {
         match (self.host.get(), &topic) {
-            (Some((hub, _)), Topic::Resource(_)) => hub.receive(&Signal::Changed(topic.clone())),
-            (Some((hub, prefix)), Topic::Task(id)) => {
+            (Some(InHost { hub, server, .. }), Topic::Resource(uri)) => {
+                for uri in std::iter::once(uri.clone()).chain(merged_view_uri(server, uri)) {
+                    hub.receive(&Signal::Changed(Topic::Resource(uri)));
+                }
+            }
+            (Some(InHost { hub, prefix, .. }), Topic::Task(id)) => {
                 hub.receive(&Signal::Changed(Topic::Task(format!("{prefix}{id}"))))
             }
             _ => {}
         }
         self.hub.receive(&Signal::Changed(topic));
     }
+}
+
+/// A client's place in a host.
+pub(super) struct InHost {
+    /// The host's hub, which also gets changes to resources and tasks.
+    pub hub: Arc<Hub>,
+    pub server: String,
+    /// What the host puts before the server's task ids.
+    pub prefix: String,
 }
 
 /// Keeps a client's server subscribed, across connections.

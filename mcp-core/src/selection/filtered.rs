@@ -98,7 +98,13 @@ impl Filtered {
     }
 
     async fn require_resource(&self, uri: &str, lists: &Lists<'_>) -> Result<(), RpcError> {
-        let is_allowed = ListedResources::fetch(lists).await?.allows(uri, &self.filter);
+        let mut is_allowed = ListedResources::fetch(lists).await?.allows(uri, &self.filter);
+        // A view goes with its tool. It seldom has tags, and its server need not list it.
+        if !is_allowed && uri.starts_with(crate::apps::SCHEME) {
+            let shows =
+                |tool: &ToolInfo| tool.view_uri() == Some(uri) && tool.is_allowed_by(&self.filter);
+            is_allowed = lists.all::<ListToolsResult>().await?.iter().any(shows);
+        }
         is_allowed.then_some(()).ok_or_else(|| RpcError::resource_not_found(uri))
     }
 

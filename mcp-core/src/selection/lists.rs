@@ -6,7 +6,7 @@ use crate::{
     protocol::{Method, Params, Reply, Request, ResultMessage, RpcError, model::*},
     service::{
         Context, Service,
-        filter::{Indirect, ItemFilter, tags_in},
+        filter::{Indirect, ItemFilter, ToolKind, tags_in},
     },
     util::{Object, RawJson, at_limit, json::decoded_bytes},
 };
@@ -22,15 +22,15 @@ pub(super) trait Listing: ResultMessage {
 
 pub(super) trait Item: Send {
     fn meta(&self) -> &Option<Object>;
-    fn may_write(&self) -> bool;
+    fn kind(&self) -> ToolKind;
 
     fn is_allowed_by(&self, filter: &ItemFilter) -> bool {
-        filter.allows(tags_in(self.meta()), self.may_write())
+        filter.allows(tags_in(self.meta()), self.kind())
     }
 }
 
 macro_rules! listings {
-    ($($result:ident.$items:ident: $item:ty, $method:ident, $may_write:expr;)*) => {$(
+    ($($result:ident.$items:ident: $item:ty, $method:ident, $kind:expr;)*) => {$(
         impl Listing for $result {
             type Item = $item;
             const METHOD: Method = Method::$method;
@@ -49,19 +49,19 @@ macro_rules! listings {
                 &self.meta
             }
 
-            fn may_write(&self) -> bool {
-                let may_write: fn(&Self) -> bool = $may_write;
-                may_write(self)
+            fn kind(&self) -> ToolKind {
+                let kind: fn(&Self) -> ToolKind = $kind;
+                kind(self)
             }
         }
     )*};
 }
 
 listings! {
-    ListToolsResult.tools: ToolInfo, ListTools, |tool| !tool.is_read_only();
-    ListPromptsResult.prompts: PromptInfo, ListPrompts, |_| false;
-    ListResourcesResult.resources: ResourceInfo, ListResources, |_| false;
-    ListResourceTemplatesResult.resource_templates: ResourceTemplateInfo, ListResourceTemplates, |_| false;
+    ListToolsResult.tools: ToolInfo, ListTools, ToolKind::of;
+    ListPromptsResult.prompts: PromptInfo, ListPrompts, |_| ToolKind::default();
+    ListResourcesResult.resources: ResourceInfo, ListResources, |_| ToolKind::default();
+    ListResourceTemplatesResult.resource_templates: ResourceTemplateInfo, ListResourceTemplates, |_| ToolKind::default();
 }
 
 /// All pages of a list.

@@ -119,7 +119,7 @@ impl Selection {
             self.refuse_unknown(&server.tags())?;
         }
         let tags = self.tags.clone().unwrap_or_default();
-        let filter = ItemFilter { tags, only_reading: self.only_reading };
+        let filter = ItemFilter { tags, only_reading: self.only_reading, only_for_model: false };
         #[cfg(feature = "tool-search")]
         if self.searches {
             return Ok(Arc::new(search::ToolSearch::new(service, filter, self.pinned.clone())));

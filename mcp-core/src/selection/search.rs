@@ -35,7 +35,9 @@ pub(super) struct ToolSearch {
     /// The service before any filter, since a `Server` caches only its whole list.
     whole: Arc<dyn Service>,
     served: Arc<dyn Service>,
-    /// The read-only tools of `served`.
+    /// The tools of `served` that the model may call.
+    callable: Arc<dyn Service>,
+    /// The read-only tools of `callable`.
     reading: Arc<dyn Service>,
     filter: ItemFilter,
     pinned: Vec<String>,
@@ -48,7 +50,9 @@ pub(super) struct ToolSearch {
 
 /// The tools that one caller may see.
 struct Tools {
+    /// Those that the model may find and call.
     all: Vec<ToolInfo>,
+    view_only: Vec<ToolInfo>,
     server_info: Option<Arc<RawJson>>,
     index: OnceLock<Arc<Index>>,
 }
@@ -83,9 +87,11 @@ impl ToolSearch {
         closed["additionalProperties"] = false.into();
         let checker =
             |schema| Checker::simple(&schema).expect("the schema has only simple keywords");
+        let for_model = ItemFilter { only_for_model: true, ..filter.clone() };
         Self {
+            callable: filtered(whole.clone(), for_model.clone()),
             served: filtered(whole.clone(), filter.clone()),
-            reading: filtered(whole.clone(), ItemFilter { only_reading: true, ..filter.clone() }),
+            reading: filtered(whole.clone(), ItemFilter { only_reading: true, ..for_model }),
             whole,
             filter,
             pinned,
@@ -106,10 +112,12 @@ impl ToolSearch {
         let is_pinned = |tool: &&ToolInfo| {
             let is_marked =
                 tool.meta.as_ref().and_then(|meta| meta.get(PINNED)) == Some(&json!(true));
-            (is_marked || self.pinned.contains(&tool.name))
+            // A host finds a view, and the tools that the view may call, only in the list.
+            let is_for_host = tool.view_uri().is_some() || !tool.is_for_model();
+            (is_marked || is_for_host || self.pinned.contains(&tool.name))
                 && ![SEARCH, CALL_READ_ONLY, CALL].contains(&&*tool.name)
         };
-        listed.extend(tools.all.iter().filter(is_pinned).cloned());
+        listed.extend(tools.all.iter().chain(&tools.view_only).filter(is_pinned).cloned());
         Ok(tools.reply(ListToolsResult::new(listed)))
     }
 
@@ -156,7 +164,7 @@ impl ToolSearch {
         if let Some(arguments) = call.remove("arguments") {
             request.params.insert("arguments", arguments);
         }
-        let service = if through == CALL { &self.served } else { &self.reading };
+        let service = if through == CALL { &self.callable } else { &self.reading };
         let outer_cx = cx.clone();
         let lists = Lists::for_lookup(&*self.whole, &request.params, &outer_cx);
         cx.insert(Indirect::Call);
@@ -193,8 +201,8 @@ impl ToolSearch {
         }
         let mut list = lists.with_later_pages::<ListToolsResult>(first).await?;
         list.items.retain(|tool| tool.is_allowed_by(&self.filter));
-        let tools =
-            Tools { all: list.items, server_info: list.server_info, index: OnceLock::new() };
+        let (all, view_only) = list.items.into_iter().partition(ToolInfo::is_for_model);
+        let tools = Tools { all, view_only, server_info: list.server_info, index: OnceLock::new() };
         let tools = Arc::new(tools);
         // A layer may change later pages for each caller.
         if let Some(json) = json.filter(|_| list.is_one_page) {

@@ -207,6 +207,7 @@ impl ServerBuilder {
             return Err(error);
         }
         let keys = Keys::new(self.sealing_keys)?;
+        self.router = self.router.extended();
         let Description { instructions, extensions, .. } = &mut self.description;
         let texts =
             distinct(instructions.take().into_iter().chain(self.router.instructions.drain(..)));

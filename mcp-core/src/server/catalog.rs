@@ -17,7 +17,7 @@ use crate::{
         model::{PromptInfo, ResourceInfo, ResourceTemplateInfo, ToolInfo},
     },
     service::{Context, FromContext, Needs},
-    util::{BuildError, opaque_debug},
+    util::{BuildError, distinct, opaque_debug},
 };
 
 /// Changes what a running server offers, and notifies the listening clients. Clones are cheap.
@@ -137,7 +137,11 @@ impl Catalog {
     /// If `list` is not [live](super::ServerBuilder::live).
     pub fn remove(&self, list: List, name: &str) -> Result<bool, BuildError> {
         self.check_live(list, || format!("`{name}`"))?;
-        Ok(self.registry.remove(list, name).inspect(|_| self.list_changed(list)).is_some())
+        let gone = self.registry.remove(list, name);
+        distinct(gone.iter().filter_map(Entry::list))
+            .into_iter()
+            .for_each(|it| self.list_changed(it));
+        Ok(!gone.is_empty())
     }
 
     /// Notifies the subscribers of this URI, or of an equivalent one, that its contents changed.
@@ -181,6 +185,7 @@ impl Catalog {
     }
 
     fn put(&self, router: Router, replacing: Replacing<'_>) -> Result<(), BuildError> {
+        let router = router.extended();
         for item in &router.items {
             let fixed = || BuildError::new(item.label(), "only the builder can add an extension");
             self.check_live(item.list().ok_or_else(fixed)?, || item.label())?;

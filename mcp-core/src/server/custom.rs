@@ -14,7 +14,10 @@ use super::{
 use crate::{
     protocol::{Params, Reply, Request, Result, RpcError},
     schema::Arguments,
-    service::{Context, filter::ItemFilter},
+    service::{
+        Context,
+        filter::{ItemFilter, ToolKind},
+    },
     util::{BoxFuture, RawJson},
 };
 
@@ -143,7 +146,8 @@ impl CustomEntry {
         let CommonSpec { tags, has_read_only_methods, .. } = &self.common;
         let is_allowed = |filter: &ItemFilter| {
             (*has_read_only_methods || !filter.only_reading)
-                && (tags.is_empty() || filter.allows(tags.iter().map(String::as_str), false))
+                && (tags.is_empty()
+                    || filter.allows(tags.iter().map(String::as_str), ToolKind::default()))
         };
         cx.server.as_ref().is_none_or(|server| is_allowed(server.filter()))
             && self.common.meets_conditions(cx)

@@ -298,6 +298,34 @@ impl Router {
         self.error.map_or(Ok(self.items), Err)
     }
 
+    /// Adds what the tools' extensions bring. Call it last, when the tools have their final names.
+    pub(super) fn extended(mut self) -> Self {
+        let common = std::mem::take(&mut self.common);
+        let mut brought = Vec::new();
+        for item in &mut self.items {
+            item.common_mut().inherit(&common);
+            if let Item::Tool(spec, _) = item {
+                brought.extend(spec.run_extensions());
+            }
+        }
+        brought.into_iter().fold(self, Self::merge)
+    }
+
+    /// Makes the router's items exist for the same callers as `item`, and in the same group.
+    pub(super) fn with_access_of(mut self, item: &CommonSpec) -> Self {
+        let CommonSpec { conditions, scopes, tags, group, .. } = item.clone();
+        self.common.inherit(&CommonSpec { conditions, scopes, tags, group, ..Default::default() });
+        self
+    }
+
+    pub(super) fn resource_uris(&self) -> Vec<String> {
+        let uri = |item: &Item| match item {
+            Item::Resource(spec, _) => Some(spec.info.uri.clone()),
+            _ => None,
+        };
+        self.items.iter().filter_map(uri).collect()
+    }
+
     fn router(&mut self) -> &mut Self {
         self
     }

@@ -4,7 +4,7 @@ use http::request::Parts;
 use serde_json::Value;
 
 use super::Context;
-use crate::util::Object;
+use crate::{protocol::model::ToolInfo, util::Object};
 
 /// The key in an item's `_meta` that lists its tags.
 pub(crate) const TAGS: &str = "tenon/tags";
@@ -17,13 +17,30 @@ pub(crate) struct ItemFilter {
     /// An item needs one of these, unless there are none.
     pub tags: Vec<String>,
     pub only_reading: bool,
+    /// Leaves out the tools that are only for views.
+    pub only_for_model: bool,
+}
+
+/// What a filter needs to know of a tool. Other items have the default.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ToolKind {
+    /// True for a tool that is not marked read-only.
+    pub may_write: bool,
+    is_view_only: bool,
+}
+
+impl ToolKind {
+    pub fn of(tool: &ToolInfo) -> Self {
+        Self { may_write: !tool.is_read_only(), is_view_only: !tool.is_for_model() }
+    }
 }
 
 impl ItemFilter {
-    /// `may_write` is true for a tool that is not marked read-only.
-    pub fn allows<'a>(&self, mut tags: impl Iterator<Item = &'a str>, may_write: bool) -> bool {
+    pub fn allows<'a>(&self, mut tags: impl Iterator<Item = &'a str>, kind: ToolKind) -> bool {
         let is_wanted = |tag| self.tags.iter().any(|wanted| wanted == tag);
-        !(self.only_reading && may_write) && (self.tags.is_empty() || tags.any(is_wanted))
+        let is_left_out =
+            self.only_reading && kind.may_write || self.only_for_model && kind.is_view_only;
+        !is_left_out && (self.tags.is_empty() || tags.any(is_wanted))
     }
 }
 

@@ -12,7 +12,7 @@ use syn::{
 };
 
 /// The folders of `src`, the lowest first.
-const LAYERS: [&str; 11] = [
+const LAYERS: [&str; 12] = [
     "util",
     "protocol",
     "schema",
@@ -21,6 +21,7 @@ const LAYERS: [&str; 11] = [
     "service",
     "engine",
     "server",
+    "apps",
     "client",
     "selection",
     "private",

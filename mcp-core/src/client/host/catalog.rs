@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::{
-    Host, Member, ServerTags,
+    Audience, Host, Member, ServerTags,
     member::Lists,
     names::{Claim, settle},
+    views::with_merged_views,
 };
 use crate::{
     backend::Topic,
@@ -29,6 +30,10 @@ pub(in crate::client) trait Named: Listed {
     const TOPIC: Topic;
 
     fn among(lists: &Lists) -> &[Merged<Self>];
+
+    fn is_for(&self, _: Audience) -> bool {
+        true
+    }
 }
 
 impl Named for ToolInfo {
@@ -36,6 +41,10 @@ impl Named for ToolInfo {
 
     fn among(lists: &Lists) -> &[Merged<Self>] {
         &lists.tools
+    }
+
+    fn is_for(&self, audience: Audience) -> bool {
+        audience == Audience::Anyone || self.is_for_model()
     }
 }
 
@@ -54,11 +63,14 @@ impl Host {
         for member in &self.0.members {
             member.started(|_| ()).await;
         }
-        self.catalog().into_iter().map(|(member, merged)| tags.apply(merged.item, member)).collect()
+        self.catalog()
+            .into_iter()
+            .map(|(member, merged)| tags.apply(with_merged_views(merged.item, member), member))
+            .collect()
     }
 
     /// Returns the items that the host has at present, each under a unique name.
-    fn catalog<T: Named>(&self) -> Vec<(&Arc<Member>, Merged<T>)> {
+    pub(super) fn catalog<T: Named>(&self) -> Vec<(&Arc<Member>, Merged<T>)> {
         let mut all = Vec::new();
         for member in &self.0.members {
             let items = member.with_lists(|lists| T::among(lists).to_vec());
@@ -83,16 +95,18 @@ impl Host {
     pub(super) async fn owner_by_name<T: Named>(
         &self,
         name: &str,
+        audience: Audience,
     ) -> Result<(&Arc<Member>, String)> {
         let candidates: Vec<_> =
             self.0.members.iter().filter(|member| member.naming.may_own(name)).collect();
-        if let Some(owner) = best_claimant::<T>(&candidates, name).await {
+        if let Some(owner) = best_claimant::<T>(&candidates, name, audience).await {
             return Ok(owner);
         }
         for member in &candidates {
             member.renew(&T::TOPIC).await;
         }
-        let catalog = self.catalog::<T>();
+        let mut catalog = self.catalog::<T>();
+        catalog.retain(|(_, merged)| merged.item.is_for(audience));
         if let Some((member, merged)) = catalog.iter().find(|(_, it)| it.item.key() == name) {
             return Ok((member, merged.own_name.clone()));
         }
@@ -117,19 +131,22 @@ impl Host {
 async fn best_claimant<'a, T: Named>(
     candidates: &[&'a Arc<Member>],
     name: &str,
+    audience: Audience,
 ) -> Option<(&'a Arc<Member>, String)> {
     let mut claimants = Vec::new();
     for member in candidates {
         let collect = |lists: &Lists| {
             for merged in T::among(lists).iter().filter(|merged| merged.item.key() == name) {
-                claimants.push((*member, merged.own_name.clone()));
+                claimants.push((*member, merged.own_name.clone(), merged.item.is_for(audience)));
             }
         };
         member.started(collect).await;
     }
-    claimants
-        .into_iter()
-        .min_by_key(|(member, own_name)| Claim { naming: &member.naming, own_name, name }.rank())
+    let (member, own_name, is_for_audience) =
+        claimants.into_iter().min_by_key(|(member, own_name, _)| {
+            Claim { naming: &member.naming, own_name, name }.rank()
+        })?;
+    is_for_audience.then_some((member, own_name))
 }
 
 fn claim<'a, T: Named>(member: &'a Member, merged: &'a Merged<T>) -> Claim<'a> {

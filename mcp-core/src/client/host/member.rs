@@ -11,8 +11,10 @@ use super::{catalog::Merged, names::Naming, throttle::FetchThrottle};
 use crate::{
     backend::{Inbox, Signal, Topic},
     client::{
-        Client, ClientError, ClientState, Result, connector::pause_for, listed::Listed,
-        watch::Subscriber,
+        Client, ClientError, ClientState, Result,
+        connector::pause_for,
+        listed::Listed,
+        watch::{InHost, Subscriber},
     },
     exchange::Caller,
     protocol::model::*,
@@ -117,7 +119,11 @@ impl Member {
         closed: Arc<Watched<bool>>,
     ) -> Arc<Self> {
         let runtime = client.core().runtime.clone();
-        client.core().watches.host.get_or_init(|| (hub.clone(), naming.prefix.clone()));
+        client.core().watches.host.get_or_init(|| InHost {
+            hub: hub.clone(),
+            server: name.clone(),
+            prefix: naming.prefix.clone(),
+        });
         let start_deadline = client.core().clock.after(TIME_TO_START);
         let member = Arc::new(Self {
             name,
@@ -138,7 +144,7 @@ impl Member {
     }
 
     /// Reads the lists, once the server has started or its time to start has passed.
-    pub(super) async fn started<R>(&self, read: impl FnOnce(&Lists) -> R) -> R {
+    pub async fn started<R>(&self, read: impl FnOnce(&Lists) -> R) -> R {
         self.wait_until(self.start_deadline, |lists| lists.has_started).await;
         self.with_lists(read)
     }

@@ -6,9 +6,11 @@ mod member;
 mod names;
 mod route;
 mod throttle;
+mod views;
 
 pub use self::builder::HostBuilder;
 pub(super) use self::member::Member;
+pub(super) use self::{route::Audience, views::merged_view_uri};
 
 use std::{collections::HashSet, fmt, sync::Arc};
 
@@ -37,6 +39,7 @@ use crate::{
 /// Tools and prompts are named `server__name`. The APIs of models demand that a name match
 /// `[a-zA-Z0-9_-]{1,64}`, so any other is shortened or rewritten to fit, and ends in a hash of the
 /// two names. Resources keep their URIs; if two servers list the same URI, the first one has it.
+/// Only a [view](crate::apps)'s URI gets its server's name: `ui://app` is `ui://NAME.server/app`.
 ///
 /// The servers start concurrently, and one that fails is restarted with backoff. Lists and calls
 /// wait up to 10 s for a server that is still starting. A list whose `ttlMs` has passed is fetched
@@ -90,9 +93,12 @@ impl Host {
         self.0.members.iter().map(|member| (&*member.name, &member.client))
     }
 
-    /// Lists the tools of all servers.
+    /// Lists the tools of all servers, for the model. Those that are only for views are left out,
+    /// and [`call_tool`](Self::call_tool) refuses them.
     pub async fn tools(&self) -> Vec<ToolInfo> {
-        self.named_items(ServerTags::Omitted).await
+        let mut tools = self.named_items(ServerTags::Omitted).await;
+        tools.retain(ToolInfo::is_for_model);
+        tools
     }
 
     /// Lists the prompts of all servers.
@@ -127,7 +133,10 @@ impl Host {
         let (mut items, mut taken) = (Vec::new(), HashSet::new());
         for member in &self.0.members {
             let own = member.started(|lists| list(lists).clone()).await;
-            items.extend(own.into_iter().map(|item| tags.apply(item, member)));
+            items.extend(
+                own.into_iter()
+                    .map(|item| tags.apply(views::with_merged_views(item, member), member)),
+            );
         }
         items.retain(|item| taken.insert(item.key().to_owned()));
         items
@@ -156,6 +165,9 @@ impl Host {
         let mut watches = Vec::new();
         for topic in topics {
             let owned = match topic {
+                Topic::Resource(uri) if let Some((member, own)) = self.owner_of_view(uri) => {
+                    Some((member, Topic::Resource(own)))
+                }
                 Topic::Resource(uri) => {
                     self.owner_of(uri).await.ok().map(|member| (member, topic.clone()))
                 }

@@ -13,27 +13,55 @@ use crate::{
     util::{RawJson, uri::normalize},
 };
 
+/// On whose behalf a request is made.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::client) enum Audience {
+    /// The tools that are only for views do not exist for it.
+    Model,
+    /// A proxy's caller, which is a host itself and passes on the calls of views too.
+    Anyone,
+}
+
 impl Host {
     /// Returns the server for `request`, and rewrites a merged name in it to the server's own.
-    pub(in crate::client) async fn route(&self, request: &mut Request) -> Result<&Arc<Member>> {
+    pub(in crate::client) async fn route(
+        &self,
+        request: &mut Request,
+        audience: Audience,
+    ) -> Result<&Arc<Member>> {
         let method = Method::of(request);
         let params = &mut request.params;
         match method {
             Some(Method::CallTool | Method::GetPrompt) => {
                 let name: String = params.require("name")?;
                 let (member, name) = if method == Some(Method::CallTool) {
-                    self.owner_by_name::<ToolInfo>(&name).await?
+                    self.owner_by_name::<ToolInfo>(&name, audience).await?
                 } else {
-                    self.owner_by_name::<PromptInfo>(&name).await?
+                    self.owner_by_name::<PromptInfo>(&name, audience).await?
                 };
                 params.insert("name", RawJson::of(&name));
                 Ok(member)
             }
-            Some(Method::ReadResource) => self.owner_of(&params.require::<String>("uri")?).await,
+            Some(Method::ReadResource) => {
+                let uri: String = params.require("uri")?;
+                let Some((member, own)) = self.owner_of_view(&uri) else {
+                    return self.owner_of(&uri).await;
+                };
+                params.insert("uri", RawJson::of(&own));
+                Ok(member)
+            }
             Some(Method::Complete) => match params.require("ref")? {
-                Reference::Resource(template) => self.owner_of(&template.uri).await,
+                Reference::Resource(mut template) => {
+                    let Some((member, own)) = self.owner_of_view(&template.uri) else {
+                        return self.owner_of(&template.uri).await;
+                    };
+                    template.uri = own;
+                    params.insert("ref", RawJson::of(&Reference::Resource(template)));
+                    Ok(member)
+                }
                 Reference::Prompt(mut prompt) => {
-                    let (member, name) = self.owner_by_name::<PromptInfo>(&prompt.name).await?;
+                    let (member, name) =
+                        self.owner_by_name::<PromptInfo>(&prompt.name, audience).await?;
                     prompt.name = name;
                     params.insert("ref", RawJson::of(&Reference::Prompt(prompt)));
                     Ok(member)

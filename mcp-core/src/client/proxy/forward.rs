@@ -14,6 +14,7 @@ use crate::{
     client::{
         Client, RemoteTask, Result,
         call::{Callee, Options, read_result},
+        host::Audience,
         relay::Relay,
         rounds::{is_tool_error, result_type},
     },
@@ -75,7 +76,7 @@ impl ProxyCore {
         let arguments_json = arguments.as_ref().map_or("{}", RawJson::as_str);
         let binding = || Binding::new("proxy", &method, &subject, arguments_json, cx);
         let _copies = cx.hold(COPIES * arguments.as_ref().map_or(0, |json| json.as_str().len()))?;
-        let (client, prefix) = self.upstream.route(&mut request).await?;
+        let (client, prefix) = self.upstream.route(&mut request, Audience::Anyone).await?;
         let _share =
             self.servers.admit(&self.upstream, client, (1 + COPIES) * cx.exchange.size, cx)?;
         let tool = mirrored_name(&request).filter(|_| request.is(Method::CallTool));

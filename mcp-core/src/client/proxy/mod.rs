@@ -7,6 +7,7 @@ mod results;
 mod shares;
 mod subscriptions;
 mod tasks;
+mod views;
 
 use std::{fmt, sync::Arc};
 
@@ -198,6 +199,9 @@ impl ProxyCore {
             {
                 self.forward_task(request, cx).await?
             }
+            (_, Callee::Host(host)) if let Some(uri) = views::read_by(&request, host) => {
+                self.read_view(host, &uri, request, cx).await?
+            }
             _ if is_about_tasks => Err(RpcError::method_not_found(&request.method))?,
             (Some(Method::ListTools), Callee::Host(host)) => {
                 let mut tools = host.named_items(tags).await;
@@ -231,7 +235,9 @@ fn describe_host(host: &Host) -> ServerInfo {
     if !host.0.is_gated {
         capabilities = capabilities.with(TASKS_CAPABILITY, json!({}));
     }
-    let capabilities = capabilities.with(&["resources", "subscribe"], true);
+    let capabilities = capabilities
+        .with(&["resources", "subscribe"], true)
+        .with(&["extensions", crate::apps::EXTENSION], json!({}));
     ServerInfo { revision: Revision::LATEST, identity: None, capabilities, instructions: None }
 }
 

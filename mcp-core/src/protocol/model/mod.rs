@@ -86,6 +86,7 @@ macro_rules! string_enums {
     )*};
 }
 
+mod apps;
 mod capabilities;
 mod completion;
 mod content;

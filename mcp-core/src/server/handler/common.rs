@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use super::Completer;
 use crate::{
     protocol::Error,
-    service::{Context, Needs, States, middleware::Layers},
+    service::{Context, Needs, States, filter::ToolKind, middleware::Layers},
 };
 
 type Condition = Arc<dyn Fn(&Context) -> bool + Send + Sync>;
@@ -19,8 +19,7 @@ pub(crate) struct CommonSpec {
     pub conditions: Vec<Condition>,
     pub scopes: Vec<String>,
     pub tags: Vec<String>,
-    /// True for a tool that is not marked read-only.
-    pub may_write: bool,
+    pub kind: ToolKind,
     pub has_read_only_methods: bool,
     pub layers: Layers,
     pub timeout: Option<Duration>,
@@ -70,7 +69,7 @@ impl CommonSpec {
     /// Returns true if the server's filter allows the item, and its `visible_if` conditions hold.
     pub fn is_visible(&self, cx: &Context) -> bool {
         let tags = self.tags.iter().map(String::as_str);
-        cx.server.as_ref().is_none_or(|server| server.filter().allows(tags, self.may_write))
+        cx.server.as_ref().is_none_or(|server| server.filter().allows(tags, self.kind))
             && self.meets_conditions(cx)
     }
 

@@ -95,6 +95,7 @@ macro_rules! common_setters {
 mod closure;
 mod common;
 mod complete;
+mod extend;
 mod on_cancel;
 mod prompt;
 mod resource;

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde_json::Value;
 
-use super::{CommonSpec, OnCancel};
+use super::{CommonSpec, OnCancel, extend::ToolExtensions};
 use crate::{
     protocol::{
         Result,
@@ -91,6 +91,7 @@ pub struct ToolSpec {
     pub(crate) task: TaskUse,
     /// The `outputSchema` comes from a Rust type, whose serializer keeps to its alternatives.
     pub(crate) is_output_derived: bool,
+    pub(crate) extensions: ToolExtensions,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -210,7 +211,13 @@ impl ToolSpec {
 
 impl From<ToolInfo> for ToolSpec {
     fn from(info: ToolInfo) -> Self {
-        let common = CommonSpec::default();
-        Self { info, common, on_cancel: None, task: TaskUse::Never, is_output_derived: false }
+        Self {
+            info,
+            common: CommonSpec::default(),
+            on_cancel: None,
+            task: TaskUse::Never,
+            is_output_derived: false,
+            extensions: ToolExtensions::default(),
+        }
     }
 }

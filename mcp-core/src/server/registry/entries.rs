@@ -116,6 +116,19 @@ impl Entries {
         }
     }
 
+    /// Removes the resources that the tools among `gone` had brought, and returns them with `gone`.
+    pub fn with_orphans(&mut self, mut gone: Vec<Entry>) -> Vec<Entry> {
+        let mut orphans = Vec::new();
+        for entry in &gone {
+            let Entry::Tool(tool) = entry else { continue };
+            let successor = self.tools.get(tool.key()).map(|it| &it.spec.extensions.brought);
+            let is_orphan = |uri: &&String| successor.is_none_or(|brought| !brought.contains(uri));
+            orphans.extend(tool.spec.extensions.brought.iter().filter(is_orphan).cloned());
+        }
+        gone.extend(orphans.iter().filter_map(|uri| self.remove(List::Resources, uri)));
+        gone
+    }
+
     /// Returns the scopes or the tags of all entries, sorted.
     pub fn all(&self, names: fn(&CommonSpec) -> &[String]) -> BTreeSet<String> {
         let all = (self.tools.iter().map(|tool| tool.common()))

@@ -98,6 +98,7 @@ impl Registry {
         if let Some((label, _)) = prepared.iter().find(|(_, entry)| is_taken(entry)) {
             return Err(registered_twice(label));
         }
+        check_needed_resources(&prepared, &entries)?;
         let entries = Arc::make_mut(&mut entries);
         // A namesake is replaced first, so that it keeps its place in the list.
         let mut gone: Vec<_> =
@@ -106,11 +107,14 @@ impl Registry {
             let is_earlier = |own: &Arc<str>| own == group && !Arc::ptr_eq(own, group);
             gone.extend(entries.remove_if(|item| item.group.as_ref().is_some_and(is_earlier)));
         }
-        Ok(gone)
+        Ok(entries.with_orphans(gone))
     }
 
-    pub fn remove(&self, list: List, key: &str) -> Option<Entry> {
-        Arc::make_mut(&mut self.write()).remove(list, key)
+    pub fn remove(&self, list: List, key: &str) -> Vec<Entry> {
+        let mut entries = self.write();
+        let entries = Arc::make_mut(&mut entries);
+        let gone = Vec::from_iter(entries.remove(list, key));
+        entries.with_orphans(gone)
     }
 
     pub fn warnings(&self) -> Vec<Warning> {
@@ -136,6 +140,31 @@ pub(super) fn log_warnings(warnings: Vec<Warning>) {
     for warning in warnings {
         tracing::warn!(target: "mcp_core::server", "{warning}");
     }
+}
+
+/// Refuses a tool that needs a resource which is neither registered nor among the `prepared`.
+fn check_needed_resources(
+    prepared: &[(String, Entry)],
+    entries: &Entries,
+) -> Result<(), BuildError> {
+    let new_resources = prepared.iter().filter_map(|(_, entry)| match entry {
+        Entry::Resource(resource) => Some(resource),
+        _ => None,
+    });
+    for (label, entry) in prepared {
+        let Entry::Tool(tool) = entry else { continue };
+        for (uri, mime_type) in &tool.spec.extensions.needed {
+            let new = new_resources.clone().filter(|resource| resource.matches(uri));
+            let found = new.chain(entries.matching(uri).map(|(resource, _)| resource)).next();
+            let cause = match found.map(|resource| resource.spec.info.mime_type.as_ref()) {
+                Some(Some(own)) if own == mime_type => continue,
+                Some(_) => format!("its resource `{uri}` needs the MIME type `{mime_type}`"),
+                None => format!("it needs the resource `{uri}`, which the server lacks"),
+            };
+            return Err(BuildError::new(label, cause));
+        }
+    }
+    Ok(())
 }
 
 fn registered_twice(label: &str) -> BuildError {

@@ -62,6 +62,10 @@ impl ResourceEntry {
         })?;
         Ok(Self { spec, checker: checker?, template, handler })
     }
+
+    pub fn matches(&self, uri: &str) -> bool {
+        self.template.as_ref().map_or(self.spec.info.uri == uri, |it| it.variables(uri).is_some())
+    }
 }
 
 /// A resource, with the URI at which a request reads it.

@@ -26,7 +26,7 @@ use crate::{
         arguments::{Checker, OutputChecker},
         publish_input,
     },
-    service::{Context, telemetry::Found},
+    service::{Context, filter::ToolKind, telemetry::Found},
     util::RawJson,
 };
 
@@ -60,7 +60,7 @@ impl ToolEntry {
             Some(schema) if !spec.is_output_derived => OutputChecker::supplied(schema)?.into(),
             _ => OnceLock::new(),
         };
-        spec.common.may_write = !spec.info.is_read_only();
+        spec.common.kind = ToolKind::of(&spec.info);
         if spec.common.needs.starts_task {
             spec.task = spec.task.max(TaskUse::IfSupported);
         }
@@ -170,7 +170,7 @@ fn refuse(registry: &Registry, name: &str, cx: &Context) -> Result<Arc<ToolEntry
         return tools.find("tool", name, cx);
     };
     let only_reads = cx.server.as_ref().is_some_and(|server| server.filter().only_reading);
-    let cause = if only_reads && tool.common().may_write {
+    let cause = if only_reads && tool.common().kind.may_write {
         "This server runs read-only."
     } else {
         "This server runs with other tags."

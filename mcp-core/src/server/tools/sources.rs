@@ -147,6 +147,15 @@ impl<'a> Sources<'a> {
             let Item::Tool(spec, _) = item else { return false };
             spec.info.name.insert_str(0, prefix);
             spec.common.inherit(common);
+            if spec.run_extensions().is_some_and(|brought| !brought.items.is_empty()) {
+                let advice = "register its view with `View::at`, and name that with `view_uri`";
+                tracing::warn!(
+                    tool = spec.info.name,
+                    advice,
+                    "left out a source's tool that brings a resource"
+                );
+                return false;
+            }
             wanted.is_none_or(|name| name == spec.info.name)
         });
         Ok(items)

@@ -1,6 +1,7 @@
 //! The client, the test kit, the host and the proxy, against real and scripted servers.
 
 mod annotations;
+mod apps;
 mod calls;
 mod challenges;
 mod clock;
