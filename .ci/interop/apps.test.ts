@@ -90,7 +90,7 @@ test("behind the gateway each view reaches its own server", slow, async (t) => {
     }
     await page.close();
   }
-  const { page, view } = await inspector.open(url, "inner__p__plot", { expression: "x^2" });
+  const { page, view } = await inspector.open(url, "inner__p__plot", { expression: "sin(x)" });
   await zoomsIn(view);
   await page.close();
 });

@@ -7,7 +7,7 @@ import { setTimeout } from "node:timers/promises";
 import { chromium, type Frame, type Page } from "playwright-core";
 
 // Any port is free in the namespace.
-const [PORT, SANDBOX_PORT, TOKEN] = ["6274", "6275", "token"];
+const [PORT, SANDBOX_PORT, TOKEN] = ["6274", "6275", "t".repeat(32)];
 
 export type Theme = "light" | "dark";
 
