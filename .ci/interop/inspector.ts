@@ -33,7 +33,7 @@ export async function startInspector() {
     browser,
     /** Calls a tool of the server at `url`, and gives the frame of its view. */
     async open(url: string, tool: string, input: object, colorScheme: Theme = "light") {
-      const page = await browser.newPage({ colorScheme, viewport: { width: 1280, height: 900 }, deviceScaleFactor: 2 });
+      const page = await browser.newPage({ colorScheme, viewport: { width: 2000, height: 900 }, deviceScaleFactor: 2 });
       const appArgs = Buffer.from(JSON.stringify(input)).toString("base64url");
       const query = { serverUrl: url, transport: "http", autoConnect: TOKEN, openApp: tool, appArgs };
       await page.goto(`${origin}/?${new URLSearchParams(query)}`);
