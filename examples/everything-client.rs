@@ -7,7 +7,7 @@
 //!
 //! The suite gives it a URL, and names the scenario and its details in variables.
 
-use std::env;
+use std::{env, future::ready};
 
 use mcp_core::{
     Object, Result,
@@ -15,7 +15,7 @@ use mcp_core::{
     model::*,
     serde_json::{self, Value, json},
 };
-use mcp_transport::connect::{Http, OAuth, OAuthClient};
+use mcp_transport::connect::{Assertion, Http, IdentityProvider, OAuth, OAuthClient};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
@@ -51,7 +51,17 @@ async fn oauth(scenario: &str, context: &Value, url: &str) -> Result<OAuth> {
         None if client.is_some() => Some(issuer_named_by(url).await?),
         None => None,
     };
+    let needed = |name| text(name).ok_or(format!("the scenario has no `{name}`"));
     let oauth = match client {
+        Some(client) if scenario == "auth/wif-jwt-bearer" => {
+            OAuth::workload(fixed(needed("valid_jwt")?)).client(client)
+        }
+        Some(client) if scenario == "auth/enterprise-managed-authorization" => {
+            let at_provider = OAuthClient::new(needed("idp_client_id")?);
+            let id_token = fixed(needed("idp_id_token")?);
+            let provider = IdentityProvider::new(needed("idp_issuer")?, at_provider, id_token);
+            OAuth::enterprise(client, provider)
+        }
         Some(client) if scenario.starts_with("auth/client-credentials") => OAuth::machine(client),
         Some(client) => user.client(client),
         // Nothing is at this URL, and another scenario would try to fetch it.
@@ -61,6 +71,12 @@ async fn oauth(scenario: &str, context: &Value, url: &str) -> Result<OAuth> {
         None => user,
     };
     Ok(issuer.into_iter().fold(oauth, OAuth::issuer))
+}
+
+/// The suite hands out one token. A real program gets a current one each time.
+fn fixed(token: &str) -> Assertion {
+    let token = token.to_owned();
+    Assertion::from_fn(move || ready(Ok(token.clone())))
 }
 
 /// Some scenarios hand out credentials, and do not say whose they are. A real program knows that,

@@ -12,6 +12,8 @@ import type { TestContext } from "node:test";
 /** One side's scenarios for one revision. */
 export interface Requirements {
   revision: string;
+  /** The suite to run, for a revision that has no list of requirements. */
+  suite?: string;
   /** How many scenarios must pass, apart from those left out. */
   scenarios: number;
   /** Scenarios whose outcome is ignored. */
@@ -30,8 +32,6 @@ export const SERVER: Requirements[] = [
   { revision: "2026-07-28", scenarios: 50, withoutChecks: ["tasks-status-notifications"] },
 ];
 
-// Extensions that the client lacks.
-const leftOut = ["auth/dpop", "auth/dpop-nonce", "auth/wif-jwt-bearer", "auth/enterprise-managed-authorization"];
 const WRONG_ISS = /the login's answer does not name "[^"]+" as its `iss`/;
 const refusals = {
   "auth/scope-retry-limit": /HTTP 403 Forbidden.*insufficient_scope/,
@@ -44,11 +44,11 @@ const refusals = {
 };
 
 export const CLIENT: Requirements[] = [
-  { revision: "2025-11-25", scenarios: 21, leftOut, refusals },
+  { revision: "2025-03-26", suite: "backcompat", scenarios: 2 },
+  { revision: "2025-11-25", scenarios: 25, refusals },
   {
     revision: "2026-07-28",
-    scenarios: 35,
-    leftOut,
+    scenarios: 39,
     refusals,
     // This revision has no handshake.
     skipped: {
@@ -80,7 +80,8 @@ export async function conform(test: TestContext, subject: Subject, wanted: Requi
   test.after(() => rm(folder, { recursive: true }));
   const side =
     "url" in subject ? ["server", "--url", subject.url] : ["client", "--command", subject.command];
-  const args = [SUITE, ...side, "--requirements", wanted.revision, "--output-dir", folder];
+  const choice = wanted.suite ? ["--suite", wanted.suite, "--spec-version"] : ["--requirements"];
+  const args = [SUITE, ...side, ...choice, wanted.revision, "--output-dir", folder];
   const suite = spawn(process.execPath, args, { signal: test.signal, stdio: "pipe" });
   const [output, errors, [code]] = await Promise.all([
     text(suite.stdout),

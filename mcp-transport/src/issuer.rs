@@ -4,18 +4,16 @@ use std::time::Duration;
 
 use http::{StatusCode, header::ACCEPT};
 use mcp_core::{Object, serde_json};
-use reqwest::{Client, ClientBuilder, Url};
+use reqwest::{Client, ClientBuilder, Url, redirect::Policy};
 
 use crate::{
-    outbound::{
-        client_for, http_url, is_loopback, origin, read_limited, redirects_within, root_cause,
-    },
+    outbound::{client_for, http_url, is_loopback, origin, read_limited, root_cause},
     util::excerpt,
 };
 
 const MAX_BYTES: usize = 1 << 20;
-const MAX_REDIRECTS: usize = 3;
-const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
+pub(crate) const MAX_REDIRECTS: usize = 3;
+pub(crate) const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Parses a URL that may be trusted with keys and tokens: `https`, or `http` on loopback.
 pub(crate) fn secure_url(text: &str) -> Result<Url, String> {
@@ -38,7 +36,15 @@ pub(crate) fn client(url: &Url) -> Result<Client, String> {
 }
 
 pub(crate) fn client_builder(url: &Url) -> ClientBuilder {
-    client_for(url).redirect(redirects_within(url, MAX_REDIRECTS, |_| true))
+    let origin = url.origin();
+    client_for(url).redirect(Policy::custom(move |attempt| {
+        let is_within = attempt.url().origin() == origin;
+        if is_within && attempt.previous().len() <= MAX_REDIRECTS {
+            attempt.follow()
+        } else {
+            attempt.stop()
+        }
+    }))
 }
 
 /// Returns true if `status` means "try again later", and says nothing about the request.

@@ -2,7 +2,7 @@
 
 use std::{error::Error, net::IpAddr};
 
-use reqwest::{ClientBuilder, Response, StatusCode, Url, redirect::Policy};
+use reqwest::{ClientBuilder, Response, Url};
 
 const USER_AGENT: &str = concat!("tenon/", env!("CARGO_PKG_VERSION"));
 
@@ -17,15 +17,6 @@ pub(crate) fn client_for(url: &Url) -> ClientBuilder {
         client = client.tls_certs_only([]);
     }
     client
-}
-
-/// Follows up to `max` redirects within the origin of `url`, if `allows` accepts their status.
-pub(crate) fn redirects_within(url: &Url, max: usize, allows: fn(StatusCode) -> bool) -> Policy {
-    let origin = url.origin();
-    Policy::custom(move |attempt| {
-        let is_within = attempt.url().origin() == origin && attempt.previous().len() <= max;
-        if is_within && allows(attempt.status()) { attempt.follow() } else { attempt.stop() }
-    })
 }
 
 /// Reads the body, but stops once it is longer than `limit`. The caller checks the length.

@@ -33,7 +33,9 @@ mod process;
 
 pub use self::duplex::{over, reconnecting};
 #[cfg(feature = "oauth")]
-pub use self::http::oauth::{FileStore, OAuth, OAuthClient, Reach, TokenStore};
+pub use self::http::oauth::{
+    Assertion, FileStore, IdentityProvider, OAuth, OAuthClient, Reach, TokenStore,
+};
 #[cfg(feature = "connect")]
 pub use self::{
     config::{Entry, Input, Restricted, Servers, ServersError},

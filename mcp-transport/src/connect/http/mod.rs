@@ -5,6 +5,7 @@ mod events;
 mod link;
 #[cfg(feature = "oauth")]
 pub(super) mod oauth;
+mod redirect;
 mod requester;
 mod retry_after;
 mod session;

@@ -8,10 +8,10 @@ use mcp_core::{
     engine::too_large,
     jsonrpc::{Message, RpcError},
 };
-use reqwest::{RequestBuilder, Response, Url};
+use reqwest::{Request, RequestBuilder, Response, Url, redirect::Policy};
 
-use super::{Http, cookies::Cookies, retry_after::retry_after};
-use crate::outbound::{client_for, origin, read_limited, redirects_within, root_cause};
+use super::{Http, cookies::Cookies, redirect, retry_after::retry_after};
+use crate::outbound::{client_for, origin, read_limited, root_cause};
 
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 10;
@@ -43,14 +43,10 @@ impl Requester {
         let cookies = Cookies::new(headers.remove(COOKIE));
         #[cfg(feature = "oauth")]
         let login = server.login.clone().filter(|_| !headers.contains_key(AUTHORIZATION));
-        // The other statuses would turn a POST into a GET.
-        let redirects = redirects_within(&url, MAX_REDIRECTS, |status| {
-            matches!(status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT)
-        });
         let http = client_for(&url)
             .default_headers(headers)
             .cookie_provider(Arc::new(cookies))
-            .redirect(redirects)
+            .redirect(Policy::none())
             .connect_timeout(CONNECT_TIMEOUT);
         Ok(Self {
             url,
@@ -80,7 +76,16 @@ impl Requester {
     }
 
     pub async fn send_once(&self, request: RequestBuilder) -> Result<Response, ClientError> {
-        request.send().await.map_err(|error| {
+        self.send_signed(request, |_| Ok(())).await
+    }
+
+    /// Sends `request` and follows its redirects. `sign` gets the request anew for each URL.
+    pub async fn send_signed(
+        &self,
+        request: RequestBuilder,
+        sign: impl Fn(&mut Request) -> Result<(), ClientError>,
+    ) -> Result<Response, ClientError> {
+        let broken = |error: reqwest::Error| {
             let is_unsent = error.is_connect() || error.is_builder();
             let origin = origin(&self.url);
             let cause = root_cause(&error.without_url());
@@ -89,7 +94,8 @@ impl Requester {
             }
             let advice = "check the address, and that the server is running";
             ClientError::lost(format!("cannot connect to {origin}: {cause}; {advice}")).unsent()
-        })
+        };
+        redirect::follow(request, MAX_REDIRECTS, sign, broken).await
     }
 
     /// Waits for a token renewal in progress, which closing must not interrupt.

@@ -14,8 +14,9 @@ use tokio::{
 };
 
 use super::{
-    OAuth, Result,
+    Flow, OAuth, Result,
     code_flow::LOGIN_TIMEOUT,
+    dpop::DpopKey,
     failed,
     reach::UrlGuard,
     record::{Record, Scopes, Tokens},
@@ -51,12 +52,21 @@ pub(super) struct AccountState {
     pub pause: Option<(Instant, Duration)>,
     /// The token from that login, which ends the pause if the server accepts it.
     pub untried_token: Option<String>,
+    /// The server's latest DPoP nonce. It is apart from the issuer's, even at one origin.
+    pub server_nonce: Option<String>,
+    /// The name of an issuer, and its latest DPoP nonce.
+    pub issuer_nonce: Option<(String, String)>,
 }
 
 impl Account {
     pub fn new(settings: OAuth, mut server: Url) -> Self {
         server.set_fragment(None);
-        let grant = if settings.name.is_some() { "user" } else { "machine" };
+        let grant = match settings.flow {
+            Flow::User(_) => "user",
+            Flow::Machine => "machine",
+            Flow::Workload(_) => "workload",
+            Flow::Enterprise(_) => "enterprise",
+        };
         let client = settings.client.as_ref().map(|client| &client.id);
         let digest = Sha256::digest(json!([server.as_str(), grant, client]).to_string());
         Self {
@@ -76,6 +86,13 @@ impl Account {
 
     pub fn token(&self) -> Option<String> {
         self.state().record.as_ref()?.access_token().cloned()
+    }
+
+    /// Returns the access token, with the key for its proofs if it is bound to one.
+    pub fn token_and_key(&self) -> Option<(String, Option<DpopKey>)> {
+        let state = self.state();
+        let tokens = state.record.as_ref()?.tokens.as_ref()?;
+        Some((tokens.access.clone(), tokens.proof_key().cloned()))
     }
 
     /// Returns true if the store is unread, or the token is expiring and needs no user to renew.
@@ -101,12 +118,16 @@ impl Account {
         Ok(())
     }
 
-    pub fn is_machine(&self) -> bool {
-        self.settings.name.is_none()
+    /// Returns true if a new grant needs no login page.
+    pub fn has_silent_grant(&self) -> bool {
+        self.settings.name().is_none()
     }
 
     pub fn can_renew_silently(&self, record: &Record) -> bool {
-        record.tokens.as_ref().is_some_and(|tokens| tokens.refresh.is_some() || self.is_machine())
+        record
+            .tokens
+            .as_ref()
+            .is_some_and(|tokens| tokens.refresh.is_some() || self.has_silent_grant())
     }
 
     pub async fn unless_abandoned<T>(&self, wait: impl Future<Output = T>) -> Result<T> {
@@ -128,7 +149,7 @@ impl Account {
         let record = text.as_deref().map(Record::decode).transpose().map_err(|fault| {
             store_failed(format!("the record {} {fault}; log out to discard it", self.key))
         })?;
-        // The record may be from a run with another issuer or other scopes.
+        // The record may be from a run with another issuer, with other scopes, or without DPoP.
         let has_our_issuer = |record: &Record| {
             self.settings.issuer.as_ref().is_none_or(|it| is_same_issuer(it, &record.issuer))
         };
@@ -136,6 +157,7 @@ impl Account {
         if self.settings.scopes.iter().any(|scope| !record.scopes.contains(scope)) {
             record.tokens = None;
         }
+        record.tokens.take_if(|tokens| self.settings.requires_dpop && tokens.proof_key().is_none());
         Ok(record)
     }
 

@@ -7,6 +7,9 @@ impl OAuth {
     /// Applies the settings of `entry`. The error says why they conflict with the program's.
     pub(in crate::connect) fn for_entry(mut self, entry: &LoginSettings) -> Result<Self, String> {
         let LoginSettings { key, client_id, secret, issuer, scopes, redirect_uri } = entry;
+        if self.has_unbound_assertion() {
+            return Err("a client with an assertion needs an `issuer` to serve a whole file".into());
+        }
         if let Some(id) = client_id {
             self.client = Some(OAuthClient::with_secret(id, secret.as_ref()));
         } else if self.has_unbound_credentials() {

@@ -62,15 +62,19 @@ impl Login {
         let mut renewals = 0;
         loop {
             // Only a request that cannot be built has no copy.
-            let Some(mut copy) = request.try_clone() else {
+            let Some(copy) = request.try_clone() else {
                 return requester.send_once(request).await;
             };
-            let token = account.token();
-            if let Some(token) = &token {
-                copy = copy.bearer_auth(token);
-            }
-            let response = requester.send_once(copy).await?;
-            let challenge = Challenge::of(&response);
+            let (token, key) = account.token_and_key().unzip();
+            let key = key.flatten();
+            let response = match (&token, &key) {
+                (Some(token), Some(key)) => {
+                    account.send_with_proof(requester, copy, token, key).await?
+                }
+                (Some(token), None) => requester.send_once(copy.bearer_auth(token)).await?,
+                (None, _) => requester.send_once(copy).await?,
+            };
+            let challenge = Challenge::of(&response, key.is_some());
             let is_rejected = challenge.as_ref().is_some_and(|challenge| !challenge.is_step_up);
             if !is_rejected {
                 account.mark_accepted(token.as_ref());

@@ -1,9 +1,12 @@
 //! The client's side of OAuth 2.1.
 
 mod account;
+mod assertion;
 mod challenge;
 mod code_flow;
 mod discovery;
+mod dpop;
+mod enterprise;
 mod entry;
 mod file;
 mod identity;
@@ -13,6 +16,7 @@ mod reach;
 mod record;
 mod registration;
 mod renew;
+mod silent_grant;
 mod store;
 mod token;
 mod token_response;
@@ -22,7 +26,10 @@ use std::{fmt, sync::Arc};
 use mcp_core::{BoxFuture, client::ClientError};
 
 pub(super) use self::login::Login;
-pub use self::{file::FileStore, identity::OAuthClient, reach::Reach, store::TokenStore};
+pub use self::{
+    assertion::Assertion, enterprise::IdentityProvider, file::FileStore, identity::OAuthClient,
+    reach::Reach, store::TokenStore,
+};
 use super::Http;
 
 type Result<T, E = ClientError> = std::result::Result<T, E>;
@@ -42,8 +49,7 @@ type Callback<T> = Arc<dyn Fn(String) -> BoxFuture<'static, mcp_core::Result<T>>
 #[derive(Clone)]
 #[must_use]
 pub struct OAuth {
-    /// The application's name, as the user sees it. `None` for client credentials.
-    name: Option<String>,
+    flow: Flow,
     client: Option<OAuthClient>,
     metadata_document: Option<String>,
     issuer: Option<String>,
@@ -52,6 +58,17 @@ pub struct OAuth {
     page: LoginPage,
     store: Option<Arc<dyn TokenStore>>,
     reach: Option<Reach>,
+    requires_dpop: bool,
+}
+
+/// For whom the client acts, which decides its grant.
+#[derive(Debug, Clone)]
+enum Flow {
+    /// Holds the application's name, as the user sees it.
+    User(String),
+    Machine,
+    Workload(Assertion),
+    Enterprise(Box<IdentityProvider>),
 }
 
 /// How the user gets to the login page, and how the authorization response comes back.
@@ -65,18 +82,31 @@ enum LoginPage {
 impl OAuth {
     /// Acts for a user, who logs in with the system's browser and sees the application as `name`.
     pub fn user(name: impl Into<String>) -> Self {
-        Self::new(Some(name.into()), None)
+        Self::new(Flow::User(name.into()), None)
     }
 
     /// Acts without a user, by the client credentials grant: `client` needs a secret or a private
     /// key. Set its [`issuer`](Self::issuer) too.
     pub fn machine(client: OAuthClient) -> Self {
-        Self::new(None, Some(client))
+        Self::new(Flow::Machine, Some(client))
     }
 
-    fn new(name: Option<String>, client: Option<OAuthClient>) -> Self {
+    /// Acts as a workload, which presents a JWT from its platform and needs no registered client
+    /// (workload identity federation). Set its [`issuer`](Self::issuer) too.
+    pub fn workload(assertion: Assertion) -> Self {
+        Self::new(Flow::Workload(assertion), None)
+    }
+
+    /// Acts for a user who has signed in at `provider`, without a login page (enterprise-managed
+    /// authorization). `client` is the application as the MCP server's authorization server knows
+    /// it. Set that [`issuer`](Self::issuer) too.
+    pub fn enterprise(client: OAuthClient, provider: IdentityProvider) -> Self {
+        Self::new(Flow::Enterprise(Box::new(provider)), Some(client))
+    }
+
+    fn new(flow: Flow, client: Option<OAuthClient>) -> Self {
         Self {
-            name,
+            flow,
             client,
             metadata_document: None,
             issuer: None,
@@ -85,6 +115,7 @@ impl OAuth {
             page: LoginPage::Browser,
             store: None,
             reach: None,
+            requires_dpop: false,
         }
     }
 
@@ -101,8 +132,8 @@ impl OAuth {
 
     /// Accepts only this authorization server. Write its identifier as its metadata does.
     ///
-    /// A client with a secret or a key needs this. By default a client uses the first authorization
-    /// server that the MCP server names.
+    /// A client with a secret, a key or an [`Assertion`] needs this. By default a client uses the
+    /// first authorization server that the MCP server names.
     pub fn issuer(self, issuer: impl Into<String>) -> Self {
         Self { issuer: Some(issuer.into()), ..self }
     }
@@ -111,6 +142,14 @@ impl OAuth {
     /// names are still added.
     pub fn scopes(self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { scopes: scopes.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Accepts only tokens that are bound to a key of the client (DPoP, RFC 9449). By default the
+    /// client uses DPoP only if the server requires it.
+    ///
+    /// Each login gets a new key, which is kept with its tokens, in the [`store`](Self::store) too.
+    pub fn dpop(self) -> Self {
+        Self { requires_dpop: true, ..self }
     }
 
     /// Keeps tokens and registrations in `store`. By default they are only in memory.
@@ -159,12 +198,22 @@ impl OAuth {
             |client: &OAuthClient| !matches!(client.credential, identity::Credential::None);
         self.issuer.is_none() && self.client.as_ref().is_some_and(is_confidential)
     }
+
+    /// Returns true if the client has an assertion, but no issuer to which it is limited.
+    fn has_unbound_assertion(&self) -> bool {
+        self.issuer.is_none() && matches!(self.flow, Flow::Workload(_) | Flow::Enterprise(_))
+    }
+
+    /// Returns the application's name, if its user logs in on a page.
+    fn name(&self) -> Option<&str> {
+        if let Flow::User(name) = &self.flow { Some(name) } else { None }
+    }
 }
 
 impl fmt::Debug for OAuth {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("OAuth")
-            .field("name", &self.name)
+            .field("flow", &self.flow)
             .field("client", &self.client)
             .field("issuer", &self.issuer)
             .finish_non_exhaustive()

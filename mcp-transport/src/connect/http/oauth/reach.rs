@@ -6,23 +6,24 @@ use std::{
 };
 
 use reqwest::{
-    Client, Url,
+    Client, ClientBuilder, Url,
     dns::{Addrs, Name, Resolve, Resolving},
+    redirect::Policy,
 };
 use tokio::{net::lookup_host, time::timeout};
 
-use super::{OAuth, Result, failed, unavailable};
+use super::{Flow, OAuth, Result, failed, unavailable};
 use crate::{
     issuer::{client_builder, secure_url},
-    outbound::{is_loopback, origin, root_cause},
+    outbound::{client_for, is_loopback, origin, root_cause},
 };
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Limits the networks to which a server can direct the client during a login.
 ///
-/// The origins of the server and of an [`issuer`](OAuth::issuer) are your own choice, and always
-/// allowed. Link-local and reserved addresses never are.
+/// The origins of the server, of an [`issuer`](OAuth::issuer) and of an identity provider are your
+/// own choice, and always allowed. Link-local and reserved addresses never are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Reach {
@@ -72,10 +73,14 @@ pub(super) struct UrlGuard {
 impl UrlGuard {
     pub fn new(settings: &OAuth, server: &Url) -> Self {
         let default_reach = if is_loopback(server) { Reach::Loopback } else { Reach::Public };
-        let issuer = settings.issuer.as_deref().and_then(|issuer| Url::parse(issuer).ok());
+        let provider = match &settings.flow {
+            Flow::Enterprise(provider) => Some(&provider.issuer),
+            _ => None,
+        };
+        let issuers = settings.issuer.iter().chain(provider).filter_map(|it| Url::parse(it).ok());
         Self {
             reach: settings.reach.unwrap_or(default_reach),
-            chosen_origins: issuer.iter().chain([server]).map(origin).collect(),
+            chosen_origins: issuers.map(|url| origin(&url)).chain([origin(server)]).collect(),
         }
     }
 
@@ -108,8 +113,21 @@ impl UrlGuard {
     /// Checks the URL, and returns it with a client that connects only to the checked addresses,
     /// whatever the name server answers later.
     pub async fn client(&self, text: &str) -> Result<(Url, Client)> {
+        self.pinned(text, client_builder).await
+    }
+
+    /// Is like `client`, but the client leaves redirects to its caller.
+    pub async fn client_for_post(&self, text: &str) -> Result<(Url, Client)> {
+        self.pinned(text, |url| client_for(url).redirect(Policy::none())).await
+    }
+
+    async fn pinned(
+        &self,
+        text: &str,
+        builder: fn(&Url) -> ClientBuilder,
+    ) -> Result<(Url, Client)> {
         let (url, addresses) = self.check(text).await?;
-        let mut client = client_builder(&url);
+        let mut client = builder(&url);
         if let (Some(name), Some(addresses)) = (url.domain(), addresses) {
             client = client.dns_resolver(PinnedResolver(name.to_owned(), addresses));
         }

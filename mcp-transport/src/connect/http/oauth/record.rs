@@ -8,9 +8,12 @@ use mcp_core::{
     serde_json::{self, Value, json},
 };
 
+use super::dpop::DpopKey;
 use crate::TokioRuntime;
 
-const VERSION: u64 = 1;
+/// Format 2 adds `tokens.dpop`. A login without that is written in format 1, which 0.1.0 reads.
+const FIRST_VERSION: u64 = 1;
+const DPOP_VERSION: u64 = 2;
 
 pub(super) type Scopes = BTreeSet<String>;
 
@@ -46,9 +49,25 @@ pub(super) struct Tokens {
     pub refresh: Option<String>,
     /// When to renew: shortly before the access token expires.
     pub renew_at: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dpop: Option<Binding>,
+}
+
+/// The key with which tokens were requested, and which a refresh must use again.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(crate = "mcp_core::serde")]
+pub(super) struct Binding {
+    pub key: DpopKey,
+    /// An issuer may bind only the refresh token (RFC 9449, section 5).
+    pub binds_access_token: bool,
 }
 
 impl Tokens {
+    /// Returns the key to which the access token is bound, or `None` for a bearer token.
+    pub fn proof_key(&self) -> Option<&DpopKey> {
+        self.dpop.as_ref().filter(|binding| binding.binds_access_token).map(|binding| &binding.key)
+    }
+
     pub fn is_due(&self) -> bool {
         self.renew_at.is_some_and(|time| time <= now())
     }
@@ -59,17 +78,22 @@ impl Record {
         Some(&self.tokens.as_ref()?.access)
     }
 
+    pub fn dpop_key(&self) -> Option<&DpopKey> {
+        Some(&self.tokens.as_ref()?.dpop.as_ref()?.key)
+    }
+
     pub fn encode(&self) -> String {
-        json!({ "version": VERSION, "login": self }).to_string()
+        let version = if self.dpop_key().is_some() { DPOP_VERSION } else { FIRST_VERSION };
+        json!({ "version": version, "login": self }).to_string()
     }
 
     /// Parses a stored record. It discards the error of `serde`, which could quote a token.
     pub fn decode(text: &str) -> Result<Self, String> {
         let stored: Value = serde_json::from_str(text).unwrap_or_default();
         match stored["version"].as_u64() {
-            Some(version) if version != VERSION => {
-                Err(format!("has format {version}, and this program reads format {VERSION}"))
-            }
+            Some(version) if !(FIRST_VERSION..=DPOP_VERSION).contains(&version) => Err(format!(
+                "has format {version}, and this program reads up to format {DPOP_VERSION}"
+            )),
             _ => Self::deserialize(&stored["login"]).map_err(|_| "is damaged".to_owned()),
         }
     }

@@ -1,11 +1,11 @@
 //! Gets an id for a client that was not registered beforehand.
 
-use http::{Request, header::*};
+use http::header::CONTENT_TYPE;
 use mcp_core::serde_json::{self, Value, json};
 
 use super::{
     OAuth, OAuthClient, Result,
-    discovery::{Issuer, strings},
+    discovery::{Issuer, offers_no_oauth, strings},
     failed,
     identity::{BASIC, METHODS, POST},
     reach::UrlGuard,
@@ -69,7 +69,7 @@ impl Registration {
         }
         let is_native = secure_url(redirect_uri).is_ok_and(|url| is_loopback(&url));
         let mut metadata = json!({
-            "client_name": settings.name,
+            "client_name": settings.name(),
             "application_type": if is_native { "native" } else { "web" },
             "redirect_uris": [redirect_uri],
             "grant_types": grants,
@@ -82,18 +82,17 @@ impl Registration {
             metadata["scope"] = Vec::from_iter(scopes.iter().cloned()).join(" ").into();
         }
 
-        let (url, http) = guard.client(endpoint).await?;
-        let request = Request::post(url.as_str())
-            .header(CONTENT_TYPE, "application/json")
-            .header(ACCEPT, "application/json")
-            .body(metadata.to_string().into_bytes())
-            .map_err(|error| failed(format!("cannot register: {error}")))?;
-        let response = post(&http, request).await?;
+        let (url, http) = guard.client_for_post(endpoint).await?;
+        let request = http.post(url.clone()).header(CONTENT_TYPE, "application/json");
+        let response = post(&url, request.body(metadata.to_string()), |_| Ok(())).await?;
         let answer: Value = serde_json::from_slice(response.body()).unwrap_or_default();
         let text = |member: &str| answer[member].as_str().map(String::from);
         let Some(id) = text("client_id").filter(|_| response.status().is_success()) else {
             let words: Vec<_> =
                 ["error", "error_description"].into_iter().filter_map(text).collect();
+            if issuer.is_assumed && text("error_description").is_none() {
+                return Err(offers_no_oauth(&url));
+            }
             return Err(failed(format!(
                 "the issuer {:?} did not register the client (HTTP {}): {}",
                 issuer.name,

@@ -6,23 +6,19 @@ use mcp_core::client::ClientError;
 use tokio::time::Instant;
 
 use super::{
-    OAuthClient, Result,
+    Result,
     account::Account,
     challenge::Challenge,
     code_flow::{CodeFlow, OFFLINE},
-    discovery::{Issuer, Resource},
+    discovery::Issuer,
+    dpop::DpopKey,
     failed,
-    identity::Credential,
     record::{Record, Registration, Scopes, Tokens},
-    token::{self, Grant},
+    token::Grant,
     token_response::{Refusal, Refused},
     unavailable,
 };
-use crate::{
-    issuer::{is_same_issuer, secure_url},
-    outbound::origin,
-    util::excerpt,
-};
+use crate::issuer::is_same_issuer;
 
 const MAX_SCOPES: usize = 256;
 /// The pause after a login without a usable token. It doubles, since a host retries forever.
@@ -64,6 +60,11 @@ impl Account {
                 "a client with a secret or a key needs its `issuer`: otherwise the server could have them sent anywhere",
             ));
         }
+        if self.settings.has_unbound_assertion() {
+            return Err(failed(
+                "a client with an assertion needs its `issuer`: otherwise the server could have it sent anywhere",
+            ));
+        }
         let Some(challenge) = &need.challenge else { return self.renew_early(record).await };
 
         let (resource, issuer) = self.discover(challenge, &record).await?;
@@ -71,20 +72,21 @@ impl Account {
             let issuer = issuer.name.clone();
             record = Record { issuer, resource: resource.name, ..Record::default() };
         }
+        let key = self.new_key(&issuer, challenge.requires_dpop || resource.requires_dpop)?;
         if !challenge.is_step_up {
-            if !need.has_refreshed && self.refresh(&issuer, &mut record).await? {
+            if !need.has_refreshed && self.refresh(&issuer, key.as_ref(), &mut record).await? {
                 return self.save(record).await.map(|()| Renewed::Refreshed);
             }
             record.tokens = None;
         }
         let scopes = self.scopes(challenge, resource.scopes, &record)?;
-        match &self.settings.client {
-            Some(client) if self.is_machine() => {
-                record.scopes = scopes.clone();
-                self.use_credentials(&issuer, client, &mut record).await?;
-            }
-            _ if need.may_ask_user => self.log_in(&issuer, &scopes, &mut record).await?,
-            _ => return self.save(record).await.map(|()| Renewed::Nothing),
+        if self.has_silent_grant() {
+            record.scopes = scopes.clone();
+            self.grant_silently(&issuer, key, &mut record).await?;
+        } else if need.may_ask_user {
+            self.log_in(&issuer, &scopes, key, &mut record).await?;
+        } else {
+            return self.save(record).await.map(|()| Renewed::Nothing);
         }
         self.state().asked_scopes = Some(scopes);
         self.save(record).await.map(|()| Renewed::Granted)
@@ -96,7 +98,7 @@ impl Account {
             Some(&tokens.access) != need.stale_token.as_ref() && !tokens.is_due()
         });
         let mut state = self.state();
-        let can_get_grant = need.may_ask_user || self.is_machine();
+        let can_get_grant = need.may_ask_user || self.has_silent_grant();
         let issuer_can_help = match &need.challenge {
             None => self.can_renew_silently(&record),
             Some(challenge) if challenge.is_step_up => {
@@ -117,14 +119,12 @@ impl Account {
     async fn renew_early(&self, mut record: Record) -> Result<Renewed> {
         let attempt = async {
             let issuer = Issuer::find(&self.guard, &record.issuer).await?;
-            Ok::<_, ClientError>(match &self.settings.client {
-                Some(client) if self.is_machine() => {
-                    self.use_credentials(&issuer, client, &mut record).await?;
-                    Renewed::Refreshed
-                }
-                _ if self.refresh(&issuer, &mut record).await? => Renewed::Refreshed,
-                _ => Renewed::Nothing,
-            })
+            if self.has_silent_grant() {
+                self.grant_silently(&issuer, record.dpop_key().cloned(), &mut record).await?;
+            } else if !self.refresh(&issuer, None, &mut record).await? {
+                return Ok(Renewed::Nothing);
+            }
+            Ok::<_, ClientError>(Renewed::Refreshed)
         };
         match attempt.await {
             Ok(renewed) => self.save(record).await.map(|()| renewed),
@@ -136,41 +136,6 @@ impl Account {
                 self.state().record = Some(record);
                 Ok(Renewed::Nothing)
             }
-        }
-    }
-
-    /// Finds the resource and its issuer, for each challenge, since a server can change its issuer.
-    async fn discover(&self, challenge: &Challenge, record: &Record) -> Result<(Resource, Issuer)> {
-        let server = &self.server;
-        let chosen = self.settings.issuer.as_ref();
-        secure_url(server.as_str())
-            .map_err(|cause| failed(format!("the server wants a token, but {cause}")))?;
-        let found = Resource::find(&self.guard, server, challenge.metadata_url.as_deref()).await?;
-        let has_metadata = found.is_some();
-        // A login must survive briefly missing metadata, as behind a firewall's error page.
-        let resource = found.unwrap_or_else(|| match record.tokens {
-            Some(_) => Resource::recorded(record),
-            None => Resource::assumed(server, chosen),
-        });
-        let earlier = Some(&record.issuer).filter(|issuer| !issuer.is_empty());
-        let first = resource.issuers.first();
-        let first = first.ok_or_else(|| failed("the server's metadata names no issuer"))?;
-        // A registered client's credentials are for one issuer, and must reach no other.
-        let name = match chosen.or(earlier) {
-            Some(known) if resource.issuers.iter().any(|it| is_same_issuer(it, known)) => known,
-            Some(known) if chosen.is_some() || self.settings.client.is_some() => {
-                return Err(failed(format!(
-                    "the server names the issuer {:?}, but this client belongs to {known:?}",
-                    excerpt(first)
-                )));
-            }
-            _ => first,
-        };
-        match Issuer::find(&self.guard, name).await {
-            Err(ClientError::Unauthorized { .. }) if !has_metadata && chosen.is_none() => {
-                Err(failed(format!("{} wants credentials, but offers no OAuth", origin(server))))
-            }
-            issuer => Ok((resource, issuer?)),
         }
     }
 
@@ -187,14 +152,20 @@ impl Account {
     }
 
     /// Uses the refresh token, and returns true if that gave new tokens. The login is dropped only
-    /// if the issuer refuses its grant or its client.
-    async fn refresh(&self, issuer: &Issuer, record: &mut Record) -> Result<bool> {
+    /// if the issuer refuses its grant or its client. `new_key` is for a login that has no DPoP key.
+    async fn refresh(
+        &self,
+        issuer: &Issuer,
+        new_key: Option<&DpopKey>,
+        record: &mut Record,
+    ) -> Result<bool> {
         let client =
             self.settings.client.clone().or(record.client.as_ref().map(Registration::client));
         let refresh = record.tokens.as_ref().and_then(|tokens| tokens.refresh.clone());
         let (Some(client), Some(refresh)) = (client, refresh) else { return Ok(false) };
         let grant = Grant::Refresh(&refresh);
-        match token::request(&self.guard, issuer, &client, &record.resource, grant).await? {
+        let key = record.dpop_key().or(new_key).cloned();
+        match self.request_tokens(issuer, Some(&client), &record.resource, grant, key).await? {
             Ok(new) => {
                 record.tokens = Some(Tokens { refresh: new.refresh.or(Some(refresh)), ..new })
             }
@@ -213,28 +184,13 @@ impl Account {
         Ok(record.tokens.is_some())
     }
 
-    async fn use_credentials(
+    async fn log_in(
         &self,
         issuer: &Issuer,
-        client: &OAuthClient,
+        scopes: &Scopes,
+        key: Option<DpopKey>,
         record: &mut Record,
     ) -> Result<()> {
-        match &client.credential {
-            Credential::None => {
-                return Err(failed("client credentials need a secret or a private key"));
-            }
-            Credential::Secret(secret) if secret.is_empty() => {
-                return Err(failed("the client's secret is empty"));
-            }
-            _ => {}
-        }
-        let grant = Grant::ClientCredentials(&record.scopes);
-        let tokens = token::request(&self.guard, issuer, client, &record.resource, grant).await?;
-        record.tokens = Some(tokens.map_err(|refusal| failed(refusal.message))?);
-        Ok(())
-    }
-
-    async fn log_in(&self, issuer: &Issuer, scopes: &Scopes, record: &mut Record) -> Result<()> {
         let Self { settings, guard, .. } = self;
         let earlier = record.client.take();
         // An issuer that has forgotten a client or a scope tells only the user. So clear both in
@@ -278,7 +234,8 @@ impl Account {
         }
         let (code, verifier) = answer??;
         let grant = Grant::Code { code: &code, verifier: &verifier, redirect_uri };
-        let tokens = match token::request(guard, issuer, &client, &record.resource, grant).await {
+        let requesting = self.request_tokens(issuer, Some(&client), &record.resource, grant, key);
+        let tokens = match requesting.await {
             Ok(tokens) => tokens.map_err(|refusal| failed(refusal.message))?,
             // Prevent a retry of the call, which would fail on the pause and hide this cause.
             Err(ClientError::Connection(error)) => return Err(failed(error.message)),

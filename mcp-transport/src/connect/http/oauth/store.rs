@@ -7,7 +7,7 @@ use mcp_core::async_trait;
 /// Keeps logins, for example in the system's keychain or in a database.
 ///
 /// A key is 64 hexadecimal digits that stand for a server's URL and the client, but not for the
-/// user: give each user a store of their own. A record is text that holds secrets.
+/// user or the workload: give each its own store. A record is text that holds secrets.
 #[async_trait]
 pub trait TokenStore: Send + Sync + 'static {
     /// Returns the record that was last saved under `key`, if there is one.

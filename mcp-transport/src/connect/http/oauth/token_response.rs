@@ -1,12 +1,13 @@
 //! Parses a token response (RFC 6749, sections 5.1 and 5.2), allowing for issuers' deviations.
 
-use http::HeaderValue;
-use mcp_core::serde_json::{self, Value};
-use oauth2::HttpResponse;
+use http::{HeaderValue, StatusCode};
+use mcp_core::serde_json::Value;
 
 use super::{
-    Result, failed,
-    record::{Tokens, now},
+    Result,
+    dpop::DpopKey,
+    failed,
+    record::{Binding, Tokens, now},
     token::quoted,
     unavailable,
 };
@@ -31,17 +32,16 @@ pub(super) enum Refused {
     Unknown,
 }
 
-/// Parses `response`. The request's `secrets` are redacted, since some issuers quote them in
-/// errors.
+/// Returns `body` if it has a token. The request's `secrets` are redacted, since some issuers quote
+/// them in errors.
 pub(super) fn read(
-    response: &HttpResponse,
+    status: StatusCode,
+    body: Value,
     issuer: &str,
     secrets: &[&str],
-) -> Result<Result<Tokens, Refusal>> {
-    let body: Value = serde_json::from_slice(response.body()).unwrap_or_default();
-    let status = response.status();
+) -> Result<Result<Value, Refusal>> {
     if status.is_success() && body["access_token"].is_string() {
-        return tokens(&body).map(Ok);
+        return Ok(Ok(body));
     }
     let explain = |cause: &str| format!("the issuer {issuer:?} gave no token: {cause}");
     // GitHub and Slack send their errors with the status 200.
@@ -76,18 +76,23 @@ pub(super) fn read(
 }
 
 /// Reads the tokens. Only the access token must be valid, so as not to waste the user's consent.
-fn tokens(body: &Value) -> Result<Tokens> {
+/// `key` is the one that signed the request's DPoP proof.
+pub(super) fn tokens(body: &Value, key: Option<DpopKey>) -> Result<Tokens> {
     let text = |member: &str| body[member].as_str().filter(|text| !text.is_empty());
-    let is_bearer =
-        text("token_type").is_none_or(|kind| kind.trim().eq_ignore_ascii_case("Bearer"));
-    let access = text("access_token").filter(|it| is_bearer && HeaderValue::from_str(it).is_ok());
-    let access = access
-        .ok_or_else(|| failed("the issuer's token is not one that can be sent as `Bearer`"))?;
+    let kind = text("token_type").unwrap_or("Bearer").trim();
+    let is_bound = key.is_some() && kind.eq_ignore_ascii_case("DPoP");
+    let is_known = is_bound || kind.eq_ignore_ascii_case("Bearer");
+    let access = text("access_token").filter(|it| is_known && HeaderValue::from_str(it).is_ok());
+    let access = access.ok_or_else(|| {
+        let scheme = if key.is_some() { "DPoP" } else { "Bearer" };
+        failed(format!("the issuer's token is not one that can be sent as `{scheme}`"))
+    })?;
     let renew_at = |life: u64| now().saturating_add(life - MAX_SECONDS_EARLY.min(life / 10));
     Ok(Tokens {
         access: access.to_owned(),
         refresh: text("refresh_token").map(String::from),
         renew_at: seconds(&body["expires_in"]).map(renew_at),
+        dpop: key.map(|key| Binding { key, binds_access_token: is_bound }),
     })
 }
 

@@ -187,8 +187,35 @@ async fn a_server_without_metadata_is_its_own_issuer() {
     mock.answer(RESOURCE_METADATA, 404, "");
     mock.connect(user()).await;
     assert_eq!(mock.sent("/token", "resource"), [format!("{}/mcp", mock.origin)]);
+}
+
+#[tokio::test]
+async fn default_endpoints_are_only_for_a_server_without_any_metadata() {
+    const NO_OAUTH: &str = "wants credentials, but offers no OAuth";
+    let mock = Mock::start().await;
     mock.answer(ISSUER_METADATA, 404, "");
-    assert_has(mock.refusal(user()).await, "wants credentials, but offers no OAuth");
+    assert_has(mock.refusal(user()).await, "has no metadata");
+    mock.answer(RESOURCE_METADATA, 404, "");
+    let known = || user().client(OAuthClient::new("known"));
+    assert_has(mock.refusal(known()).await, NO_OAUTH);
+    for status in [200, 401] {
+        mock.answer(ISSUER_METADATA, status, r#"{"issuer":"https://127.0.0.1:1"}"#);
+        assert_has(mock.refusal(user()).await, NO_OAUTH);
+    }
+    assert_eq!(mock.seen.count("/register"), 0);
+    mock.answer(ISSUER_METADATA, 404, "");
+    mock.answer("/register", 404, r#"{"error":"Not found"}"#);
+    assert_has(mock.refusal(user()).await, NO_OAUTH);
+    assert_eq!(mock.seen.count("/authorize"), 0);
+
+    mock.script().answers.remove("/register");
+    for oauth in [user(), known().issuer(&mock.origin)] {
+        let client = mock.connect(oauth).await;
+        mock.script().access.clear();
+        assert_eq!(call(&client, "read").await, "done");
+    }
+    assert_eq!(mock.grants(), ["authorization_code", "refresh_token"].repeat(2));
+    assert_eq!(mock.sent("/authorize", "code_challenge_method"), ["S256"; 2]);
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use std::{
 
 use axum::{
     body::Body,
-    http::{HeaderMap, Uri},
+    http::{HeaderMap, Method, Uri},
     response::Response,
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
@@ -23,6 +23,7 @@ use reqwest::Url;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::proofs::Proofs;
 pub use crate::client::reach::*;
 use crate::client::scripted::{Seen, usual};
 
@@ -32,7 +33,8 @@ pub const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource/mcp";
 #[derive(Clone)]
 pub struct Mock {
     pub origin: String,
-    /// Each request's parameters, with its path as `method` and its `authorization`.
+    /// Each request's parameters, with its path as `method`, its `authorization`, and the `key` and
+    /// the `nonce` of its DPoP proof.
     pub seen: Seen,
     state: Arc<Mutex<Script>>,
 }
@@ -49,6 +51,7 @@ pub struct Script {
     /// The scopes of each code and each token that is good.
     pub access: HashMap<String, String>,
     pub refresh: HashMap<String, String>,
+    pub proofs: Proofs,
     codes: HashMap<String, String>,
     issued: usize,
 }
@@ -72,7 +75,14 @@ impl Mock {
         };
         let mock = Self { origin, seen: Seen::default(), state: Arc::new(script.into()) };
         let own = mock.clone();
-        let handle = move |uri, headers, body| ready(own.respond(uri, headers, body));
+        let handle = move |method, uri: Uri, headers, body| {
+            let mut response = own.respond(method, &uri, headers, body);
+            let proofs = &own.script().proofs;
+            if let Some(nonce) = proofs.offers.get(uri.path()).or(proofs.nonces.get(uri.path())) {
+                response.headers_mut().insert("dpop-nonce", nonce.parse().unwrap());
+            }
+            ready(response)
+        };
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(handle)).into_future());
         mock
     }
@@ -134,7 +144,7 @@ impl Mock {
         origin
     }
 
-    fn respond(&self, uri: Uri, headers: HeaderMap, body: String) -> Response {
+    fn respond(&self, method: Method, uri: &Uri, headers: HeaderMap, body: String) -> Response {
         let (path, mut script) = (uri.path(), self.script());
         let form = Url::parse(&format!("x:?{}", uri.query().unwrap_or(&body))).unwrap();
         let message = body.parse().unwrap_or_else(|_| Value::from_iter(form.query_pairs()));
@@ -143,17 +153,36 @@ impl Mock {
         for name in ["authorization", "x-key"] {
             request[name] = headers.get(name).map(|value| value.to_str().unwrap()).into();
         }
+        if let Some(proof) = headers.get("dpop") {
+            let (proof, url) = (proof.to_str().unwrap(), format!("{}{path}", self.origin));
+            let authorization = request["authorization"].as_str().unwrap_or_default();
+            let verified = script.proofs.verify(proof, method.as_str(), &url, authorization);
+            let Some((key, nonce)) = verified else { return proof_error("invalid_dpop_proof") };
+            request["key"] = key.into();
+            request["nonce"] = nonce;
+        }
         self.seen.add(request.clone());
         if let Some((status, body)) = script.answers.get(path) {
             let header = if (300..400).contains(status) { ("location", &**body) } else { JSON };
             return response(*status, header, body.clone());
         }
         let text = |name: &str| request[name].as_str().unwrap_or_default().to_owned();
-        let mut answer = match path {
-            "/mcp"
-                if !script.access.contains_key(&text("authorization").replace("Bearer ", "")) =>
-            {
-                return response(401, ("www-authenticate", &script.challenge), "");
+        let key = request["key"].as_str();
+        let nonce = script.proofs.nonces.get(path);
+        if key.is_some() && nonce.is_some_and(|nonce| *nonce != text("nonce")) {
+            return proof_error("use_dpop_nonce");
+        }
+        let scheme = if key.is_some() { "DPoP" } else { "Bearer" };
+        let token = text("authorization").replace(&format!("{scheme} "), "");
+        let key_of = |token: &str| script.proofs.bound.get(token).map(String::as_str);
+        let mut answer = match path.trim_end_matches('/') {
+            "/mcp" if !script.access.contains_key(&token) || key_of(&token) != key => {
+                let is_step_up = script.challenge.contains("insufficient_scope");
+                let status = if is_step_up { 403 } else { 401 };
+                return response(status, ("www-authenticate", &script.challenge), "");
+            }
+            "/token" if key_of(&text("refresh_token")).is_some_and(|bound| Some(bound) != key) => {
+                return response(400, JSON, r#"{"error":"invalid_grant"}"#);
             }
             "/mcp" => {
                 let status = if body.is_empty() { 405 } else { 202 };
@@ -183,7 +212,11 @@ impl Mock {
                     ["access", "refresh"].map(|it| format!("{it}-{}", script.issued));
                 script.access.insert(access.clone(), scopes.clone());
                 script.refresh.insert(refresh.clone(), scopes);
-                json!({ "access_token": access, "refresh_token": refresh, "token_type": "bearer", "expires_in": 3600 })
+                if let Some(key) = key {
+                    let tokens = [&access, &refresh].map(|token| (token.clone(), key.to_owned()));
+                    script.proofs.bound.extend(tokens);
+                }
+                json!({ "access_token": access, "refresh_token": refresh, "token_type": scheme.to_lowercase(), "expires_in": 3600 })
             }
             _ => return response(404, JSON, ""),
         };
@@ -220,6 +253,12 @@ fn response(status: u16, header: (&str, &str), body: impl Into<Body>) -> Respons
         .header(header.0, header.1.as_bytes())
         .body(body.into())
         .unwrap()
+}
+
+/// Has the error in the header, as a server does, and in the body, as an issuer does.
+fn proof_error(error: &str) -> Response {
+    let challenge = format!("DPoP error=\"{error}\"");
+    response(401, ("www-authenticate", &challenge), json!({ "error": error }).to_string())
 }
 
 /// A GET that follows no redirect.

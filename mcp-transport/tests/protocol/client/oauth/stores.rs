@@ -164,12 +164,38 @@ async fn format_1_is_read_and_written() {
 }
 
 #[tokio::test]
+async fn format_2_is_read_and_written_for_a_login_with_a_dpop_key() {
+    const THUMBPRINT: &str = "CYWk7leFXcK5f4Z4KqS96lzKqWguM_3YJLRk5zzDz-c";
+    let (mock, slot) = (Mock::start().await, Arc::<Slot>::default());
+    let saved = || slot.record.lock().unwrap().as_ref().unwrap().parse::<Value>().unwrap();
+    let fixture = include_str!("login-v2.json").replace("ORIGIN", &mock.origin);
+    *slot.record.lock().unwrap() = Some(fixture.clone());
+    mock.script().refresh.insert("refresh-0".into(), String::new());
+    mock.change("/token", json!({ "expires_in": null }));
+    let client = mock.connect(user().store(slot.clone())).await;
+    assert_eq!(mock.sent("/token", "key"), [THUMBPRINT]);
+    assert_eq!(mock.sent("/mcp", "authorization")[0], "DPoP access-1");
+    let mut expected: Value = fixture.parse().unwrap();
+    let dpop = expected["login"]["tokens"]["dpop"].take();
+    expected["login"]["tokens"] =
+        json!({ "access": "access-1", "refresh": "refresh-1", "renew_at": null, "dpop": dpop });
+    assert_eq!(saved(), expected);
+
+    // The next login needs no DPoP.
+    mock.script().access.clear();
+    mock.script().refresh.clear();
+    assert_eq!(call(&client, "read").await, "done");
+    assert_eq!((&saved()["version"], saved()["login"]["tokens"].get("dpop")), (&json!(1), None));
+}
+
+#[tokio::test]
 async fn a_record_that_cannot_be_read_is_left_alone() {
     let (mock, folder) = (Mock::start().await, tempfile::tempdir().unwrap());
     mock.connect(in_folder(folder.path())).await;
     let file = record_in(folder.path());
     for (text, words) in [
-        (r#"{"version":2}"#, "has format 2, and this program reads format 1"),
+        (r#"{"version":3}"#, "has format 3, and this program reads up to format 2"),
+        (&include_str!("login-v2.json").replace("MIGH", "MIGI"), "is damaged"),
         (r#"{"version":1,"login":"hunter2"}"#, "is damaged; log out"),
         ("", "is damaged"),
     ] {
