@@ -129,7 +129,7 @@ test("TLS, a password and a prefix", options, async (t) => {
 test("a read replica fails the start-up, and eviction is reported there", options, async (t) => {
   const [evicting, copy] = [await freePort(), await freePort()];
   await valkey(t, evicting, ["--port", `${evicting}`, "--maxmemory-policy", "volatile-lru"]).start();
-  await valkey(t, copy, ["--port", `${copy}`, "--replicaof", "127.0.0.1", `${evicting}`]).start();
+  await valkey(t, copy, ["--port", `${copy}`, "--replicaof", "127.0.0.1", `${evicting}`, "--dir", await scratchFolder(t)]).start();
   await assert.rejects(replica(t, { MCP_REDIS_URL: `redis://127.0.0.1:${copy}` }), /cannot be used.*read only replica/u);
   const started = await replica(t, { MCP_REDIS_URL: `redis://127.0.0.1:${evicting}` });
   await CALLS.task(endpoint(started), "now");
