@@ -127,6 +127,14 @@ async fn use_all(client: &Client, scenario: &str, context: &Value) -> Result<()>
             client.read_resource(&resource.uri).await?;
         }
     }
+    let skills = client.skills().await?;
+    // In this scenario the user picks no skill, so none of their files may be fetched.
+    for skill in skills.iter().filter(|_| scenario != "sep-2640-client-no-prefetch") {
+        skill.load().await?;
+        for file in skill.info().files().iter().filter(|file| file.uri != skill.info().uri) {
+            skill.read(&file.uri).await?;
+        }
+    }
     if offers.has(&["prompts"]) {
         for prompt in client.prompts().into_vec().await? {
             let names = prompt.arguments.into_iter().flatten().map(|argument| argument.name);

@@ -35,6 +35,8 @@ pages! {
     #[cfg(feature = "client")]
     large_catalogs: "docs/large-catalogs.md",
     apps: "docs/apps.md",
+    #[cfg(feature = "client")]
+    skills: "docs/skills.md",
     extensions: "docs/extensions.md",
     #[cfg(feature = "client")]
     recipes: "docs/recipes.md",

@@ -1,7 +1,10 @@
 // The official conformance suite passes: for a server, for a proxy in front of it, and for a client.
-import { test } from "node:test";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { test, type TestContext } from "node:test";
 
-import { CLIENT, conform, SERVER } from "./conformance.ts";
+import { CLIENT, conform, conformTo, SERVER } from "./conformance.ts";
 import { example, serve } from "./servers.ts";
 
 const options = { timeout: 300_000 };
@@ -26,3 +29,31 @@ for (const requirements of CLIENT) {
     conform(t, { command: example("everything-client") }, requirements),
   );
 }
+
+async function servesSkills(t: TestContext, origin: string) {
+  const scenarios = ["enumeration", "manifest", "directory"].map((name) => `sep-2640-skills-${name}`);
+  await Promise.all(scenarios.map((scenario) => conformTo(t, { url: `${origin}/mcp` }, scenario)));
+}
+
+test("a server serves skills", options, async (t) => servesSkills(t, await serve(t, "everything")));
+
+test("a proxy passes skills on", options, async (t) => {
+  const upstream = await serve(t, "everything");
+  await servesSkills(t, await serve(t, "gateway", {}, ["--url", `${upstream}/mcp`]));
+});
+
+test("a host's proxy passes skills on", options, async (t) => {
+  const folder = await mkdtemp(join(tmpdir(), "skills-"));
+  t.after(() => rm(folder, { recursive: true }));
+  const config = join(folder, "mcp.json");
+  await writeFile(config, JSON.stringify({ mcpServers: { all: { command: example("everything") } } }));
+  await servesSkills(t, await serve(t, "gateway", {}, ["--config", config]));
+});
+
+test("a client verifies skills", options, async (t) => {
+  const client = { command: example("everything-client") };
+  await conformTo(t, client, "sep-2640-client-no-prefetch");
+  await conformTo(t, client, "sep-2640-client-verify-digest", /does not have the digest in its entry/);
+  await conformTo(t, client, "sep-2640-client-verify-size", /has \d+ bytes, and its entry says \d+/);
+  await conformTo(t, client, "sep-2640-client-verify-frontmatter", /differs from its entry in `description`/);
+});

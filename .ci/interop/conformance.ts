@@ -114,6 +114,28 @@ export async function conform(test: TestContext, subject: Subject, wanted: Requi
   assert.equal(code, 0, "the suite's exit code");
 }
 
+/** Runs one scenario that no revision requires, such as an extension's, as a subtest. */
+export function conformTo(test: TestContext, subject: Subject, scenario: string, refusal?: RegExp) {
+  return test.test(scenario, async () => {
+    const folder = await mkdtemp(join(tmpdir(), "conformance-"));
+    test.after(() => rm(folder, { recursive: true }));
+    const side =
+      "url" in subject ? ["server", "--url", subject.url] : ["client", "--command", subject.command];
+    const args = [SUITE, ...side, "--scenario", scenario, "--output-dir", folder];
+    const suite = spawn(process.execPath, args, { signal: test.signal, stdio: "pipe" });
+    const [output, errors, [code]] = await Promise.all([
+      text(suite.stdout),
+      text(suite.stderr),
+      once(suite, "close"),
+    ]);
+    const wanted = { revision: "", scenarios: 1, refusals: refusal ? { [scenario]: refusal } : {} };
+    const remarks = await readRemarks(folder, "url" in subject ? "server-" : "", wanted);
+    assert.deepEqual(remarks.get(scenario), [], `${output}${errors}`);
+    assert.match(`${output}${errors}`, /^Passed: [1-9]/m, "nothing was checked");
+    assert.equal(code, 0, "the suite's exit code");
+  });
+}
+
 /** For each scenario that ran to its end: failed, skipped and warning checks, and a client's error. */
 async function readRemarks(folder: string, prefix: string, wanted: Requirements) {
   const paths = await readdir(folder, { recursive: true });

@@ -14,7 +14,7 @@ mod resources;
 mod tasks;
 mod tools;
 
-use mcp_core::prelude::*;
+use mcp_core::{prelude::*, skills::include_skills};
 
 const PIXEL: &[u8] = include_bytes!("pixel.png");
 
@@ -31,5 +31,6 @@ impl Everything {}
 #[tokio::main]
 async fn main() -> Result<()> {
     let server = Everything.into_builder().with_tool(tools::with_supplied_schema());
+    let server = server.merge(include_skills!("everything/skills")?);
     Ok(mcp_transport::run(server).await?)
 }

@@ -53,6 +53,7 @@
 //! | Do long work | [`Progress`], [`Log`], [`Cancellation`], [`Task`] |
 //! | Change tools, resources and prompts at run time, and notify clients | [`Catalog`], [`ResourceSource`], [`ToolSource`] |
 //! | Serve a part of a large catalog, or a search in its place | [`Selection`] |
+//! | Serve or read skills | [`skills`] |
 //! | Ship a protocol extension | [`Router::extension`] |
 //! | Check, limit or change requests | [`middleware`] |
 //! | Identify callers, and check their scopes | [`Caller`], [`Claims`], [`ToolSpec::scope`] |
@@ -72,6 +73,7 @@
 //! | `jsonschema` | [Schemas given at run time](ToolSpec::input_schema) with keywords such as `oneOf`, which are otherwise refused |
 //! | `metrics` | Metrics of calls, through the `metrics` crate |
 //! | `rate-limit` | The `RateLimit` middleware |
+//! | `skills` | `Skills` for a server, and a client's verified reads of [`skills`] |
 //! | `tool-search` | `Selection::tool_search` |
 //! | `traces` | Spans that join OpenTelemetry traces |
 //!
@@ -110,6 +112,8 @@ pub mod engine;
 mod server;
 
 pub mod apps;
+
+pub mod skills;
 
 #[cfg(feature = "client")]
 pub mod client;

@@ -23,6 +23,8 @@ mod impl_block;
 mod input;
 mod options;
 mod show_error;
+#[cfg(feature = "skills")]
+mod skills;
 mod spread;
 mod syntax;
 
@@ -455,6 +457,22 @@ pub fn data(options: TokenStream, item: TokenStream) -> TokenStream {
 pub fn show_error(item: TokenStream) -> TokenStream {
     let input = syn::parse_macro_input!(item as syn::DeriveInput);
     show_error::expand(&input).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Builds a folder of skills into the program, and returns a `Result<Skills, BuildError>`, as in
+/// `.merge(include_skills!("skills")?)`.
+///
+/// The path starts at the folder of your `Cargo.toml`. Files and folders whose name starts with a
+/// dot are left out. A symbolic link that leads out of the folder is a compile error. The skills
+/// themselves are checked at run time, by `Skills::from_files`.
+///
+/// Cargo compiles again when one of the files changes. To make it notice a new file too, print
+/// `cargo::rerun-if-changed=skills` in a build script.
+#[cfg(feature = "skills")]
+#[proc_macro]
+pub fn include_skills(folder: TokenStream) -> TokenStream {
+    let folder = syn::parse_macro_input!(folder as syn::LitStr);
+    skills::expand(&folder).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Takes the `where` clause off a struct, once the derives above this attribute have read it.

@@ -41,6 +41,7 @@
 //! | `metrics` | `http::Metrics`, a Prometheus page |
 //! | `traces` | OpenTelemetry traces |
 //! | `redis` | Replicas that share tasks, notifications and sessions through Redis or Valkey |
+//! | `skills` | `skills::from_dir`, which reads a folder of skills |
 //! | `client` | The client over any [`Transport`] |
 //! | `testing` | The test kit |
 //! | `connect` | The client over child processes and HTTP, and `mcpServers` files |
@@ -71,6 +72,8 @@ mod outbound;
 pub mod redis;
 mod run;
 mod runtime;
+#[cfg(feature = "skills")]
+pub mod skills;
 pub mod stdio;
 #[cfg(feature = "testing")]
 pub mod testing;

@@ -75,6 +75,13 @@ pub enum ClientError {
         /// What is wrong with it.
         message: String,
     },
+    /// A skill's file cannot be verified against the skill's entry. The skill may have changed.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Unverified {
+        /// The skill, and what differs.
+        message: String,
+    },
 }
 
 // The same as `Display`, because this is what `unwrap` and `fn main() -> Result<..>` print.

@@ -29,9 +29,14 @@ mod retries;
 mod rounds;
 mod server_requests;
 mod shared_streams;
+mod skill_entries;
+#[cfg(feature = "skills")]
+mod skills;
 mod task;
 mod watch;
 
+#[cfg(feature = "skills")]
+pub use self::skills::RemoteSkill;
 pub use self::{
     builder::{Callers, ClientBuilder},
     call::Call,

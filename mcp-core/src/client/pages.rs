@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// The limit on pages, for a server that makes up new cursors for ever.
-const MOST_PAGES: usize = 10_000;
+pub(super) const MOST_PAGES: usize = 10_000;
 
 /// The items of a list. It fetches pages as it goes, and is a `futures_core::Stream`.
 ///

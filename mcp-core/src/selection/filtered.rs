@@ -1,10 +1,13 @@
 //! Applies a filter to a service that is not a `Server`, by what its lists say of each item.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 
-use super::lists::{Item, Listing, Lists};
+use super::{
+    lists::{Item, Listing, Lists},
+    skills,
+};
 use crate::{
     protocol::{Method, Params, Reply, Request, RpcError, model::*},
     server::resources::{MAX_URI_BYTES, Template},
@@ -60,6 +63,13 @@ impl Service for Filtered {
                 }
             },
             Some(Method::Listen) => self.drop_subscriptions(params, &lists).await?,
+            None if skills::is_of_extension(&request.method) => {
+                let listed = ListedResources::fetch(&lists).await?;
+                let (method, uri) = (request.method.clone(), checked_text(params, "uri"));
+                let reply = self.service.call(request, cx).await?;
+                let uri = uri.unwrap_or_default();
+                return skills::keep_readable(reply, &method, &uri, &listed, &self.filter);
+            }
             _ => {}
         }
         self.service.call(request, cx).await
@@ -127,9 +137,9 @@ impl Filtered {
     }
 }
 
-struct ListedResources {
-    /// Each resource, after the normal form of its URI.
-    fixed: Vec<(String, ResourceInfo)>,
+pub(super) struct ListedResources {
+    /// The first resource for each normal form of a URI.
+    fixed: BTreeMap<String, ResourceInfo>,
     /// Each template, after its parsed form if it uses only the expressions that Tenon has.
     templates: Vec<(Option<Template>, ResourceTemplateInfo)>,
 }
@@ -141,18 +151,18 @@ impl ListedResources {
         let parsed =
             |info: &ResourceTemplateInfo| Template::parse(&info.uri_template).ok().flatten();
         Ok(Self {
-            fixed: fixed.map(|info| (normalize(&info.uri), info)).collect(),
+            fixed: fixed.rev().map(|info| (normalize(&info.uri), info)).collect(),
             templates: templates.map(|info| (parsed(&info), info)).collect(),
         })
     }
 
     /// Returns true if `filter` allows the resource at `uri`, or else the first template for it.
-    fn allows(&self, uri: &str, filter: &ItemFilter) -> bool {
+    pub fn allows(&self, uri: &str, filter: &ItemFilter) -> bool {
         if uri.len() > MAX_URI_BYTES {
             return false;
         }
         let normal = normalize(uri);
-        if let Some((_, resource)) = self.fixed.iter().find(|(listed, _)| *listed == normal) {
+        if let Some(resource) = self.fixed.get(&normal) {
             return resource.is_allowed_by(filter);
         }
         let matches = |(parsed, info): &&(Option<Template>, ResourceTemplateInfo)| match parsed {
@@ -163,5 +173,13 @@ impl ListedResources {
             None => info.uri_template.split('{').next().is_some_and(|start| uri.starts_with(start)),
         };
         self.templates.iter().find(matches).is_some_and(|(_, info)| info.is_allowed_by(filter))
+    }
+
+    /// Returns true if `filter` allows a resource in `directory`, or a template for that directory.
+    pub fn allows_any_below(&self, directory: &str, filter: &ItemFilter) -> bool {
+        let start = format!("{}/", normalize(directory).trim_end_matches('/'));
+        let after = self.fixed.range(start.clone()..);
+        after.take_while(|(uri, _)| uri.starts_with(&start)).any(|(_, it)| it.is_allowed_by(filter))
+            || self.allows(&format!("{start}SKILL.md"), filter)
     }
 }

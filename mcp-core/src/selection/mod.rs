@@ -8,6 +8,7 @@ mod lists;
 mod ranking;
 #[cfg(feature = "tool-search")]
 mod search;
+mod skills;
 
 use std::{any::Any, collections::BTreeSet, sync::Arc, time::Duration};
 

@@ -34,6 +34,10 @@ impl OwningServer for Dispatcher {
         Some(entries.tools.get_visible(name, cx).or(foreseen(name, cx))?.spec.info.clone())
     }
 
+    fn can_read_resource(&self, uri: &str, cx: &Context) -> bool {
+        super::resources::can_read(&self.registry, uri, cx)
+    }
+
     /// Previews hidden items too, since a layer may be what makes an item visible.
     fn preview(
         &self,

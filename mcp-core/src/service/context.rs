@@ -53,6 +53,8 @@ pub(crate) trait OwningServer: Any + Send + Sync {
 
     fn tool_info(&self, name: &str, cx: &Context) -> Option<ToolInfo>;
 
+    fn can_read_resource(&self, uri: &str, cx: &Context) -> bool;
+
     /// Returns the key and the converted form of the member of `params` that a handler gets.
     fn preview(
         &self,
@@ -169,6 +171,13 @@ impl Context {
     /// Returns `None` in a layer around another kind of service, such as a proxy.
     pub fn tool_info(&self, name: &str) -> Option<ToolInfo> {
         self.server.as_ref()?.tool_info(name, self)
+    }
+
+    /// Returns true if the server has a registered resource or template for `uri` that is visible
+    /// to the caller, and the caller has its scopes. An extension's method can ask this, so that it
+    /// names only what the caller can read. Neither sources nor layers are asked.
+    pub fn can_read_resource(&self, uri: &str) -> bool {
+        self.server.as_ref().is_some_and(|server| server.can_read_resource(uri, self))
     }
 
     /// Returns the value of `key` in the request's `_meta`, if it exists and deserializes as `T`.

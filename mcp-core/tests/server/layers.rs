@@ -12,7 +12,7 @@ use syn::{
 };
 
 /// The folders of `src`, the lowest first.
-const LAYERS: [&str; 12] = [
+const LAYERS: [&str; 13] = [
     "util",
     "protocol",
     "schema",
@@ -22,6 +22,7 @@ const LAYERS: [&str; 12] = [
     "engine",
     "server",
     "apps",
+    "skills",
     "client",
     "selection",
     "private",

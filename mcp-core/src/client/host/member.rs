@@ -50,6 +50,8 @@ pub(in crate::client) struct Lists {
     pub prompts: Vec<Merged<PromptInfo>>,
     pub resources: Vec<ResourceInfo>,
     pub templates: Vec<ResourceTemplateInfo>,
+    /// What the server had declared when a list was last fetched.
+    pub capabilities: ServerCapabilities,
     /// Whether the first attempt to fetch the lists has ended.
     has_started: bool,
     ages: BTreeMap<Topic, Age>,
@@ -268,6 +270,7 @@ impl Member {
         let client = self.client.core();
         for _ in 0..MOST_FETCHES {
             let offers = client.session().await?.server.capabilities.clone();
+            self.lists.update(|lists| lists.capabilities = offers.clone());
             let mut age =
                 Age { expires: Duration::MAX, credentials: client.connector.credentials() };
             let fetched = self.fetch(topic, &offers, &mut age).await;

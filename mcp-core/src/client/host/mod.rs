@@ -9,14 +9,12 @@ mod throttle;
 mod views;
 
 pub use self::builder::HostBuilder;
-pub(super) use self::member::Member;
-pub(super) use self::{route::Audience, views::merged_view_uri};
+pub(super) use self::{member::{Lists, Member}, route::Audience, views::merged_view_uri};
 
 use std::{collections::HashSet, fmt, sync::Arc};
 
 use serde::Serialize;
 
-use self::member::Lists;
 use super::{
     Call, Change, Changes, Client, ClientBuilder, Result,
     call::{Callee, read_result, read_tool_result},
@@ -63,7 +61,7 @@ pub(super) enum ServerTags {
 }
 
 impl ServerTags {
-    fn apply<T: Listed>(self, mut item: T, member: &Member) -> T {
+    pub fn apply<T: Listed>(self, mut item: T, member: &Member) -> T {
         if self == Self::Added {
             add_tags(item.meta_mut(), std::slice::from_ref(&member.name));
         }

@@ -9,6 +9,7 @@ use super::{
     lists::PageRequest,
     parked::{RunOutcome, Running},
     results::{anonymized, internal, reply},
+    skills::Destination,
 };
 use crate::{
     client::{
@@ -59,7 +60,17 @@ pub(super) fn passing_through(request: &Request, cx: &Context) -> Options {
 }
 
 impl ProxyCore {
-    pub(super) async fn forward(&self, mut request: Request, cx: &Context) -> Result<Reply> {
+    pub(super) async fn forward(&self, request: Request, cx: &Context) -> Result<Reply> {
+        self.forward_to(None, request, cx).await
+    }
+
+    /// Forwards `request` to `destination`, or else to the server that its names are routed to.
+    pub(super) async fn forward_to(
+        &self,
+        destination: Option<&Destination<'_>>,
+        mut request: Request,
+        cx: &Context,
+    ) -> Result<Reply> {
         // A server that looks only at the method would take this for a notification about another
         // caller's call.
         if request.method.starts_with("notifications/") {
@@ -76,7 +87,13 @@ impl ProxyCore {
         let arguments_json = arguments.as_ref().map_or("{}", RawJson::as_str);
         let binding = || Binding::new("proxy", &method, &subject, arguments_json, cx);
         let _copies = cx.hold(COPIES * arguments.as_ref().map_or(0, |json| json.as_str().len()))?;
-        let (client, prefix) = self.upstream.route(&mut request, Audience::Anyone).await?;
+        let (client, prefix) = match destination {
+            Some(Destination { member, uri, .. }) => {
+                request.params.insert("uri", RawJson::of(uri));
+                (&member.client, &*member.naming.prefix)
+            }
+            None => self.upstream.route(&mut request, Audience::Anyone).await?,
+        };
         let _share =
             self.servers.admit(&self.upstream, client, (1 + COPIES) * cx.exchange.size, cx)?;
         let tool = mirrored_name(&request).filter(|_| request.is(Method::CallTool));

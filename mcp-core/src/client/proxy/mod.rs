@@ -5,6 +5,7 @@ mod lists;
 mod parked;
 mod results;
 mod shares;
+mod skills;
 mod subscriptions;
 mod tasks;
 mod views;
@@ -211,16 +212,17 @@ impl ProxyCore {
             (Some(Method::ListPrompts), Callee::Host(host)) => {
                 ListPromptsResult::new(host.named_items::<PromptInfo>(tags).await).into()
             }
-            (Some(Method::ListResources), Callee::Host(host)) => {
-                ListResourcesResult::new(host.items_by_uri(|lists| &lists.resources, tags).await)
-                    .into()
-            }
+            (Some(Method::ListResources), Callee::Host(host)) => ListResourcesResult::new(
+                skills::items_by_uri(host, |lists| &lists.resources, tags).await,
+            )
+            .into(),
             (Some(Method::ListResourceTemplates), Callee::Host(host)) => {
                 ListResourceTemplatesResult::new(
-                    host.items_by_uri(|lists| &lists.templates, tags).await,
+                    skills::items_by_uri(host, |lists| &lists.templates, tags).await,
                 )
                 .into()
             }
+            _ if skills::concerns(&request) => self.forward_skills(request, cx).await?,
             _ => self.forward(request, cx).await?,
         })
     }
@@ -228,6 +230,7 @@ impl ProxyCore {
 
 fn describe_host(host: &Host) -> ServerInfo {
     let mut capabilities = ServerCapabilities::default().with(&["completions"], json!({}));
+    capabilities = skills::declare(capabilities);
     for list in ["tools", "prompts", "resources"] {
         capabilities = capabilities.with(&[list], json!({ "listChanged": true }));
     }

@@ -166,6 +166,13 @@ fn find(
     Err(error)
 }
 
+/// Returns true if a read of `uri` would find a registered resource that the caller may use.
+pub(super) fn can_read(registry: &Registry, uri: &str, cx: &Context) -> bool {
+    uri.len() <= MAX_URI_BYTES
+        && find(registry, &registry.entries().own_spelling(uri), cx)
+            .is_ok_and(|(resource, _)| resource.common().has_scopes(cx))
+}
+
 /// Returns true if the caller may not use the resource that a read of `uri` would find.
 ///
 /// Where a read would find none, it returns true if the caller may use none of the resources that

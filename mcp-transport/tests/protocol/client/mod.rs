@@ -22,4 +22,6 @@ mod proxy;
 mod reach;
 mod restrictions;
 mod scripted;
+#[cfg(feature = "skills")]
+mod skills;
 mod strictness;
