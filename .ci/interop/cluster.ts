@@ -81,25 +81,30 @@ export async function replica(test: TestContext, env: NodeJS.ProcessEnv): Promis
 }
 
 /** nginx with the configuration of the manual, but for its ports. */
-async function nginx(test: TestContext, port: number, replicas: Daemon[]): Promise<Daemon> {
+async function nginx(test: TestContext, port: number, replicas: Daemon[], routing: string): Promise<Daemon> {
   const folder = await scratchFolder(test);
   let site = /^```nginx$(.*?)^```/msu.exec(await readFile(join(root, "docs/scaling.md"), "utf8"))?.[1] ?? "";
   for (const [index, actual] of [port, ...replicas.map((daemon) => daemon.port)].entries()) {
     assert.ok(site.includes(`127.0.0.1:808${index}`), `the manual names port 808${index}`);
     site = site.replace(`127.0.0.1:808${index}`, `127.0.0.1:${actual}`);
   }
+  site = site.replace("upstream mcp {", (start) => start + routing);
   const paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((kind) => `${kind}_temp_path ${kind};`);
   const http = `http { access_log off; ${paths.join(" ")} ${site} }`;
   await writeFile(join(folder, "nginx.conf"), `daemon off; master_process off; pid pid; events {} ${http}`);
   return new Daemon(test, port, "nginx", ["-p", folder, "-c", "nginx.conf", "-e", "stderr"]).start();
 }
 
-export async function cluster(test: TestContext) {
+/** `routing` is a directive for nginx's `upstream`, and `settings` are variables for the replicas. */
+export async function cluster(test: TestContext, routing = "", settings: NodeJS.ProcessEnv = {}) {
   const store = await valkey(test, await freePort()).start();
   const port = await freePort();
   const env = { MCP_REDIS_URL: `redis://127.0.0.1:${store.port}`, MCP_ALLOWED_ORIGINS: `http://127.0.0.1:${port}` };
-  const replicas: [Daemon, Daemon] = [await replica(test, env), await replica(test, env)];
-  await nginx(test, port, replicas);
+  const replicas: [Daemon, Daemon] = [
+    await replica(test, { ...env, ...settings }),
+    await replica(test, { ...env, ...settings }),
+  ];
+  await nginx(test, port, replicas, routing);
   return { url: `http://127.0.0.1:${port}/mcp`, store, replicas };
 }
 

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { test, type TestContext } from "node:test";
 
 import { CLIENT, conform, conformTo, SERVER } from "./conformance.ts";
+import { CLOSES_STREAMS, resumes } from "./resumption.ts";
 import { example, serve } from "./servers.ts";
 
 const options = { timeout: 300_000 };
@@ -23,6 +24,15 @@ for (const requirements of SERVER) {
     await conform(t, { url: `${origin}/mcp` }, requirements);
   });
 }
+
+test("a server that closes its streams is polled", options, async (t) => {
+  await resumes(t, `${await serve(t, "everything", CLOSES_STREAMS)}/mcp`);
+});
+
+test("a proxy that closes its streams is polled", options, async (t) => {
+  const upstream = await serve(t, "everything");
+  await resumes(t, `${await serve(t, "gateway", CLOSES_STREAMS, ["--url", `${upstream}/mcp`])}/mcp`);
+});
 
 for (const requirements of CLIENT) {
   test(`a client conforms to ${requirements.revision}`, options, (t) =>

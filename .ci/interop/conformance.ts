@@ -27,8 +27,7 @@ export interface Requirements {
 }
 
 export const SERVER: Requirements[] = [
-  // The server replays no SSE events, which 2026-07-28 removed.
-  { revision: "2025-11-25", scenarios: 32, leftOut: ["server-sse-polling"] },
+  { revision: "2025-11-25", scenarios: 33 },
   { revision: "2026-07-28", scenarios: 50, withoutChecks: ["tasks-status-notifications"] },
 ];
 

@@ -8,6 +8,7 @@ import { setTimeout } from "node:timers/promises";
 import { CALLS, compute, Failure, listen, outcomeOf, stateless, TASKS } from "./calls.ts";
 import { cluster, type Daemon, freePort, relay, replica, scratchFolder, valkey } from "./cluster.ts";
 import { conform, SERVER } from "./conformance.ts";
+import { CLOSES_STREAMS, resumes } from "./resumption.ts";
 
 const options = { timeout: 300_000 };
 const CALLERS_OF_EACH_KIND = 6;
@@ -17,6 +18,10 @@ for (const requirements of SERVER) {
     await conform(t, { url: (await cluster(t)).url }, requirements);
   });
 }
+
+test("replicas resume streams if nginx routes by session", options, async (t) => {
+  await resumes(t, (await cluster(t, "hash $http_mcp_session_id consistent;", CLOSES_STREAMS)).url);
+});
 
 /** Runs every kind of call during `event`, and a little before and after. Gives the failures. */
 async function underLoad(t: TestContext, url: string, event: () => Promise<unknown>): Promise<string[]> {

@@ -22,6 +22,13 @@ impl Everything {
         "Done."
     }
 
+    /// Is silent for four seconds, in which a client can lose its connection and resume the stream.
+    #[tool]
+    async fn test_reconnection(&self) -> &'static str {
+        sleep(Duration::from_secs(4)).await;
+        "Done."
+    }
+
     /// Sends three log messages.
     #[tool]
     async fn test_tool_with_logging(&self, log: &Log) -> &'static str {

@@ -249,6 +249,15 @@ fn all_at_once() {
     assert!(uris.is_empty());
     report("connections and session_bytes");
 
+    // The large replies below evict these, but may not be able to reuse their memory.
+    let (mut client, fill) = (Client::connect(address), tool("fill", json!({ "bytes": 4000 })));
+    let session = client.initialize(&[]);
+    for _ in 0..25_000 {
+        assert_eq!(client.post(&[&session, "Accept: text/event-stream"], &fill).status, 200);
+        client.skip_stream();
+    }
+    report("reply_bytes, with events for replay");
+
     for _ in 0..20 {
         let mut client = Client::connect(address);
         send(&mut client, "tools/call", "fill", &call(1, "fill", json!({ "bytes": 16 * MIB })));

@@ -39,6 +39,7 @@ fn a_bad_flag_gives_one_line_that_names_it() {
         (&["--verbose"], "invalid option '--verbose'; `--help` lists the flags"),
         (&["--log-format", "xml"], "the log format \"xml\" is not text (the default) or json"),
         (&["--log-requests", "all"], "the log requests \"all\" is not on ("),
+        (&["--http", "--close-streams-after=-1"], "\"-1\" is not a number of seconds"),
         (&["serve"], "unexpected argument \"serve\""),
         (&["--log-level"], "missing argument for option '--log-level'"),
         (&["--log-level", "loud"], "the log level \"loud\" is not off, error, warn"),

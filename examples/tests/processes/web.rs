@@ -105,6 +105,12 @@ impl Client {
         serde_json::from_str(&data.expect("the stream has ended")).unwrap()
     }
 
+    /// Reads an event stream, whose head has been received, to its end.
+    pub fn skip_stream(&mut self) {
+        let mut lines = (&mut self.0).lines().map(Result::unwrap);
+        assert!(lines.any(|line| line == "0") && lines.next().is_some());
+    }
+
     /// Waits until a response has begun, and leaves most of it unread.
     pub fn wait_for_bytes(&mut self) {
         assert!(!self.0.fill_buf().unwrap().is_empty());

@@ -14,7 +14,10 @@ mod single;
 
 pub use self::{
     connection::{Connection, Job},
-    http::{Accepted, HttpEngine, HttpRequest, ListeningStream, Refused, ResponseStream},
+    http::{
+        Accepted, Event, HttpEngine, HttpRequest, ListeningStream, Opened, Refused, ResponseStream,
+        ResumableStream, Resumption,
+    },
     incoming::Incoming,
     single::Engine,
 };

@@ -19,7 +19,7 @@ pub(crate) struct Admission {
     is_evicted: bool,
 }
 
-/// The running calls whose reply nobody will read, the oldest first.
+/// The running calls whose reply nobody is waiting to read, the oldest first.
 #[derive(Debug)]
 pub(crate) struct Orphans {
     calls: Mutex<VecDeque<Weak<Exchange>>>,
@@ -96,6 +96,11 @@ impl Endpoint {
         calls.push_back(Arc::downgrade(call));
     }
 
+    /// Protects a call from eviction again, since its client has resumed its stream.
+    pub fn remove_orphan(&self, call: &Arc<Exchange>) {
+        lock(&self.orphans.calls).retain(|orphan| orphan.as_ptr() != Arc::as_ptr(call));
+    }
+
     /// Cancels the oldest orphan that keeps `share` from growing, and frees its shares at once.
     fn evict_orphan(&self, share: &Share, full: Full) -> Option<()> {
         let mut calls = lock(&self.orphans.calls);
@@ -109,7 +114,10 @@ impl Endpoint {
         calls.remove(index);
         drop(calls);
         call.state.with(|state| state.admission = state.admission.take().map(|_| evicted));
-        call.abandon();
+        // The client may still resume the stream, and must not wait there in vain.
+        call.fail(
+            "The server reached a limit while the client was disconnected, and cancelled the call.",
+        );
         Some(())
     }
 

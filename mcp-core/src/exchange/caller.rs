@@ -102,6 +102,29 @@ impl Caller {
         self.0.as_ref()?.claims.as_ref()
     }
 
+    /// Returns a copy to keep after the request. Claims are personal data, and may be large.
+    pub(crate) fn without_claims(self) -> Self {
+        if self.claims().is_some() {
+            self.with(|credentials| credentials.claims = None)
+        } else {
+            self
+        }
+    }
+
+    /// Returns about how much memory the key and the scopes take.
+    pub(crate) fn size(&self) -> usize {
+        let scopes = self.0.iter().flat_map(|credentials| &credentials.scopes);
+        let texts = scopes.map(String::as_str).chain(self.key());
+        texts.map(|text| size_of::<String>() + text.len()).sum()
+    }
+
+    /// Returns true if this caller was granted every scope that `other` was.
+    pub(crate) fn has_scopes_of(&self, other: &Self) -> bool {
+        let Some(other) = &other.0 else { return true };
+        self.0.as_ref().is_some_and(|own| own.has_all_scopes)
+            || (!other.has_all_scopes && other.scopes.iter().all(|scope| self.was_granted(scope)))
+    }
+
     /// Waits until the caller's credentials have expired, which may be never.
     pub(crate) async fn expired(&self, runtime: &dyn Runtime) {
         let Some(time) = self.expiry() else { return pending().await };

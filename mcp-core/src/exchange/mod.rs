@@ -27,7 +27,7 @@ pub(crate) use self::{
     endpoint::{Endpoint, EndpointKind},
     handshake::Handshake,
     outbox::{Outbox, UNCOUNTED_BYTES},
-    quota::Full,
+    quota::{Evict, Full},
     request::{Exchange, ReplyRoute, Running},
     session::{Session, UpstreamGuard, subscription_cost},
     shared_session::{SettingsChange, SharedSession},

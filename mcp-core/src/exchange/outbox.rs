@@ -6,7 +6,11 @@ use std::{
 };
 
 use super::{Endpoint, Share};
-use crate::{exchange::Caller, protocol::RpcError, util::Watched};
+use crate::{
+    exchange::Caller,
+    protocol::RpcError,
+    util::{Watched, at_limit},
+};
 
 /// This many bytes of each outbox are exempt from `reply_bytes`, and a message up to this size is
 /// never refused. So a client that leaves large replies unread cannot block others' short ones.
@@ -93,7 +97,8 @@ impl Outbox {
         }
         let mut held = self.share();
         // A reply may exceed `reply_bytes` if nothing else counts towards that limit.
-        if !held.is_quota_unused() && held.grow(bytes.len()).is_err() {
+        if held.grow_by_evicting(bytes.len()).is_err() && !held.is_quota_unused() {
+            at_limit("reply_bytes");
             return false;
         }
         held.set(bytes.len());

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, OnceLock, Weak,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
 };
@@ -27,12 +27,31 @@ pub struct Quota {
     what: &'static str,
     total: AtomicUsize,
     by_caller: Mutex<HashMap<Caller, usize>>,
+    evictable: OnceLock<Weak<dyn Evict>>,
+}
+
+/// Data that counts towards a [`Quota`], but is dropped before anything else is refused.
+pub(crate) trait Evict: Send + Sync {
+    /// Drops some data, that of `first` if there is any. Returns false if nothing can be dropped.
+    fn evict(&self, first: Option<&Caller>) -> bool;
 }
 
 impl Quota {
     /// Creates an unused quota. Its errors quote `name` and `what`.
     pub fn new(name: &'static str, what: &'static str) -> Arc<Self> {
-        Arc::new(Self { name, what, total: AtomicUsize::new(0), by_caller: Mutex::default() })
+        let total = AtomicUsize::new(0);
+        Arc::new(Self {
+            name,
+            what,
+            total,
+            by_caller: Mutex::default(),
+            evictable: OnceLock::new(),
+        })
+    }
+
+    /// Lets shares grow at the cost of `data`. Only the first call has an effect.
+    pub(crate) fn evict_from(&self, data: Weak<dyn Evict>) {
+        self.evictable.get_or_init(|| data);
     }
 
     #[cfg(feature = "client")]
@@ -71,7 +90,7 @@ impl Share {
     ///
     /// If the limit or the caller's share of it is reached. The error names the limit.
     pub fn grow(&mut self, amount: usize) -> Result<(), RpcError> {
-        self.try_grow(amount).map_err(|full| self.refusal(full))
+        self.grow_by_evicting(amount).map_err(|full| self.refusal(full))
     }
 
     /// Returns the share, grown by `amount`.
@@ -81,6 +100,18 @@ impl Share {
     /// As for [`grow`](Self::grow).
     pub fn with(mut self, amount: usize) -> Result<Self, RpcError> {
         self.grow(amount).map(|()| self)
+    }
+
+    /// Grows the share by `amount`, and evicts as much as that needs. It reports no refusal.
+    pub(crate) fn grow_by_evicting(&mut self, amount: usize) -> Result<(), Full> {
+        while let Err(full) = self.try_grow(amount) {
+            let data = self.quota.evictable.get().and_then(Weak::upgrade);
+            let first = self.caller.as_ref().filter(|_| full == Full::CallersShare);
+            if !data.is_some_and(|data| data.evict(first)) {
+                return Err(full);
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn try_grow(&mut self, amount: usize) -> Result<(), Full> {

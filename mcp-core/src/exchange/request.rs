@@ -170,6 +170,14 @@ impl Exchange {
         Some(outbox)
     }
 
+    /// Ends the exchange with an error that has the text `reason`, unless it has already ended.
+    pub fn fail(&self, reason: &str) {
+        if let Some(outbox) = self.abandon() {
+            let (response, role) = self.error_reply(RpcError::internal(reason));
+            outbox.push(response, role);
+        }
+    }
+
     pub async fn abandoned(&self) {
         self.state.wait(|state| state.abandoned.then_some(())).await;
     }

@@ -74,9 +74,9 @@ impl Session {
     /// Cancels every running call. With a `reason`, each gets an error with that text as its reply.
     pub fn cancel_all(&self, reason: Option<&str>) {
         for call in self.calls_where(|_| true) {
-            if let (Some(outbox), Some(reason)) = (call.abandon(), reason) {
-                let (response, role) = call.error_reply(RpcError::internal(reason));
-                outbox.push(response, role);
+            match reason {
+                Some(reason) => call.fail(reason),
+                None => drop(call.abandon()),
             }
         }
     }
@@ -90,6 +90,13 @@ impl Session {
             } else {
                 call.endpoint.add_orphan(&call);
             }
+        }
+    }
+
+    /// Handles a new reader of `outbox`: the calls that reply there are no longer orphans.
+    pub fn on_reconnect(&self, outbox: &Arc<Outbox>) {
+        for call in self.calls_where(|call| call.replies_to(outbox)) {
+            call.endpoint.remove_orphan(&call);
         }
     }
 

@@ -20,10 +20,12 @@ use crate::{
 const MAX_OBJECT_BYTES: usize = 768;
 
 /// The random part of an id, as 32 hex digits.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Random([u8; 32]);
 
 impl Random {
+    pub const LOWEST: Self = Self([b'0'; 32]);
+
     pub fn new(runtime: &dyn Runtime) -> Result<Self, RpcError> {
         let mut bytes = [0; 32];
         runtime

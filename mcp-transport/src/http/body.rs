@@ -10,7 +10,7 @@ use std::{
 
 use bytes::Bytes;
 use hyper::body::{Frame, SizeHint};
-use mcp_core::engine::{ListeningStream, Outgoing, Role, Share};
+use mcp_core::engine::{ListeningStream, Outgoing, ResumableStream, Role, Share};
 use tokio::time::{Instant, Sleep, sleep};
 
 use crate::transport::bytes_of;
@@ -28,8 +28,13 @@ pub struct Body {
 }
 
 struct Events {
-    messages: ListeningStream,
+    source: EventSource,
     heartbeat: Pin<Box<Sleep>>,
+}
+
+enum EventSource {
+    WithoutIds(ListeningStream),
+    Resumable { stream: ResumableStream, closing_time: Option<Pin<Box<Sleep>>> },
 }
 
 impl Body {
@@ -39,13 +44,25 @@ impl Body {
 
     /// Returns a stream of `first`, followed by an event for each of `messages`.
     pub(super) fn events(first: Bytes, messages: ListeningStream) -> Self {
-        let events = Events { messages, heartbeat: Box::pin(sleep(HEARTBEAT)) };
-        // Some proxies hold back the headers until a part of the body has come.
         let first = if first.is_empty() { Bytes::from_static(COMMENT) } else { first };
-        Self { ready: Some(first), events: Some(Box::new(events)), connection_share: None }
+        Self::stream(Some(first), EventSource::WithoutIds(messages))
+    }
+
+    /// Returns the events of `stream`, until it ends or the time `close_after` has passed.
+    pub(super) fn resumable(stream: ResumableStream, close_after: Option<Duration>) -> Self {
+        let first = (!stream.is_primed()).then_some(Bytes::from_static(COMMENT));
+        let closing_time = close_after.map(|time| Box::pin(sleep(time)));
+        Self::stream(first, EventSource::Resumable { stream, closing_time })
+    }
+
+    fn stream(first: Option<Bytes>, source: EventSource) -> Self {
+        let events = Events { source, heartbeat: Box::pin(sleep(HEARTBEAT)) };
+        Self { ready: first, events: Some(Box::new(events)), connection_share: None }
     }
 }
 
+/// Also starts a stream that has no event yet, since some proxies hold back the headers until a
+/// part of the body has come.
 const COMMENT: &[u8] = b":\n\n";
 
 /// Encodes messages as SSE events. Messages have no line breaks, so none can end its event early.
@@ -66,10 +83,26 @@ pub(super) fn encode_events(messages: Vec<Outgoing>) -> Bytes {
     bytes_of(Outgoing { bytes: events, role: Role::Other, held })
 }
 
+impl EventSource {
+    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Bytes>> {
+        match self {
+            Self::WithoutIds(stream) => stream.poll_take(cx).map(|taken| taken.map(encode_events)),
+            Self::Resumable { stream, closing_time } => {
+                if let Poll::Ready(event) = stream.poll_next(cx.waker()) {
+                    return Poll::Ready(event.map(Bytes::from_owner));
+                }
+                let is_due =
+                    closing_time.as_mut().is_some_and(|time| time.as_mut().poll(cx).is_ready());
+                if is_due && stream.may_disconnect() { Poll::Ready(None) } else { Poll::Pending }
+            }
+        }
+    }
+}
+
 impl Events {
     fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Bytes>> {
-        let chunk = match self.messages.poll_take(cx) {
-            Poll::Ready(messages) => messages.map(encode_events),
+        let chunk = match self.source.poll_next(cx) {
+            Poll::Ready(chunk) => chunk,
             Poll::Pending => {
                 ready!(self.heartbeat.as_mut().poll(cx));
                 Some(Bytes::from_static(COMMENT))

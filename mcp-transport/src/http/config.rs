@@ -1,6 +1,6 @@
 //! The settings of an HTTP server.
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, time::Duration};
 
 use mcp_core::{Limits, backend::Backend};
 
@@ -27,6 +27,7 @@ pub struct Config {
     pub(crate) hosts: Option<Vec<String>>,
     pub(super) address: Option<SocketAddr>,
     pub(crate) limits: Limits,
+    pub(crate) close_streams_after: Option<Duration>,
     pub(super) backend: Option<Backend>,
     pub(crate) auth: Option<Auth>,
     #[cfg(feature = "metrics")]
@@ -44,6 +45,7 @@ impl Config {
             hosts: None,
             address: None,
             limits: Limits::default(),
+            close_streams_after: None,
             backend: None,
             auth: None,
             #[cfg(feature = "metrics")]
@@ -88,6 +90,16 @@ impl Config {
     /// the default origins and hosts. Without it, those are no origins and only loopback hosts.
     pub fn local_addr(self, address: SocketAddr) -> Self {
         Self { address: Some(address), ..self }
+    }
+
+    /// Closes the connection of a call's event stream after `time`, for a proxy that limits how
+    /// long a response may take. The call keeps running, and the client resumes the stream a second
+    /// later. By default the connection stays open until the reply.
+    ///
+    /// This applies only to sessions of revision 2025-11-25, and not if [`Limits::replay_time`] is
+    /// zero. With several replicas, all requests of a session must reach the same one.
+    pub fn close_streams_after(self, time: Duration) -> Self {
+        Self { close_streams_after: Some(time), ..self }
     }
 
     /// Requires callers to authenticate. By default anybody may call.

@@ -8,12 +8,12 @@ use http::{
     header::{RETRY_AFTER, WWW_AUTHENTICATE},
 };
 use mcp_core::{
-    engine::{Accepted, Role},
+    engine::{Accepted, Opened, Role},
     jsonrpc::RpcError,
 };
 
 use super::{
-    Body, Response,
+    Body, Config, Response,
     accept::Accepts,
     auth::Challenger,
     body::encode_events,
@@ -27,14 +27,26 @@ use crate::{transport::bytes_of, util::unless};
 /// After this long, a call's response becomes an event stream, whose SSE comments keep the
 /// connection open. Until then an error can still set the HTTP status.
 const LONG_CALL: Duration = Duration::from_secs(5);
+/// The same for a stream that starts with a priming event. It is shorter, because a client can
+/// resume a call only once it has that event.
+const LONG_PRIMED_CALL: Duration = Duration::from_secs(1);
 
 impl EndpointState {
     pub async fn get_or_delete(&self, head: Head) -> Result<Response, Refusal> {
         let request = head.for_engine();
         if head.method == Method::GET {
             let accept = || Accepts::of(&head.headers)?.require_events();
-            if let Some(stream) = self.engine.open_session_stream(request, accept).await? {
-                return Ok(respond::events(Body::events(Bytes::new(), stream)));
+            if let Some(opened) = self.engine.open_stream(request, accept).await? {
+                return Ok(match opened {
+                    Opened::Listening(stream) => {
+                        respond::events(Body::events(Bytes::new(), stream))
+                    }
+                    Opened::Resumed(stream) => {
+                        respond::events(Body::resumable(stream, self.config.close_streams_after))
+                    }
+                    // The SSE standard's way to tell a client to stop reconnecting.
+                    Opened::Ended => respond::empty(StatusCode::NO_CONTENT),
+                });
             }
         } else if head.method == Method::DELETE && self.engine.delete_session(request).await? {
             return Ok(respond::empty(StatusCode::NO_CONTENT));
@@ -56,16 +68,25 @@ impl EndpointState {
         drop(head);
         let accepted = self.engine.post(request, incoming, accepts.events).await;
         let accepted = accepted.map_err(|refused| with_id(refused.into()))?;
-        Ok(respond_to(accepted, accepts, challenger).await)
+        Ok(respond_to(accepted, accepts, challenger, &self.config).await)
     }
 }
 
 /// Responds with JSON if the reply is the first message and comes soon, and otherwise with a
 /// stream.
-async fn respond_to(mut post: Accepted, accepts: Accepts, challenger: Challenger<'_>) -> Response {
+async fn respond_to(
+    mut post: Accepted,
+    accepts: Accepts,
+    challenger: Challenger<'_>,
+    config: &Config,
+) -> Response {
     let Some(stream) = post.messages.take() else { return respond::empty(StatusCode::ACCEPTED) };
     let long_call = async {
-        let time = if accepts.expects_events { LONG_CALL } else { Duration::MAX };
+        let time = match &post.resumption {
+            _ if !accepts.expects_events => Duration::MAX,
+            Some(resumption) if resumption.is_primed => LONG_PRIMED_CALL,
+            _ => LONG_CALL,
+        };
         Box::pin(tokio::time::sleep(time)).await;
     };
     let mut messages = match unless(poll_fn(|cx| stream.poll_take(cx.waker())), long_call).await {
@@ -87,7 +108,13 @@ async fn respond_to(mut post: Accepted, accepts: Accepts, challenger: Challenger
             response.headers_mut().extend(header);
             response
         }
-        _ => respond::events(Body::events(encode_events(messages), stream.into())),
+        _ => match post.resumption {
+            None => respond::events(Body::events(encode_events(messages), stream.into())),
+            Some(resumption) => match resumption.start(messages, stream) {
+                Ok(stream) => respond::events(Body::resumable(stream, config.close_streams_after)),
+                Err(error) => Refusal::from(error).into_response(),
+            },
+        },
     };
     if let Some(id) = post.new_session_id.and_then(|id| id.parse().ok()) {
         response.headers_mut().append("mcp-session-id", id);

@@ -1,6 +1,6 @@
 //! The flags and environment variables of [`run`](crate::run()).
 
-use std::{collections::HashMap, env, ffi::OsString, fmt::Write};
+use std::{collections::HashMap, env, ffi::OsString, fmt::Write, time::Duration};
 
 use lexopt::{Arg, ValueExt};
 use mcp_core::Selection;
@@ -45,6 +45,12 @@ const ANONYMOUS: Setting = Setting {
     value: "[on|off]",
     variable: "MCP_ALLOW_ANONYMOUS",
     meaning: "on (serve beyond loopback without authorization, to whoever reaches the port) or off",
+};
+const CLOSE_STREAMS: Setting = Setting {
+    flag: "close-streams-after",
+    value: "SECONDS",
+    variable: "MCP_CLOSE_STREAMS_AFTER",
+    meaning: "a number of seconds, after which a client of 2025-11-25 must reconnect to a call's stream",
 };
 const TAGS: Setting = Setting {
     flag: "tags",
@@ -91,6 +97,7 @@ const SETTINGS: &[Setting] = &[
     ORIGINS,
     HOSTS,
     ANONYMOUS,
+    CLOSE_STREAMS,
     TAGS,
     READ_ONLY,
     TOOL_SEARCH,
@@ -110,6 +117,7 @@ pub(crate) const VARIABLES: &[&str] = &[
     ORIGINS.variable,
     HOSTS.variable,
     ANONYMOUS.variable,
+    CLOSE_STREAMS.variable,
     API_KEY,
     TAGS.variable,
     READ_ONLY.variable,
@@ -133,6 +141,7 @@ pub(super) struct HttpFlags {
     pub hosts: Option<Vec<String>>,
     pub allows_anonymous: bool,
     pub api_key: Option<String>,
+    pub close_streams_after: Option<Duration>,
 }
 
 /// The flags on the command line, each with its values in order.
@@ -254,6 +263,9 @@ impl CommandLine {
             hosts: self.list(&HOSTS),
             allows_anonymous: self.choice(&ANONYMOUS, parse_switch)? == Some(true),
             api_key: variable(API_KEY),
+            close_streams_after: self.choice(&CLOSE_STREAMS, |seconds| {
+                Duration::try_from_secs_f64(seconds.parse().ok()?).ok()
+            })?,
         })
     }
 

@@ -28,10 +28,11 @@ pub(super) async fn serve(
 fn listen(
     server: Arc<dyn Service>,
     mut config: Config,
-    HttpFlags { address, origins, hosts, allows_anonymous, api_key }: HttpFlags,
+    HttpFlags { address, origins, hosts, allows_anonymous, api_key, close_streams_after }: HttpFlags,
 ) -> Result<(Endpoint, TcpListener), ServeError> {
     config.origins = origins.or(config.origins);
     config.hosts = hosts.or(config.hosts);
+    config.close_streams_after = close_streams_after.or(config.close_streams_after);
     if let Some(key) = api_key {
         config.auth = Some(config.auth.unwrap_or_default().api_key(key));
     }

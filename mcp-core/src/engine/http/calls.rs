@@ -30,13 +30,21 @@ impl ResponseStream {
     pub fn poll_take(&self, waker: &Waker) -> Poll<Option<Vec<Outgoing>>> {
         self.outbox.poll_take(waker)
     }
+
+    pub(super) fn on_disconnect(&self) {
+        self.session.on_disconnect(&self.outbox);
+    }
+
+    pub(super) fn on_reconnect(&self) {
+        self.session.on_reconnect(&self.outbox);
+    }
 }
 
 impl Drop for ResponseStream {
     fn drop(&mut self) {
         // If the outbox was still open, its calls have not ended.
         if self.outbox.discard() {
-            self.session.on_disconnect(&self.outbox);
+            self.on_disconnect();
         }
     }
 }

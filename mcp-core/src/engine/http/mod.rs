@@ -2,12 +2,17 @@
 //! bodies and writes the responses.
 
 mod calls;
+mod event;
 mod legacy;
+mod replay;
+mod resume;
 mod streamable;
 
 pub use self::{
     calls::{ListeningStream, ResponseStream},
-    streamable::Accepted,
+    event::Event,
+    resume::{ResumableStream, Resumption},
+    streamable::{Accepted, Opened},
 };
 
 use std::{
@@ -20,7 +25,7 @@ use std::{
 
 use http::request::Parts;
 
-use self::calls::JobRunner;
+use self::{calls::JobRunner, replay::ReplayBuffer};
 use super::{Connection, Job, replicas::Replicas, sessions::Sessions};
 use crate::{
     backend::Backend,
@@ -76,6 +81,7 @@ pub struct HttpEngine {
     endpoint: Arc<Endpoint>,
     sessions: Arc<Sessions>,
     replicas: Option<Arc<Replicas>>,
+    replay: Arc<ReplayBuffer>,
     runner: Arc<JobRunner>,
 }
 
@@ -103,6 +109,7 @@ impl HttpEngine {
         }
         Ok(Self {
             service,
+            replay: ReplayBuffer::new(endpoint.clone()),
             endpoint,
             sessions,
             replicas,

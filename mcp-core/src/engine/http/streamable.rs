@@ -2,7 +2,10 @@
 
 use std::{future::pending, sync::Arc};
 
-use super::{HttpEngine, HttpRequest, ListeningStream, Refused, ResponseStream, calls::PostGuard};
+use super::{
+    HttpEngine, HttpRequest, ListeningStream, Refused, ResponseStream, ResumableStream, Resumption,
+    calls::PostGuard,
+};
 use crate::{
     engine::{
         Incoming,
@@ -31,6 +34,19 @@ pub struct Accepted {
     pub was_admitted: bool,
     /// The id to hand out, if this is an `initialize` and it succeeds.
     pub new_session_id: Option<String>,
+    /// `None` if a stream of `messages` could not be resumed.
+    pub resumption: Option<Resumption>,
+}
+
+/// What a GET in a session has opened.
+#[derive(Debug)]
+pub enum Opened {
+    /// The session's stream for messages outside calls.
+    Listening(ListeningStream),
+    /// The rest of the stream that `Last-Event-ID` names.
+    Resumed(ResumableStream),
+    /// Nothing, because the stream ended with the event that `Last-Event-ID` names.
+    Ended,
 }
 
 /// The kind of client that sent a POST.
@@ -66,6 +82,15 @@ impl HttpEngine {
             .await?;
             request.values.insert(replicas.shared(&lease.key));
         }
+        let resumption = match &sender {
+            Sender::InSession(lease) if !self.limits().replay_time.is_zero() => Some(Resumption {
+                buffer: self.replay.clone(),
+                session: lease.key.random,
+                caller: request.caller.clone(),
+                is_primed: lease.session.revision().is_some_and(Revision::has_priming_events),
+            }),
+            _ => None,
+        };
         let (mut stateless, mut new_session_id, mut _lease) = (None, None, None);
         let session = match sender {
             Sender::Stateless(revision) => {
@@ -89,21 +114,39 @@ impl HttpEngine {
         let guard = PostGuard { _lease, closes: Some(messages.outbox.clone()) };
         let was_admitted = self.runner.start(&connection, incoming, guard);
         let messages = (was_admitted || !messages.outbox.is_empty()).then_some(messages);
-        Ok(Accepted { messages, is_stateless: stateless.is_some(), was_admitted, new_session_id })
+        Ok(Accepted {
+            messages,
+            is_stateless: stateless.is_some(),
+            was_admitted,
+            new_session_id,
+            resumption,
+        })
     }
 
-    /// Opens a session's stream for messages outside calls. Returns `None` if the GET names none.
+    /// Opens the stream that a GET asks for. Returns `None` if the GET names no session.
     ///
     /// # Errors
     ///
-    /// If the session cannot be used, or `accept` refuses once it has been found.
-    pub async fn open_session_stream<E: From<Refused>>(
+    /// If the session cannot be used, `accept` refuses once it has been found, or the stream of a
+    /// `Last-Event-ID` cannot be resumed.
+    pub async fn open_stream<E: From<Refused>>(
         &self,
         request: HttpRequest,
         accept: impl FnOnce() -> Result<(), E>,
-    ) -> Result<Option<ListeningStream>, E> {
+    ) -> Result<Option<Opened>, E> {
         let Some(lease) = self.synced_lease(&request).await? else { return Ok(None) };
         accept()?;
+        let HttpRequest { head, caller, .. } = &request;
+        let Some(last_id) = head.headers.get("last-event-id").filter(|id| !id.is_empty()) else {
+            return Ok(Some(Opened::Listening(self.listen(request, lease)?)));
+        };
+        let resumed =
+            ResumableStream::resume(&self.replay, lease.key.random, caller, last_id.as_bytes());
+        Ok(Some(resumed.map_err(Refused::from)?.map_or(Opened::Ended, Opened::Resumed)))
+    }
+
+    /// Opens a session's stream for messages outside calls. Its events have no ids.
+    fn listen(&self, request: HttpRequest, lease: Lease) -> Result<ListeningStream, Refused> {
         let connection = self.connection(request, lease.session.clone());
         lease.attach(connection.route.outbox.clone())?;
         let messages = ResponseStream::of(&connection.route);
@@ -122,7 +165,7 @@ impl HttpEngine {
             let expired = connection.caller.expired(&*endpoint.runtime);
             let _any = unless(listening, unless(syncing, expired)).await;
         };
-        Ok(Some(ListeningStream::new(messages, Box::pin(work))))
+        Ok(ListeningStream::new(messages, Box::pin(work)))
     }
 
     /// Ends a session with its stream and its calls. Returns false if a DELETE names none.
@@ -136,6 +179,7 @@ impl HttpEngine {
             replicas.shared(&lease.key).delete(&lease.session).await?;
         }
         lease.delete();
+        self.replay.remove_session(&lease.key);
         Ok(true)
     }
 

@@ -67,6 +67,12 @@ impl Revision {
         Self::ALL.iter().map(ToString::to_string).collect()
     }
 
+    /// Returns true if a stream starts with an event without data, after which the server may close
+    /// its connection (SEP-1699).
+    pub(crate) fn has_priming_events(self) -> bool {
+        self == V2025_11_25
+    }
+
     pub(crate) fn has_batches(self) -> bool {
         self == V2025_03_26
     }

@@ -34,7 +34,8 @@ pub struct Limits {
     /// decoded JSON values. Default: 256 MiB.
     pub held_bytes: usize,
     /// The total output that clients have not read yet. Past it, a large reply is replaced by an
-    /// error. In a client, the data that one server is sending at once. Default: 128 MiB.
+    /// error. Events that are kept for replay count too, but are dropped first. In a client, the
+    /// data that one server is sending at once. Default: 128 MiB.
     pub reply_bytes: usize,
     /// In a client, the memory of one list of one server, with all of its pages. Default: 64 MiB.
     pub list_bytes: usize,
@@ -44,7 +45,8 @@ pub struct Limits {
     /// limit, new calls of plain `fn`s are refused. Default: 448, of tokio's 512 blocking threads.
     pub blocked_threads: usize,
     /// Output that the peer has not read. Past it the server stops reading, and drops progress
-    /// and log messages. Default: 1 MiB.
+    /// and log messages. A stream also keeps this much of its latest events for replay.
+    /// Default: 1 MiB.
     pub unread_bytes: usize,
     /// How many unparsable messages in a row get a reply. Later ones are only logged. Default: 10.
     pub parse_errors: usize,
@@ -66,6 +68,9 @@ pub struct Limits {
     pub sessions: usize,
     /// How long an HTTP session without a call or a stream keeps its settings. Default: 30 minutes.
     pub session_idle_time: Duration,
+    /// How long after a call's end an HTTP session can still resume the call's stream. Zero turns
+    /// event ids and replay off. Default: 5 minutes.
+    pub replay_time: Duration,
     /// The rounds of input requests in one call. Default: 10.
     pub rounds: u32,
     /// How long a client has to answer one round of input requests, and so how long a
@@ -105,6 +110,7 @@ impl Default for Limits {
             body_time: Duration::from_secs(60),
             sessions: 10_000,
             session_idle_time: Duration::from_secs(30 * 60),
+            replay_time: Duration::from_secs(5 * 60),
             rounds: 10,
             answer_time: Duration::from_secs(10 * 60),
             subscription_bytes: 64 << 10,

@@ -21,6 +21,7 @@ mod overload;
 mod proxy;
 mod reach;
 mod restrictions;
+mod resumption;
 mod scripted;
 #[cfg(feature = "skills")]
 mod skills;

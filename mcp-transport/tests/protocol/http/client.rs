@@ -25,6 +25,8 @@ use crate::support::outcome;
 
 pub const SESSION: &str = "mcp-session-id";
 pub const VERSION: &str = "mcp-protocol-version";
+/// An event that only gives the client an id, such as the priming event.
+pub const EMPTY_EVENT: &str = "retry: 1000\ndata:";
 
 /// Fails a test that hangs.
 pub async fn soon<T>(work: impl Future<Output = T>) -> T {
@@ -175,6 +177,11 @@ impl Site {
         self.with(SESSION, &self.initialize("2025-11-25", json!({})).await)
     }
 
+    /// Asks for the events that follow `last_id`.
+    pub fn resume(&self, last_id: &str) -> Draft {
+        self.request("GET", "/mcp").header("last-event-id", last_id)
+    }
+
     /// Opens the older transport's stream, and gives it with the path for messages.
     pub async fn open_sse(&self) -> (Answer, String) {
         let mut stream = self.request("GET", "/sse").await;
@@ -258,7 +265,13 @@ impl Draft {
             Target::App(mut app) => app.call(request).await.unwrap(),
         };
         let (head, body) = response.into_parts();
-        Answer { status: head.status.as_u16(), headers: head.headers, body, unread: Vec::new() }
+        Answer {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            body,
+            unread: Vec::new(),
+            last_id: None,
+        }
     }
 
     /// Sends it, and gives the [`summary`](Answer::summary) of the response.
@@ -292,6 +305,8 @@ pub struct Answer {
     headers: HeaderMap,
     body: Body,
     unread: Vec<u8>,
+    /// The id of the last event that has been read.
+    pub last_id: Option<String>,
 }
 
 impl Answer {
@@ -315,15 +330,25 @@ impl Answer {
         String::from_utf8(std::mem::take(&mut self.unread)).unwrap()
     }
 
-    /// The next event or comment of a stream, as it was written.
+    /// The next event or comment of a stream, as it was written but for its id.
     pub async fn block(&mut self) -> Option<String> {
         loop {
             if let Some(end) = memchr::memmem::find(&self.unread, b"\n\n") {
                 let block = self.unread.drain(..end + 2).take(end).collect();
-                return Some(String::from_utf8(block).unwrap());
+                let block = String::from_utf8(block).unwrap();
+                let Some(event) = block.strip_prefix("id: ") else { return Some(block) };
+                let (id, rest) = event.split_once('\n').unwrap();
+                self.last_id = Some(id.to_owned());
+                return Some(rest.to_owned());
             }
             self.read_more().await?;
         }
+    }
+
+    /// Reads the priming event, and gives its id.
+    pub async fn primed(&mut self) -> String {
+        assert_eq!(soon(self.block()).await.unwrap(), EMPTY_EVENT);
+        self.last_id.clone().unwrap()
     }
 
     /// The next message, of a stream or of a plain body, without a time-out.
@@ -333,7 +358,7 @@ impl Answer {
         }
         loop {
             let block = self.block().await?;
-            if block != ":" {
+            if block != ":" && block != EMPTY_EVENT {
                 return Some(block.strip_prefix("event: message\ndata: ").expect(&block).into());
             }
         }

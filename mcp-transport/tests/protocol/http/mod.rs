@@ -11,7 +11,9 @@ mod limits;
 #[cfg(feature = "metrics")]
 mod metrics;
 mod mounted;
+mod replay_limits;
 mod requests;
+mod resumption;
 mod sessions;
 mod shares;
 mod shutdown;

@@ -126,6 +126,15 @@ async fn each_request_of_a_session_has_the_scopes_of_its_own_token() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn resuming_a_stream_needs_the_scopes_that_started_it() {
+    let session = site(server(), Auth::new()).bearer("read,write").session().await;
+    let id = session.post(&call("sleep", json!({ "seconds": 2 }))).await.primed().await;
+    let narrower = session.bearer("read").resume(&id).summary().await;
+    assert_starts(narrower, "400 -32600: Resuming this stream needs all scopes");
+    assert_eq!(session.bearer("admin,write,read").resume(&id).summary().await, "200 slept");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_handler_asks_for_scopes_that_depend_on_its_arguments() {
     let site = site(scoped(), Auth::new()).bearer("folder:a");
     let post = |folder| site.post(&call("open", json!({ "folder": folder })));
