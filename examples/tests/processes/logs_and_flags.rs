@@ -31,7 +31,7 @@ fn help_lists_the_flags_and_serves_nothing() {
 
 #[test]
 fn a_bad_flag_gives_one_line_that_names_it() {
-    let cases: [(&[&str], _); 10] = [
+    let cases: [(&[&str], _); 11] = [
         (&["--tags", "maths"], "the tag `maths`: it is unknown, and no item has any tag"),
         (&["--tags", ""], "the list of tags: it is empty"),
         (&["--read-only", "maybe"], "`--read-only` and MCP_READ_ONLY take `on` or `off`"),

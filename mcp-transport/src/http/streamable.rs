@@ -27,8 +27,8 @@ use crate::{transport::bytes_of, util::unless};
 /// After this long, a call's response becomes an event stream, whose SSE comments keep the
 /// connection open. Until then an error can still set the HTTP status.
 const LONG_CALL: Duration = Duration::from_secs(5);
-/// The same for a stream that starts with a priming event. It is shorter, because a client can
-/// resume a call only once it has that event.
+/// The same for a tool call whose stream starts with a priming event. It is shorter, because a
+/// client can resume the call only once it has that event.
 const LONG_PRIMED_CALL: Duration = Duration::from_secs(1);
 
 impl EndpointState {
@@ -84,7 +84,7 @@ async fn respond_to(
     let long_call = async {
         let time = match &post.resumption {
             _ if !accepts.expects_events => Duration::MAX,
-            Some(resumption) if resumption.is_primed => LONG_PRIMED_CALL,
+            Some(resumption) if resumption.is_urgent() => LONG_PRIMED_CALL,
             _ => LONG_CALL,
         };
         Box::pin(tokio::time::sleep(time)).await;

@@ -28,7 +28,9 @@ pub struct Resumption {
     pub(super) session: Random,
     pub(super) caller: Caller,
     /// True if the stream starts with a priming event, so that even a silent call can be resumed.
-    pub is_primed: bool,
+    pub(super) is_primed: bool,
+    /// True for a tool call, which a client cannot safely repeat if it loses the result.
+    pub(super) is_tool_call: bool,
 }
 
 /// Identifies a stream. An event id has only `random`, and so names nothing in another session.
@@ -68,6 +70,11 @@ pub struct ResumableStream {
 }
 
 impl Resumption {
+    /// Returns true if the response should become a stream early, to give the client an id.
+    pub fn is_urgent(&self) -> bool {
+        self.is_primed && self.is_tool_call
+    }
+
     /// Starts the stream with `first`, which were taken from `messages`.
     ///
     /// # Errors
@@ -78,7 +85,7 @@ impl Resumption {
         first: Vec<Outgoing>,
         messages: ResponseStream,
     ) -> Result<ResumableStream, RpcError> {
-        let Self { buffer, session, caller, is_primed } = self;
+        let Self { buffer, session, caller, is_primed, .. } = self;
         let stream = Arc::new(SharedStream {
             id: StreamId { session, random: Random::new(&*buffer.endpoint.runtime)? },
             caller: caller.without_claims(),

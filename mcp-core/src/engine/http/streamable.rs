@@ -88,6 +88,7 @@ impl HttpEngine {
                 session: lease.key.random,
                 caller: request.caller.clone(),
                 is_primed: lease.session.revision().is_some_and(Revision::has_priming_events),
+                is_tool_call: incoming.request().is_some_and(|sent| sent.is(Method::CallTool)),
             }),
             _ => None,
         };

@@ -43,7 +43,7 @@ impl Cutter {
         let ((mut requests, mut to_client), (mut responses, mut to_server)) =
             (near.split(), far.split());
         let responding = async {
-            let mut bytes = Vec::new();
+            let mut bytes = Vec::with_capacity(64 << 10);
             while responses.read_buf(&mut bytes).await.is_ok_and(|count| count > 0) {
                 let cut = self.take_cut(&String::from_utf8_lossy(&bytes));
                 if cut != Some(false) {

@@ -9,7 +9,10 @@ use mcp_core::{
 use mcp_transport::http::Config;
 use tokio::time::{Instant, sleep};
 
-use super::{client::*, fixture::*};
+use super::{
+    client::{Answer, *},
+    fixture::*,
+};
 
 pub const GONE: &str = "400 -32600: The stream of this `Last-Event-ID` cannot be resumed.";
 
