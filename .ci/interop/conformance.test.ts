@@ -1,10 +1,11 @@
 // The official conformance suite passes: for a server, for a proxy in front of it, and for a client.
+import assert from "node:assert/strict";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test, type TestContext } from "node:test";
 
-import { CLIENT, conform, conformTo, SERVER } from "./conformance.ts";
+import { CLIENT, conform, conformTo, covered, listed, SERVER } from "./conformance.ts";
 import { CLOSES_STREAMS, resumes } from "./resumption.ts";
 import { example, serve } from "./servers.ts";
 
@@ -66,4 +67,8 @@ test("a client verifies skills", options, async (t) => {
   await conformTo(t, client, "sep-2640-client-verify-digest", /does not have the digest in its entry/);
   await conformTo(t, client, "sep-2640-client-verify-size", /has \d+ bytes, and its entry says \d+/);
   await conformTo(t, client, "sep-2640-client-verify-frontmatter", /differs from its entry in `description`/);
+});
+
+test("no scenario is left out", async (t) => {
+  assert.deepEqual([...covered].toSorted(), (await listed(t)).toSorted());
 });

@@ -14,10 +14,8 @@ export interface Requirements {
   revision: string;
   /** The suite to run, for a revision that has no list of requirements. */
   suite?: string;
-  /** How many scenarios must pass, apart from those left out. */
+  /** How many scenarios must pass. */
   scenarios: number;
-  /** Scenarios whose outcome is ignored. */
-  leftOut?: string[];
   /** Scenarios that the suite runs without checking anything. */
   withoutChecks?: string[];
   /** For a scenario, the checks that it skips because they do not apply to this revision. */
@@ -59,6 +57,8 @@ export const CLIENT: Requirements[] = [
   },
 ];
 
+type Expectations = Pick<Requirements, "skipped" | "refusals">;
+
 /** A server's URL, or the command that starts a client. */
 export type Subject = { url: string } | { command: string };
 
@@ -73,27 +73,47 @@ interface Check {
 const SUITE = join(import.meta.dirname, "node_modules/.bin/conformance");
 const ROW = /^(?<mark>[✓✗-]) (?<scenario>\S+): (?:(?<passed>\d+) passed|skipped).*$/gmu;
 
-/** Runs the suite against `subject`, with a subtest for each scenario. */
-export async function conform(test: TestContext, subject: Subject, wanted: Requirements) {
-  const folder = await mkdtemp(join(tmpdir(), "conformance-"));
-  test.after(() => rm(folder, { recursive: true }));
-  const side =
-    "url" in subject ? ["server", "--url", subject.url] : ["client", "--command", subject.command];
-  const choice = wanted.suite ? ["--suite", wanted.suite, "--spec-version"] : ["--requirements"];
-  const args = [SUITE, ...side, ...choice, wanted.revision, "--output-dir", folder];
-  const suite = spawn(process.execPath, args, { signal: test.signal, stdio: "pipe" });
+/** The scenarios that have run in this process, each as its side and its name. */
+export const covered = new Set<string>();
+
+async function runSuite(test: TestContext, args: string[]) {
+  const suite = spawn(process.execPath, [SUITE, ...args], { signal: test.signal, stdio: "pipe" });
   const [output, errors, [code]] = await Promise.all([
     text(suite.stdout),
     text(suite.stderr),
     once(suite, "close"),
   ]);
+  return { output, errors, code: code as number };
+}
 
+/** Every scenario that the suite has for a server or a client, as `covered` names them. */
+export async function listed(test: TestContext): Promise<string[]> {
+  const sides = ["server", "client"].map(async (side) => {
+    const { output } = await runSuite(test, ["list", `--${side}`]);
+    return [...output.matchAll(/^ {2}- (\S+)/gm)].map(([, scenario]) => `${side} ${scenario}`);
+  });
+  return (await Promise.all(sides)).flat();
+}
+
+/** Runs the scenarios that `choice` names against `subject`. */
+async function run(test: TestContext, subject: Subject, choice: string[], wanted: Expectations) {
+  const folder = await mkdtemp(join(tmpdir(), "conformance-"));
+  test.after(() => rm(folder, { recursive: true }));
+  const side =
+    "url" in subject ? ["server", "--url", subject.url] : ["client", "--command", subject.command];
+  const outcome = await runSuite(test, [...side, ...choice, "--output-dir", folder]);
+  const remarks = await readRemarks(folder, "url" in subject ? "server-" : "", wanted);
+  for (const scenario of remarks.keys()) covered.add(`${side[0]} ${scenario}`);
+  return { ...outcome, remarks };
+}
+
+/** Runs the suite against `subject`, with a subtest for each scenario. */
+export async function conform(test: TestContext, subject: Subject, wanted: Requirements) {
+  const choice = wanted.suite ? ["--suite", wanted.suite, "--spec-version"] : ["--requirements"];
+  const { output, errors, code, remarks } = await run(test, subject, [...choice, wanted.revision], wanted);
   const summary = output.split(/^=== (?:SUITE )?SUMMARY ===$/m)[1];
   assert.ok(summary, `the suite printed no summary:\n${output}${errors}`);
-  const remarks = await readRemarks(folder, "url" in subject ? "server-" : "", wanted);
-  const rows = [...summary.matchAll(ROW)]
-    .map((row) => row.groups ?? {})
-    .filter(({ scenario = "" }) => !wanted.leftOut?.includes(scenario));
+  const rows = [...summary.matchAll(ROW)].map((row) => row.groups ?? {});
   await Promise.all(
     rows.map(({ mark, scenario = "", passed }) =>
       test.test(scenario, () => {
@@ -116,19 +136,8 @@ export async function conform(test: TestContext, subject: Subject, wanted: Requi
 /** Runs one scenario that no revision requires, such as an extension's, as a subtest. */
 export function conformTo(test: TestContext, subject: Subject, scenario: string, refusal?: RegExp) {
   return test.test(scenario, async () => {
-    const folder = await mkdtemp(join(tmpdir(), "conformance-"));
-    test.after(() => rm(folder, { recursive: true }));
-    const side =
-      "url" in subject ? ["server", "--url", subject.url] : ["client", "--command", subject.command];
-    const args = [SUITE, ...side, "--scenario", scenario, "--output-dir", folder];
-    const suite = spawn(process.execPath, args, { signal: test.signal, stdio: "pipe" });
-    const [output, errors, [code]] = await Promise.all([
-      text(suite.stdout),
-      text(suite.stderr),
-      once(suite, "close"),
-    ]);
-    const wanted = { revision: "", scenarios: 1, refusals: refusal ? { [scenario]: refusal } : {} };
-    const remarks = await readRemarks(folder, "url" in subject ? "server-" : "", wanted);
+    const wanted = { refusals: refusal ? { [scenario]: refusal } : {} };
+    const { output, errors, code, remarks } = await run(test, subject, ["--scenario", scenario], wanted);
     assert.deepEqual(remarks.get(scenario), [], `${output}${errors}`);
     assert.match(`${output}${errors}`, /^Passed: [1-9]/m, "nothing was checked");
     assert.equal(code, 0, "the suite's exit code");
@@ -136,7 +145,7 @@ export function conformTo(test: TestContext, subject: Subject, scenario: string,
 }
 
 /** For each scenario that ran to its end: failed, skipped and warning checks, and a client's error. */
-async function readRemarks(folder: string, prefix: string, wanted: Requirements) {
+async function readRemarks(folder: string, prefix: string, wanted: Expectations) {
   const paths = await readdir(folder, { recursive: true });
   const read = async (path: string): Promise<[string, string[]]> => {
     const scenario = path.slice(prefix.length).replace(/-\d{4}-\d\d-\d\dT[\d-]+Z\/checks\.json$/, "");

@@ -37,8 +37,11 @@ impl Service for Filtered {
                 let tools = lists.all::<ListToolsResult>().await?;
                 self.require("tool", &name, tools.iter().find(|tool| tool.name == name))?;
             }
-            // No list says whether an extension's method writes.
-            None if self.filter.only_reading && !is_for_wrapper => {
+            // No list says whether the method of an unknown extension writes.
+            None if self.filter.only_reading
+                && !is_for_wrapper
+                && !skills::is_of_extension(&request.method) =>
+            {
                 return Err(RpcError::method_not_found(&request.method));
             }
             // The protocol's other methods only read.

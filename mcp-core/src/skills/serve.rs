@@ -145,6 +145,7 @@ impl From<Skills> for Router {
         let index = Arc::new(index);
         Self::new()
             .merge(files)
+            .read_only_methods()
             .extension(EXTENSION, json!({ "directoryRead": true }))
             .method_with::<_, _, (Context,)>(LIST_SKILLS, handler(&index, Index::list))
             .method_with::<_, _, (Context,)>(GET_SKILL, handler(&index, Index::get))

@@ -9,7 +9,11 @@ mod throttle;
 mod views;
 
 pub use self::builder::HostBuilder;
-pub(super) use self::{member::{Lists, Member}, route::Audience, views::merged_view_uri};
+pub(super) use self::{
+    member::{Lists, Member},
+    route::Audience,
+    views::merged_view_uri,
+};
 
 use std::{collections::HashSet, fmt, sync::Arc};
 

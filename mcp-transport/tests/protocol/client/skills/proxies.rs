@@ -94,6 +94,15 @@ async fn tags_choose_among_the_skills_of_a_proxy() {
 }
 
 #[tokio::test]
+async fn skills_are_served_in_the_read_only_mode() {
+    let reading = Selection::new().read_only();
+    let proxy = Proxy::for_client(connect(server(skill("pdf", &[]))).await);
+    for service in [reading.apply(server(skill("pdf", &[]))), reading.apply(proxy)] {
+        assert_eq!(listed(&connect(service.unwrap()).await).await, [PDF]);
+    }
+}
+
+#[tokio::test]
 async fn a_skill_with_another_scheme_passes_and_opens_no_other_resource() {
     let text = skill_md("pdf");
     let (git, seen) = foreign(json!([entry("git://repo/pdf/SKILL.md", &text)]), &text);
