@@ -10,7 +10,7 @@ use crate::{
 /// The `retry` field: how long a client waits before it resumes a stream.
 const RETRY: Duration = Duration::from_secs(1);
 /// The memory of a kept event beside its bytes.
-const OVERHEAD_BYTES: usize = 192;
+const OVERHEAD_BYTES: usize = 256;
 
 /// A position in one stream, written `STREAM.NUMBER` or `STREAM.end`. `STREAM` is random, so ids
 /// are unique within a session even if several processes serve it.
@@ -43,19 +43,31 @@ impl fmt::Display for EventId {
 #[derive(Clone)]
 pub struct Event {
     pub(super) number: Option<u64>,
-    encoded: Arc<(Box<[u8]>, Option<Share>)>,
+    encoded: Arc<Encoded>,
+}
+
+struct Encoded {
+    bytes: Box<[u8]>,
+    _held: Option<[Share; 2]>,
 }
 
 impl Event {
     /// Returns an event without data, which only tells the client where and when to resume.
     pub(super) fn empty(id: EventId) -> Self {
         let text = format!("id: {id}\nretry: {}\ndata:\n\n", RETRY.as_millis());
-        Self { number: id.number, encoded: Arc::new((text.into_bytes().into(), None)) }
+        Self {
+            number: id.number,
+            encoded: Arc::new(Encoded { bytes: text.into_bytes().into(), _held: None }),
+        }
     }
 
     /// Encodes `message` in place. It has no line breaks, so it cannot end the event early. `hold`
-    /// returns the share for that many bytes of memory.
-    pub(super) fn new(id: EventId, message: Outgoing, hold: impl FnOnce(usize) -> Share) -> Self {
+    /// returns the shares for that many bytes of memory.
+    pub(super) fn new(
+        id: EventId,
+        message: Outgoing,
+        hold: impl FnOnce(usize) -> [Share; 2],
+    ) -> Self {
         let Outgoing { mut bytes, held, .. } = message;
         let fields = format!("id: {id}\nevent: message\ndata: ");
         bytes.reserve_exact(fields.len() + 2);
@@ -64,7 +76,10 @@ impl Event {
         // Given back first, or the message would count twice and evict more than it needs.
         drop(held);
         let held = hold(OVERHEAD_BYTES + bytes.len());
-        Self { number: id.number, encoded: Arc::new((bytes.into(), Some(held))) }
+        Self {
+            number: id.number,
+            encoded: Arc::new(Encoded { bytes: bytes.into(), _held: Some(held) }),
+        }
     }
 
     pub(super) fn size(&self) -> usize {
@@ -79,7 +94,7 @@ impl Event {
 
 impl AsRef<[u8]> for Event {
     fn as_ref(&self) -> &[u8] {
-        &self.encoded.0
+        &self.encoded.bytes
     }
 }
 

@@ -15,17 +15,22 @@ use super::{
 };
 use crate::{
     engine::sessions::Key,
-    exchange::{Caller, Endpoint, Evict, Outgoing, Role, Share, session_id::Random},
+    exchange::{Caller, Endpoint, Evict, Outgoing, Quota, Role, Share, session_id::Random},
     util::{Stopwatch, Watched, lock, unless},
 };
 
 /// The memory of a stream beside its events and its caller.
 const STREAM_BYTES: usize = 1536;
+/// The buffer takes only this part of `reply_bytes`. An allocator may keep the memory of evicted
+/// events, and yet not use it for the large replies that evicted them.
+const REPLY_BYTES_DIVISOR: usize = 4;
 /// How often the memory of expired streams is freed.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
 
 pub(super) struct ReplayBuffer {
     pub endpoint: Arc<Endpoint>,
+    /// The usage of the buffer's own part of `reply_bytes`.
+    part: Arc<Quota>,
     clock: Stopwatch,
     table: Mutex<LogTable>,
 }
@@ -49,14 +54,17 @@ struct EventLog {
     rank: Option<u64>,
     /// Once the calls have ended: when the log expires, and its own share of `reply_bytes`. Until
     /// then the limit on calls bounds the number of logs.
-    end: Option<(Duration, Share)>,
+    end: Option<(Duration, [Share; 2])>,
 }
 
 impl ReplayBuffer {
     pub fn new(endpoint: Arc<Endpoint>) -> Arc<Self> {
         let clock = Stopwatch::start(endpoint.runtime.clone());
-        let buffer = Arc::new(Self { endpoint, clock, table: Mutex::default() });
-        buffer.endpoint.budget.replies.evict_from(Arc::<Self>::downgrade(&buffer));
+        let part = Quota::new("reply_bytes", "bytes of events for replay");
+        let buffer = Arc::new(Self { endpoint, part, clock, table: Mutex::default() });
+        for quota in [&buffer.part, &buffer.endpoint.budget.replies] {
+            quota.evict_from(Arc::<Self>::downgrade(&buffer));
+        }
         buffer
     }
 
@@ -65,13 +73,14 @@ impl ReplayBuffer {
         lock(&self.table).logs.insert(log.stream.id, log);
     }
 
-    /// Keeps `message` as the event `number` of `stream`, and returns that event.
+    /// Keeps `message` as the event `number` of `stream`, unless it is too large, and returns it.
     pub fn append(&self, stream: &SharedStream, number: u64, message: Outgoing) -> Event {
         let is_reply = message.role != Role::Other;
         let event =
             Event::new(stream.event_id(Some(number)), message, |bytes| self.hold(stream, bytes));
         let table = &mut *lock(&self.table);
-        let Some(log) = table.logs.get_mut(&stream.id) else { return event };
+        let log = table.logs.get_mut(&stream.id).filter(|_| event.size() <= self.capacity());
+        let Some(log) = log else { return event };
         log.bytes += event.size();
         log.events.push_back(event.clone());
         // A call that logs without end must not evict the results of the others.
@@ -127,14 +136,22 @@ impl ReplayBuffer {
         events.filter(|event| event.number > Some(number)).cloned().collect()
     }
 
+    fn capacity(&self) -> usize {
+        self.endpoint.limits.reply_bytes / REPLY_BYTES_DIVISOR
+    }
+
     /// Counts bytes that exist already. If they exceed the limit, the next message evicts them.
-    fn hold(&self, stream: &SharedStream, bytes: usize) -> Share {
+    fn hold(&self, stream: &SharedStream, bytes: usize) -> [Share; 2] {
         let Endpoint { budget, limits, .. } = &*self.endpoint;
-        let mut held = budget.replies.share(limits.reply_bytes, &stream.caller);
-        if held.grow_by_evicting(bytes).is_err() {
-            held.set(bytes);
-        }
-        held
+        let take = |quota: &Arc<Quota>, limit, bytes| {
+            let mut held = quota.share(limit, &stream.caller);
+            if bytes > 0 && held.grow_by_evicting(bytes).is_err() {
+                held.set(bytes);
+            }
+            held
+        };
+        let kept = if bytes <= self.capacity() { bytes } else { 0 };
+        [take(&self.part, self.capacity(), kept), take(&budget.replies, limits.reply_bytes, bytes)]
     }
 
     /// Frees expired logs in the background, until none is left.

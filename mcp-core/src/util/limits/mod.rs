@@ -34,8 +34,8 @@ pub struct Limits {
     /// decoded JSON values. Default: 256 MiB.
     pub held_bytes: usize,
     /// The total output that clients have not read yet. Past it, a large reply is replaced by an
-    /// error. Events that are kept for replay count too, but are dropped first. In a client, the
-    /// data that one server is sending at once. Default: 128 MiB.
+    /// error. Events that are kept for replay take up to a quarter of it, and are dropped first. In
+    /// a client, the data that one server is sending at once. Default: 128 MiB.
     pub reply_bytes: usize,
     /// In a client, the memory of one list of one server, with all of its pages. Default: 64 MiB.
     pub list_bytes: usize,

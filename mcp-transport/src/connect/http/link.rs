@@ -32,6 +32,8 @@ use crate::util::{excerpt, unless};
 const SESSION_ID: &str = "Mcp-Session-Id";
 /// The pause before a stream is resumed, if the server has sent no `retry` field.
 const DEFAULT_RETRY: Duration = Duration::from_secs(1);
+/// How often in a row the client tries to resume a stream. The fault that broke it may last.
+const RESUME_ATTEMPTS: usize = 3;
 /// The wait for a request that nothing depends on. Some servers send no headers until an event.
 const SHORT_WAIT: Duration = Duration::from_secs(1);
 /// Once the GET stream has lasted this long, the backoff from earlier failures is reset.
@@ -244,14 +246,27 @@ impl LinkState {
                     "the server's stream (HTTP {status}) ended before the reply"
                 ))));
             }
-            sleep(resume.retry.unwrap_or(DEFAULT_RETRY)).await;
             // Whatever goes wrong from here on, the call has reached the server.
-            response =
-                self.send_checked(self.get(resume), None, Renewal::Any).await.map_err(|error| {
-                    ClientError::lost(format!("the server's stream cannot be resumed: {error}"))
-                })?;
+            response = self.reconnect(resume).await.map_err(|error| {
+                ClientError::lost(format!("the server's stream cannot be resumed: {error}"))
+            })?;
             if !is_stream(&response) {
                 return Err(ClientError::lost("the server did not resume its stream"));
+            }
+        }
+    }
+
+    /// Asks for the rest of a stream, and asks again if the network or a proxy fails.
+    async fn reconnect(&self, resume: &ResumePoint) -> Result<Response, ClientError> {
+        let mut attempts = 0;
+        loop {
+            sleep(resume.retry.unwrap_or(DEFAULT_RETRY)).await;
+            attempts += 1;
+            match self.send_checked(self.get(resume), None, Renewal::Any).await {
+                Err(ClientError::Connection(error))
+                    if attempts < RESUME_ATTEMPTS
+                        && error.status.is_none_or(|status| status >= 500) => {}
+                outcome => return outcome,
             }
         }
     }

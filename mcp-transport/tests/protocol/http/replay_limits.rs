@@ -29,8 +29,9 @@ fn chat(logs: usize, seconds: u64, bytes: usize) -> Value {
     call("chatter", json!({ "logs": logs, "seconds": seconds, "bytes": bytes }))
 }
 
+/// A site that keeps 100 kB for replay.
 fn with_100_kb() -> Site {
-    Site::mounted(server().tool::<chatter>(), limited(|limits| limits.reply_bytes = 100_000))
+    Site::mounted(server().tool::<chatter>(), limited(|limits| limits.reply_bytes = 400_000))
 }
 
 /// Sends `message`, disconnects, waits for 3 s, and gives the id of the priming event.
@@ -76,10 +77,10 @@ async fn the_oldest_results_make_room_for_newer_ones_and_for_live_replies() {
         kept
     };
     assert_eq!(kept().await, [true, false, true, true]);
-    assert!(is_filled(&session, 20_000).await);
+    assert!(is_filled(&session, 320_000).await);
     assert_eq!(kept().await, [true, false, false, true]);
     // A reply may exceed the limit only if nothing else counts, so all must go.
-    assert!(is_filled(&session, 150_000).await);
+    assert!(is_filled(&session, 450_000).await);
     assert_eq!(kept().await, [false; 4]);
 }
 
@@ -103,11 +104,23 @@ async fn a_result_counts_once_and_stays_while_it_is_being_sent() {
     let session = with_100_kb().session().await;
     let id = leave(&session, &chat(0, 2, 60_000)).await;
     let mut unread = session.resume(&id).await;
-    assert!(is_filled(&session, 30_000).await);
-    assert!(!is_filled(&session, 60_000).await);
+    assert!(is_filled(&session, 330_000).await);
+    assert!(!is_filled(&session, 360_000).await);
     assert_starts(unread.summary().await, "200 xxx");
     assert!(has_result(&session, &id).await);
-    assert!(is_filled(&session, 60_000).await);
+    assert!(is_filled(&session, 360_000).await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_result_that_is_too_large_to_keep_is_sent_and_evicts_nothing() {
+    let session = with_100_kb().session().await;
+    let small = leave(&session, &chat(0, 2, 10_000)).await;
+    let mut answer = session.post(&chat(0, 2, 150_000)).await;
+    let large = answer.primed().await;
+    assert_starts(answer.summary().await, "200 xxx");
+    assert_eq!(answer.block().await, None);
+    assert!(!has_result(&session, &large).await);
+    assert!(has_result(&session, &small).await);
 }
 
 #[tokio::test(start_paused = true)]
@@ -117,7 +130,7 @@ async fn deleting_a_session_frees_its_events() {
     let oldest = leave(&staying, &chat(0, 2, 40_000)).await;
     leave(&leaving, &chat(0, 2, 40_000)).await;
     leaving.request("DELETE", "/mcp").await;
-    assert!(is_filled(&site, 40_000).await);
+    assert!(is_filled(&site, 340_000).await);
     assert!(has_result(&staying, &oldest).await);
 }
 
