@@ -97,7 +97,7 @@ fn files_under(path: PathBuf) -> Vec<PathBuf> {
     if path.is_dir() {
         entries(&path).into_iter().flat_map(files_under).collect()
     } else {
-        vec![path]
+        Vec::from_iter(path.extension().is_some_and(|it| it == "rs").then_some(path))
     }
 }
 
