@@ -1,4 +1,8 @@
 // @ts-check
+/** @type {(text: any, from: string, to: string) => any} */
+const withStart = (text, from, to) =>
+  typeof text === "string" && text.startsWith(from) ? to + text.slice(from.length) : text;
+
 /**
  * Stands in for `window.parent`, so that the page can go on using its server's own names.
  * @param {{ toolPrefix: string, tools: Record<string, string>, uriStart: string | null }} names
@@ -8,10 +12,6 @@ const translateNames = ({ toolPrefix, tools, uriStart }) => {
   const host = window.parent;
   const hostNames = new Map(Object.entries(tools));
   const ownNames = new Map([...hostNames].map(([own, merged]) => [merged, own]));
-
-  /** @type {(text: any, from: string, to: string) => any} */
-  const withStart = (text, from, to) =>
-    typeof text === "string" && text.startsWith(from) ? to + text.slice(from.length) : text;
 
   /** @param {any} message */
   const forHost = (message) => {

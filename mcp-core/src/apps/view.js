@@ -13,6 +13,7 @@
   const root = document.documentElement;
 
   /** @param {any} result */
+  // oxlint-disable-next-line consistent-function-scoping -- Outside the block it would be a global of the page.
   const textOf = (result) =>
     (result.content ?? []).flatMap((/** @type {any} */ block) => block.text ?? []).join("\n");
 
