@@ -45,6 +45,8 @@ pages! {
     middleware: "docs/middleware.md",
     #[cfg(feature = "sqlite")]
     security: "docs/security.md",
+    #[cfg(feature = "sqlite")]
+    providers: "docs/providers.md",
     deployment: "docs/deployment.md",
     scaling: "docs/scaling.md",
     #[cfg(all(feature = "otlp", feature = "sqlite"))]

@@ -33,6 +33,12 @@ pub struct Login {
     /// Where to listen for the browser, such as http://127.0.0.1:3000/callback
     #[arg(long, value_name = "URL", requires = "login")]
     redirect_uri: Option<String>,
+    /// Log in although the issuer's metadata does not mention PKCE, as at Entra ID and Cognito
+    #[arg(long, requires_all = ["login", "issuer"])]
+    assume_pkce: bool,
+    /// Do not send the issuer the parameter `resource`, which Entra ID refuses
+    #[arg(long, requires_all = ["issuer", "scopes"])]
+    omit_resource: bool,
     /// Allow an authorization server on a private network
     #[arg(long, requires = "oauth")]
     allow_private: bool,
@@ -51,6 +57,12 @@ impl Login {
         };
         if self.allow_private {
             oauth = oauth.reach(Reach::Private);
+        }
+        if self.assume_pkce {
+            oauth = oauth.assume_pkce();
+        }
+        if self.omit_resource {
+            oauth = oauth.omit_resource();
         }
         oauth = self.issuer.iter().fold(oauth, OAuth::issuer);
         Ok(Some(self.redirect_uri.iter().fold(oauth, OAuth::redirect_uri).scopes(&self.scopes)))

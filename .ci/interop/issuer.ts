@@ -31,6 +31,7 @@ export async function startIssuer(test: TestContext, resource: string, clients: 
     features: {
       clientCredentials: { enabled: true },
       registration: { enabled: true },
+      revocation: { enabled: true },
       resourceIndicators: {
         getResourceServerInfo(_, asked) {
           if (asked !== resource) throw new errors.InvalidTarget();

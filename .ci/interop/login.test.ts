@@ -112,7 +112,11 @@ test("inspect logs in, refreshes once for several processes, and logs out", opti
   await searchSideBySide();
   assert.deepEqual(issuer.grants, ["authorization_code", "refresh_token", "refresh_token"]);
 
-  await call(["logout"]);
+  // A copy of the login is of no use afterwards, so Bo has to log in.
+  const copy = (await readFile(file, "utf8")).replace(/"access":"[^"]+"/, '"access":"revoked"');
+  assert.deepEqual(await inspect(["logout"]), { code: 0, stdout: "", stderr: "" });
+  assert.match((await inspect(["logout"])).stderr, /no tokens were kept/);
+  await writeFile(file, copy, { mode: 0o600 });
   assert.doesNotMatch(await call([...SEARCH, ...LOGIN], "bo"), /Ada's bread/);
 });
 
@@ -126,6 +130,29 @@ test("inspect uses client credentials, by secret and by signed JWT", options, as
   assert.doesNotMatch(await call([...SEARCH, ...as("by-key"), "--client-key", pem]), /Secret bread/);
   assert.match((await inspect([...SEARCH, ...as("by-key")])).stderr, /invalid_client/);
   assert.deepEqual(issuer.grants, Array(3).fill("client_credentials"));
+});
+
+test("inspect has flags for an issuer that hides PKCE and refuses `resource`", options, async (t) => {
+  const server = createServer((request, response) => {
+    if (request.url !== "/.well-known/oauth-authorization-server") return void response.writeHead(401).end();
+    response.end(JSON.stringify({ issuer, authorization_endpoint: `${issuer}/page`, token_endpoint: `${issuer}/token` }));
+  });
+  const issuer: string = await listen(server);
+  t.after(() => server.close().closeAllConnections());
+  const home = await mkdtemp(join(tmpdir(), "login-"));
+  t.after(() => rm(home, { recursive: true }));
+  async function firstLine(...flags: string[]) {
+    const args = ["list", "--url", `${issuer}/mcp`, ...LOGIN, "--issuer", issuer, "--client-id", "c", ...flags];
+    const child = spawn(example("inspect"), args, { env: { HOME: home, BROWSER: "/bin/true" } });
+    const closed = once(child, "close");
+    const [line] = await once(createInterface(child.stderr), "line");
+    child.kill();
+    await closed;
+    return line as string;
+  }
+  assert.match(await firstLine(), /--assume-pkce/);
+  assert.match(await firstLine("--assume-pkce"), /^Log in at .*method=S256.*&resource=/);
+  assert.match(await firstLine("--assume-pkce", "--omit-resource"), /^Log in at (?!.*resource=)/);
 });
 
 test("the gateway shares that login, and logs no token", options, async (t) => {

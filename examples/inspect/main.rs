@@ -25,7 +25,7 @@ use mcp_core::{
     model::LogLevel,
     serde_json::{self, Value},
 };
-use mcp_transport::connect::{Entry, Http};
+use mcp_transport::connect::{Entry, Http, Revocation};
 
 use self::{doctor::Noise, lists::List, target::Target, terminal::Terminal};
 
@@ -35,7 +35,7 @@ const ACTIONS: &str = "Actions:
   read URI            Reads a resource
   prompt NAME [JSON]  Gets a prompt with an object of strings
   doctor              Says why the server does not connect, and which schemas break which host
-  logout              Forgets the tokens that `--login` has kept for the server";
+  logout              Revokes and forgets the tokens that `--login` has kept for the server";
 
 /// Lists and uses what an MCP server offers.
 #[derive(Parser)]
@@ -162,9 +162,20 @@ async fn act(
         Action::Prompt(name, arguments) => {
             show(client.get_prompt(&name, arguments), results::of_prompt, terminal, as_json).await
         }
-        Action::Logout(server) => Ok(server.log_out().await?),
+        Action::Logout(server) => log_out(&server, terminal).await,
         Action::Doctor => doctor::examine(client, noise, as_json).await,
     }
+}
+
+async fn log_out(server: &Http, terminal: &Terminal) -> Result<()> {
+    let forgotten = "the login is forgotten, but its tokens are not revoked";
+    terminal.note(&match server.log_out_with_report().await? {
+        Revocation::NoTokens => "no tokens were kept for this server and client".to_owned(),
+        Revocation::Unsupported => format!("{forgotten}: the issuer does not offer that"),
+        Revocation::Failed(cause) => format!("{forgotten}: {cause}"),
+        _ => return Ok(()),
+    });
+    Ok(())
 }
 
 /// A server whose cursor does not advance sends a page twice.

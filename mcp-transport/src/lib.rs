@@ -37,7 +37,7 @@
 //! |---|---|
 //! | `http`, on by default | The HTTP server, with API keys |
 //! | `tool-search`, on by default | The flag `--tool-search` of [`run()`] |
-//! | `jwt` | `http::Jwt`, which checks OAuth tokens |
+//! | `jwt` | `http::Jwt` and `http::Introspection`, which check OAuth tokens |
 //! | `metrics` | `http::Metrics`, a Prometheus page |
 //! | `traces` | OpenTelemetry traces |
 //! | `redis` | Replicas that share tasks, notifications and sessions through Redis or Valkey |

@@ -34,7 +34,7 @@ mod process;
 pub use self::duplex::{over, reconnecting};
 #[cfg(feature = "oauth")]
 pub use self::http::oauth::{
-    Assertion, FileStore, IdentityProvider, OAuth, OAuthClient, Reach, TokenStore,
+    Assertion, FileStore, IdentityProvider, OAuth, OAuthClient, Reach, Revocation, TokenStore,
 };
 #[cfg(feature = "connect")]
 pub use self::{

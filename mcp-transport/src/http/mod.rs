@@ -52,7 +52,7 @@ mod sse;
 mod streamable;
 
 #[cfg(feature = "jwt")]
-pub use self::auth::Jwt;
+pub use self::auth::{Introspection, Jwt};
 #[cfg(feature = "metrics")]
 pub use self::metrics::Metrics;
 pub use self::{

@@ -18,6 +18,8 @@ pub(in crate::connect) struct LoginSettings {
     pub issuer: Option<String>,
     pub scopes: Vec<String>,
     pub redirect_uri: Option<String>,
+    pub assumes_pkce: Option<bool>,
+    pub omits_resource: Option<bool>,
 }
 
 impl Reader<'_, '_> {
@@ -81,6 +83,8 @@ impl Reader<'_, '_> {
             issuer: text("issuer")?,
             redirect_uri: text("redirectUri")?.or(at_port),
             scopes: self.scopes(&keys)?,
+            assumes_pkce: self.flag(&keys, "assumePkce")?,
+            omits_resource: self.flag(&keys, "omitResource")?,
         };
         if settings.secret.is_some() && settings.client_id.is_none() {
             return Err(member.fault("has a `clientSecret`, but no `clientId`"));

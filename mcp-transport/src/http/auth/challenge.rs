@@ -47,7 +47,7 @@ impl<'a> Challenger<'a> {
         let extra = extra.iter().copied().filter(|scope| {
             check_scope(scope).is_ok() && !required.iter().any(|required| required == scope)
         });
-        let scopes: Vec<_> = required.iter().map(String::as_str).chain(extra).collect();
+        let scopes = self.advertised(required.iter().map(String::as_str).chain(extra));
         let scope = (!scopes.is_empty()).then(|| scopes.join(" "));
         let parameters = [
             ("error", error),
@@ -68,6 +68,15 @@ impl<'a> Challenger<'a> {
             .with_challenge(self.challenge(Some("insufficient_scope"), scopes))
     }
 
+    /// Returns `scopes` as the first issuer names them, since clients choose that one by default.
+    fn advertised<'s>(&self, scopes: impl Iterator<Item = &'s str>) -> Vec<String> {
+        let prefix = self.config.auth.as_ref().and_then(|auth| {
+            auth.scope_prefix.as_ref().filter(|(issuer, _)| Some(issuer) == auth.issuers.first())
+        });
+        let prefix = prefix.map_or("", |(_, prefix)| prefix);
+        scopes.map(|scope| [prefix, scope.strip_prefix(prefix).unwrap_or(scope)].concat()).collect()
+    }
+
     fn metadata_url(&self) -> Option<String> {
         let (_, origin, path) = self.resource()?;
         Some(format!("{origin}{WELL_KNOWN}{}", if path == "/" { "" } else { &path }))
@@ -84,7 +93,8 @@ impl<'a> Challenger<'a> {
             "bearer_methods_supported": ["header"],
         });
         if !auth.scopes.is_empty() {
-            metadata["scopes_supported"] = json!(auth.scopes);
+            metadata["scopes_supported"] =
+                json!(self.advertised(auth.scopes.iter().map(String::as_str)));
         }
         respond::json(StatusCode::OK, metadata.to_string())
     }

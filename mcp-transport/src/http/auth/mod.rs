@@ -2,7 +2,11 @@
 
 mod challenge;
 mod check;
+#[cfg(feature = "jwt")]
+mod claims;
 mod credentials;
+#[cfg(feature = "jwt")]
+mod introspection;
 #[cfg(feature = "jwt")]
 mod jwt;
 
@@ -13,7 +17,7 @@ use mcp_core::{Caller, async_trait};
 pub(super) use self::challenge::{Challenger, WELL_KNOWN};
 pub use self::credentials::Credentials;
 #[cfg(feature = "jwt")]
-pub use self::jwt::Jwt;
+pub use self::{introspection::Introspection, jwt::Jwt};
 
 /// How callers authenticate. Every route requires it, except the health check, CORS preflights and
 /// the protected resource metadata. An invalid setting is reported when serving starts.
@@ -38,11 +42,13 @@ pub struct Auth {
     resource: Option<String>,
     issuers: Vec<String>,
     scopes: Vec<String>,
+    /// An issuer, and what it wants before the name of each scope that a client asks for.
+    scope_prefix: Option<(String, String)>,
     implied: Vec<(String, Vec<String>)>,
     settings_error: Option<String>,
 }
 
-/// Identifies the caller of a bearer token that is neither an API key nor a JWT.
+/// Identifies the caller of a bearer token that API keys, JWTs and introspection do not cover.
 ///
 /// ```
 /// use mcp_core::{Caller, async_trait};

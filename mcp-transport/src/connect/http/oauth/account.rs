@@ -14,7 +14,7 @@ use tokio::{
 };
 
 use super::{
-    Flow, OAuth, Result,
+    Flow, OAuth, Result, Revocation,
     code_flow::LOGIN_TIMEOUT,
     dpop::DpopKey,
     failed,
@@ -109,13 +109,20 @@ impl Account {
         }
     }
 
-    pub async fn forget(&self) -> Result<()> {
+    /// Forgets the login, and then revokes it. So it is gone even if the issuer hangs.
+    pub async fn log_out(&self) -> Result<Revocation> {
         let _lock = self.lock().await?;
-        if let Some(store) = &self.settings.store {
-            store.remove(&self.key).await.map_err(store_failed)?;
-        }
+        let record = self.read().await.or_else(|error| self.state().record.clone().ok_or(error));
+        let removed = match &self.settings.store {
+            Some(store) => store.remove(&self.key).await.map_err(store_failed),
+            None => Ok(()),
+        };
         *self.state() = AccountState::default();
-        Ok(())
+        let revocation = match record {
+            Ok(record) => self.revoke(&record).await,
+            Err(_) => Revocation::Failed("the stored login could not be read".to_owned()),
+        };
+        removed.map(|()| revocation)
     }
 
     /// Returns true if a new grant needs no login page.
@@ -140,7 +147,8 @@ impl Account {
         locked.map_err(|_| store_failed("another process keeps it locked"))?.map_err(store_failed)
     }
 
-    pub async fn load(&self) -> Result<Record> {
+    /// Returns the newest record, whatever settings it was made with.
+    async fn read(&self) -> Result<Record> {
         let store = match (&self.settings.store, &*self.state()) {
             (Some(store), state) if !state.is_newer_than_store => store,
             (_, state) => return Ok(state.record.clone().unwrap_or_default()),
@@ -149,11 +157,17 @@ impl Account {
         let record = text.as_deref().map(Record::decode).transpose().map_err(|fault| {
             store_failed(format!("the record {} {fault}; log out to discard it", self.key))
         })?;
+        Ok(record.unwrap_or_default())
+    }
+
+    /// Returns what this client can use of the newest record.
+    pub async fn load(&self) -> Result<Record> {
+        let record = self.read().await?;
         // The record may be from a run with another issuer, with other scopes, or without DPoP.
         let has_our_issuer = |record: &Record| {
             self.settings.issuer.as_ref().is_none_or(|it| is_same_issuer(it, &record.issuer))
         };
-        let mut record = record.filter(has_our_issuer).unwrap_or_default();
+        let mut record = Some(record).filter(has_our_issuer).unwrap_or_default();
         if self.settings.scopes.iter().any(|scope| !record.scopes.contains(scope)) {
             record.tokens = None;
         }

@@ -40,10 +40,7 @@ impl<'a> CodeFlow<'a> {
         issuer: &'a Issuer,
         earlier: Option<&str>,
     ) -> Result<Self> {
-        if issuer.lists("code_challenge_methods_supported", "S256") != Some(true) {
-            let name = &issuer.name;
-            return Err(failed(format!("the issuer {name:?} does not offer PKCE with S256")));
-        }
+        settings.check_pkce(issuer)?;
         let (endpoint, _) = guard.check(issuer.endpoint("authorization_endpoint")?).await?;
         let listen = async {
             if let Some(uri) = &settings.redirect_uri {
@@ -77,7 +74,7 @@ impl<'a> CodeFlow<'a> {
     pub async fn ask(
         &self,
         client_id: &str,
-        resource: &str,
+        resource: Option<&str>,
         scopes: &Scopes,
     ) -> Result<(String, String)> {
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
@@ -87,10 +84,14 @@ impl<'a> CodeFlow<'a> {
             .authorize_url(CsrfToken::new_random)
             .set_pkce_challenge(challenge)
             .add_scopes(scopes.iter().cloned().map(Scope::new))
-            .add_extra_param("redirect_uri", self.redirect_uri())
-            .add_extra_param("resource", resource);
-        // OpenID Connect ignores `offline_access` without `prompt=consent`.
-        if scopes.contains(OFFLINE) {
+            .add_extra_param("redirect_uri", self.redirect_uri());
+        if let Some(resource) = resource {
+            request = request.add_extra_param("resource", resource);
+        }
+        // OpenID Connect ignores `offline_access` without `prompt=consent`. Entra ID does not, and
+        // that prompt stops a user for whom only an administrator may consent.
+        let is_entra_id = self.issuer.has("cloud_instance_name");
+        if scopes.contains(OFFLINE) && !is_entra_id {
             request = request.add_extra_param("prompt", "consent");
         }
         let (page, state) = request.url();

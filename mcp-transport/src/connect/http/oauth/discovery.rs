@@ -188,6 +188,10 @@ impl Issuer {
         url.ok_or_else(|| failed(format!("the issuer {:?} has no `{member}`", self.name)))
     }
 
+    pub fn has(&self, member: &str) -> bool {
+        !self.metadata[member].is_null()
+    }
+
     pub fn supports(&self, member: &str) -> bool {
         self.metadata[member] == true
     }

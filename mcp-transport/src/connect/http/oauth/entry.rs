@@ -6,7 +6,7 @@ use crate::{connect::config::LoginSettings, issuer::is_same_issuer};
 impl OAuth {
     /// Applies the settings of `entry`. The error says why they conflict with the program's.
     pub(in crate::connect) fn for_entry(mut self, entry: &LoginSettings) -> Result<Self, String> {
-        let LoginSettings { key, client_id, secret, issuer, scopes, redirect_uri } = entry;
+        let LoginSettings { key, client_id, secret, issuer, scopes, redirect_uri, .. } = entry;
         if self.has_unbound_assertion() {
             return Err("a client with an assertion needs an `issuer` to serve a whole file".into());
         }
@@ -37,6 +37,9 @@ impl OAuth {
         if !scopes.is_empty() {
             self.scopes.clone_from(scopes);
         }
+        self.assumes_pkce = entry.assumes_pkce.unwrap_or(self.assumes_pkce);
+        self.omits_resource = entry.omits_resource.unwrap_or(self.omits_resource);
+        self.check_departures()?;
         Ok(self)
     }
 }

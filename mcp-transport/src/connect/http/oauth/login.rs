@@ -12,7 +12,7 @@ use reqwest::{RequestBuilder, Response, Url};
 use tokio::{task::AbortHandle, time::timeout};
 
 use super::{
-    OAuth, Result,
+    OAuth, Result, Revocation,
     account::Account,
     challenge::Challenge,
     failed,
@@ -148,8 +148,10 @@ impl Login {
         self.account.token().map_or(0, |token| hasher.hash_one(token))
     }
 
-    pub async fn log_out(&self) -> Result<()> {
-        self.account.forget().await
+    pub async fn log_out(&self) -> Result<Revocation> {
+        // Otherwise a refresh that is under way would bring the login back.
+        self.finish_renewal().await;
+        self.account.log_out().await
     }
 }
 

@@ -4,6 +4,7 @@ mod account;
 mod assertion;
 mod challenge;
 mod code_flow;
+mod departures;
 mod discovery;
 mod dpop;
 mod enterprise;
@@ -16,6 +17,7 @@ mod reach;
 mod record;
 mod registration;
 mod renew;
+mod revocation;
 mod silent_grant;
 mod store;
 mod token;
@@ -28,7 +30,7 @@ use mcp_core::{BoxFuture, client::ClientError};
 pub(super) use self::login::Login;
 pub use self::{
     assertion::Assertion, enterprise::IdentityProvider, file::FileStore, identity::OAuthClient,
-    reach::Reach, store::TokenStore,
+    reach::Reach, revocation::Revocation, store::TokenStore,
 };
 use super::Http;
 
@@ -59,6 +61,8 @@ pub struct OAuth {
     store: Option<Arc<dyn TokenStore>>,
     reach: Option<Reach>,
     requires_dpop: bool,
+    assumes_pkce: bool,
+    omits_resource: bool,
 }
 
 /// For whom the client acts, which decides its grant.
@@ -116,6 +120,8 @@ impl OAuth {
             store: None,
             reach: None,
             requires_dpop: false,
+            assumes_pkce: false,
+            omits_resource: false,
         }
     }
 
@@ -226,18 +232,6 @@ impl Http {
         // A wrong URL is reported on connecting.
         let login = self.url().ok().map(|url| Arc::new(Login::new(oauth, url)));
         Self { login, ..self }
-    }
-
-    /// Forgets this server's tokens and registration, in the store too. It does not revoke them.
-    ///
-    /// # Errors
-    ///
-    /// If the store fails, or the server's URL is wrong.
-    pub async fn log_out(&self) -> Result<(), ClientError> {
-        match &self.login {
-            Some(login) => login.log_out().await,
-            None => self.url().map(drop),
-        }
     }
 }
 

@@ -65,6 +65,7 @@ impl Account {
                 "a client with an assertion needs its `issuer`: otherwise the server could have it sent anywhere",
             ));
         }
+        self.settings.check_departures().map_err(failed)?;
         let Some(challenge) = &need.challenge else { return self.renew_early(record).await };
 
         let (resource, issuer) = self.discover(challenge, &record).await?;
@@ -102,7 +103,9 @@ impl Account {
         let issuer_can_help = match &need.challenge {
             None => self.can_renew_silently(&record),
             Some(challenge) if challenge.is_step_up => {
-                let was_asked = |asked: &Scopes| asked.is_superset(&challenge.scopes);
+                let was_asked = |asked: &Scopes| {
+                    asked.is_superset(&challenge.scopes) || self.settings.has_default_scope()
+                };
                 can_get_grant && !state.asked_scopes.as_ref().is_some_and(was_asked)
             }
             Some(_) => can_get_grant || self.can_renew_silently(&record),
@@ -140,6 +143,10 @@ impl Account {
     }
 
     fn scopes(&self, challenge: &Challenge, listed: Scopes, record: &Record) -> Result<Scopes> {
+        if self.settings.has_default_scope() {
+            return Ok(self.settings.scopes.iter().cloned().collect());
+        }
+        self.settings.check_requested(&challenge.scopes)?;
         let mut scopes = &challenge.scopes | &record.scopes;
         if challenge.scopes.is_empty() && self.settings.scopes.is_empty() {
             scopes.extend(listed);
@@ -222,7 +229,8 @@ impl Account {
             }
         };
 
-        let asking = code_flow.ask(&client.id, &record.resource, &wanted);
+        let resource = (!settings.omits_resource).then_some(&*record.resource);
+        let asking = code_flow.ask(&client.id, resource, &wanted);
         self.awaits_user.send_replace(true);
         let answer = self.unless_abandoned(asking).await;
         self.awaits_user.send_replace(false);

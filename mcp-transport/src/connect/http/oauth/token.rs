@@ -131,17 +131,19 @@ impl Account {
         let mut retries = 0;
         loop {
             let mut form = grant.form(resource);
+            // A token exchange goes to the identity provider, which the setting is not about.
+            if self.settings.omits_resource && !matches!(grant, Grant::TokenExchange { .. }) {
+                form.retain(|(name, _)| *name != "resource");
+            }
             let mut request = http.post(url.clone());
             // Each attempt has its own client assertion, since an issuer takes one only once.
             if let Some(client) = client {
                 request = authenticate(request, &mut form, client, issuer)?;
             }
-            let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(&form).finish();
-            let request = request.header(CONTENT_TYPE, "application/x-www-form-urlencoded");
             let sign = |request: &mut Request| {
                 key.map_or(Ok(()), |key| key.sign(request, None, nonce.as_deref()))
             };
-            let response = post(&url, request.body(body), sign).await?;
+            let response = post(&url, with_form(request, &form), sign).await?;
 
             let answer: Value = serde_json::from_slice(response.body()).unwrap_or_default();
             nonce = key.and(nonce_in(response.headers()));
@@ -162,8 +164,13 @@ impl Account {
     }
 }
 
+pub(super) fn with_form(request: RequestBuilder, form: &Form) -> RequestBuilder {
+    let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
+    request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(body)
+}
+
 /// Adds the client's id and its credential, to the request's headers or to its form.
-fn authenticate(
+pub(super) fn authenticate(
     request: RequestBuilder,
     form: &mut Form,
     client: &OAuthClient,

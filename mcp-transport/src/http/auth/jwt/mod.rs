@@ -1,7 +1,9 @@
 //! Checks JSON Web Tokens.
 
+mod key_encoding;
 mod keys;
 mod kind;
+mod provider;
 mod rotation;
 mod token;
 
@@ -11,10 +13,15 @@ use mcp_core::{Caller, Runtime, async_trait, serde_json};
 
 use self::{
     keys::KeySet,
+    provider::Provider,
     rotation::{KeyFetcher, Location},
-    token::{Token, invalid},
+    token::Token,
 };
-use super::{Auth, Credentials, Rejection, Verifier, check::is_url};
+pub(super) use self::{
+    kind::{claims_access, non_access_marker},
+    token::{claimed_issuer, invalid},
+};
+use super::{Auth, Credentials, Rejection, Verifier, claims::LEEWAY};
 use crate::{TokioRuntime, issuer::secure_url};
 
 /// Describes the JWTs that one issuer makes for this server. It needs the feature `jwt`.
@@ -28,6 +35,7 @@ use crate::{TokioRuntime, issuer::secure_url};
 /// A token needs the issuer in `iss`, the audience in `aud`, an `exp`, and a signature by one of
 /// the issuer's RSA, ECDSA or Ed25519 keys. Its `scope` or `scp` gives the caller's scopes, and
 /// handlers read the rest as [`Claims`](mcp_core::Claims). An ID, refresh or logout token is refused.
+/// [`entra_id`](Self::entra_id) and [`cognito`](Self::cognito) have those providers' rules.
 ///
 /// By default the keys are found through the issuer's metadata when the first token arrives. They
 /// are fetched again after five minutes, and for an unknown key at most every ten seconds.
@@ -39,6 +47,8 @@ pub struct Jwt {
     keys: KeySource,
     leeway: Duration,
     identity: Option<Vec<String>>,
+    provider: Provider,
+    api_identifier: Option<String>,
 }
 
 #[derive(Clone)]
@@ -56,8 +66,10 @@ impl Jwt {
             issuer: issuer.into(),
             audience: audience.into(),
             keys: KeySource::Metadata,
-            leeway: Duration::from_secs(5),
+            leeway: LEEWAY,
             identity: None,
+            provider: Provider::Standard,
+            api_identifier: None,
         }
     }
 
@@ -92,6 +104,7 @@ impl Jwt {
         if self.identity.as_ref().is_some_and(Vec::is_empty) {
             return Err("`identity_claims` is empty, so all callers would be one".to_owned());
         }
+        self.check_provider()?;
         let keys = match &self.keys {
             KeySource::Metadata => {
                 secure_url(&self.issuer).map_err(|cause| format!("the issuer {cause}"))?;
@@ -103,9 +116,12 @@ impl Jwt {
                     serde_json::from_str(json).map_err(|_| "the key set is not a JSON object")?;
                 let set = KeySet::read(&set)?;
                 if set.is_empty() {
-                    return Err(
-                        "the key set has no RSA, ECDSA or Ed25519 key for signatures".into()
-                    );
+                    let cause = "the key set has no RSA, ECDSA or Ed25519 key for signatures";
+                    return Err([cause.to_owned()]
+                        .into_iter()
+                        .chain(set.faults())
+                        .collect::<Vec<_>>()
+                        .join("; "));
                 }
                 Keys::Fixed(Arc::new(set))
             }
@@ -129,16 +145,10 @@ impl Auth {
     /// If the issuer is a URL, it becomes an [`authorization_server`](Self::authorization_server).
     /// If the audience is a URL, it becomes the [`resource`](Self::resource), unless that is set.
     pub fn jwt(mut self, jwt: Jwt) -> Self {
-        if self.resource.is_none() && is_url(&jwt.audience) {
-            self = self.resource(&jwt.audience);
+        if self.scope_prefix.is_none() {
+            self.scope_prefix = jwt.scope_prefix().map(|prefix| (jwt.issuer.clone(), prefix));
         }
-        if jwt.issuer.contains("://") {
-            self = self.authorization_server(&jwt.issuer);
-        }
-        match jwt.into_verifier() {
-            Ok(verifier) => self.verifier(verifier),
-            Err(error) => Self { settings_error: self.settings_error.or(Some(error)), ..self },
-        }
+        self.issuer_verifier(&jwt.issuer, &jwt.audience, jwt.clone().into_verifier())
     }
 }
 
@@ -156,7 +166,7 @@ enum Keys {
 impl Verifier for JwtVerifier {
     async fn verify(&self, credentials: &Credentials) -> Result<Caller, Rejection> {
         let text = credentials.token();
-        let Jwt { issuer, audience, leeway, identity, .. } = &self.settings;
+        let Jwt { issuer, leeway, identity, .. } = &self.settings;
         let now = TokioRuntime::current().now();
         let fresh = match &self.keys {
             Keys::Fixed(keys) => Some(keys.clone()),
@@ -168,13 +178,10 @@ impl Verifier for JwtVerifier {
         }
 
         // The claims are checked first, so that a token with wrong claims causes no fetch.
-        let token = Token::read(text, issuer)?;
-        if !token.is_for(audience) {
-            return Err(invalid("The token is for another audience (`aud`)."));
-        }
+        let token = self.settings.read(text)?;
         let caller = Caller::new(token.caller_key(issuer, identity.as_deref())?)
             .with_expiry(token.expiry(now, *leeway)?)
-            .with_scopes(token.scopes());
+            .with_scopes(self.settings.scopes(&token));
         let keys = self.verify_signature(&token, fresh).await?;
         let caller = caller.with_claims(token.claims);
         keys.cache_caller(text, &caller);

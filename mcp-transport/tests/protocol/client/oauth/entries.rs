@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::mock::*;
 
-async fn connect(mock: &Mock, mut entry: Value, oauth: OAuth) -> Result<Client, ClientError> {
+pub async fn connect(mock: &Mock, mut entry: Value, oauth: OAuth) -> Result<Client, ClientError> {
     entry["url"] = format!("{}/mcp", mock.origin).into();
     let servers = Servers::parse(&json!({ "s": entry }).to_string()).unwrap().oauth(oauth);
     soon(plain().connect(servers.into_iter().next().unwrap().1)).await

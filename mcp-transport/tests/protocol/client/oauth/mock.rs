@@ -192,6 +192,11 @@ impl Mock {
             ISSUER_METADATA => script.issuer.clone(),
             RESOURCE_METADATA | "/named" => script.resource.clone(),
             "/register" => json!({ "client_id": format!("client-{}", self.seen.count(path)) }),
+            "/revoke" => {
+                script.access.remove(&text("token"));
+                script.refresh.remove(&text("token"));
+                return response(200, JSON, "");
+            }
             "/authorize" => {
                 script.codes.insert(text("code_challenge"), text("scope"));
                 json!({ "code": "the-code", "state": text("state"), "iss": self.origin })

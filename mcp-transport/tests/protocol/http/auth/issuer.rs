@@ -100,7 +100,10 @@ pub fn time(seconds: i64) -> i64 {
 
 /// Ada's claims for a day, with `changes`. A null takes one out.
 pub fn claims(changes: Value) -> Value {
-    let mut claims = json!({ "iss": ISSUER, "aud": AUDIENCE, "sub": "ada", "exp": time(86_400) });
+    changed(json!({ "iss": ISSUER, "aud": AUDIENCE, "sub": "ada", "exp": time(86_400) }), changes)
+}
+
+pub fn changed(mut claims: Value, changes: Value) -> Value {
     let members = claims.as_object_mut().unwrap();
     members.extend(changes.as_object().unwrap().clone());
     members.retain(|_, value| !value.is_null());

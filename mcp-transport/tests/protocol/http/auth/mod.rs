@@ -3,9 +3,17 @@
 #[cfg(feature = "jwt")]
 mod callers;
 #[cfg(feature = "jwt")]
+mod introspection;
+#[cfg(feature = "jwt")]
 mod issuer;
 mod keys;
 mod metadata;
+#[cfg(all(feature = "jwt", feature = "oauth"))]
+mod provider_logins;
+#[cfg(all(feature = "jwt", feature = "oauth"))]
+mod provider_mock;
+#[cfg(feature = "jwt")]
+mod provider_tokens;
 #[cfg(feature = "jwt")]
 mod rotation;
 mod scopes;
