@@ -86,7 +86,8 @@ async fn a_handshake_server_on_one_stream_reaches_none_of_many_callers() {
     let upstream = plain().for_proxy(Callers::Many).connect(server).await.unwrap();
     let client = testing::client(Proxy::for_client(upstream)).await.unwrap();
     assert_eq!(said(client.call_tool("read", ())).await, "done");
-    assert_eq!(seen.of("initialize")[0]["params"]["capabilities"], json!({}));
+    let declared = &seen.of("initialize")[0]["params"]["capabilities"];
+    assert_eq!(Vec::from_iter(declared.as_object().unwrap().keys()), ["extensions"]);
     assert_eq!(
         (client.questions(), &seen.all().pop().unwrap()["error"]["code"]),
         (vec![], &json!(-32601))
