@@ -47,6 +47,8 @@ pages! {
     security: "docs/security.md",
     #[cfg(feature = "sqlite")]
     providers: "docs/providers.md",
+    #[cfg(all(feature = "axum", feature = "sqlite"))]
+    sign_in: "docs/sign-in.md",
     deployment: "docs/deployment.md",
     scaling: "docs/scaling.md",
     #[cfg(all(feature = "otlp", feature = "sqlite"))]

@@ -11,6 +11,10 @@
 //! |---|---|
 //! | `API_KEY` | That key |
 //! | `OAUTH_ISSUER` and `OAUTH_AUDIENCE` | A JWT from that issuer for that audience, or else the key |
+//! | `PUBLIC_URL`, `SIGN_IN_ISSUER`, `SIGN_IN_CLIENT_ID`, `SIGN_IN_CLIENT_SECRET` and `SIGN_IN_ALLOW` | A token that `notes` issues once the user has signed in at that provider, or else one of the above |
+//!
+//! `SIGN_IN_ALLOW` lists addresses and `@domains` with commas, or is `*` for anyone. Sign-ins are
+//! kept in a folder beside the notes, such as `notes.db.sign-in`.
 //!
 //! Over HTTP it serves Prometheus metrics at `/metrics`, to those who may call it.
 
@@ -54,8 +58,9 @@ async fn main() -> Result<()> {
     // SQLite would take an empty name for a temporary database, and lose the notes.
     let path = env::var_os("NOTES_DB").filter(|path| !path.is_empty());
     let notes = Notes(path.unwrap_or("notes.db".into()).into());
+    let auth = access::from_env(&notes.0)?;
     let mut run = mcp_transport::run(notes).http(Config::new().metrics(Metrics::new()));
-    if let Some(auth) = access::from_env()? {
+    if let Some(auth) = auth {
         run = run.auth(auth);
     }
     Ok(run.await?)

@@ -38,6 +38,8 @@
 //! | `http`, on by default | The HTTP server, with API keys |
 //! | `tool-search`, on by default | The flag `--tool-search` of [`run()`] |
 //! | `jwt` | `http::Jwt` and `http::Introspection`, which check OAuth tokens |
+//! | `sign-in` | `http::SignIn`, with which users sign in at Google, GitHub or another provider |
+//! | `sqlite` | A store in a SQLite file |
 //! | `metrics` | `http::Metrics`, a Prometheus page |
 //! | `traces` | OpenTelemetry traces |
 //! | `redis` | Replicas that share tasks, notifications and sessions through Redis or Valkey |
@@ -74,6 +76,8 @@ mod run;
 mod runtime;
 #[cfg(feature = "skills")]
 pub mod skills;
+#[cfg(feature = "sqlite")]
+pub mod sqlite;
 pub mod stdio;
 #[cfg(feature = "testing")]
 pub mod testing;

@@ -44,13 +44,12 @@ impl Client {
     }
 
     pub fn send_head(&mut self, target: &str, headers: &[&str], length: usize) {
-        let has_host = headers.iter().any(|header| header.starts_with("Host:"));
-        let headers = headers.iter().chain((!has_host).then_some(&"Host: localhost"));
+        let lacks = |name| !headers.iter().any(|header| header.starts_with(name));
+        let host = lacks("Host:").then_some(&"Host: localhost");
+        let json = lacks("Content-Type:").then_some(&"Content-Type: application/json");
+        let headers = headers.iter().chain(host).chain(json);
         let headers: String = headers.flat_map(|header| [header, "\r\n"]).collect();
-        self.write(&format!(
-            "{target} HTTP/1.1\r\n{headers}Content-Type: application/json\r\n\
-             Content-Length: {length}\r\n\r\n"
-        ));
+        self.write(&format!("{target} HTTP/1.1\r\n{headers}Content-Length: {length}\r\n\r\n"));
     }
 
     /// Sends `target`, such as `POST /mcp`, without waiting.

@@ -156,6 +156,11 @@ impl Backend {
         Ok(Self { runtime, store, relay, server: None, clock, reads_paused_until: Arc::default() })
     }
 
+    /// Returns the store, for other records that replicas share. Its calls have no timeout.
+    pub fn store(&self) -> Arc<dyn Store> {
+        self.store.clone()
+    }
+
     /// Returns a handle whose sessions and messages only the replicas of the server `name` share.
     pub(crate) fn for_server(&self, name: Option<&str>) -> Self {
         Self { server: name.map(Into::into), ..self.clone() }

@@ -32,6 +32,8 @@ mod http;
 mod process;
 
 pub use self::duplex::{over, reconnecting};
+#[cfg(feature = "sign-in")]
+pub(crate) use self::http::oauth::reach::UrlGuard;
 #[cfg(feature = "oauth")]
 pub use self::http::oauth::{
     Assertion, FileStore, IdentityProvider, OAuth, OAuthClient, Reach, Revocation, TokenStore,

@@ -48,11 +48,17 @@ impl Access {
         };
         let origins =
             origins.iter().map(|origin| canonical_origin(origin)).collect::<Result<_, _>>()?;
-        let mut hosts = is_loopback.then(Vec::new);
+        let mut hosts = is_loopback.then(Vec::<Authority>::new);
         if let Some(names) = &config.hosts {
             let named = names.iter().filter(|name| *name != ANY).map(|name| parse_host(name));
             let named = named.collect::<Result<_, _>>()?;
             hosts = names.iter().all(|name| name != ANY).then_some(named);
+        }
+        // A sign-in's public URL says under which name a proxy forwards requests.
+        #[cfg(feature = "sign-in")]
+        if let (Some(hosts), Some(server)) = (&mut hosts, config.authorization_server()) {
+            let origin = server.location().0.parse::<Uri>().ok();
+            hosts.extend(origin.and_then(|origin| origin.host()?.parse::<Authority>().ok()));
         }
         Ok(Self { origins, hosts, allows_loopback: is_loopback })
     }

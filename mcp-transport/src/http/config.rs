@@ -124,6 +124,13 @@ impl Config {
         Self { limits, ..self }
     }
 
+    #[cfg(feature = "sign-in")]
+    pub(super) fn authorization_server(
+        &self,
+    ) -> Option<&std::sync::Arc<super::auth::sign_in::AuthorizationServer>> {
+        self.auth.as_ref()?.authorization_server.as_ref()
+    }
+
     pub(super) fn check_paths(&self) -> Result<(), String> {
         let mut taken = Vec::new();
         let paths = self.paths.iter().chain(&self.sse_path).chain(&self.health_path);

@@ -14,6 +14,8 @@ use mcp_core::{
 };
 use tokio::runtime::Handle;
 
+#[cfg(feature = "sign-in")]
+use super::auth::sign_in::{AuthorizationServer, SignInRoute};
 use super::{
     Config, Response,
     access::{self, Access, BindAddress},
@@ -59,6 +61,10 @@ pub(super) enum Route {
     Metadata,
     #[cfg(feature = "metrics")]
     Metrics,
+    #[cfg(feature = "sign-in")]
+    SignIn,
+    #[cfg(feature = "sign-in")]
+    SignInMetadata,
     /// Chooses among the others by comparing the request's path with those in the [`Config`].
     ByPath,
 }
@@ -85,10 +91,13 @@ impl Endpoint {
     /// Outside of a tokio runtime, as `tokio::spawn` does.
     pub fn new(server: impl IntoService, config: Config) -> Result<Self, ServeError> {
         config.check_paths().map_err(ServeError::config)?;
-        let access =
-            Access::new(&config, config.address.map_or(BindAddress::Unknown, BindAddress::Tcp));
         let limits = config.limits;
         let service = server.into_service()?;
+        #[cfg(feature = "sign-in")]
+        let config = AuthorizationServer::install(config, service.server_name())
+            .map_err(ServeError::config)?;
+        let access =
+            Access::new(&config, config.address.map_or(BindAddress::Unknown, BindAddress::Tcp));
         match (&config.auth, service.scopes().first()) {
             (Some(auth), _) => auth.check_settings().map_err(ServeError::config)?,
             (None, Some(scope)) => {
@@ -134,6 +143,20 @@ impl Endpoint {
         Self { route: Route::Metadata, ..self.clone() }
     }
 
+    /// Returns a service for the pages and endpoints of a [`SignIn`](super::SignIn). Mount it at
+    /// `/oauth` below the public URL, including all paths below that.
+    #[cfg(feature = "sign-in")]
+    pub fn sign_in(&self) -> Self {
+        Self { route: Route::SignIn, ..self.clone() }
+    }
+
+    /// Returns a service for the authorization server metadata of a [`SignIn`](super::SignIn). Mount
+    /// it at `/.well-known/oauth-authorization-server`, including all paths below that.
+    #[cfg(feature = "sign-in")]
+    pub fn sign_in_metadata(&self) -> Self {
+        Self { route: Route::SignInMetadata, ..self.clone() }
+    }
+
     /// Returns a service for the page of [`Config::metrics`], to mount at a path of its own.
     #[cfg(feature = "metrics")]
     pub fn metrics(&self) -> Self {
@@ -162,6 +185,17 @@ impl Endpoint {
         {
             return self.public_metadata(&head);
         }
+        #[cfg(feature = "sign-in")]
+        {
+            let config = &self.state.config;
+            if let Some((server, route)) = self.sign_in_route(&head) {
+                return Box::pin(server.serve(route, &head, body, config.limits.body_time)).await;
+            }
+            if matches!(self.route, Route::SignIn | Route::SignInMetadata) {
+                discard(&head.headers, body, config.limits.header_time);
+                return respond::text(StatusCode::NOT_FOUND, "Not found.");
+            }
+        }
         if let Err(refusal) = self.access.check(&head) {
             discard(&head.headers, body, self.state.config.limits.header_time);
             return refusal.into_response();
@@ -172,6 +206,18 @@ impl Endpoint {
             access::allow_origin(origin, &mut response);
         }
         response
+    }
+
+    #[cfg(feature = "sign-in")]
+    fn sign_in_route(&self, head: &Parts) -> Option<(&Arc<AuthorizationServer>, SignInRoute)> {
+        let server = self.state.config.authorization_server()?;
+        let route = match self.route {
+            Route::SignIn => SignInRoute::named(head.uri.path()),
+            Route::SignInMetadata => Some(SignInRoute::Metadata),
+            Route::ByPath => server.route_at(head.uri.path()),
+            _ => None,
+        };
+        Some((server, route?))
     }
 
     /// Serves the protected resource metadata, which web pages of any origin may read.
@@ -206,7 +252,11 @@ impl Endpoint {
         let EndpointState { config, connections, connection_quota, .. } = &*self.state;
         if let Some(auth) = &config.auth {
             let caller = auth.authorize(head, &Challenger::new(config, head)).await?;
-            head.set_caller(caller);
+            head.insert(caller);
+            #[cfg(feature = "sign-in")]
+            if let Some(server) = config.authorization_server() {
+                head.insert(server.clone());
+            }
         }
         let caller = head.extensions.get::<Caller>().filter(|caller| caller.key().is_some());
         Ok(caller

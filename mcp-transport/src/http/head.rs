@@ -3,7 +3,7 @@
 use std::{ops::Deref, sync::Arc};
 
 use http::request::Parts;
-use mcp_core::{Caller, engine::HttpRequest};
+use mcp_core::engine::HttpRequest;
 
 use super::Peer;
 
@@ -20,8 +20,8 @@ impl Head {
         Self { parts: Arc::new(parts), peer }
     }
 
-    pub fn set_caller(&mut self, caller: Caller) {
-        Arc::make_mut(&mut self.parts).extensions.insert(caller);
+    pub fn insert(&mut self, extension: impl Clone + Send + Sync + 'static) {
+        Arc::make_mut(&mut self.parts).extensions.insert(extension);
     }
 
     pub fn for_engine(&self) -> HttpRequest {

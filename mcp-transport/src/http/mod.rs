@@ -9,6 +9,7 @@
 //! | Mount it in axum, or under any tower layers | [`Endpoint`] |
 //! | Read the HTTP request in a handler | [`Headers`], [`Peer`], [`Extension`] |
 //! | Require API keys or OAuth tokens | [`Auth`] |
+//! | Let users sign in with Google, GitHub or another provider | `SignIn`, with the feature `sign-in` |
 //! | Identify the caller in a layer of your own | Put a [`Caller`](mcp_core::Caller) into the request's extensions |
 //!
 //! Only `run` sets up logging. Otherwise install a `tracing` subscriber, or nothing is logged, not
@@ -53,6 +54,10 @@ mod streamable;
 
 #[cfg(feature = "jwt")]
 pub use self::auth::{Introspection, Jwt};
+#[cfg(feature = "sign-in")]
+pub(crate) use self::auth::sign_in::FOLDER_VARIABLE;
+#[cfg(feature = "sign-in")]
+pub use self::auth::sign_in::{Endpoints, ProviderToken, SignIn, User};
 #[cfg(feature = "metrics")]
 pub use self::metrics::Metrics;
 pub use self::{

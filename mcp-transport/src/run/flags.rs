@@ -112,6 +112,8 @@ pub(crate) const VARIABLES: &[&str] = &[
     "MCP_TRANSPORT",
     "MCP_ADDR",
     "MCP_STATE_KEY",
+    #[cfg(feature = "sign-in")]
+    crate::http::FOLDER_VARIABLE,
     replicas::URL,
     replicas::PREFIX,
     ORIGINS.variable,

@@ -6,6 +6,7 @@ mod deleting;
 mod export;
 mod issuer;
 mod metrics;
+mod sign_in;
 mod storage;
 mod using;
 
@@ -23,6 +24,9 @@ use crate::{
     web::message,
 };
 
+const SIGN_IN: [&str; 5] =
+    ["PUBLIC_URL", "SIGN_IN_ISSUER", "SIGN_IN_CLIENT_ID", "SIGN_IN_CLIENT_SECRET", "SIGN_IN_ALLOW"];
+
 /// An empty folder for the running test.
 fn folder() -> PathBuf {
     let name = thread::current().name().unwrap().replace("::", "-");
@@ -34,7 +38,8 @@ fn folder() -> PathBuf {
 
 fn notes_in(folder: &Path) -> Command {
     let mut command = example("notes");
-    for name in ["NOTES_DB", "API_KEY", "OAUTH_ISSUER", "OAUTH_AUDIENCE"] {
+    let others = ["NOTES_DB", "API_KEY", "OAUTH_ISSUER", "OAUTH_AUDIENCE", "MCP_SIGN_IN_DIR"];
+    for name in others.into_iter().chain(SIGN_IN) {
         command.env_remove(name);
     }
     command.current_dir(folder);

@@ -30,10 +30,17 @@ impl<'a> Challenger<'a> {
             let path_start = url.match_indices('/').nth(2).map_or(url.len(), |(index, _)| index);
             return Some((auth, url[..path_start].to_owned(), url[path_start..].to_owned()));
         }
+        let mut served = self.config.paths.iter().chain(&self.config.sse_path);
+        #[cfg(feature = "sign-in")]
+        if let Some(server) = &auth.authorization_server {
+            let is_asked =
+                |it: &&String| same_path(it, path) || same_path(&server.public_path(it), path);
+            let path = server.public_path(served.clone().find(is_asked).or(served.next())?);
+            return Some((auth, server.location().0.to_owned(), path));
+        }
         let host = host.as_ref().and_then(|host| Authority::try_from(host.as_bytes()).ok());
         let host = host.or(uri.authority().cloned())?;
         let scheme = if is_loopback_name(host.host()) { "http" } else { "https" };
-        let mut served = self.config.paths.iter().chain(&self.config.sse_path);
         let path = served.clone().find(|known| same_path(known, path)).or(served.next())?;
         Some((auth, format!("{scheme}://{host}"), path.clone()))
     }

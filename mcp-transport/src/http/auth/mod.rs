@@ -1,4 +1,4 @@
-//! Authorization over HTTP: API keys, and the resource server of OAuth 2.1.
+//! Authorization over HTTP: API keys, the resource server of OAuth 2.1, and signing in.
 
 mod challenge;
 mod check;
@@ -9,6 +9,8 @@ mod credentials;
 mod introspection;
 #[cfg(feature = "jwt")]
 mod jwt;
+#[cfg(feature = "sign-in")]
+pub(crate) mod sign_in;
 
 use std::{fmt, sync::Arc};
 
@@ -19,8 +21,8 @@ pub use self::credentials::Credentials;
 #[cfg(feature = "jwt")]
 pub use self::{introspection::Introspection, jwt::Jwt};
 
-/// How callers authenticate. Every route requires it, except the health check, CORS preflights and
-/// the protected resource metadata. An invalid setting is reported when serving starts.
+/// How callers authenticate. Every route requires it, except the health check, CORS preflights,
+/// public metadata and the routes of a sign-in. An invalid setting is reported when serving starts.
 ///
 /// ```no_run
 /// # async fn example(server: mcp_core::Server) -> mcp_core::Result<()> {
@@ -46,6 +48,11 @@ pub struct Auth {
     scope_prefix: Option<(String, String)>,
     implied: Vec<(String, Vec<String>)>,
     settings_error: Option<String>,
+    #[cfg(feature = "sign-in")]
+    sign_in: Option<Arc<sign_in::SignIn>>,
+    /// What `sign_in` becomes when serving starts.
+    #[cfg(feature = "sign-in")]
+    pub(super) authorization_server: Option<Arc<sign_in::AuthorizationServer>>,
 }
 
 /// Identifies the caller of a bearer token that API keys, JWTs and introspection do not cover.

@@ -314,6 +314,11 @@ impl Answer {
         self.headers.get(name).map(|value| value.to_str().unwrap())
     }
 
+    #[cfg(feature = "sign-in")]
+    pub fn all_headers(&self, name: &str) -> Vec<&str> {
+        self.headers.get_all(name).iter().map(|value| value.to_str().unwrap()).collect()
+    }
+
     pub fn is_stream(&self) -> bool {
         self.header("content-type") == Some("text/event-stream")
     }

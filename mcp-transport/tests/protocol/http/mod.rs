@@ -17,6 +17,8 @@ mod resumption;
 mod sessions;
 mod shares;
 mod shutdown;
+#[cfg(feature = "sign-in")]
+mod sign_in;
 mod streams;
 
 pub use self::bridge::Way;

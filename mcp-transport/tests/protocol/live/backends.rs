@@ -21,28 +21,75 @@ async fn memory_keeps_the_contract() {
     check(&memory, &memory.clone()).await.unwrap();
 }
 
+/// A server on a Unix socket, which is killed when this is dropped.
+#[cfg(all(unix, feature = "redis"))]
+pub struct Valkey {
+    _process: tokio::process::Child,
+    folder: tempfile::TempDir,
+}
+
+#[cfg(all(unix, feature = "redis"))]
+impl Valkey {
+    pub async fn start() -> Self {
+        use tokio::io::{AsyncBufReadExt, BufReader};
+
+        let folder = tempfile::tempdir().unwrap();
+        let mut process = tokio::process::Command::new("valkey-server")
+            .args(["--port", "0", "--save", "", "--unixsocket"])
+            .arg(folder.path().join("socket"))
+            .stdout(std::process::Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .expect("cannot start `valkey-server`");
+        let mut log = BufReader::new(process.stdout.as_mut().unwrap()).lines();
+        while !log.next_line().await.unwrap().unwrap().contains("Ready to accept") {}
+        Self { _process: process, folder }
+    }
+
+    pub fn handle(&self) -> mcp_transport::redis::Redis {
+        let url = format!("redis+unix://{}/socket", self.folder.path().display());
+        mcp_transport::redis::Redis::new(&url).unwrap()
+    }
+}
+
 #[cfg(all(unix, feature = "redis"))]
 #[tokio::test]
 #[ignore = "needs `valkey-server` on PATH"]
 async fn redis_keeps_the_contract() {
-    use mcp_transport::redis::Redis;
-    use tokio::io::{AsyncBufReadExt, BufReader};
+    let valkey = Valkey::start().await;
+    check(&valkey.handle(), &valkey.handle()).await.unwrap();
+}
 
-    let socket = std::env::temp_dir().join(format!("contract-{}.sock", std::process::id()));
-    let mut valkey = tokio::process::Command::new("valkey-server")
-        .args(["--port", "0", "--save", "", "--unixsocket"])
-        .arg(&socket)
-        .stdout(std::process::Stdio::piped())
-        .kill_on_drop(true)
-        .spawn()
-        .expect("cannot start `valkey-server`");
-    let mut log = BufReader::new(valkey.stdout.as_mut().unwrap()).lines();
-    while !log.next_line().await.unwrap().unwrap().contains("Ready to accept") {}
+#[cfg(feature = "sqlite")]
+#[tokio::test(start_paused = true)]
+async fn sqlite_keeps_the_contract_and_drops_what_has_expired() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("store.sqlite");
+    let [one, other] = [(); 2].map(|()| mcp_transport::sqlite::Sqlite::open(&path).unwrap());
+    contract::check_store(&TokioRuntime::current(), &one, &other).await.unwrap();
 
-    let handle = || Redis::new(&format!("redis+unix://{}", socket.display())).unwrap();
-    let outcome = check(&handle(), &handle()).await;
-    std::fs::remove_file(socket).unwrap();
-    outcome.unwrap();
+    tokio::time::sleep(Duration::from_secs(3600)).await;
+    assert!(one.compare_and_set("last", None, b"", Duration::MAX).await.unwrap());
+    assert_eq!(other.get("last").await.unwrap(), Some(Vec::new()));
+    let db = rusqlite::Connection::open(&path).unwrap();
+    assert_eq!(db.query_row("SELECT count(*) FROM records", [], |row| row.get(0)), Ok(1));
+}
+
+#[cfg(feature = "sqlite")]
+#[test]
+fn sqlite_refuses_a_newer_or_foreign_file() {
+    use mcp_transport::sqlite::Sqlite;
+
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("store.sqlite");
+    drop(Sqlite::open(&path).unwrap());
+    for (pragma, cause) in
+        [("user_version", "has version 2"), ("application_id", "another program's")]
+    {
+        rusqlite::Connection::open(&path).unwrap().pragma_update(None, pragma, 2).unwrap();
+        let error = Sqlite::open(&path).unwrap_err().to_string();
+        assert!(error.contains(cause) && error.contains("store.sqlite"), "{error}");
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,6 +1,6 @@
 //! Input requests, progress, change notifications and tasks, on every revision and transport, in virtual time.
 
-mod backends;
+pub mod backends;
 pub mod changes;
 pub mod clock;
 pub mod extensions;

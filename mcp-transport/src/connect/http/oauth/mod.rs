@@ -13,7 +13,7 @@ mod file;
 mod identity;
 mod login;
 mod loopback;
-mod reach;
+pub(crate) mod reach;
 mod record;
 mod registration;
 mod renew;

@@ -65,9 +65,9 @@ impl Reach {
 /// A host's socket addresses, or why the lookup failed. A proxy may still reach such a host.
 type Addresses = Result<Vec<SocketAddr>, String>;
 
-pub(super) struct UrlGuard {
-    reach: Reach,
-    chosen_origins: Vec<String>,
+pub(crate) struct UrlGuard {
+    pub reach: Reach,
+    pub chosen_origins: Vec<String>,
 }
 
 impl UrlGuard {

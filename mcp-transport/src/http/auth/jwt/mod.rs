@@ -1,5 +1,7 @@
 //! Checks JSON Web Tokens.
 
+#[cfg(feature = "sign-in")]
+pub(super) mod id_token;
 mod key_encoding;
 mod keys;
 mod kind;

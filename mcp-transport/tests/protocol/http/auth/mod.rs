@@ -5,7 +5,7 @@ mod callers;
 #[cfg(feature = "jwt")]
 mod introspection;
 #[cfg(feature = "jwt")]
-mod issuer;
+pub mod issuer;
 mod keys;
 mod metadata;
 #[cfg(all(feature = "jwt", feature = "oauth"))]
