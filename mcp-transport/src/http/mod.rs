@@ -52,12 +52,12 @@ mod socket;
 mod sse;
 mod streamable;
 
-#[cfg(feature = "jwt")]
-pub use self::auth::{Introspection, Jwt};
 #[cfg(feature = "sign-in")]
 pub(crate) use self::auth::sign_in::FOLDER_VARIABLE;
 #[cfg(feature = "sign-in")]
 pub use self::auth::sign_in::{Endpoints, ProviderToken, SignIn, User};
+#[cfg(feature = "jwt")]
+pub use self::auth::{Introspection, Jwt};
 #[cfg(feature = "metrics")]
 pub use self::metrics::Metrics;
 pub use self::{

@@ -115,6 +115,12 @@ impl Auth {
         let mut rejection = Rejection::Foreign("The credentials are not valid.".to_owned());
         if let Some(token) = bearer.and_then(|token| str::from_utf8(token).ok()) {
             let credentials = Credentials::new(token, head);
+            // Another verifier might send the server's own token to an issuer.
+            #[cfg(feature = "sign-in")]
+            if let Some(own) = self.authorization_server.as_ref().filter(|it| it.has_issued(token))
+            {
+                return Some(super::Verifier::verify(&**own, &credentials).await);
+            }
             for verifier in &self.verifiers {
                 match (verifier.verify(&credentials).await, &rejection) {
                     (Ok(caller), _) => return Some(Ok(caller)),

@@ -18,6 +18,13 @@ use super::{
 };
 use crate::http::{Credentials, Rejection, Verifier};
 
+impl AuthorizationServer {
+    /// Returns true for one of this server's access tokens, even one that no longer works.
+    pub(in crate::http::auth) fn has_issued(&self, token: &str) -> bool {
+        self.keys.open::<String>(Purpose::AccessToken, token).is_some()
+    }
+}
+
 #[async_trait]
 impl Verifier for AuthorizationServer {
     /// It reads the grant for each request, so that a revocation takes effect at once.

@@ -84,7 +84,7 @@ impl AuthorizationServer {
             ends_at: now().saturating_add(time.as_secs()),
         };
         self.records.create_grant(id, grant, self.sign_in_time).await?;
-        self.documents.mark_used(&request.client);
+        self.documents.mark_used(&request.client, &self.records, self.sign_in_time).await;
         tracing::info!(user = key, "a user has signed in");
         Ok(code)
     }

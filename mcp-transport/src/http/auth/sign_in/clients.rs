@@ -94,7 +94,7 @@ impl AuthorizationServer {
 
     pub(super) async fn client(&self, id: &str) -> Result<Client> {
         if is_document_url(id) {
-            return self.documents.client(id).await;
+            return self.documents.client(id, &self.records).await;
         }
         self.keys.open(Purpose::ClientId, id).ok_or(UNKNOWN)
     }

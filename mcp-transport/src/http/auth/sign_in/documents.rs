@@ -15,6 +15,7 @@ use super::{
     clients::{Client, display_name},
     failure::{Failure, Result, invalid_client},
     now,
+    records::Records,
     redirect::Destination,
     seal::digest,
 };
@@ -25,6 +26,8 @@ use crate::{
     util::lock,
 };
 
+/// The record that lists the clients which users have signed in with.
+const USED: &str = "clients";
 const MAX_URL_BYTES: usize = 512;
 const MAX_BYTES: usize = 16 << 10;
 const MAX_CACHED: usize = 256;
@@ -65,7 +68,7 @@ impl Documents {
         }
     }
 
-    pub async fn client(&self, id: &str) -> Result<Client> {
+    pub async fn client(&self, id: &str, records: &Records) -> Result<Client> {
         // A URL that parsing changes has dot segments, or disguises its host.
         let is_valid = Url::parse(id).is_ok_and(|url| {
             (url.scheme() == "https" || self.allows_http)
@@ -80,6 +83,13 @@ impl Documents {
             Some(cached) if now() < cached.fresh_until => return Ok(cached.client.clone()),
             cached => cached.is_some_and(|cached| cached.is_used),
         };
+        // After a restart, or on another replica, only the store knows.
+        let is_used = is_used
+            || self.fetches.available_permits() == 0
+                && records
+                    .get::<Vec<String>>(USED)
+                    .await
+                    .is_ok_and(|used| used.is_some_and(|it| it.contains(&key)));
         let permits = if is_used { &self.fetches_of_used } else { &self.fetches };
         let Ok(Ok(_permit)) = timeout(FETCH_TIMEOUT, permits.acquire()).await else {
             return Err(Failure::Unavailable("too many client documents are being fetched".into()));
@@ -98,9 +108,10 @@ impl Documents {
     }
 
     /// Notes that a user has signed in with the client whose id has this digest.
-    pub fn mark_used(&self, client: &str) {
-        if let Some(cached) = lock(&self.cache).get_mut(client) {
-            cached.is_used = true;
+    pub async fn mark_used(&self, client: &str, records: &Records, life: Duration) {
+        let is_document = lock(&self.cache).get_mut(client).map(|it| it.is_used = true).is_some();
+        if is_document && let Err(error) = records.push(USED, client, MAX_CACHED, life).await {
+            tracing::debug!(%error, "cannot note that a client has users");
         }
     }
 

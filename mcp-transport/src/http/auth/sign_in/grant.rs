@@ -94,16 +94,8 @@ impl Records {
 
     /// Stores a new grant, and ends its user's oldest one if they have too many.
     pub async fn create_grant(&self, id: &str, grant: Grant, life: Duration) -> Result<()> {
-        let mut surplus = Vec::new();
-        let add = |ids: Option<Vec<String>>| {
-            let mut ids = ids.unwrap_or_default();
-            ids.retain(|known| known != id);
-            ids.push(id.to_owned());
-            surplus = ids.drain(..ids.len().saturating_sub(MAX_GRANTS_PER_USER)).collect();
-            Ok((ids, life))
-        };
-        self.update(&format!("user:{}", digest(grant.user.key())), add).await?;
-        for id in surplus {
+        let of_user = format!("user:{}", digest(grant.user.key()));
+        for id in self.push(&of_user, id, MAX_GRANTS_PER_USER, life).await? {
             self.end_grant(&id).await?;
         }
         let mut grant = Some(grant);

@@ -39,10 +39,42 @@ impl Records {
         name: &str,
         mut change: impl FnMut(Option<T>) -> Result<(T, Duration)>,
     ) -> Result<()> {
+        self.rewrite(name, |old| change(old?)).await
+    }
+
+    /// Moves `item` to the end of a list of at most `most`, and returns what drops out at its start.
+    ///
+    /// A list that does not open starts anew. Its name is the same under any key, so after a change
+    /// of the key it would otherwise stop every sign-in until it expires.
+    pub async fn push(
+        &self,
+        name: &str,
+        item: &str,
+        most: usize,
+        life: Duration,
+    ) -> Result<Vec<String>> {
+        let mut surplus = Vec::new();
+        let add = |old: Result<Option<Vec<String>>>| {
+            let mut items = old.ok().flatten().unwrap_or_default();
+            items.retain(|known| known != item);
+            items.push(item.to_owned());
+            surplus = items.drain(..items.len().saturating_sub(most)).collect();
+            Ok((items, life))
+        };
+        self.rewrite(name, add).await?;
+        Ok(surplus)
+    }
+
+    /// Like [`update`](Self::update), but `change` also gets the failure to open the record.
+    async fn rewrite<T: Serialize + DeserializeOwned>(
+        &self,
+        name: &str,
+        mut change: impl FnMut(Result<Option<T>>) -> Result<(T, Duration)>,
+    ) -> Result<()> {
         let key = format!("{}{name}", self.prefix);
         let mut old = in_time(self.store.get(&key)).await?;
         for _ in 0..MAX_ATTEMPTS {
-            let (record, life) = change(self.open(&key, old.as_deref())?)?;
+            let (record, life) = change(self.open(&key, old.as_deref()))?;
             let new = self.keys.seal_bytes(Purpose::Record(&key), &record)?;
             let written =
                 in_time(self.store.compare_and_set(&key, old.as_deref(), &new, life)).await;

@@ -34,6 +34,11 @@ const FORBIDDEN_SCHEMES: [&str; 20] = [
     "wss",
 ];
 
+/// Schemes that open a web page in a particular browser, as `x-safari-https` does. The consent page
+/// would name an application, while the code goes to a website.
+const BROWSERS: [&str; 6] =
+    ["brave", "firefox", "firefox-focus", "googlechrome", "googlechromes", "microsoft-edge"];
+
 /// Where a redirect URI leads.
 #[derive(PartialEq)]
 pub(super) enum Destination {
@@ -60,7 +65,7 @@ impl Destination {
             "http" | "https" if !uri[url.scheme().len()..].starts_with("://") => None,
             "http" | "https" if is_loopback(&url) => Some(Self::Loopback(host)),
             "https" => Some(Self::Website(host)),
-            scheme if scheme == "http" || FORBIDDEN_SCHEMES.contains(&scheme) => None,
+            scheme if FORBIDDEN_SCHEMES.contains(&scheme) || opens_browser(scheme) => None,
             scheme => Some(Self::Application(format!("{scheme}:"))),
         }
     }
@@ -69,6 +74,10 @@ impl Destination {
         let (Self::Website(name) | Self::Loopback(name) | Self::Application(name)) = self;
         name
     }
+}
+
+fn opens_browser(scheme: &str) -> bool {
+    scheme.ends_with("http") || scheme.ends_with("https") || BROWSERS.contains(&scheme)
 }
 
 /// Compares as text. Only the port of a loopback URI may differ (RFC 8252, section 7.3).

@@ -139,7 +139,13 @@ impl AuthorizationServer {
         let expires_at = issued_at.saturating_add(self.token_time.as_secs()).min(ends_at);
         let rotate = |grant: &mut Grant| {
             if grant.refresh_token != spent {
-                return Err(REUSED);
+                // The official TypeScript client refreshes once for each of its parallel calls.
+                let overtaken = "another refresh with this token was under way";
+                return Err(if spent.is_some() {
+                    Failure::Unavailable(overtaken.into())
+                } else {
+                    REUSED
+                });
             }
             grant.refresh_token = Some(digest(&refresh));
             grant.user = user.clone();

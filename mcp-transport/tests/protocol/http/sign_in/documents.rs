@@ -52,3 +52,27 @@ async fn a_public_server_fetches_no_document_from_its_own_machine() {
     let connection = listener.into_std().unwrap().accept();
     assert_eq!(connection.unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
 }
+
+#[tokio::test]
+async fn slow_documents_of_strangers_do_not_hold_up_a_client_that_has_users() {
+    let (provider, store) = (Provider::start().await, memory());
+    let auth =
+        || provider.sign_in().allow_anyone().reach(Reach::Loopback).store(store.clone()).at(PUBLIC);
+    let mut scene = Scene::serving(auth(), &provider).await;
+    scene.client_id = format!("{}/client.json", provider.url);
+    let document = json!({ "client_id": scene.client_id, "client_name": "Editor", "redirect_uris": [REDIRECT] });
+    provider.script().answers.insert("client.json", (200, document));
+    scene.sign_in().await;
+
+    let mut restarted = scene.moved_to(Config::new().auth(auth())).await;
+    let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (mut strangers, mut held) = (Vec::new(), Vec::new());
+    for number in 0..16 {
+        let mut stranger = restarted.clone();
+        stranger.client_id = format!("http://{}/{number}", silent.local_addr().unwrap());
+        strangers.push(tokio::spawn(async move { stranger.authorize(json!({})).await.status }));
+        held.push(silent.accept().await.unwrap());
+    }
+    assert_eq!(restarted.authorize(json!({})).await.status, 200);
+    assert!(strangers.iter().all(|stranger| !stranger.is_finished()));
+}

@@ -170,6 +170,11 @@ async fn a_new_key_keeps_users_and_a_new_provider_does_not() {
     let both = format!("{},{KEY}", "f".repeat(64));
     let rotated = scene.moved_to(Config::new().auth(config(&provider, &both))).await;
     assert_eq!(rotated.status(&granted(rotated.refresh(&tokens).await)).await, 200);
+
+    // Without the old key the user is signed out, and can sign in again.
+    let replaced = scene.moved_to(Config::new().auth(config(&provider, &"e".repeat(64)))).await;
+    assert_eq!(replaced.status(&tokens).await, 401);
+    assert!(replaced.as_client(json!({})).await.is_let_in().await);
 }
 
 /// Each step goes to the other replica than the one before it.

@@ -8,7 +8,10 @@ use std::{
 use axum::http::{HeaderMap, StatusCode, Uri};
 use tokio::{net::TcpListener, sync::watch};
 
-use super::{super::auth::issuer::*, *};
+use super::{
+    super::auth::issuer::{Key, header, time},
+    *,
+};
 
 pub const ID: &str = "the-server";
 pub const SECRET: &str = "its-secret";

@@ -99,6 +99,7 @@ async fn a_registration_needs_safe_redirect_uris() {
     let good = "http://127.0.0.1/cb http://localhost:1/cb http://[::1]:1 cursor://app/cb vscode://a.b/cb com.example.app:/cb";
     let bad = "javascript:alert(1) JavaScript://x/%0Aalert(1) data:text/html,x file:///etc/x blob:https://a.example/1 \
                http://client.example/cb http://localhost.evil.example/cb https://a.example/#x https://a.example@b.example/ \
+               x-safari-https://a.example/ googlechromes://a.example/ \
                https:a.example /relative https://a.example\\@b.example java\tscript://x";
     for uri in good.split(' ') {
         assert_eq!(scene.register(json!({ "redirect_uris": [uri] })).await.0, 201, "{uri}");

@@ -1,5 +1,7 @@
 //! Codes, refreshes and revocation.
 
+use mcp_transport::http::{Credentials, Rejection, Verifier};
+
 use super::*;
 
 const INVALID: &str = "400 invalid_grant";
@@ -88,9 +90,52 @@ async fn a_refresh_token_that_is_used_again_ends_its_family() {
     assert_eq!(scene.status(&third).await, 401);
     assert_eq!(error(scene.refresh(&third).await), INVALID);
     assert_eq!(scene.status(&unrelated).await, 200);
+}
 
-    let (one, two) = tokio::join!(scene.refresh(&unrelated), scene.refresh(&unrelated));
-    assert_eq!((one.0.min(two.0), one.0.max(two.0)), (200, 400));
+#[tokio::test]
+async fn of_two_refreshes_that_overlap_one_succeeds_and_the_sign_in_goes_on() {
+    let mut scene = Scene::usual().await;
+    let tokens = scene.sign_in().await;
+    scene.provider.is_stalled.send_replace(true);
+    let release = async {
+        scene.provider.refreshes.subscribe().wait_for(|count| *count > 0).await.unwrap();
+        for _ in 0..10 {
+            assert_eq!(scene.status(&tokens).await, 200);
+        }
+        scene.provider.is_stalled.send_replace(false);
+    };
+    let (one, two, ()) = tokio::join!(scene.refresh(&tokens), scene.refresh(&tokens), release);
+    let (first, second) = if one.0 == 200 { (one, two) } else { (two, one) };
+    assert_eq!(error(second), "503 temporarily_unavailable");
+    granted(scene.refresh(&granted(first)).await);
+}
+
+#[tokio::test]
+async fn a_provider_that_denies_the_servers_secret_signs_nobody_out() {
+    let mut scene = Scene::usual().await;
+    let tokens = scene.sign_in().await;
+    scene.provider.script().answers.insert("token", (401, json!({ "error": "access_denied" })));
+    assert_eq!(error(scene.refresh(&tokens).await), "503 temporarily_unavailable");
+    scene.provider.script().answers.clear();
+    granted(scene.refresh(&tokens).await);
+}
+
+#[tokio::test]
+async fn no_other_verifier_sees_the_servers_own_token() {
+    struct Anybody;
+    #[mcp_core::async_trait]
+    impl Verifier for Anybody {
+        async fn verify(&self, _: &Credentials) -> Result<Caller, Rejection> {
+            Ok(Caller::new("anybody"))
+        }
+    }
+    let provider = Provider::start().await;
+    let auth = provider.sign_in().allow_anyone().store(memory()).at(PUBLIC).verifier(Anybody);
+    let mut scene = Scene::serving(auth, &provider).await;
+    let tokens = scene.sign_in().await;
+    scene.revoke(&tokens["refresh_token"]).await;
+    assert_eq!(scene.status(&tokens).await, 401);
+    assert_eq!(scene.call(&json!({ "access_token": "foreign" }), "key").await, "200 anybody");
 }
 
 #[tokio::test]

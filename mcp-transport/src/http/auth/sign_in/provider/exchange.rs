@@ -203,9 +203,15 @@ impl<'c> AsyncHttpClient<'c> for Remote {
     fn call(&'c self, request: HttpRequest) -> Self::Future {
         let (head, body) = request.into_parts();
         let request = self.http.post(self.url.clone()).headers(head.headers).body(body);
-        Box::pin(
-            async move { Ok(standardize(&self.send(request).await.map_err(TransportError)?.body)) },
-        )
+        Box::pin(async move {
+            let answer = self.send(request).await.map_err(TransportError)?;
+            // Auth0 answers a wrong secret with `access_denied`, which is otherwise about the user.
+            if answer.status == StatusCode::UNAUTHORIZED && answer.body["error"] != "invalid_grant"
+            {
+                return Err(TransportError(self.failed("it refuses the server's id or secret")));
+            }
+            Ok(standardize(&answer.body))
+        })
     }
 }
 
