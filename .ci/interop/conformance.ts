@@ -62,7 +62,7 @@ type Expectations = Pick<Requirements, "skipped" | "refusals">;
 /** A server's URL, or the command that starts a client. */
 export type Subject = { url: string } | { command: string };
 
-interface Check {
+export interface Check {
   id: string;
   name: string;
   status: "SUCCESS" | "FAILURE" | "WARNING" | "SKIPPED" | "INFO";
@@ -70,7 +70,7 @@ interface Check {
   errorMessage?: string;
 }
 
-const SUITE = join(import.meta.dirname, "node_modules/.bin/conformance");
+export const SUITE = join(import.meta.dirname, "node_modules/.bin/conformance");
 const ROW = /^(?<mark>[✓✗-]) (?<scenario>\S+): (?:(?<passed>\d+) passed|skipped).*$/gmu;
 
 /** The scenarios that have run in this process, each as its side and its name. */
