@@ -60,6 +60,8 @@ pages! {
     #[cfg(feature = "client")]
     login: "docs/login.md",
     command_line: "docs/command-line.md",
+    #[cfg(feature = "client")]
+    shipping: "docs/shipping.md",
     performance: "docs/performance.md",
     architecture: "docs/architecture.md",
     contributing: "docs/contributing.md",

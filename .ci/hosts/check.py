@@ -72,6 +72,7 @@ def inside(options: argparse.Namespace) -> None:
     host = HOSTS[options.host]
     env = dict(pair.split("=", 1) for pair in options.env)
     box = Sandbox(options.keep, program(host), options.server, options.transport, env)
+    box.tenon = options.tenon
     finish_install(host, box)
     calls = [(name, json.loads(text)) for name, text in options.call]
     tools, results = converse(host, box, calls, options.host_arg)
@@ -114,6 +115,7 @@ def parse() -> argparse.Namespace:
     add("--expect", default="", metavar="TEXT", help="what the results must contain")
     add("--env", action="append", default=[], metavar="NAME=VALUE", help="for the host")
     add("--host-arg", action="append", default=[], metavar="ARG", help="one more for the host")
+    add("--tenon", type=path, metavar="PATH", help="add the server with this `tenon install`")
     add("--keep", type=path, metavar="DIR", help="a new folder for logs and what the model saw")
     add("--inside", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()

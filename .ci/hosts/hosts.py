@@ -13,6 +13,7 @@ PROMPT = "Use the tools."
 
 def codex(box: Sandbox, model_url: str) -> list[str]:
     box.env["MOCK_KEY"] = KEY
+    target = f"{'url' if box.url else 'command'} = {json.dumps(box.target)}"
     box.write(
         ".codex/config.toml",
         f"""
@@ -27,11 +28,13 @@ def codex(box: Sandbox, model_url: str) -> list[str]:
         base_url = "{model_url}/v1"
         env_key = "MOCK_KEY"
         [mcp_servers.{SERVER_NAME}]
-        {"url" if box.url else "command"} = {json.dumps(box.target)}
+        {"# An entry that lacks its command." if box.tenon else target}
         required = true
         default_tools_approval_mode = "approve"
         """,
     )
+    if box.tenon:
+        box.install("codex", SERVER_NAME)
     return ["exec", "--skip-git-repo-check", PROMPT]
 
 
@@ -45,8 +48,12 @@ def gemini(box: Sandbox, model_url: str) -> list[str]:
     }
     box.write(".gemini/settings.json", json.dumps(settings))
     box.write(".gemini/trustedFolders.json", json.dumps({str(box.work): "TRUST_FOLDER"}))
+    arguments = ["--model", "gemini-2.5-pro", "--prompt", PROMPT]
+    if box.tenon:
+        box.install("gemini", SERVER_NAME)
+        return [*arguments, "--approval-mode", "yolo"]
     box.run_host("mcp", "add", "--trust", "--transport", box.transport, SERVER_NAME, box.target)
-    return ["--model", "gemini-2.5-pro", "--prompt", PROMPT]
+    return arguments
 
 
 def opencode(box: Sandbox, model_url: str) -> list[str]:
@@ -57,9 +64,13 @@ def opencode(box: Sandbox, model_url: str) -> list[str]:
     settings = {
         "model": "anthropic/claude-sonnet-4-5",
         "provider": {"anthropic": {"options": {"baseURL": f"{model_url}/v1", "apiKey": KEY}}},
-        "mcp": {SERVER_NAME: {"type": "remote", "url": box.url} if box.url else local},
     }
-    box.write(".config/opencode/opencode.json", json.dumps(settings))
+    servers = {"mcp": {SERVER_NAME: {"type": "remote", "url": box.url} if box.url else local}}
+    box.write(
+        ".config/opencode/opencode.json", json.dumps(settings | ({} if box.tenon else servers))
+    )
+    if box.tenon:
+        box.install("opencode", SERVER_NAME)
     return ["run", "--print-logs", PROMPT]
 
 
@@ -69,7 +80,10 @@ def claude(box: Sandbox, model_url: str) -> list[str]:
     box.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
     box.env.setdefault("ENABLE_TOOL_SEARCH", "false")  # Or the model is shown only the names.
     target = [box.url] if box.url else ["--", box.target]
-    box.run_host("mcp", "add", "--transport", box.transport, SERVER_NAME, *target)
+    if box.tenon:
+        box.install("claude-code", SERVER_NAME)
+    else:
+        box.run_host("mcp", "add", "--transport", box.transport, SERVER_NAME, *target)
     debug_log = str(box.folder / "debug.log")
     return ["--print", PROMPT, "--allowedTools", f"mcp__{SERVER_NAME}", "--debug-file", debug_log]
 

@@ -60,11 +60,18 @@ class Sandbox:
         self.env |= {"DO_NOT_TRACK": "1", "NO_COLOR": "1"} | env
         self.url = self.serve() if transport == "http" else None
         self.target = self.url or str(server)
+        # The command `tenon`, if that is to add the server to the host.
+        self.tenon: Path | None = None
 
     def write(self, path: str, text: str) -> None:
         """Writes a file in the home folder."""
         (self.home / path).parent.mkdir(parents=True, exist_ok=True)
         (self.home / path).write_text(text)
+
+    def install(self, host: str, name: str) -> None:
+        """Adds the server with `tenon install`."""
+        command = [str(self.tenon), "install", host, "--name", name, "--", self.target]
+        subprocess.run(command, env=self.env, cwd=self.work, check=True)
 
     def serve(self) -> str:
         """Starts the server on HTTP, and gives its URL."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "target/debug/examples"
+TENON = ROOT / "target/debug/tenon"
 PIXEL = base64.b64encode((ROOT / "examples/everything/pixel.png").read_bytes()).decode()
 
 TERMS = {"a": 1200000, "b": 34567}
@@ -50,13 +51,18 @@ def check(host, transport, server, calls, *flags):
     return seen["tools"], [json.dumps(result) for result in seen["results"]]
 
 
-def behind_gateway(folder, server):
-    """A program that serves `server` through the gateway, which hides the host's name from it."""
-    program = Path(folder, "gateway.sh")
-    gateway, server = (shlex.quote(str(EXAMPLES / name)) for name in ["gateway", server])
-    program.write_text(f'#!/bin/sh\nexec {gateway} "$@" -- {server}\n')
+def running(folder, *words):
+    """A program that runs `tenon` with its own flags after the first of these words."""
+    program = Path(folder, "server.sh")
+    start, rest = shlex.join([str(TENON), words[0]]), shlex.join(map(str, words[1:]))
+    program.write_text(f'#!/bin/sh\nexec {start} "$@" {rest}\n')
     program.chmod(0o700)
     return program
+
+
+def behind_gateway(folder, server):
+    """The gateway hides the host's name from `server`."""
+    return running(folder, "gateway", "--", EXAMPLES / server)
 
 
 class InEachHost:
@@ -100,11 +106,19 @@ class InEachHost:
         self.expect("host-fixture", tools, steps)
 
 
-class ClaudeCode(InEachHost, unittest.TestCase):
+class InEachAgent(InEachHost):
+    def test_tenon_dev_after_tenon_install(self):
+        with tempfile.TemporaryDirectory() as folder:
+            server = running(folder, "dev", "--watch", folder, "--", EXAMPLES / "minimal")
+            _, [result] = check(self.host, "stdio", server, [("add", TERMS)], "--tenon", TENON)
+            self.assertIn("1234567", result)
+
+
+class ClaudeCode(InEachAgent, unittest.TestCase):
     host = "claude"
 
 
-class Codex(InEachHost, unittest.TestCase):
+class Codex(InEachAgent, unittest.TestCase):
     host = "codex"
 
     def test_it_cannot_confirm_by_itself(self):
@@ -118,7 +132,7 @@ class Codex(InEachHost, unittest.TestCase):
                         self.assertIn("It is kept.", result)
 
 
-class GeminiCli(InEachHost, unittest.TestCase):
+class GeminiCli(InEachAgent, unittest.TestCase):
     host = "gemini"
 
     def test_a_number_through_the_gateway(self):
@@ -128,7 +142,7 @@ class GeminiCli(InEachHost, unittest.TestCase):
             self.assertIn(r"\n1234567\n", result)
 
 
-class Opencode(InEachHost, unittest.TestCase):
+class Opencode(InEachAgent, unittest.TestCase):
     host = "opencode"
 
 

@@ -8,7 +8,7 @@ import { after, test } from "node:test";
 import type { Frame } from "playwright-core";
 
 import { startInspector } from "./inspector.ts";
-import { example, python, root, serve } from "./servers.ts";
+import { example, python, root, serve, tenon } from "./servers.ts";
 
 const inspector = await startInspector();
 after(() => inspector.stop());
@@ -75,9 +75,9 @@ test("behind the gateway each view reaches its own server", slow, async (t) => {
   const html = write("counter.html", officialPage());
   const app = (name: string) => ({ command: python(2), args: [join(root, ".ci/interop/servers/python_app.py"), name, html] });
   const config = (name: string, mcpServers: object) => ["--config", write(name, JSON.stringify({ mcpServers }))];
-  const inner = { command: example("gateway"), args: config("inner.json", { p: { command: example("plot") } }) };
+  const inner = { command: tenon, args: ["gateway", ...config("inner.json", { p: { command: example("plot") } })] };
   const flags = config("outer.json", { a: app("a"), b: app("b"), inner });
-  const url = `${await serve(t, "gateway", {}, flags)}/mcp`;
+  const url = `${await serve(t, "tenon gateway", {}, flags)}/mcp`;
 
   for (const name of ["b", "a"]) {
     const { page, view } = await inspector.open(url, `${name}__counter`, {});

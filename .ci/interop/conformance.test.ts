@@ -21,7 +21,7 @@ for (const requirements of SERVER) {
 
   test(`a proxy conforms to ${requirements.revision}`, options, async (t) => {
     const upstream = await serve(t, "everything", QUIET);
-    const origin = await serve(t, "gateway", {}, ["--url", `${upstream}/mcp`]);
+    const origin = await serve(t, "tenon gateway", {}, ["--url", `${upstream}/mcp`]);
     await conform(t, { url: `${origin}/mcp` }, requirements);
   });
 }
@@ -32,7 +32,7 @@ test("a server that closes its streams is polled", options, async (t) => {
 
 test("a proxy that closes its streams is polled", options, async (t) => {
   const upstream = await serve(t, "everything");
-  await resumes(t, `${await serve(t, "gateway", CLOSES_STREAMS, ["--url", `${upstream}/mcp`])}/mcp`);
+  await resumes(t, `${await serve(t, "tenon gateway", CLOSES_STREAMS, ["--url", `${upstream}/mcp`])}/mcp`);
 });
 
 for (const requirements of CLIENT) {
@@ -50,7 +50,7 @@ test("a server serves skills", options, async (t) => servesSkills(t, await serve
 
 test("a proxy passes skills on", options, async (t) => {
   const upstream = await serve(t, "everything");
-  await servesSkills(t, await serve(t, "gateway", {}, ["--url", `${upstream}/mcp`]));
+  await servesSkills(t, await serve(t, "tenon gateway", {}, ["--url", `${upstream}/mcp`]));
 });
 
 test("a host's proxy passes skills on", options, async (t) => {
@@ -58,7 +58,7 @@ test("a host's proxy passes skills on", options, async (t) => {
   t.after(() => rm(folder, { recursive: true }));
   const config = join(folder, "mcp.json");
   await writeFile(config, JSON.stringify({ mcpServers: { all: { command: example("everything") } } }));
-  await servesSkills(t, await serve(t, "gateway", {}, ["--config", config]));
+  await servesSkills(t, await serve(t, "tenon gateway", {}, ["--config", config]));
 });
 
 test("a client verifies skills", options, async (t) => {

@@ -21,7 +21,7 @@ import {
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
 import { listen, logIn, startIssuer } from "./issuer.ts";
-import { example, serve } from "./servers.ts";
+import { serve, tenon } from "./servers.ts";
 
 const options = { timeout: 120_000 };
 const SECRET = "a secret: with & and +";
@@ -49,9 +49,9 @@ async function start(t: TestContext) {
   const env = { NOTES_DB: join(home, "notes.db"), OAUTH_ISSUER: issuer.url, OAUTH_AUDIENCE: url };
   await serve(t, "notes", env, [], new URL(origin).host);
 
-  /** Runs `inspect`, and logs in as `user` if it asks. */
+  /** Runs `tenon`, and logs in as `user` if it asks. */
   async function inspect(args: string[], user?: string) {
-    const child = spawn(example("inspect"), ["--json", "--url", url, ...args], {
+    const child = spawn(tenon, [...args, "--json", "--url", url], {
       env: { HOME: home, BROWSER: "/bin/true", OAUTH_CLIENT_SECRET: SECRET },
       signal: t.signal,
     });
@@ -90,7 +90,7 @@ const create = (title: string) => ["call", "create", JSON.stringify({ title })];
 const SEARCH = ["call", "search", '{"query": "bread"}'];
 const LOGIN = ["--login", "--scope", "notes"];
 
-test("inspect logs in, refreshes once for several processes, and logs out", options, async (t) => {
+test("tenon logs in, refreshes once for several processes, and logs out", options, async (t) => {
   const { home, issuer, inspect, call } = await start(t);
   const refused = await inspect(SEARCH);
   assert.equal(refused.code, 1);
@@ -120,7 +120,7 @@ test("inspect logs in, refreshes once for several processes, and logs out", opti
   assert.doesNotMatch(await call([...SEARCH, ...LOGIN], "bo"), /Ada's bread/);
 });
 
-test("inspect uses client credentials, by secret and by signed JWT", options, async (t) => {
+test("tenon uses client credentials, by secret and by signed JWT", options, async (t) => {
   const { home, issuer, inspect, call } = await start(t);
   const pem = join(home, "key.pem");
   await writeFile(pem, key.privateKey.export({ format: "pem", type: "pkcs8" }));
@@ -132,7 +132,7 @@ test("inspect uses client credentials, by secret and by signed JWT", options, as
   assert.deepEqual(issuer.grants, Array(3).fill("client_credentials"));
 });
 
-test("inspect has flags for an issuer that hides PKCE and refuses `resource`", options, async (t) => {
+test("tenon has flags for an issuer that hides PKCE and refuses `resource`", options, async (t) => {
   const server = createServer((request, response) => {
     if (request.url !== "/.well-known/oauth-authorization-server") return void response.writeHead(401).end();
     response.end(JSON.stringify({ issuer, authorization_endpoint: `${issuer}/page`, token_endpoint: `${issuer}/token` }));
@@ -143,7 +143,7 @@ test("inspect has flags for an issuer that hides PKCE and refuses `resource`", o
   t.after(() => rm(home, { recursive: true }));
   async function firstLine(...flags: string[]) {
     const args = ["list", "--url", `${issuer}/mcp`, ...LOGIN, "--issuer", issuer, "--client-id", "c", ...flags];
-    const child = spawn(example("inspect"), args, { env: { HOME: home, BROWSER: "/bin/true" } });
+    const child = spawn(tenon, args, { env: { HOME: home, BROWSER: "/bin/true" } });
     const closed = once(child, "close");
     const [line] = await once(createInterface(child.stderr), "line");
     child.kill();
@@ -163,8 +163,8 @@ test("the gateway shares that login, and logs no token", options, async (t) => {
   const config = join(home, "mcp.json");
   await writeFile(config, JSON.stringify({ mcpServers: { notes: { url } } }));
   const transport = new StdioClientTransport({
-    command: example("gateway"),
-    args: ["--config", config, ...LOGIN, "--log-level", "trace"],
+    command: tenon,
+    args: ["gateway", "--config", config, ...LOGIN, "--log-level", "trace"],
     env: { HOME: home, BROWSER: "/bin/true" },
     stderr: "pipe",
   });

@@ -1,11 +1,11 @@
-// `inspect` uses servers that are built on the official SDKs.
+// `tenon` uses servers that are built on the official SDKs.
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { test, type TestContext } from "node:test";
 
-import { example, originOf, python } from "./servers.ts";
+import { originOf, python, tenon } from "./servers.ts";
 
 interface Result {
   revision: string;
@@ -21,12 +21,12 @@ interface Result {
 
 const options = { timeout: 120_000 };
 
-/** Runs `inspect --json` on `server`, and expects the exit code `code`. */
+/** Runs `tenon --json` on `server`, and expects the exit code `code`. */
 function inspector(t: TestContext, server: string[]) {
   return async (action: string[], code = 0) => {
     const args = ["--json", ...action, ...server];
     const [exit, stdout, stderr] = await new Promise<[unknown, string, string]>((resolve) => {
-      execFile(example("inspect"), args, { signal: t.signal }, (error, ...output) =>
+      execFile(tenon, args, { signal: t.signal }, (error, ...output) =>
         resolve([error ? error.code : 0, ...output]),
       );
     });
@@ -37,7 +37,7 @@ function inspector(t: TestContext, server: string[]) {
 
 const text = (words: string) => ({ type: "text", text: words });
 
-test("inspect uses server-everything over stdio", options, async (t) => {
+test("tenon uses server-everything over stdio", options, async (t) => {
   const program = join(import.meta.dirname, "node_modules/.bin/mcp-server-everything");
   const inspect = inspector(t, ["--", process.execPath, program]);
   const report = await inspect(["doctor"]);
@@ -62,7 +62,7 @@ const PYTHON = [
 ] as const;
 
 for (const [major, transport, revision] of PYTHON) {
-  test(`inspect uses a server on mcp ${major} over ${transport}`, options, async (t) => {
+  test(`tenon uses a server on mcp ${major} over ${transport}`, options, async (t) => {
     const args = [join(import.meta.dirname, `servers/python_${major}.py`), transport];
     let target = ["--", python(major), ...args];
     if (transport !== "stdio") {

@@ -13,11 +13,13 @@ export function example(name: string): string {
   return join(root, "target/debug/examples", name);
 }
 
+export const tenon = join(root, "target/debug/tenon");
+
 export function python(major: number): string {
   return join(root, `.ci/tools/python-${major}/bin/python`);
 }
 
-/** Serves an example on loopback until the test ends, and gives its origin. */
+/** Serves an example, or a command such as `tenon gateway`, on loopback until the test ends, and gives its origin. */
 export function serve(
   test: TestContext,
   name: string,
@@ -25,7 +27,8 @@ export function serve(
   flags: string[] = [],
   address = "127.0.0.1:0",
 ) {
-  const server = spawn(example(name), ["--http", address, ...flags], {
+  const [program, ...words] = name.startsWith("tenon ") ? [tenon, name.slice("tenon ".length)] : [example(name)];
+  const server = spawn(program, [...words, "--http", address, ...flags], {
     env: { ...process.env, ...env },
     stdio: ["ignore", "inherit", "pipe"],
   });

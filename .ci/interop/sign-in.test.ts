@@ -13,7 +13,7 @@ import type { Page } from "playwright-core";
 
 import { type Check, SUITE } from "./conformance.ts";
 import { listen } from "./issuer.ts";
-import { example, python, serve } from "./servers.ts";
+import { python, serve, tenon } from "./servers.ts";
 import { CLIENT, startProvider, UNVERIFIED } from "./sign-in/provider.ts";
 import { allow, deny, launch, newTab } from "./sign-in/user.ts";
 
@@ -81,7 +81,7 @@ async function start(t: TestContext) {
     return { code: code as number, stdout, stderr, answer: answers[0] };
   }
   const inspect = (args: string[], user?: User) =>
-    run(example("inspect"), ["--json", "--url", url, "--login", ...args], user);
+    run(tenon, [...args, "--json", "--url", url, "--login"], user);
   return { home, origin, url, provider, run, inspect };
 }
 
@@ -116,7 +116,7 @@ for (const { program, script, mode, revision, refreshes } of CLIENTS) {
   });
 }
 
-test("inspect signs in and stays so, and each user has their own notes", options, async (t) => {
+test("tenon signs in and stays so, and each user has their own notes", options, async (t) => {
   const { inspect } = await start(t);
   outputOf(await inspect(["call", "create", JSON.stringify({ title: "Ada's bread" })], as(ADA)));
   assert.match(outputOf(await inspect([...SEARCH, "--revision", "2025-11-25"])), /Ada's bread/);

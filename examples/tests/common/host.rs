@@ -27,7 +27,21 @@ pub fn path(name: &str) -> PathBuf {
 
 /// An example, with pipes for all three streams.
 pub fn example(name: &str) -> Command {
-    let mut command = Command::new(path(name));
+    piped(path(name))
+}
+
+/// The command `tenon` with these arguments, and with pipes for all three streams.
+#[allow(dead_code, reason = "not every set of features has a test that needs it")]
+pub fn tenon(args: &[&str]) -> Command {
+    let path = env::current_exe().unwrap().parent().unwrap().with_file_name("tenon");
+    assert!(path.exists(), "build {path:?} first, with `cargo build --workspace`");
+    let mut command = piped(path);
+    command.args(args);
+    command
+}
+
+fn piped(program: PathBuf) -> Command {
+    let mut command = Command::new(program);
     for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("MCP_")) {
         command.env_remove(name);
     }

@@ -10,16 +10,14 @@ mod blocking;
 mod calculator;
 #[cfg(feature = "client")]
 mod children;
+#[cfg(feature = "connect")]
+mod connecting;
 mod ending;
 mod everything;
 mod exposure;
-#[cfg(feature = "client")]
-mod gateway;
 #[path = "../common/host.rs"]
 mod host;
 mod http;
-#[cfg(feature = "client")]
-mod inspect;
 #[cfg(target_os = "linux")]
 mod limits;
 mod logs_and_flags;
@@ -34,6 +32,7 @@ mod request_logs;
 #[cfg(target_os = "linux")]
 mod soak;
 mod streams;
+#[path = "../common/web.rs"]
 mod web;
 
 #[cfg(not(feature = "sqlite"))]
@@ -41,11 +40,4 @@ mod web;
 #[ignore = "needs `--features sqlite`"]
 fn notes() {
     panic!("the tests of `notes` need `--features sqlite`");
-}
-
-#[cfg(not(feature = "client"))]
-#[test]
-#[ignore = "needs `--features client`"]
-fn inspect_and_gateway() {
-    panic!("the tests of `inspect` and `gateway` need `--features client`");
 }

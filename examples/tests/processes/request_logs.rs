@@ -257,7 +257,7 @@ fn the_caller_is_logged_and_no_token_at_any_level() {
 #[test]
 fn a_trace_passes_a_proxy_whose_log_has_no_token() {
     let (server, address) = listen(fixture("").env("FIXTURE_KEY", KEY).args(JSON).arg("--http=0"));
-    let mut command = example("gateway");
+    let mut command = tenon(&["gateway"]);
     command.args([
         "--url",
         &format!("http://{address}/mcp"),

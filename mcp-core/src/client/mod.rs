@@ -32,6 +32,7 @@ mod shared_streams;
 mod skill_entries;
 #[cfg(feature = "skills")]
 mod skills;
+mod snapshot;
 mod task;
 mod watch;
 
@@ -49,6 +50,7 @@ pub use self::{
     origin::Origin,
     pages::Items,
     proxy::{Proxy, ProxyBuilder},
+    snapshot::{Difference, Snapshot, SnapshotError},
     task::RemoteTask,
     watch::{Change, Changes},
 };

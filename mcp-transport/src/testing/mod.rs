@@ -30,7 +30,7 @@ use std::{
 
 use mcp_core::{
     BoxFuture, BuildError, Caller, IntoService, Limits, Revision, Service,
-    client::{Client, ClientBuilder, ClientError},
+    client::{Client, ClientBuilder, ClientError, Snapshot},
     jsonrpc::{Notification, RpcError},
     model::*,
     serde_json::json,
@@ -226,6 +226,21 @@ impl TestClient {
     /// Returns the log messages so far, from the level `debug` up.
     pub fn logs(&self) -> Vec<LogParams> {
         self.recorded("notifications/message")
+    }
+
+    /// Asserts that no caller of the catalog in `snapshot` could break, as `tenon diff` does.
+    ///
+    /// `snapshot` is the text of a [`Snapshot`], such as `include_str!("../catalog.json")`.
+    ///
+    /// # Panics
+    ///
+    /// With the list of breaking changes, if there are any, or if either catalog cannot be read.
+    pub async fn assert_compatible(&self, snapshot: &str) {
+        let old: Snapshot = snapshot.parse().expect("cannot read the snapshot");
+        let new = self.snapshot().await.expect("cannot list the server's catalog");
+        let breaking = old.differences(&new).into_iter().filter(|change| change.is_breaking);
+        let lines: String = breaking.map(|change| format!("\n- {change}")).collect();
+        assert!(lines.is_empty(), "These changes could break a caller:{lines}");
     }
 
     fn recorded<T: mcp_core::serde::de::DeserializeOwned>(&self, method: &str) -> Vec<T> {

@@ -153,7 +153,7 @@ fn no_token_appears_in_a_log_at_trace_level() {
             let server = json!({ "url": format!("http://{address}/mcp"), "headers": { "Authorization": "Bearer ${TOKEN}" } });
             let config = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("traced-gateway.json");
             fs::write(&config, json!({ "mcpServers": { "notes": server } }).to_string()).unwrap();
-            let mut gateway = example("gateway");
+            let mut gateway = crate::host::tenon(&["gateway"]);
             gateway
                 .args(["--log-level", "trace", "--log-requests", "full", "--config"])
                 .arg(config)

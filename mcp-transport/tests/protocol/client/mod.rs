@@ -25,4 +25,5 @@ mod resumption;
 mod scripted;
 #[cfg(feature = "skills")]
 mod skills;
+mod snapshots;
 mod strictness;
