@@ -34,6 +34,10 @@ pages! {
     run_time_tools: "docs/run-time-tools.md",
     #[cfg(feature = "client")]
     large_catalogs: "docs/large-catalogs.md",
+    #[cfg(feature = "openapi")]
+    openapi: "docs/openapi.md",
+    #[cfg(feature = "openapi")]
+    openapi_readme: "mcp-openapi/README.md",
     apps: "docs/apps.md",
     #[cfg(feature = "client")]
     skills: "docs/skills.md",

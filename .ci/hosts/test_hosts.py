@@ -51,13 +51,17 @@ def check(host, transport, server, calls, *flags):
     return seen["tools"], [json.dumps(result) for result in seen["results"]]
 
 
-def running(folder, *words):
-    """A program that runs `tenon` with its own flags after the first of these words."""
+def script(folder, command):
     program = Path(folder, "server.sh")
-    start, rest = shlex.join([str(TENON), words[0]]), shlex.join(map(str, words[1:]))
-    program.write_text(f'#!/bin/sh\nexec {start} "$@" {rest}\n')
+    program.write_text(f"#!/bin/sh\nexec {command}\n")
     program.chmod(0o700)
     return program
+
+
+def running(folder, *words):
+    """A program that runs `tenon` with its own flags after the first of these words."""
+    start, rest = shlex.join([str(TENON), words[0]]), shlex.join(map(str, words[1:]))
+    return script(folder, f'{start} "$@" {rest}')
 
 
 def behind_gateway(folder, server):
@@ -116,6 +120,23 @@ class InEachAgent(InEachHost):
 
 class ClaudeCode(InEachAgent, unittest.TestCase):
     host = "claude"
+
+    def test_a_fastapi_application_through_its_document(self):
+        python, app = ROOT / ".ci/tools/python-2/bin/python", ROOT / ".ci/hosts/fastapi_app.py"
+        command = [python, "-B", app, TENON, "openapi", "http://127.0.0.1:8000/openapi.json"]
+        lines = [{"price": 600000, "count": 2}, {"price": 34000}]
+        order = {"path_id": 1, "body_id": 2, "lines": lines, "fees": [500, 67]}
+        calls = [
+            ("price_order", order),
+            ("price_order", order | {"body_id": 1}),
+            ("upload", {"file": base64.b64encode(b"Ada").decode(), "times": 2}),
+        ]
+        with tempfile.TemporaryDirectory() as folder:
+            server = script(folder, f"env OPENAPI_KEY=open-sesame {shlex.join(map(str, command))}")
+            tools, results = check(self.host, "stdio", server, calls)
+        self.assertEqual(set(tools), {"price_order", "upload"})
+        for result, part in zip(results, ["1234567", "HTTP 409", "AdaAda"], strict=True):
+            self.assertIn(part, result)
 
 
 class Codex(InEachAgent, unittest.TestCase):

@@ -8,6 +8,7 @@ mod inspect;
 mod install;
 mod login;
 mod new;
+mod openapi;
 mod pack;
 mod serving;
 mod target;
@@ -44,6 +45,7 @@ enum Command {
     #[command(flatten)]
     Inspect(inspect::Inspect),
     Gateway(gateway::Gateway),
+    Openapi(openapi::Serve),
     Install(install::Install),
     Uninstall(install::Uninstall),
     Pack(pack::Pack),
@@ -106,6 +108,7 @@ async fn run(command: Command, terminal: &Terminal) -> Result<()> {
         Command::Dev(dev) => dev.run(terminal).await,
         Command::Inspect(inspect) => inspect.run(terminal).await,
         Command::Gateway(gateway) => gateway.run().await,
+        Command::Openapi(openapi) => openapi.run().await,
         Command::Install(install) => install.run(terminal).await,
         Command::Uninstall(uninstall) => uninstall.run(terminal),
         Command::Pack(pack) => pack.run(terminal).await,

@@ -55,11 +55,8 @@ impl Target {
         };
         let mut http = self.login.oauth(client)?.into_iter().fold(Http::new(url), Http::oauth);
         for header in &self.headers {
-            // Not left to clap, whose error would repeat the header and any key in it.
-            let parts = header.split_once(':');
-            let (name, value) =
-                parts.ok_or_else(|| mistake("write each `--header` as 'NAME: VALUE'"))?;
-            http = http.header(name.trim(), value.trim());
+            let (name, value) = split_header(header)?;
+            http = http.header(name, value);
         }
         Ok(Some(Entry::Http(http)))
     }
@@ -80,4 +77,10 @@ impl Target {
     pub fn pin(&self, client: ClientBuilder) -> ClientBuilder {
         self.revision.into_iter().fold(client, ClientBuilder::revision)
     }
+}
+
+/// This is not left to clap, whose error would repeat the header and any key in it.
+pub fn split_header(header: &str) -> Result<(&str, &str)> {
+    let parts = header.split_once(':').map(|(name, value)| (name.trim(), value.trim()));
+    parts.ok_or_else(|| mistake("write each `--header` as 'NAME: VALUE'"))
 }

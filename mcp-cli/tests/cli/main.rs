@@ -14,6 +14,7 @@ mod host;
 mod inspect;
 mod install;
 mod new;
+mod openapi;
 mod pack;
 mod support;
 #[allow(dead_code, reason = "the examples' tests use the rest")]

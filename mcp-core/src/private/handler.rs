@@ -10,7 +10,7 @@ use crate::{
         Error, Result,
         model::{CallToolResult, GetPromptResult, ReadResourceResult},
     },
-    schema::Arguments,
+    schema::{Arguments, SchemaText},
     server::{Prompt, PromptSpec, Resource, ResourceSpec, Tool, ToolSpec},
     service::Context,
     util::BoxFuture,
@@ -32,7 +32,7 @@ macro_rules! specs {
             type Output = $output;
 
             fn set_input(&mut self, exact: Value) {
-                self.common.derived = Some(exact);
+                self.common.derived = Some(SchemaText::of(&exact));
             }
 
             fn refuse(error: Error) -> BoxFuture<'static, Result<$output>> {

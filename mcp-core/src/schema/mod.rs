@@ -13,12 +13,13 @@ mod publish;
 pub(crate) mod quirks;
 mod root;
 mod rustdoc;
+mod text;
 
-pub(crate) use self::mirror::Mirror;
 pub use self::{
     arguments::{Arguments, Patch},
     quirks::Warning,
 };
+pub(crate) use self::{mirror::Mirror, text::SchemaText};
 pub(crate) use crate::util::json::schema::{
     all_schemas, has_type, is_required, listed, named, text, visit_schemas,
 };

@@ -1,12 +1,12 @@
 //! Ranks tools against a query, by BM25 over their names, descriptions, tags and arguments.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeMap, VecDeque},
     hash::{BuildHasher, RandomState},
     sync::{Arc, Mutex, OnceLock},
 };
 
-use bm25::{Embedder, EmbedderBuilder, Scorer, Tokenizer};
+use bm25::{Embedder, EmbedderBuilder, Embedding, Scorer, TokenEmbedding, Tokenizer};
 use rust_stemmers::{Algorithm, Stemmer};
 
 use crate::{
@@ -19,6 +19,8 @@ use crate::{
 const MOST_INDEXES: usize = 8;
 /// How much of a description is indexed. Its start says what the tool is for.
 const DESCRIPTION_BYTES: usize = 2048;
+/// How much a word of the details counts, beside one of the headline.
+const DETAILS_WEIGHT: f32 = 0.25;
 /// How many words of a query count.
 const MOST_WORDS: usize = 32;
 /// The verbs that tools are usually named with, and what people say for each.
@@ -45,7 +47,7 @@ pub(super) struct Indexes {
 
 impl Indexes {
     pub fn of(&self, tools: &[ToolInfo]) -> Arc<Index> {
-        let documents: Vec<String> = tools.iter().map(document).collect();
+        let documents: Vec<Document> = tools.iter().map(document).collect();
         let hash = self.hasher.hash_one(&documents);
         let mut recent = lock(&self.recent);
         let known = recent.iter().position(|(known, _)| *known == hash);
@@ -98,27 +100,48 @@ struct Ranker {
 }
 
 impl Ranker {
-    fn new(documents: &[String]) -> Self {
-        let corpus: Vec<&str> = documents.iter().map(String::as_str).collect();
-        let embedder = EmbedderBuilder::with_tokenizer_and_fit_to_corpus(Stems, &corpus).build();
+    fn new(documents: &[Document]) -> Self {
+        let fitted_to = |part: fn(&Document) -> &str| {
+            let corpus: Vec<&str> = documents.iter().map(part).collect();
+            EmbedderBuilder::with_tokenizer_and_fit_to_corpus(Stems, &corpus).build()
+        };
+        let (of_headline, embedder) = (fitted_to(|it| &it.headline), fitted_to(|it| &it.details));
         let mut scorer = Scorer::new();
-        for (position, document) in corpus.into_iter().enumerate() {
-            scorer.upsert(&position, embedder.embed(document));
+        for (position, Document { headline, details }) in documents.iter().enumerate() {
+            // An embedding repeats a word's whole weight each time that the word occurs.
+            let weights = |words: Embedding<u64>| {
+                BTreeMap::from_iter(words.0.iter().map(|it| (it.index, it.value)))
+            };
+            let mut all = weights(of_headline.embed(headline));
+            for (word, weight) in weights(embedder.embed(details)) {
+                *all.entry(word).or_default() += DETAILS_WEIGHT * weight;
+            }
+            let all = all.into_iter().map(|(index, value)| TokenEmbedding { index, value });
+            scorer.upsert(&position, Embedding(all.collect()));
         }
         Self { embedder, scorer }
     }
 }
 
-/// Returns the text by which a tool is found. Repeating its name and its tags gives them weight.
-fn document(tool: &ToolInfo) -> String {
-    let description = tool.description.as_deref().unwrap_or_default();
+/// The text by which a tool is found. BM25 favours short texts, so each part is weighed alone, and
+/// a long description does not count against a fitting name.
+#[derive(Hash)]
+struct Document {
+    /// The name, the title and the first line of the description.
+    headline: String,
+    details: String,
+}
+
+fn document(tool: &ToolInfo) -> Document {
+    let description = tool.description.as_deref().unwrap_or_default().trim_start();
     let description = &description[..description.floor_char_boundary(DESCRIPTION_BYTES)];
-    let mut parts = vec![&*tool.name, &tool.name, &tool.name, description];
-    parts.extend(tool.title.as_deref());
+    let (first_line, rest) = description.split_once('\n').unwrap_or((description, ""));
+    let headline = [&*tool.name, &tool.name, tool.title.as_deref().unwrap_or_default(), first_line];
+    let mut parts = vec![rest];
     let arguments = tool.input_schema["properties"].as_object().into_iter().flatten();
     parts.extend(arguments.take(MOST_WORDS).map(|(name, _)| name.as_str()));
     parts.extend(tags_in(&tool.meta).flat_map(|tag| [tag, tag]));
-    parts.join(" ")
+    Document { headline: headline.join(" "), details: parts.join(" ") }
 }
 
 /// Splits text and names in any case into words, and reduces each to its English stem.

@@ -110,7 +110,7 @@ impl Catalog {
 
     /// Returns the registered tools, whoever may see them. Those of a source are not among them.
     pub fn tools(&self) -> Vec<ToolInfo> {
-        self.registry.entries().tools.iter().map(|tool| tool.spec.info.clone()).collect()
+        self.registry.entries().tools.iter().map(|tool| tool.spec.whole_info()).collect()
     }
 
     /// Returns the registered resources that have a fixed URI, whoever may see them.

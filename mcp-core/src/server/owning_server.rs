@@ -31,7 +31,7 @@ impl OwningServer for Dispatcher {
 
     fn tool_info(&self, name: &str, cx: &Context) -> Option<ToolInfo> {
         let entries = self.registry.entries();
-        Some(entries.tools.get_visible(name, cx).or(foreseen(name, cx))?.spec.info.clone())
+        Some(entries.tools.get_visible(name, cx).or(foreseen(name, cx))?.spec.whole_info())
     }
 
     fn can_read_resource(&self, uri: &str, cx: &Context) -> bool {
@@ -52,7 +52,7 @@ impl OwningServer for Dispatcher {
         let found = match Method::of(request) {
             Some(Method::CallTool) => foreseen(&name(), cx)
                 .or(entries.tools.get(&name()))
-                .map(|it| (&it.checker, self.invoker.is_strict(it.common()))),
+                .map(|it| (&it.checks().arguments, self.invoker.is_strict(it.common()))),
             Some(Method::GetPrompt) => entries.prompts.get(&name()).map(|it| (&it.checker, false)),
             Some(Method::Subscribe | Method::Unsubscribe) => {
                 let uri = params.text("uri").ok().map(|uri| entries.own_spelling(&uri));

@@ -31,7 +31,7 @@ pub(super) struct PromptEntry {
 impl PromptEntry {
     pub fn new(mut spec: PromptSpec, handler: Box<dyn Prompt>) -> Result<Self, String> {
         check_name(&spec.info.name)?;
-        let derived = spec.common.derived.take();
+        let derived = spec.common.derived.take().map(|exact| exact.tree());
         let published = derived.as_ref().map(publish_input).transpose()?.unwrap_or_default();
         let arguments =
             prompt_arguments(&published).or(spec.info.arguments.take()).unwrap_or_default();

@@ -39,7 +39,7 @@ impl Checker {
         Ok(Self::of(Rules::new(exact, Origin::Derived)?, None))
     }
 
-    /// Creates a checker for a schema that the protocol keeps simple, such as an elicitation form.
+    /// Creates a checker that fills in no defaults, as for an elicitation form.
     pub fn simple(schema: &Value) -> Result<Self, String> {
         Ok(Self::of(Rules::new(schema, Origin::Supplied)?, None))
     }

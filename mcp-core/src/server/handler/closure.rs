@@ -88,7 +88,7 @@ impl ToolSpec {
     where
         H: HandlerFn<Arguments, Injected, Output: IntoToolResult>,
     {
-        if self.info.output_schema.is_none() {
+        if self.output.is_none() {
             self = self.output::<H::Output>();
         }
         Closure(self.declare(H::needs), handler, PhantomData)

@@ -5,6 +5,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use super::Completer;
 use crate::{
     protocol::Error,
+    schema::SchemaText,
     service::{Context, Needs, States, filter::ToolKind, middleware::Layers},
 };
 
@@ -15,7 +16,7 @@ pub(crate) type ErrorHook = Arc<dyn Fn(Error, &Context) -> Error + Send + Sync>;
 pub(crate) struct CommonSpec {
     pub needs: Needs,
     /// The exact schema of the Rust type that takes the arguments, if there is one.
-    pub derived: Option<serde_json::Value>,
+    pub derived: Option<SchemaText>,
     pub conditions: Vec<Condition>,
     pub scopes: Vec<String>,
     pub tags: Vec<String>,

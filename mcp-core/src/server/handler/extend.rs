@@ -49,8 +49,10 @@ impl ToolSpec {
     /// Runs the tool's extensions, and returns all that they bring.
     pub(in crate::server) fn run_extensions(&mut self) -> Option<Router> {
         let pending = std::mem::take(&mut self.extensions.pending);
-        let routers = pending.into_iter().map(|extend| extend(&mut self.info));
+        let mut info = (!pending.is_empty()).then(|| self.whole_info())?;
+        let routers = pending.into_iter().map(|extend| extend(&mut info));
         let brought = routers.reduce(|all, router| all.merge(router))?.with_access_of(&self.common);
+        self.set_info(info);
         self.extensions.brought = brought.resource_uris();
         Some(brought)
     }

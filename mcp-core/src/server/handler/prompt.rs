@@ -9,7 +9,7 @@ use crate::{
         Result,
         model::{GetPromptResult, PromptInfo},
     },
-    schema::{Arguments, exact_input},
+    schema::{Arguments, SchemaText, exact_input},
     service::Context,
 };
 
@@ -93,7 +93,7 @@ impl PromptSpec {
 
     /// Takes the fields of `T` as arguments. Hosts send strings, which are converted.
     pub fn input<T: JsonSchema>(mut self) -> Self {
-        self.common.derived = Some(exact_input::<T>());
+        self.common.derived = Some(SchemaText::of(&exact_input::<T>()));
         self
     }
 }

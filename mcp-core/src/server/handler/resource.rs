@@ -9,7 +9,7 @@ use crate::{
         CacheHint, Result,
         model::{Annotations, ReadResourceResult, ResourceInfo},
     },
-    schema::{Arguments, exact_input},
+    schema::{Arguments, SchemaText, exact_input},
     service::Context,
 };
 
@@ -111,7 +111,7 @@ impl ResourceSpec {
 
     /// Converts and checks the template's variables as the fields of `T`.
     pub fn input<T: JsonSchema>(mut self) -> Self {
-        self.common.derived = Some(exact_input::<T>());
+        self.common.derived = Some(SchemaText::of(&exact_input::<T>()));
         self
     }
 

@@ -10,9 +10,14 @@ use crate::{
         Result,
         model::{CallToolResult, ToolAnnotations, ToolInfo},
     },
-    schema::{Arguments, exact_input},
+    schema::{
+        Arguments, SchemaText,
+        arguments::{Checker, OutputChecker},
+        exact_input, publish_input, publish_output,
+    },
     server::IntoToolResult,
     service::{Context, filter::PINNED},
+    util::BuildError,
 };
 
 /// Something that a model can call. [`#[tool]`](crate::tool) implements this for you.
@@ -84,12 +89,17 @@ pub trait DeclaredTool {
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct ToolSpec {
+    /// All that is listed, but for the two schemas.
     pub(crate) info: ToolInfo,
+    pub(crate) input: SchemaText,
+    pub(crate) output: Option<SchemaText>,
+    /// The schema that `input` is a rewrite of, if that was given as a portable one.
+    pub(crate) portable: Option<SchemaText>,
     pub(crate) common: CommonSpec,
     /// If this is `None`, the tool's annotations decide.
     on_cancel: Option<OnCancel>,
     pub(crate) task: TaskUse,
-    /// The `outputSchema` comes from a Rust type, whose serializer keeps to its alternatives.
+    /// The `outputSchema` is Tenon's own rewrite of another schema, such as that of a Rust type.
     pub(crate) is_output_derived: bool,
     pub(crate) extensions: ToolExtensions,
 }
@@ -111,7 +121,7 @@ impl ToolSpec {
 
     /// Derives `inputSchema` from `T`, in a form that every host accepts.
     pub fn input<T: JsonSchema>(mut self) -> Self {
-        self.common.derived = Some(exact_input::<T>());
+        (self.common.derived, self.portable) = (Some(SchemaText::of(&exact_input::<T>())), None);
         self
     }
 
@@ -120,9 +130,37 @@ impl ToolSpec {
     ///
     /// Without the `jsonschema` feature, `build()` refuses keywords such as `oneOf` and `if`.
     pub fn input_schema(mut self, schema: Value) -> Self {
-        self.common.derived = None;
-        self.info.input_schema = schema;
+        (self.input, self.common.derived, self.portable) = (SchemaText::of(&schema), None, None);
         self
+    }
+
+    /// Checks arguments against `schema`, and lists it in a form that every host accepts, like a
+    /// derived one. Use it for a schema from elsewhere, such as an API's description.
+    ///
+    /// `oneOf` counts as `anyOf`, and no default is filled in. An optional property is listed
+    /// without its `null`, unless it has `"x-tenon-keeps-null": true`.
+    ///
+    /// # Errors
+    ///
+    /// If `schema` is not that of an object, or has a keyword that cannot be enforced, such as `if`.
+    pub fn portable_input_schema(self, schema: &Value) -> Result<Self, BuildError> {
+        let published = Checker::simple(schema).and_then(|_| publish_input(schema));
+        let item = || format!("tool `{}`", self.info.name);
+        let published = published.map_err(|cause| BuildError::new(item(), cause))?;
+        Ok(Self { portable: Some(SchemaText::of(schema)), ..self.input_schema(published) })
+    }
+
+    /// Lists `schema` in a form that every host accepts, like a derived one. A success that does
+    /// not fit that form is replaced by an error.
+    ///
+    /// # Errors
+    ///
+    /// If `schema` has a keyword that cannot be enforced, such as `if`.
+    pub fn portable_output_schema(self, schema: Value) -> Result<Self, BuildError> {
+        let published = publish_output(schema);
+        let item = || format!("tool `{}`", self.info.name);
+        OutputChecker::supplied(&published).map_err(|cause| BuildError::new(item(), cause))?;
+        Ok(self.derived_output(Some(published)))
     }
 
     /// Derives `outputSchema` from a handler's return type, such as `Json<Weather>`.
@@ -132,7 +170,7 @@ impl ToolSpec {
 
     #[doc(hidden)]
     pub fn derived_output(mut self, schema: Option<Value>) -> Self {
-        (self.info.output_schema, self.is_output_derived) = (schema, true);
+        (self.output, self.is_output_derived) = (schema.as_ref().map(SchemaText::of), true);
         self
     }
 
@@ -140,7 +178,7 @@ impl ToolSpec {
     ///
     /// Without the `jsonschema` feature, `build()` refuses keywords such as `oneOf` and `if`.
     pub fn output_schema(mut self, schema: Value) -> Self {
-        (self.info.output_schema, self.is_output_derived) = (Some(schema), false);
+        (self.output, self.is_output_derived) = (Some(SchemaText::of(&schema)), false);
         self
     }
 
@@ -183,6 +221,17 @@ impl ToolSpec {
         self
     }
 
+    /// Returns the tool as it is listed.
+    pub(crate) fn whole_info(&self) -> ToolInfo {
+        let output_schema = self.output.as_ref().map(SchemaText::tree);
+        ToolInfo { input_schema: self.input.tree(), output_schema, ..self.info.clone() }
+    }
+
+    pub(crate) fn set_info(&mut self, info: ToolInfo) {
+        let Self { info, input, output, .. } = info.into();
+        (self.info, self.input, self.output) = (info, input, output);
+    }
+
     pub(crate) fn on_cancel(&self) -> OnCancel {
         match self.on_cancel {
             Some(chosen) => chosen,
@@ -210,8 +259,11 @@ impl ToolSpec {
 }
 
 impl From<ToolInfo> for ToolSpec {
-    fn from(info: ToolInfo) -> Self {
+    fn from(mut info: ToolInfo) -> Self {
         Self {
+            input: SchemaText::of(&info.input_schema.take()),
+            output: info.output_schema.take().as_ref().map(SchemaText::of),
+            portable: None,
             info,
             common: CommonSpec::default(),
             on_cancel: None,

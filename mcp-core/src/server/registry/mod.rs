@@ -11,7 +11,7 @@ pub(super) use self::{
 };
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     sync::{Arc, Once, PoisonError, RwLock, RwLockWriteGuard},
 };
 
@@ -136,9 +136,19 @@ impl Registry {
     }
 }
 
+/// Logs the first few items of each warning, so that a large catalog does not flood the log.
 pub(super) fn log_warnings(warnings: Vec<Warning>) {
-    for warning in warnings {
-        tracing::warn!(target: "mcp_core::server", "{warning}");
+    const NAMED: usize = 3;
+    let mut counts = BTreeMap::<_, usize>::new();
+    for warning in &warnings {
+        let count = counts.entry(&warning.message).or_default();
+        *count += 1;
+        if *count <= NAMED {
+            tracing::warn!(target: "mcp_core::server", "{warning}");
+        }
+    }
+    for (message, count) in counts.into_iter().filter(|(_, count)| *count > NAMED) {
+        tracing::warn!(target: "mcp_core::server", "and for {} more: {message}", count - NAMED);
     }
 }
 

@@ -45,7 +45,7 @@ impl ResourceEntry {
     pub fn new(mut spec: ResourceSpec, handler: Box<dyn Resource>) -> Result<Self, String> {
         let template = Template::parse(&spec.info.uri)?;
         let any_object = json!({ "type": "object" });
-        let (checker, exact) = match spec.common.derived.take() {
+        let (checker, exact) = match spec.common.derived.take().map(|exact| exact.tree()) {
             Some(exact) => (Checker::derived(&exact), exact),
             None => (Checker::simple(&any_object), any_object),
         };

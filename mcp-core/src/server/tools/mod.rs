@@ -1,5 +1,6 @@
 //! Serves `tools/list` and `tools/call`.
 
+mod checks;
 mod sources;
 
 pub(super) use self::sources::{Sources, ToolSourceEntry, foreseen};
@@ -8,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 
+use self::checks::Checks;
 use super::{
     Tool, ToolSpec,
     handler::{CommonSpec, OnCancel, Outlasting, TaskUse},
@@ -21,58 +23,43 @@ use crate::{
         model::{CallToolResult, ListToolsResult, ToolInfo},
         revision::wrap_output,
     },
-    schema::{
-        Arguments, Mirror, Warning,
-        arguments::{Checker, OutputChecker},
-        publish_input,
-    },
+    schema::{Arguments, SchemaText, Warning, publish_input},
     service::{Context, filter::ToolKind, telemetry::Found},
     util::RawJson,
 };
 
 pub(super) struct ToolEntry {
     pub spec: ToolSpec,
-    pub checker: Checker,
-    /// For a derived schema it is built for the first result, since most tools of a large server are never called.
-    output: OnceLock<OutputChecker>,
-    mirrors: Vec<Mirror>,
+    /// Compiled for the first call, since most tools of a large server are never called.
+    checks: OnceLock<Checks>,
     handler: Box<dyn Tool>,
 }
 
 impl ToolEntry {
     pub fn new(mut spec: ToolSpec, handler: Box<dyn Tool>) -> Result<Self, String> {
         check_name(&spec.info.name)?;
-        let checker = match &spec.common.derived.take() {
-            Some(exact) => {
-                spec.info.input_schema = publish_input(exact)?;
-                Checker::derived(exact)?.refusing_ignored(spec.is_destructive())
-            }
-            None if spec.info.input_schema["type"] == "object" => {
-                Checker::supplied(&spec.info.input_schema)?
-            }
-            None => return Err("its `inputSchema` needs `\"type\": \"object\"`".to_owned()),
-        };
-        let mirrors = Mirror::all(&spec.info.input_schema)?;
-        let output = match &spec.info.output_schema {
-            Some(schema) if !schema.is_object() => {
-                return Err("its `outputSchema` must be a JSON object".to_owned());
-            }
-            Some(schema) if !spec.is_output_derived => OutputChecker::supplied(schema)?.into(),
-            _ => OnceLock::new(),
-        };
+        if let Some(exact) = &spec.common.derived {
+            spec.input = SchemaText::of(&publish_input(&exact.tree())?);
+        }
+        // A faulty schema is found now, though its rules are not kept.
+        Checks::new(&spec)?;
         spec.common.kind = ToolKind::of(&spec.info);
         if spec.common.needs.starts_task {
             spec.task = spec.task.max(TaskUse::IfSupported);
         }
-        Ok(Self { spec, checker, output, mirrors, handler })
+        Ok(Self { spec, checks: OnceLock::new(), handler })
+    }
+
+    pub fn checks(&self) -> &Checks {
+        self.checks.get_or_init(|| Checks::new(&self.spec).expect("it compiled at registration"))
     }
 
     fn info(&self) -> ToolInfo {
-        self.spec.info.clone()
+        self.spec.whole_info()
     }
 
     pub fn warnings(&self) -> Vec<Warning> {
-        self.spec.info.warnings(Revision::LATEST)
+        self.info().warnings(Revision::LATEST)
     }
 
     /// Checks the arguments, and compares them with the HTTP headers that mirror them. The outer
@@ -83,13 +70,14 @@ impl ToolEntry {
         strict: bool,
         cx: &Context,
     ) -> Result<Result<Arguments>, RpcError> {
-        let with_defaults = |arguments| self.checker.with_defaults(arguments, cx.limits());
-        let Some(head) = cx.mirroring_head().filter(|_| !self.mirrors.is_empty()) else {
-            return Ok(self.checker.check_call(given, strict, cx.limits()).map(with_defaults));
+        let Checks { arguments: checker, mirrors, .. } = self.checks();
+        let with_defaults = |arguments| checker.with_defaults(arguments, cx.limits());
+        let Some(head) = cx.mirroring_head().filter(|_| !mirrors.is_empty()) else {
+            return Ok(checker.check_call(given, strict, cx.limits()).map(with_defaults));
         };
-        let arguments = self.checker.check_call(given.clone(), strict, cx.limits());
+        let arguments = checker.check_call(given.clone(), strict, cx.limits());
         let given = given.as_ref().map_or("{}", RawJson::as_str);
-        for mirror in &self.mirrors {
+        for mirror in mirrors {
             match &arguments {
                 Ok(arguments) => mirror.check(&head.headers, arguments.as_str())?,
                 Err(_) => mirror.check_unconverted(&head.headers, given)?,
@@ -99,10 +87,9 @@ impl ToolEntry {
     }
 
     fn reply(&self, mut result: CallToolResult, cx: &Context) -> Reply {
-        if let Some(schema) = &self.spec.info.output_schema {
-            let checker = || self.output.get_or_init(|| OutputChecker::derived(schema));
+        if let Some((schema, checker)) = &self.checks().output {
             if result.is_error != Some(true)
-                && let Err(problems) = checker().check(result.structured_content.as_ref())
+                && let Err(problems) = checker.check(result.structured_content.as_ref())
             {
                 let tool = &self.spec.info.name;
                 tracing::error!(tool, problems, "a result does not fit its `outputSchema`");
