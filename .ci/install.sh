@@ -95,3 +95,17 @@ need_semver_checks() {
   fi
   PATH=$tools/semver/bin:$PATH
 }
+
+# `everything` of release 0.1.0, from the history.
+need_released_example() {
+  local folder=$tools/released
+  export RELEASED=$folder/everything
+  if [[ ! -x $RELEASED ]]; then
+    mkdir -p "$folder/source"
+    git -C "$root" archive 23bfe5b | tar --extract --directory "$folder/source"
+    (cd "$folder/source" && CARGO_TARGET_DIR=target CARGO_PROFILE_DEV_DEBUG=false \
+      cargo build --quiet --locked --example everything --features jsonschema,redis)
+    mv "$folder/source/target/debug/examples/everything" "$RELEASED"
+    rm -r "$folder/source"
+  fi
+}

@@ -120,6 +120,25 @@ function expectText(result: Result, text: string) {
   assert.equal(result.content?.[0]?.text, text, "the reply is this caller's");
 }
 
+/** Gives the header of a new session. */
+async function openSession(url: string) {
+  const params = { protocolVersion: "2025-11-25", capabilities: FORMS };
+  const opened = await post(url, {}, { id: "open", method: "initialize", params });
+  await resultOf(opened, "open");
+  return { "mcp-session-id": opened.headers.get("mcp-session-id") ?? "" };
+}
+
+/** Starts a slow call at `url`, and cancels it at `other`. */
+export async function cancelled(url: string, label: string, other: string) {
+  const session = await openSession(url);
+  const params = { name: "slow_compute", arguments: { seconds: 5, label } };
+  const outcome = post(url, session, { id: label, method: "tools/call", params }).then((response) => resultOf(response, label));
+  const ends = assert.rejects(outcome, (error) => error instanceof Failure || error instanceof SyntaxError);
+  await setTimeout(300);
+  await post(other, session, { method: "notifications/cancelled", params: { requestId: label } });
+  await ends;
+}
+
 /** Each gives nothing for the right answer, and throws a `Failure` for a prompt error. */
 export const CALLS = {
   async plain(url: string, word: string) {
@@ -136,13 +155,10 @@ export const CALLS = {
     expectText(await stateless(url, "tools/call", { name: GREET, requestState, inputResponses }, FORMS), `Hello, ${name}!`);
   },
 
-  async session(url: string, name: string) {
-    const params = { protocolVersion: "2025-11-25", capabilities: FORMS };
-    const opened = await post(url, {}, { id: name, method: "initialize", params });
-    await resultOf(opened, name);
-    const session = { "mcp-session-id": opened.headers.get("mcp-session-id") ?? "" };
+  async session(url: string, name: string, other = url) {
+    const session = await openSession(url);
     const asking = await post(url, session, { id: name, method: "tools/call", params: { name: GREET } });
-    const answer = ({ id }: Message) => post(url, session, { id, result: { action: "accept", content: { name } } });
+    const answer = ({ id }: Message) => post(other, session, { id, result: { action: "accept", content: { name } } });
     expectText(await resultOf(asking, name, answer), `Hello, ${name}!`);
   },
 

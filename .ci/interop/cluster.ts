@@ -74,21 +74,22 @@ export function valkey(test: TestContext, port: number, args = ["--port", `${por
 
 const STATE_KEY = randomBytes(32).toString("hex");
 
-export async function replica(test: TestContext, env: NodeJS.ProcessEnv): Promise<Daemon> {
-  const port = await freePort();
+export async function replica(test: TestContext, env: NodeJS.ProcessEnv, program = example("everything"), port = 0) {
+  port ||= await freePort();
   const settings = { MCP_STATE_KEY: STATE_KEY, RUST_BACKTRACE: "0", ...env };
-  return new Daemon(test, port, example("everything"), ["--http", `${port}`], settings).start();
+  return new Daemon(test, port, program, ["--http", `${port}`], settings).start();
 }
 
-/** nginx with the configuration of the manual, but for its ports. */
-async function nginx(test: TestContext, port: number, replicas: Daemon[], routing: string): Promise<Daemon> {
+/** nginx with the configuration of the manual, but for its ports and the number of replicas. */
+export async function nginx(test: TestContext, port: number, replicas: Daemon[], routing: string): Promise<Daemon> {
   const folder = await scratchFolder(test);
   let site = /^```nginx$(.*?)^```/msu.exec(await readFile(join(root, "docs/scaling.md"), "utf8"))?.[1] ?? "";
-  for (const [index, actual] of [port, ...replicas.map((daemon) => daemon.port)].entries()) {
+  for (const [index, actual] of [port, ...replicas.slice(0, 2).map((daemon) => daemon.port)].entries()) {
     assert.ok(site.includes(`127.0.0.1:808${index}`), `the manual names port 808${index}`);
     site = site.replace(`127.0.0.1:808${index}`, `127.0.0.1:${actual}`);
   }
-  site = site.replace("upstream mcp {", (start) => start + routing);
+  const more = replicas.slice(2).map((daemon) => `server 127.0.0.1:${daemon.port} max_fails=0;`);
+  site = site.replace("upstream mcp {", (start) => start + routing + more.join(""));
   const paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((kind) => `${kind}_temp_path ${kind};`);
   const http = `http { access_log off; ${paths.join(" ")} ${site} }`;
   await writeFile(join(folder, "nginx.conf"), `daemon off; master_process off; pid pid; events {} ${http}`);

@@ -5,13 +5,13 @@ import { join } from "node:path";
 import { test, type TestContext } from "node:test";
 import { setTimeout } from "node:timers/promises";
 
-import { CALLS, compute, Failure, listen, outcomeOf, stateless, TASKS } from "./calls.ts";
+import { CALLS, compute, listen, outcomeOf, stateless, TASKS } from "./calls.ts";
 import { cluster, type Daemon, freePort, relay, replica, scratchFolder, valkey } from "./cluster.ts";
 import { conform, SERVER } from "./conformance.ts";
+import { endpoint, underLoad } from "./load.ts";
 import { CLOSES_STREAMS, resumes } from "./resumption.ts";
 
 const options = { timeout: 300_000 };
-const CALLERS_OF_EACH_KIND = 6;
 
 for (const requirements of SERVER) {
   test(`two replicas conform to ${requirements.revision}`, options, async (t) => {
@@ -22,41 +22,6 @@ for (const requirements of SERVER) {
 test("replicas resume streams if nginx routes by session", options, async (t) => {
   await resumes(t, (await cluster(t, "hash $http_mcp_session_id consistent;", CLOSES_STREAMS)).url);
 });
-
-/** Runs every kind of call during `event`, and a little before and after. Gives the failures. */
-async function underLoad(t: TestContext, url: string, event: () => Promise<unknown>): Promise<string[]> {
-  const counts = new Map<string, number>();
-  let isOver = false;
-  const caller = async (kind: keyof typeof CALLS): Promise<void> => {
-    const outcome = await CALLS[kind](url, crypto.randomUUID()).then(
-      () => `${kind}: right`,
-      (error: unknown) => {
-        if (!(error instanceof Failure)) throw error;
-        return `${kind}: ${error.message.replace(/`\w+`/u, "…")}`;
-      },
-    );
-    counts.set(outcome, (counts.get(outcome) ?? 0) + 1);
-    await setTimeout(10);
-    return isOver ? undefined : caller(kind);
-  };
-  const kinds = Object.keys(CALLS) as (keyof typeof CALLS)[];
-  const callers = kinds.flatMap((kind) => Array.from({ length: CALLERS_OF_EACH_KIND }, () => caller(kind)));
-  const timeline = async () => {
-    await setTimeout(1500);
-    await event();
-    await setTimeout(1500);
-  };
-  await Promise.all([timeline().finally(() => (isOver = true)), ...callers]);
-
-  const outcomes = [...counts.keys()].toSorted();
-  for (const outcome of outcomes) t.diagnostic(`${counts.get(outcome)} ${outcome}`);
-  for (const kind of kinds) assert.ok(counts.has(`${kind}: right`), `a call of the kind ${kind} succeeds`);
-  return outcomes.filter((outcome) => !outcome.endsWith(": right"));
-}
-
-function endpoint({ port }: Daemon): string {
-  return `http://127.0.0.1:${port}/mcp`;
-}
 
 async function roll(daemon: Daemon) {
   assert.equal(await daemon.stop("SIGTERM"), 0);

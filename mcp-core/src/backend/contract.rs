@@ -88,6 +88,15 @@ pub async fn check_store(
         "an expired record counts as missing",
     )?;
 
+    // A time in microseconds is this large.
+    let (counter, start) = (key("counter"), 1 << 52);
+    for (store, from, expected) in
+        [(one, 0, 0), (other, 0, 3), (one, 0, 6), (other, 2, 6), (one, 20, 20), (other, 0, 23)]
+    {
+        let number = store.advance(&counter, start + from..=start + from + 4, 3, LONG).await?;
+        require(number == start + expected, "a number advances only while it is in the range")?;
+    }
+
     for round in 0..ROUNDS {
         let contested = key(&round.to_string());
         let made = concurrently(
@@ -146,5 +155,12 @@ pub async fn check_bus(runtime: &dyn Runtime, one: &dyn Bus, other: &dyn Bus) ->
             require(next(stream).await.as_ref() == Some(message), rule)?;
         }
     }
+
+    let mut addressed = other.subscribe_as(&unique).await?;
+    one.publish_to(&unique, b"for one").await?;
+    let rule = "a subscriber with an address gets its own messages, and those for all";
+    require(next(&mut addressed).await == Some(b"for one".into()), rule)?;
+    one.publish(b"for all").await?;
+    require(next(&mut addressed).await == Some(b"for all".into()), rule)?;
     Ok(())
 }

@@ -20,13 +20,18 @@ const MAX_UNREAD: usize = 10_000;
 pub struct MemoryStore {
     clock: Arc<Stopwatch>,
     records: Arc<Mutex<Records>>,
-    subscribers: Arc<Mutex<Vec<Weak<SubscriberQueue>>>>,
+    subscribers: Arc<Mutex<Vec<Subscriber>>>,
 }
 
 #[derive(Default)]
 struct Records {
     by_key: HashMap<String, (Duration, Vec<u8>)>,
     by_expiry: BTreeSet<(Duration, String)>,
+}
+
+struct Subscriber {
+    address: String,
+    unread: Weak<SubscriberQueue>,
 }
 
 type SubscriberQueue = Watched<VecDeque<Vec<u8>>>;
@@ -40,6 +45,16 @@ impl MemoryStore {
     pub(super) fn with_runtime(runtime: Arc<dyn Runtime>) -> Self {
         let clock = Arc::new(Stopwatch::start(runtime));
         Self { clock, records: Arc::default(), subscribers: Arc::default() }
+    }
+
+    fn deliver(&self, message: &[u8], is_for: impl Fn(&str) -> bool) {
+        let add = |unread: &mut VecDeque<_>| {
+            unread.push_back(message.to_vec());
+            unread.len() <= MAX_UNREAD
+        };
+        lock(&self.subscribers).retain(|Subscriber { address, unread }| {
+            unread.upgrade().is_some_and(|unread| !is_for(address) || unread.update(add))
+        });
     }
 
     /// Locks the records, and removes those that have expired.
@@ -84,18 +99,24 @@ impl Store for MemoryStore {
 #[async_trait]
 impl Bus for MemoryStore {
     async fn publish(&self, message: &[u8]) -> io::Result<()> {
-        let add = |unread: &mut VecDeque<_>| {
-            unread.push_back(message.to_vec());
-            unread.len() <= MAX_UNREAD
-        };
-        lock(&self.subscribers)
-            .retain(|unread| unread.upgrade().is_some_and(|unread| unread.update(add)));
+        self.deliver(message, |_| true);
+        Ok(())
+    }
+
+    async fn publish_to(&self, address: &str, message: &[u8]) -> io::Result<()> {
+        self.deliver(message, |own| own == address);
         Ok(())
     }
 
     async fn subscribe(&self) -> io::Result<BoxStream<'static, Vec<u8>>> {
+        self.subscribe_as("").await
+    }
+
+    async fn subscribe_as(&self, address: &str) -> io::Result<BoxStream<'static, Vec<u8>>> {
         let unread = Arc::new(SubscriberQueue::default());
-        lock(&self.subscribers).push(Arc::downgrade(&unread));
+        let subscriber =
+            Subscriber { address: address.to_owned(), unread: Arc::downgrade(&unread) };
+        lock(&self.subscribers).push(subscriber);
         let messages = futures_util::stream::unfold(unread, |unread| async {
             // `Some(None)` ends the stream, and `None` keeps waiting.
             let next = |unread: &mut VecDeque<_>| {

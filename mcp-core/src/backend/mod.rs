@@ -12,19 +12,24 @@ mod relay;
 mod signal;
 
 pub use self::memory::MemoryStore;
-pub(crate) use self::signal::{Inbox, SessionEvent, SessionName, Settings, Signal, Topic};
+pub(crate) use self::signal::{
+    Audience, Inbox, SessionEvent, SessionName, Settings, Signal, Topic,
+};
 
 use std::{
     io::{
         self,
         ErrorKind::{InvalidData, TimedOut},
     },
+    ops::RangeInclusive,
     sync::Arc,
     time::Duration,
 };
 
 use async_trait::async_trait;
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use sha2::{Digest, Sha256};
 
 use self::relay::Relay;
 use crate::{
@@ -34,7 +39,9 @@ use crate::{
 
 /// How long a store or a bus has for one operation.
 const TIMEOUT: Duration = Duration::from_secs(2);
-/// How long requests skip reading their session's record after the store has failed.
+/// How long a request waits for a record that it can do without, such as its session's.
+const OPTIONAL_TIMEOUT: Duration = Duration::from_millis(500);
+/// How long requests skip such records after the store has failed.
 const READ_PAUSE: Duration = Duration::from_secs(1);
 /// The most attempts at one write. The timeout cannot interrupt a store that never yields.
 const MAX_ATTEMPTS: usize = 100;
@@ -54,6 +61,32 @@ pub trait Store: Send + Sync + 'static {
         new: &[u8],
         life: Duration,
     ) -> io::Result<bool>;
+
+    /// Returns the number at `key`, or the start of `range` if it is missing or lower. If that lies
+    /// in `range`, also stores it plus `step`, to expire after `life`. This must be atomic.
+    ///
+    /// A shared `RateLimit` uses it, with numbers below 2^53. The default writes decimal digits with
+    /// `compare_and_set`. A store that can do it in one step serves busy callers better.
+    async fn advance(
+        &self,
+        key: &str,
+        range: RangeInclusive<u64>,
+        step: u64,
+        life: Duration,
+    ) -> io::Result<u64> {
+        for _ in 0..MAX_ATTEMPTS {
+            let old = self.get(key).await?;
+            let stored = old.as_deref().map(serde_json::from_slice).transpose()?;
+            let number = stored.unwrap_or(0).max(*range.start());
+            let new = number.saturating_add(step).to_string();
+            if !range.contains(&number)
+                || self.compare_and_set(key, old.as_deref(), new.as_bytes(), life).await?
+            {
+                return Ok(number);
+            }
+        }
+        Err(too_contended())
+    }
 }
 
 /// A publish-subscribe channel between all replicas of a server. It does not store messages.
@@ -65,6 +98,20 @@ pub trait Bus: Send + Sync + 'static {
     /// Returns a stream of the messages that are published from then on. End the stream if one may
     /// have been missed: the backend then subscribes again, and tells listeners to refresh.
     async fn subscribe(&self) -> io::Result<BoxStream<'static, Vec<u8>>>;
+
+    /// Sends `message` to the subscriber with this `address`, if there is one. The default sends it
+    /// to all, which is also right, but costs more with each replica.
+    async fn publish_to(&self, address: &str, message: &[u8]) -> io::Result<()> {
+        let _all_get_it = address;
+        self.publish(message).await
+    }
+
+    /// Like [`subscribe`](Self::subscribe), and the stream also has the messages for `address`.
+    /// Implement it together with [`publish_to`](Self::publish_to).
+    async fn subscribe_as(&self, address: &str) -> io::Result<BoxStream<'static, Vec<u8>>> {
+        let _all_get_it = address;
+        self.subscribe().await
+    }
 }
 
 /// One process's connection to a [`Store`] and a [`Bus`]. Clones share it.
@@ -104,12 +151,22 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<Versioned<T>> {
     Ok(Versioned { v, data: data.parse()?, server })
 }
 
+/// Returns a key of fixed length for names that a caller may have chosen.
+pub(crate) fn digest_key(kind: &str, names: &impl Serialize) -> String {
+    let digest = Sha256::digest(RawJson::of(names).as_str());
+    format!("{kind}:{}", BASE64_URL_SAFE_NO_PAD.encode(&digest[..18]))
+}
+
 async fn with_timeout<T>(
     runtime: &dyn Runtime,
     operation: impl Future<Output = io::Result<T>>,
 ) -> io::Result<T> {
     let timed_out = |()| io::Error::new(TimedOut, format!("no answer within {TIMEOUT:?}"));
     unless(operation, async { runtime.sleep(TIMEOUT).await }).await.map_err(timed_out)?
+}
+
+fn too_contended() -> io::Error {
+    io::Error::other(format!("a record changed under {MAX_ATTEMPTS} writes in a row"))
 }
 
 fn unavailable(error: io::Error) -> RpcError {
@@ -128,8 +185,9 @@ impl Backend {
         store: impl Store,
         bus: impl Bus,
     ) -> io::Result<Self> {
-        let messages = with_timeout(&runtime, bus.subscribe()).await?;
-        Self::start(Arc::new(runtime), Arc::new(store), Arc::new(bus), Some(messages))
+        let runtime: Arc<dyn Runtime> = Arc::new(runtime);
+        let relay = Relay::connect(runtime.clone(), Arc::new(bus)).await?;
+        Ok(Self::new(runtime, Arc::new(store), Some(relay)))
     }
 
     /// Like [`connect`](Self::connect), but subscribes in the background once `bus` is reachable.
@@ -142,18 +200,19 @@ impl Backend {
         store: impl Store,
         bus: impl Bus,
     ) -> io::Result<Self> {
-        Self::start(Arc::new(runtime), Arc::new(store), Arc::new(bus), None)
+        let runtime: Arc<dyn Runtime> = Arc::new(runtime);
+        let relay = Relay::connect_lazily(runtime.clone(), Arc::new(bus))?;
+        Ok(Self::new(runtime, Arc::new(store), Some(relay)))
     }
 
-    fn start(
-        runtime: Arc<dyn Runtime>,
-        store: Arc<dyn Store>,
-        bus: Arc<dyn Bus>,
-        messages: Option<BoxStream<'static, Vec<u8>>>,
-    ) -> io::Result<Self> {
-        let relay = Some(Arc::new(Relay::start(runtime.clone(), bus, messages)?));
-        let clock = Arc::new(Stopwatch::start(runtime.clone()));
-        Ok(Self { runtime, store, relay, server: None, clock, reads_paused_until: Arc::default() })
+    fn new(runtime: Arc<dyn Runtime>, store: Arc<dyn Store>, relay: Option<Relay>) -> Self {
+        let (relay, clock) = (relay.map(Arc::new), Arc::new(Stopwatch::start(runtime.clone())));
+        Self { runtime, store, relay, server: None, clock, reads_paused_until: Arc::default() }
+    }
+
+    /// Returns this process's address on the bus, or `None` if it has no replicas.
+    pub(crate) fn address(&self) -> Option<&str> {
+        self.relay.as_deref().map(Relay::address)
     }
 
     /// Returns the store, for other records that replicas share. Its calls have no timeout.
@@ -180,14 +239,7 @@ impl Backend {
 
     /// Creates the backend of a server without replicas, with a store in memory and no bus.
     pub(crate) fn local(runtime: Arc<dyn Runtime>) -> Self {
-        Self {
-            store: Arc::new(MemoryStore::with_runtime(runtime.clone())),
-            clock: Arc::new(Stopwatch::start(runtime.clone())),
-            runtime,
-            relay: None,
-            server: None,
-            reads_paused_until: Arc::default(),
-        }
+        Self::new(runtime.clone(), Arc::new(MemoryStore::with_runtime(runtime)), None)
     }
 
     /// Applies `change` to the record at `key`, and retries if another writer interferes. `change`
@@ -210,7 +262,7 @@ impl Backend {
                     return Ok(Ok(record));
                 }
             }
-            Err(io::Error::other(format!("a record changed under {MAX_ATTEMPTS} writes in a row")))
+            Err(too_contended())
         };
         with_timeout(&*self.runtime, attempts).await.map_err(|error| {
             // One unreadable record does not mean that the store is failing.
@@ -221,6 +273,32 @@ impl Backend {
         })?
     }
 
+    /// Runs an operation that a request can do without. Returns `None` if the store is failing or
+    /// slow, and then skips it for a while.
+    pub(crate) async fn if_available<T>(
+        &self,
+        operation: impl Future<Output = Result<T, RpcError>>,
+    ) -> Option<T> {
+        if self.are_reads_paused() {
+            return None;
+        }
+        let outcome = unless(operation, self.runtime.sleep(OPTIONAL_TIMEOUT)).await;
+        outcome.inspect_err(|()| self.pause_reads()).ok()?.ok()
+    }
+
+    /// Calls [`Store::advance`], without a timeout of its own.
+    #[cfg(feature = "rate-limit")]
+    pub(crate) async fn advance(
+        &self,
+        key: &str,
+        range: RangeInclusive<u64>,
+        step: u64,
+        life: Duration,
+    ) -> Result<u64, RpcError> {
+        let number = self.store.advance(key, range, step, life).await;
+        number.inspect_err(|_| self.pause_reads()).map_err(unavailable)
+    }
+
     pub(crate) fn runtime(&self) -> &dyn Runtime {
         &*self.runtime
     }
@@ -229,12 +307,16 @@ impl Backend {
         self.server.as_deref()
     }
 
-    pub(crate) fn are_reads_paused(&self) -> bool {
+    fn are_reads_paused(&self) -> bool {
         !self.clock.has_reached(self.reads_paused_until.with(|until| *until))
     }
 
-    pub(crate) fn pause_reads(&self) {
+    fn pause_reads(&self) {
         self.reads_paused_until.with(|until| *until = self.clock.after(READ_PAUSE));
+        // One shard of a cluster can fail over, and lose its last writes, while the bus stays up.
+        if let Some(relay) = &self.relay {
+            relay.note_outage();
+        }
     }
 
     /// Delivers the signals of other replicas to `inbox`, until it is dropped.
@@ -244,17 +326,17 @@ impl Backend {
         }
     }
 
-    /// Queues `signal` for the other replicas. It is sent in the background when the bus is up.
-    pub(crate) fn announce(&self, signal: &Signal) {
+    /// Queues `signal` for other replicas. It is sent in the background when the bus is up.
+    pub(crate) fn announce(&self, to: Audience<'_>, signal: &Signal) {
         if let Some(relay) = &self.relay {
-            relay.queue(signal, self.server.as_deref());
+            relay.queue(to, signal, self.server.as_deref());
         }
     }
 
-    /// Sends `signal` to the other replicas immediately, without retrying.
-    pub(crate) async fn send(&self, signal: &Signal) -> Result<(), RpcError> {
+    /// Sends `signal` to other replicas immediately, without retrying.
+    pub(crate) async fn send(&self, to: Audience<'_>, signal: &Signal) -> Result<(), RpcError> {
         let Some(relay) = &self.relay else { return Ok(()) };
-        relay.send(signal, self.server.as_deref()).await.map_err(unavailable)
+        relay.send(to, signal, self.server.as_deref()).await.map_err(unavailable)
     }
 }
 

@@ -9,7 +9,7 @@ use std::{
 
 use futures_util::StreamExt;
 
-use super::{Bus, Inbox, Signal, Versioned, decode, encode, with_timeout};
+use super::{Audience, Bus, Inbox, Signal, Versioned, decode, encode, with_timeout};
 use crate::util::{BoxStream, Runtime, Stopwatch, Watched, lock, unless};
 
 /// The most signals that can wait for the bus. A full queue is replaced by one `Signal::Refresh`.
@@ -18,6 +18,13 @@ const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 /// How long other replicas are given after an outage to write their records again.
 const TIME_TO_RESTORE: Duration = Duration::from_secs(3);
+
+#[derive(Clone, PartialEq)]
+struct Outgoing {
+    /// `None` for all replicas.
+    address: Option<String>,
+    message: Vec<u8>,
+}
 
 struct Recipient {
     inbox: Weak<dyn Inbox>,
@@ -33,9 +40,9 @@ struct BusConnection {
     runtime: Arc<dyn Runtime>,
     clock: Stopwatch,
     bus: Arc<dyn Bus>,
-    /// A random id that marks this process's own messages, so that it does not handle them twice.
+    /// This process's random address. It also marks its own messages, which it does not handle twice.
     origin: String,
-    queue: Watched<VecDeque<Vec<u8>>>,
+    queue: Watched<VecDeque<Outgoing>>,
     inboxes: Mutex<Vec<Recipient>>,
     /// The end of `TIME_TO_RESTORE` after the latest outage.
     recovering_until: Watched<Duration>,
@@ -43,13 +50,24 @@ struct BusConnection {
 }
 
 impl Relay {
-    pub fn start(
+    pub async fn connect(runtime: Arc<dyn Runtime>, bus: Arc<dyn Bus>) -> io::Result<Self> {
+        let origin = runtime.random_id()?;
+        let messages = with_timeout(&*runtime, bus.subscribe_as(&origin)).await?;
+        Ok(Self::start(runtime, bus, origin, Some(messages)))
+    }
+
+    pub fn connect_lazily(runtime: Arc<dyn Runtime>, bus: Arc<dyn Bus>) -> io::Result<Self> {
+        Ok(Self::start(runtime.clone(), bus, runtime.random_id()?, None))
+    }
+
+    fn start(
         runtime: Arc<dyn Runtime>,
         bus: Arc<dyn Bus>,
+        origin: String,
         messages: Option<BoxStream<'static, Vec<u8>>>,
-    ) -> io::Result<Self> {
+    ) -> Self {
         let connection = Arc::new(BusConnection {
-            origin: runtime.random_id()?,
+            origin,
             clock: Stopwatch::start(runtime.clone()),
             runtime,
             bus,
@@ -63,21 +81,33 @@ impl Relay {
             let both_directions = unless(connection.receive(messages), connection.publish_queued());
             let _stopped = unless(both_directions, connection.stopped.raised()).await;
         }));
-        Ok(relay)
+        relay
+    }
+
+    pub fn address(&self) -> &str {
+        &self.0.origin
     }
 
     pub fn listen(&self, inbox: Weak<dyn Inbox>, server: Option<Arc<str>>) {
         lock(&self.0.inboxes).push(Recipient { inbox, server });
     }
 
-    pub fn queue(&self, signal: &Signal, server: Option<&str>) {
-        let message = self.0.encode(signal, server);
+    pub fn queue(&self, to: Audience<'_>, signal: &Signal, server: Option<&str>) {
+        if matches!(to, Audience::One(address) if address == self.address()) {
+            return;
+        }
+        let message = self.0.encode(to, signal, server);
         self.0.queue.update(|queue| {
             if queue.len() >= MAX_QUEUED {
-                *queue = [self.0.encode(&Signal::Refresh, None)].into();
+                *queue = [self.0.encode(Audience::All, &Signal::Refresh, None)].into();
             }
             queue.push_back(message);
         });
+    }
+
+    pub fn note_outage(&self) {
+        let end = self.0.clock.after(TIME_TO_RESTORE);
+        self.0.recovering_until.with(|until| *until = end.max(*until));
     }
 
     pub fn is_recovering(&self) -> bool {
@@ -88,8 +118,13 @@ impl Relay {
         self.0.queue.wait(|queue| queue.is_empty().then_some(())).await;
     }
 
-    pub async fn send(&self, signal: &Signal, server: Option<&str>) -> io::Result<()> {
-        self.0.publish(&self.0.encode(signal, server)).await
+    pub async fn send(
+        &self,
+        to: Audience<'_>,
+        signal: &Signal,
+        server: Option<&str>,
+    ) -> io::Result<()> {
+        self.0.publish(&self.0.encode(to, signal, server)).await
     }
 }
 
@@ -100,12 +135,17 @@ impl Drop for Relay {
 }
 
 impl BusConnection {
-    fn encode(&self, signal: &Signal, server: Option<&str>) -> Vec<u8> {
-        encode(&(&self.origin, signal), server)
+    fn encode(&self, to: Audience<'_>, signal: &Signal, server: Option<&str>) -> Outgoing {
+        let address = if let Audience::One(address) = to { Some(address.to_owned()) } else { None };
+        Outgoing { address, message: encode(&(&self.origin, signal), server) }
     }
 
-    async fn publish(&self, message: &[u8]) -> io::Result<()> {
-        with_timeout(&*self.runtime, self.bus.publish(message)).await
+    async fn publish(&self, Outgoing { address, message }: &Outgoing) -> io::Result<()> {
+        let publishing = match address {
+            Some(address) => self.bus.publish_to(address, message),
+            None => self.bus.publish(message),
+        };
+        with_timeout(&*self.runtime, publishing).await
     }
 
     async fn publish_queued(&self) {
@@ -148,7 +188,7 @@ impl BusConnection {
         self.recovering_until.with(|until| *until = Duration::MAX);
         loop {
             self.runtime.sleep(RETRY_PAUSE).await;
-            match with_timeout(&*self.runtime, self.bus.subscribe()).await {
+            match with_timeout(&*self.runtime, self.bus.subscribe_as(&self.origin)).await {
                 Ok(messages) => {
                     tracing::info!("the shared bus is back");
                     self.recovering_until.with(|until| *until = self.clock.after(TIME_TO_RESTORE));

@@ -49,6 +49,21 @@ pub(crate) enum Signal {
     Refresh,
 }
 
+/// The replicas that a signal is for.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Audience<'a> {
+    All,
+    /// The replica with this address.
+    One(&'a str),
+}
+
+/// Release 0.1 has no addresses, so a replica whose address is not known is reached through all.
+impl<'a> From<Option<&'a str>> for Audience<'a> {
+    fn from(address: Option<&'a str>) -> Self {
+        address.map_or(Self::All, Self::One)
+    }
+}
+
 /// Receives the signals of other replicas.
 pub(crate) trait Inbox: Send + Sync {
     /// Handles one signal. It must not block.
@@ -76,6 +91,8 @@ pub(crate) enum SessionEvent {
     Cancelled(RequestId),
     /// The client has responded to the input request with this id.
     Answered(RequestId, Result<RawJson, RpcError>),
+    /// Like `Answered`, from the replica with this address, which alone needs the receipt.
+    AnsweredAt(String, RequestId, Result<RawJson, RpcError>),
     /// The replica that sent this input request has received the response.
     Taken(RequestId),
 }

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures_lite::future::or;
 use futures_util::FutureExt;
 use serde::Serialize;
 
@@ -121,7 +122,9 @@ impl Exchange {
                 Ok(()) => format!("The client did not answer within {time:?} (`answer_time`)."),
                 Err(()) => "The server stopped before the client had answered.".to_owned(),
             });
-            let outcome = unless(request.awaited.response(), failure).await.map_err(Error::new)?;
+            let claim = self.session.claim(super::Open::InputRequest, &request.id);
+            let outcome =
+                unless(or(request.awaited.response(), claim), failure).await.map_err(Error::new)?;
             outcome.map_err(|error| {
                 let error = error.to_string();
                 Error::new(format!("The client refused `{method}`: {}", shorten(&error, 500)))

@@ -16,6 +16,7 @@ mod session;
 pub(crate) mod session_id;
 mod shared_session;
 mod throttle;
+mod whereabouts;
 
 pub use self::{
     caller::Caller,
@@ -31,4 +32,5 @@ pub(crate) use self::{
     request::{Exchange, ReplyRoute, Running},
     session::{Session, UpstreamGuard, subscription_cost},
     shared_session::{SettingsChange, SharedSession},
+    whereabouts::Open,
 };

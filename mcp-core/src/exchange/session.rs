@@ -2,10 +2,10 @@
 
 use std::{
     any::Any,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
 };
 
-use super::{Exchange, Handshake, Outbox, Share};
+use super::{Exchange, Handshake, Open, Outbox, Share, SharedSession};
 use crate::{
     backend::Settings,
     protocol::{
@@ -20,6 +20,8 @@ use crate::{
 pub(crate) struct Session {
     id: Option<String>,
     is_one_shot: bool,
+    /// Set if replicas share the session.
+    pub shared: OnceLock<Box<SharedSession>>,
     state: Mutex<SessionState>,
 }
 
@@ -50,7 +52,7 @@ struct SessionState {
 impl Session {
     pub fn new(id: Option<String>, handshake: Option<Handshake>) -> Self {
         let state = SessionState { handshake: handshake.map(Arc::new), ..SessionState::default() };
-        Self { id, is_one_shot: false, state: Mutex::new(state) }
+        Self { id, is_one_shot: false, shared: OnceLock::new(), state: Mutex::new(state) }
     }
 
     /// Creates a session for a single request that is neither stateless nor part of a session.
@@ -165,6 +167,14 @@ impl Session {
         let slot = ResponseSlot::default();
         lock(&self.state).awaited.push((id, slot.clone()));
         AwaitedResponse { session: self, slot }
+    }
+
+    /// Tells other replicas, if there are any, that this one has the request. It never ends.
+    pub async fn claim<T>(&self, kind: Open, id: &RequestId) -> T {
+        match self.shared.get() {
+            Some(shared) => Box::pin(shared.claim(kind, id)).await,
+            None => std::future::pending().await,
+        }
     }
 
     pub(crate) fn awaits_response(&self, id: &RequestId) -> bool {

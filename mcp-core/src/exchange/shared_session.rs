@@ -2,22 +2,20 @@
 //!
 //! The session's settings are a record in the store, which each request reads. Changes also go over
 //! the bus, since the replica with the session's stream may get no request. The client's responses
-//! and cancellations go over the bus too.
+//! and cancellations go over the bus too, to the replica that `whereabouts` names.
 
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::Session;
+use super::{Open, Session};
 use crate::{
-    backend::{Backend, SessionEvent, SessionName, Settings, Signal},
+    backend::{Audience, Backend, SessionEvent, SessionName, Settings, Signal},
     protocol::{RequestId, Response, RpcError},
     util::{RawJson, unless},
 };
 
-/// How long a request waits for its session's record, before it goes on without it.
-const READ_TIMEOUT: Duration = Duration::from_millis(500);
-/// Every replica gets each response, and Redis drops a subscriber that is 32 MiB behind.
+/// Redis drops a subscriber that is 32 MiB behind.
 const MAX_RESPONSE_BYTES: usize = 8 << 20;
 /// A response is sent up to this many times, in case the replica that awaits it is reconnecting.
 const FORWARD_ATTEMPTS: usize = 4;
@@ -62,9 +60,6 @@ impl SharedSession {
     pub async fn sync(&self, session: &Session) -> bool {
         let backend = &self.backend;
         let key = self.key(session);
-        if backend.are_reads_paused() {
-            return false;
-        }
         let mut is_store_behind = false;
         let merging = backend.update(&key, |record: &mut Option<Settings>| {
             let stored_version = record.as_ref().map_or(0, |record| record.version);
@@ -81,8 +76,7 @@ impl SharedSession {
             }
             Ok(is_due.then(|| self.time_to_live()))
         });
-        let merged = unless(merging, backend.runtime().sleep(READ_TIMEOUT)).await;
-        let Ok(Ok(record)) = merged.inspect_err(|()| backend.pause_reads()) else { return false };
+        let Some(record) = backend.if_available(merging).await else { return false };
         let Some(record) = record else { return true };
         if is_store_behind {
             // The replica with the session's stream may have found no record just before.
@@ -118,8 +112,8 @@ impl SharedSession {
         session.adopt_settings(settings.clone());
         // Sent before the reply, so that a new subscription covers the client's next change.
         let signal = self.signal(SessionEvent::Changed(settings));
-        if self.backend.send(&signal).await.is_err() {
-            self.backend.announce(&signal);
+        if self.backend.send(Audience::All, &signal).await.is_err() {
+            self.backend.announce(Audience::All, &signal);
         }
         Ok(())
     }
@@ -140,10 +134,10 @@ impl SharedSession {
 
     /// Sends `event` to the other replicas in the background.
     pub fn announce(&self, event: SessionEvent) {
-        self.backend.announce(&self.signal(event));
+        self.backend.announce(Audience::All, &self.signal(event));
     }
 
-    /// Forwards a cancellation to the other replicas, unless the request runs on this one.
+    /// Forwards a cancellation to the replica that runs the call, unless that is this one.
     pub async fn forward_cancellation(
         &self,
         session: &Session,
@@ -152,7 +146,10 @@ impl SharedSession {
         if session.is_running(&id) {
             return Ok(());
         }
-        self.backend.send(&self.signal(SessionEvent::Cancelled(id))).await
+        let address = self.locate(Open::Call, &id).await;
+        self.backend
+            .send(address.as_deref().into(), &self.signal(SessionEvent::Cancelled(id)))
+            .await
     }
 
     /// Forwards a client's response to the replica that awaits it, unless that is this one. Fails
@@ -175,9 +172,14 @@ impl SharedSession {
             )));
         }
         let receipt = session.expect_response(receipt_of(&id));
-        let signal = self.signal(SessionEvent::Answered(id, response.outcome.clone()));
+        let (address, outcome) =
+            (self.locate(Open::InputRequest, &id).await, response.outcome.clone());
+        let signal = self.signal(match (&address, self.backend.address()) {
+            (Some(_), Some(own)) => SessionEvent::AnsweredAt(own.to_owned(), id, outcome),
+            _ => SessionEvent::Answered(id, outcome),
+        });
         for _ in 0..FORWARD_ATTEMPTS {
-            self.backend.send(&signal).await?;
+            self.backend.send(address.as_deref().into(), &signal).await?;
             let timeout = self.backend.runtime().sleep(RECEIPT_TIMEOUT);
             if unless(receipt.response(), timeout).await.is_ok() {
                 return Ok(());
@@ -191,17 +193,23 @@ impl SharedSession {
 
     /// Applies an event from another replica to this replica's copy of the session.
     pub fn receive(&self, session: &Session, event: &SessionEvent) {
+        let take = |id: &RequestId, outcome: &Result<_, _>, sender| {
+            if session.awaits_response(id) {
+                session.deliver_response(Some(id.clone()), outcome.clone());
+                self.backend.announce(sender, &self.signal(SessionEvent::Taken(id.clone())));
+            }
+        };
         match event {
             SessionEvent::Changed(settings) => session.adopt_settings(settings.clone()),
             SessionEvent::Cancelled(id) => session.cancel(id),
-            SessionEvent::Answered(id, outcome) if session.awaits_response(id) => {
-                session.deliver_response(Some(id.clone()), outcome.clone());
-                self.announce(SessionEvent::Taken(id.clone()));
+            SessionEvent::Answered(id, outcome) => take(id, outcome, Audience::All),
+            SessionEvent::AnsweredAt(address, id, outcome) => {
+                take(id, outcome, Audience::One(address))
             }
             SessionEvent::Taken(id) => {
                 session.deliver_response(Some(receipt_of(id)), Ok(RawJson::of(&())))
             }
-            SessionEvent::Answered(..) | SessionEvent::StreamOpened => {}
+            SessionEvent::StreamOpened => {}
         }
     }
 }

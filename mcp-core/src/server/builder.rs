@@ -214,6 +214,7 @@ impl ServerBuilder {
         *instructions = (!texts.is_empty()).then(|| texts.join("\n\n"));
         extensions.append(&mut self.router.extensions);
         let live = std::mem::take(&mut self.router.live);
+        self.layers.register_at("the server");
         let registry = Registry::new(self.state, live, self.hides_forbidden);
         registry.insert(registry.prepare(self.router.into_items()?)?, Replacing::Nothing)?;
         registry.warn_once();

@@ -151,6 +151,6 @@ impl NotificationSource for Dispatcher {
     }
 
     async fn task(&self, id: &str, cx: &Context) -> Result<Option<TaskInfo>, RpcError> {
-        self.tasks.find(id, cx).await
+        self.tasks.follow(id, cx).await
     }
 }

@@ -38,6 +38,11 @@ impl OwningServer for Dispatcher {
         super::resources::can_read(&self.registry, uri, cx)
     }
 
+    #[cfg(feature = "rate-limit")]
+    fn shared_backend(&self) -> Option<&crate::backend::Backend> {
+        self.notifier.shared_backend()
+    }
+
     /// Previews hidden items too, since a layer may be what makes an item visible.
     fn preview(
         &self,

@@ -55,6 +55,9 @@ pub(crate) trait OwningServer: Any + Send + Sync {
 
     fn can_read_resource(&self, uri: &str, cx: &Context) -> bool;
 
+    #[cfg(feature = "rate-limit")]
+    fn shared_backend(&self) -> Option<&crate::backend::Backend>;
+
     /// Returns the key and the converted form of the member of `params` that a handler gets.
     fn preview(
         &self,

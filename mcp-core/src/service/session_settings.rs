@@ -3,7 +3,7 @@
 use super::Context;
 use crate::{
     backend::Settings,
-    exchange::{SettingsChange, Share, SharedSession, UpstreamGuard, subscription_cost},
+    exchange::{SettingsChange, Share, UpstreamGuard, subscription_cost},
     protocol::{
         Reply, RpcError,
         model::{EmptyResult, LogLevel},
@@ -88,7 +88,7 @@ impl Context {
     }
 
     async fn change_settings(&self, change: SettingsChange<'_>) -> Result<Reply, RpcError> {
-        match self.get::<SharedSession>() {
+        match self.exchange.session.shared.get() {
             Some(shared) => shared.change(&self.exchange.session, change).await?,
             None => self.exchange.session.with_settings(change)?,
         }

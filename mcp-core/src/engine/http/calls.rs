@@ -6,12 +6,14 @@ use std::{
     task::{Context, Poll, Waker},
 };
 
+use futures_lite::future::or;
 use tracing::Span;
 
 use crate::{
     engine::{Connection, Incoming, Job, STOPPED, connection::in_span, sessions::Lease},
-    exchange::{Outbox, Outgoing, ReplyRoute, Session},
-    util::{BoxFuture, Watched, opaque_debug, unless},
+    exchange::{Open, Outbox, Outgoing, ReplyRoute, Session},
+    protocol::RequestId,
+    util::{BoxFuture, Cancellation, Watched, opaque_debug, unless},
 };
 
 /// The messages for one HTTP response. Dropping it early means that the client has disconnected.
@@ -99,6 +101,27 @@ impl Drop for PostGuard {
     }
 }
 
+/// Tells other replicas that some calls run on this one, until it is dropped.
+struct Claims(Cancellation);
+
+impl Claims {
+    fn start(ids: Vec<RequestId>, route: &ReplyRoute) -> Option<Self> {
+        let ended = (!ids.is_empty()).then(Cancellation::default)?;
+        for id in ids {
+            let (session, ended) = (route.session.clone(), ended.clone());
+            let claim = async move { or(ended.cancelled(), session.claim(Open::Call, &id)).await };
+            route.endpoint.runtime.spawn(Box::pin(claim));
+        }
+        Some(Self(ended))
+    }
+}
+
+impl Drop for Claims {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
 type PollJob = Box<dyn Fn(&mut Job, &mut Context<'_>) -> Poll<()> + Send + Sync>;
 
 pub(super) struct JobRunner {
@@ -120,6 +143,9 @@ impl JobRunner {
         guard: PostGuard,
     ) -> bool {
         let has_requests = incoming.frame.requests().next().is_some();
+        let session = &connection.route.session;
+        let requests = session.shared.get().into_iter().flat_map(|_| incoming.frame.requests());
+        let mut to_claim: Vec<_> = requests.map(|request| request.id.clone()).collect();
         let (mut has_jobs, mut waiting) = (false, Vec::new());
         connection.dispatch(incoming, &mut |mut job| {
             has_jobs = true;
@@ -129,7 +155,8 @@ impl JobRunner {
             }
         });
         if !waiting.is_empty() {
-            let guard = Arc::new(guard);
+            to_claim.retain(|id| session.is_running(id));
+            let guard = Arc::new((guard, Claims::start(to_claim, &connection.route)));
             for job in waiting {
                 self.spawn(job, &connection.route, guard.clone());
             }
@@ -137,7 +164,12 @@ impl JobRunner {
         has_requests && has_jobs
     }
 
-    fn spawn(self: &Arc<Self>, mut job: Job, route: &ReplyRoute, guard: Arc<PostGuard>) {
+    fn spawn(
+        self: &Arc<Self>,
+        mut job: Job,
+        route: &ReplyRoute,
+        guard: Arc<(PostGuard, Option<Claims>)>,
+    ) {
         let (runner, session) = (self.clone(), route.session.clone());
         let finish = async move {
             let running = poll_fn(|cx| (runner.poll_job)(&mut job, cx));

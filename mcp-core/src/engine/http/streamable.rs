@@ -67,7 +67,7 @@ impl HttpEngine {
     /// If the headers disagree with the body, or the session cannot be used.
     pub async fn post(
         &self,
-        mut request: HttpRequest,
+        request: HttpRequest,
         incoming: Incoming,
         takes_events: bool,
     ) -> Result<Accepted, Refused> {
@@ -80,7 +80,7 @@ impl HttpEngine {
                 replicas.forward(lease, &incoming.frame).await
             })
             .await?;
-            request.values.insert(replicas.shared(&lease.key));
+            lease.session.shared.get_or_init(|| replicas.shared(&lease.key).into());
         }
         let resumption = match &sender {
             Sender::InSession(lease) if !self.limits().replay_time.is_zero() => Some(Resumption {

@@ -76,6 +76,7 @@ impl Registry {
             common.conditions.push(Arc::new(has_scopes));
         }
         let label = item.label();
+        item.common_mut().layers.register_at(&label);
         let entry = item.prepare(&self.state, !self.live.is_empty());
         entry.map_err(|cause| BuildError::new(label, cause))
     }

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::Hub;
 use crate::{
-    backend::{Backend, Inbox, Signal},
+    backend::{Audience, Backend, Inbox, Signal},
     util::Runtime,
 };
 
@@ -39,12 +39,23 @@ impl Notifier {
         self.backend.get_or_init(|| Backend::local(runtime.clone()))
     }
 
+    /// Returns the backend, if replicas share it.
+    #[cfg(feature = "rate-limit")]
+    pub fn shared_backend(&self) -> Option<&Backend> {
+        self.backend.get().filter(|backend| backend.address().is_some())
+    }
+
     pub fn announce(&self, signal: Signal) {
+        self.announce_to(&[Audience::All], signal);
+    }
+
+    /// Tells this replica's listeners, and those of the given replicas.
+    pub fn announce_to(&self, replicas: &[Audience<'_>], signal: Signal) {
         if let Some(hub) = self.hub.get() {
             hub.receive(&signal);
         }
         if let Some(backend) = self.backend.get() {
-            backend.announce(&signal);
+            replicas.iter().for_each(|audience| backend.announce(*audience, &signal));
         }
     }
 }

@@ -18,6 +18,14 @@ pub(super) fn key(id: &str) -> String {
     format!("task:{id}")
 }
 
+/// What a request has changed in a record.
+enum Edit {
+    Nothing,
+    /// Only this, which no client sees.
+    Listeners,
+    Task,
+}
+
 /// Starts a server's tasks, and answers requests about them, whichever replica runs them.
 pub(in crate::server) struct TaskManager {
     pub(super) server_name: String,
@@ -41,15 +49,22 @@ impl TaskManager {
 
     pub async fn get(&self, params: &Params, cx: &Context) -> Result<Reply, RpcError> {
         let id = task_id(params, cx)?;
-        let task = self.find(&id, cx).await?.ok_or_else(|| unknown(&id))?;
-        if task.status.is_final() && !self.table.mark_fetched(&id) {
-            self.backend(cx).announce(&Signal::Fetched(id));
+        let record =
+            self.change(&id, cx, |_| Ok(Edit::Nothing)).await?.ok_or_else(|| unknown(&id))?;
+        if record.ending.is_some() && !self.table.mark_fetched(&id) {
+            self.backend(cx)
+                .announce(record.runner.as_deref().into(), &Signal::Fetched(id.clone()));
         }
-        Ok(task.into())
+        Ok(record.into_info(&id).into())
     }
 
-    pub async fn find(&self, id: &str, cx: &Context) -> Result<Option<TaskInfo>, RpcError> {
-        Ok(self.change(id, cx, |_| Ok(false)).await?.map(|record| record.into_info(id)))
+    /// Returns the caller's task, and has this replica told of its changes from now on.
+    pub async fn follow(&self, id: &str, cx: &Context) -> Result<Option<TaskInfo>, RpcError> {
+        let listen = |record: &mut Record| {
+            let is_new = self.backend(cx).address().is_some_and(|own| record.add_listener(own));
+            Ok(if is_new { Edit::Listeners } else { Edit::Nothing })
+        };
+        Ok(self.change(id, cx, listen).await?.map(|record| record.into_info(id)))
     }
 
     pub async fn update(&self, params: &Params, cx: &Context) -> Result<Reply, RpcError> {
@@ -62,7 +77,7 @@ impl TaskManager {
                 check_answer(&request, answer)?;
                 record.answers.insert(key.clone(), answer.clone());
             }
-            Ok(record.questions.len() < open)
+            Ok(if record.questions.len() < open { Edit::Task } else { Edit::Nothing })
         };
         self.change(&id, cx, answer).await?.ok_or_else(|| unknown(&id))?;
         Ok(EmptyResult::new().into())
@@ -72,20 +87,19 @@ impl TaskManager {
         let id = task_id(params, cx)?;
         let cancel = |record: &mut Record| {
             record.end(TaskStatus::Cancelled, None);
-            Ok(true)
+            Ok(Edit::Task)
         };
         self.change(&id, cx, cancel).await?.ok_or_else(|| unknown(&id))?;
         Ok(EmptyResult::new().into())
     }
 
-    /// Returns the caller's task, after applying `change` if the task is unfinished. `change`
-    /// returns true if it changed the record. If the task's process is gone, marks the task as
-    /// failed.
+    /// Returns the caller's task, after applying `change` if the task is unfinished. If the task's
+    /// process is gone, marks the task as failed.
     async fn change(
         &self,
         id: &str,
         cx: &Context,
-        change: impl Fn(&mut Record) -> Result<bool, RpcError>,
+        change: impl Fn(&mut Record) -> Result<Edit, RpcError>,
     ) -> Result<Option<Record>, RpcError> {
         if id.len() != 32 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Ok(None);
@@ -101,13 +115,17 @@ impl TaskManager {
             if record.ending.is_some() {
                 return Ok(None);
             }
-            if record.lease <= now && !self.table.is_running(id) {
+            let edit = if record.lease <= now && !self.table.is_running(id) {
                 record.fail(RpcError::internal("The server process that ran this task has stopped. The task may have done a part of its work."));
-            } else if !change(record)? {
-                return Ok(None);
+                Edit::Task
+            } else {
+                change(record)?
+            };
+            match edit {
+                Edit::Nothing => return Ok(None),
+                Edit::Listeners => {}
+                Edit::Task => (has_changed, record.updated) = (true, now),
             }
-            has_changed = true;
-            record.updated = now;
             Ok(Some(record.time_to_live(now)))
         });
         let record = record.await?;
@@ -117,8 +135,9 @@ impl TaskManager {
             self.notifier.hub().receive(&Signal::Changed(Topic::Task(id.to_owned())));
             return Err(RpcError::new(RpcError::BUSY, "The task is being restored. Try again."));
         }
-        if has_changed {
-            self.notifier.announce(Signal::Changed(Topic::Task(id.to_owned())));
+        if let Some(record) = record.as_ref().filter(|_| has_changed) {
+            self.notifier
+                .announce_to(&record.audience(), Signal::Changed(Topic::Task(id.to_owned())));
         }
         Ok(record)
     }

@@ -8,6 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    backend::Audience,
     exchange::Caller,
     protocol::{
         RpcError,
@@ -18,6 +19,8 @@ use crate::{
 
 /// A task counts as lost if its process has not renewed the lease for this long.
 pub(super) const LEASE: Duration = Duration::from_secs(30);
+/// With this many listening replicas, a change goes to all.
+const MAX_LISTENERS: usize = 16;
 const POLL_INTERVAL_MS: i64 = 1000;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +33,12 @@ pub(super) struct Record {
     /// The scopes that the call has needed so far. Every request about the task needs them too.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub scopes: Vec<String>,
+    /// The address of the replica that runs it. Release 0.1 has none, and drops this and `listeners`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
+    /// The addresses of the replicas at which a client has listened for its changes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub listeners: Vec<String>,
     pub created: u64,
     pub updated: u64,
     pub expires: u64,
@@ -54,6 +63,22 @@ impl Record {
     pub fn belongs_to(&self, server: &str, caller: &Caller) -> bool {
         self.owner.as_deref() == caller.key()
             && self.server.as_ref().is_none_or(|own| own == server)
+    }
+
+    /// Returns true if the replica at `address` would not have been told of changes before.
+    pub fn add_listener(&mut self, address: &str) -> bool {
+        let is_told = |to: &Audience| !matches!(to, Audience::One(other) if *other != address);
+        let is_new = !self.audience().iter().any(is_told);
+        self.listeners.extend(is_new.then(|| address.to_owned()));
+        is_new
+    }
+
+    /// Returns the replicas that need to hear of a change.
+    pub fn audience(&self) -> Vec<Audience<'_>> {
+        if self.runner.is_none() || self.listeners.len() >= MAX_LISTENERS {
+            return vec![Audience::All];
+        }
+        self.runner.iter().chain(&self.listeners).map(|address| Audience::One(address)).collect()
     }
 
     pub fn end(&mut self, status: TaskStatus, message: Option<String>) {

@@ -12,7 +12,7 @@ use super::{
     record::{LEASE, Record},
 };
 use crate::{
-    backend::{Backend, Signal, Topic},
+    backend::{Audience, Backend, Signal, Topic},
     protocol::{Reply, RpcError, model::TaskStatus},
     server::{Ask, elicitation::Phase, subscriptions::Subscription},
     service::{Context, middleware::ConcurrencyPermit},
@@ -212,14 +212,16 @@ impl Runner {
     async fn store(&mut self, change: impl Fn(&mut Record)) -> Result<(), RpcError> {
         let runtime = self.cx.runtime();
         let key = key(&self.id);
-        let mut has_changed = false;
+        let (mut has_changed, mut had_addresses) = (false, true);
         let stored = self.manager.backend(&self.cx).update(&key, |slot: &mut Option<Record>| {
             let now = runtime.millis();
             let is_missing = slot.is_none();
+            had_addresses &= slot.as_ref().is_none_or(|record| record.runner.is_some());
             let record = slot.get_or_insert_with(|| self.record.clone());
             let before = record.clone();
             if record.ending.is_none() {
                 record.server = Some(self.manager.server_name.clone());
+                record.runner = self.manager.backend(&self.cx).address().map(String::from);
                 record.scopes = self.cx.exchange.scopes_used();
                 change(record);
             }
@@ -235,7 +237,11 @@ impl Runner {
             self.record = record;
         }
         if has_changed {
-            self.manager.notifier.announce(Signal::Changed(Topic::Task(self.id.clone())));
+            // A record that was written without addresses has lost those of its listeners.
+            let audience = if had_addresses { self.record.audience() } else { vec![Audience::All] };
+            self.manager
+                .notifier
+                .announce_to(&audience, Signal::Changed(Topic::Task(self.id.clone())));
         }
         Ok(())
     }

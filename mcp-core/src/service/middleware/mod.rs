@@ -121,6 +121,10 @@ use crate::{
 pub trait Middleware: Send + Sync + 'static {
     /// Answers `request`, usually with the result of [`Next::run`].
     async fn call(&self, request: Request, cx: Context, next: Next) -> Result<Reply, RpcError>;
+
+    /// Tells the layer where it is registered, in words that are the same in every replica.
+    #[doc(hidden)]
+    fn registered_at(&self, _place: &str) {}
 }
 
 #[async_trait]
@@ -139,6 +143,10 @@ where
 impl<M: Middleware + ?Sized> Middleware for Arc<M> {
     async fn call(&self, request: Request, cx: Context, next: Next) -> Result<Reply, RpcError> {
         M::call(self, request, cx, next).await
+    }
+
+    fn registered_at(&self, place: &str) {
+        M::registered_at(self, place);
     }
 }
 
@@ -202,6 +210,12 @@ impl Layers {
     pub fn extend(&mut self, outer: &Self) {
         if !outer.is_empty() {
             self.0 = self.0.iter().chain(&*outer.0).cloned().collect();
+        }
+    }
+
+    pub fn register_at(&self, item: &str) {
+        for (index, layer) in self.0.iter().enumerate() {
+            layer.registered_at(&format!("layer {index} of {item}"));
         }
     }
 

@@ -7,7 +7,7 @@ use std::{
         Arc, OnceLock,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use async_trait::async_trait;
@@ -17,6 +17,7 @@ use governor::{
 
 use super::{Middleware, Next, is_upkeep};
 use crate::{
+    backend::{Backend, digest_key},
     protocol::{Reply, Request, RpcError},
     service::Context,
     util::{Stopwatch, at_limit},
@@ -30,8 +31,11 @@ const LONGEST_PERIOD: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 /// Limits how often each [`Caller`](crate::Caller) makes a request. Clones share the counts.
 ///
 /// A request over the limit gets [`RpcError::RATE_LIMITED`], which says how long to wait. Anonymous
-/// callers share one allowance, and each process counts separately. `ping`, the handshake,
-/// notification streams and requests about a task do not count.
+/// callers share one allowance. `ping`, the handshake, notification streams and requests about a
+/// task do not count.
+///
+/// The replicas of a server with a [`Backend`] count together, with one operation of the store for
+/// each request. While the store is away, each counts alone and allows the whole rate.
 ///
 /// ```
 /// use mcp_core::{Server, middleware::RateLimit};
@@ -50,6 +54,8 @@ struct Counts {
     limiter: OnceLock<Limiter>,
     /// How many callers were left after idle ones were last removed.
     kept: AtomicUsize,
+    /// Where the limit was first registered, which names it among replicas.
+    place: OnceLock<String>,
 }
 
 type Limiter = RateLimiter<
@@ -99,9 +105,37 @@ impl RateLimit {
     }
 
     /// Counts a request, or returns how long its caller has to wait.
-    fn admit(&self, cx: &Context) -> Result<(), Duration> {
+    async fn admit(&self, cx: &Context) -> Result<(), Duration> {
         let quota = self.quota.ok_or(Duration::from_secs(60))?;
-        let Counts { limiter, kept } = &*self.counts;
+        if let Some(backend) = cx.server.as_ref().and_then(|server| server.shared_backend())
+            && let Some(outcome) = self.admit_with_replicas(quota, backend, cx).await
+        {
+            return outcome;
+        }
+        self.admit_alone(quota, cx)
+    }
+
+    /// Uses `governor`'s algorithm, GCRA. The store has the time, in microseconds, at which the
+    /// caller's whole allowance is back. Returns `None` if the store is away.
+    async fn admit_with_replicas(
+        &self,
+        quota: Quota,
+        backend: &Backend,
+        cx: &Context,
+    ) -> Option<Result<(), Duration>> {
+        let micros = |time: Duration| time.as_micros() as u64;
+        let (step, burst) = (micros(quota.replenish_interval()).max(1), quota.burst_size().get());
+        let now = micros(cx.runtime().now().duration_since(SystemTime::UNIX_EPOCH).ok()?);
+        let latest = now + step * u64::from(burst - 1);
+        let names =
+            (backend.server_name(), self.counts.place.get(), step, burst, cx.caller().key());
+        let (key, life) = (digest_key("rate", &names), Duration::from_micros(latest + step - now));
+        let due = backend.if_available(backend.advance(&key, now..=latest, step, life)).await?;
+        Some(if due <= latest { Ok(()) } else { Err(Duration::from_micros(due - latest)) })
+    }
+
+    fn admit_alone(&self, quota: Quota, cx: &Context) -> Result<(), Duration> {
+        let Counts { limiter, kept, .. } = &*self.counts;
         let limiter = limiter.get_or_init(|| {
             RateLimiter::hashmap_with_clock(quota, Stopwatch::start(cx.runtime().clone()))
         });
@@ -119,9 +153,16 @@ impl RateLimit {
 impl Middleware for RateLimit {
     async fn call(&self, request: Request, cx: Context, next: Next) -> Result<Reply, RpcError> {
         if !is_upkeep(&request, &cx) {
-            self.admit(&cx).inspect_err(|_| at_limit("rate")).map_err(RpcError::rate_limited)?;
+            self.admit(&cx)
+                .await
+                .inspect_err(|_| at_limit("rate"))
+                .map_err(RpcError::rate_limited)?;
         }
         next.run(request, cx).await
+    }
+
+    fn registered_at(&self, place: &str) {
+        self.counts.place.get_or_init(|| place.to_owned());
     }
 }
 

@@ -154,13 +154,34 @@ async fn a_bus_message() {
 
     let mut messages = memory.subscribe().await.unwrap();
     catalog.only_for(&Caller::new("bo")).list_changed(List::Resources);
-    let id = peer.work(0).await;
-    for signal in
-        [json!({ "changed_for": ["resources", "bo"] }), json!({ "changed": { "task": id } })]
-    {
-        let sent = poll_fn(|cx| messages.as_mut().poll_next(cx)).await.unwrap();
-        let sent: Value = serde_json::from_slice(&sent).unwrap();
-        let data = json!([text(&sent["data"][0]), signal]);
-        assert_eq!(sent, json!({ "v": 1, "data": data, "server": "tenon-mcp-transport" }));
+    let sent = poll_fn(|cx| messages.as_mut().poll_next(cx)).await.unwrap();
+    let sent: Value = serde_json::from_slice(&sent).unwrap();
+    let data = json!([text(&sent["data"][0]), { "changed_for": ["resources", "bo"] }]);
+    assert_eq!(sent, json!({ "v": 1, "data": data, "server": "tenon-mcp-transport" }));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tasks_change_goes_to_the_replicas_that_its_record_names_or_else_to_all() {
+    let addressed = ASKING.replace(r#""owner""#, r#""runner":"r","listeners":["l"],"owner""#);
+    for (record, expected) in [(ASKING, [true; 3]), (&addressed, [true, true, false])] {
+        let memory = memory();
+        memory
+            .compare_and_set(&format!("task:{ID}"), None, record.as_bytes(), seconds(60))
+            .await
+            .unwrap();
+        let mut peer = replica(STAGE, &memory).await.host.caller("ada").peer().await;
+        let mut streams = Vec::new();
+        for address in ["r", "l", "bystander"] {
+            streams.push(memory.subscribe_as(address).await.unwrap());
+        }
+        peer.update(&json!(ID), json!({ "folders": { "roots": [] } })).await;
+        for (stream, is_told) in streams.iter_mut().zip(expected) {
+            let sent =
+                tokio::time::timeout(seconds(1), poll_fn(|cx| stream.as_mut().poll_next(cx))).await;
+            let sent = sent.ok().map(|sent| {
+                serde_json::from_slice::<Value>(&sent.unwrap()).unwrap()["data"][1].take()
+            });
+            assert_eq!(sent, is_told.then(|| json!({ "changed": { "task": ID } })));
+        }
     }
 }

@@ -93,6 +93,20 @@ impl Bus for Link {
     async fn subscribe(&self) -> io::Result<BoxStream<'static, Vec<u8>>> {
         self.reach().await?.0.subscribe().await
     }
+
+    async fn publish_to(&self, address: &str, message: &[u8]) -> io::Result<()> {
+        self.reach().await?.0.publish_to(address, message).await
+    }
+
+    async fn subscribe_as(&self, address: &str) -> io::Result<BoxStream<'static, Vec<u8>>> {
+        self.reach().await?.0.subscribe_as(address).await
+    }
+}
+
+/// Returns true if a message for all replicas has come since `bystander` has subscribed.
+pub async fn has_overheard(bystander: &mut BoxStream<'static, Vec<u8>>) -> bool {
+    let next = std::future::poll_fn(|cx| bystander.as_mut().poll_next(cx));
+    tokio::time::timeout(seconds(1), next).await.is_ok()
 }
 
 pub fn memory() -> MemoryStore {

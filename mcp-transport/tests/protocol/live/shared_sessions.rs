@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout};
 
 use super::{
     changes::NOTHING,
-    replicas::{Fault, Link, UNAVAILABLE, memory},
+    replicas::{Fault, Link, UNAVAILABLE, has_overheard, memory},
     *,
 };
 use crate::http::client::{Answer, SESSION, Site, call, request, stateless};
@@ -291,6 +291,44 @@ async fn a_record_of_a_newer_version_keeps_no_other_from_being_read() {
     let chat = other.site.with("x-user", "bo").post(&call("chat", json!({})));
     assert_eq!(chat.summary().await, "200 Done.");
     assert!(other.logs_at_debug().await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_and_a_cancellation_go_to_one_replica_only() {
+    let memory = memory();
+    let (one, other) = (replica(&memory).await, replica(&memory).await);
+    let mut bystander = memory.subscribe().await.unwrap();
+    let mut asking = one.call("sure").await;
+    other.site.post(&yes_to(&asking.message().await.unwrap())).await;
+    assert_eq!(asking.summary().await, "200 true");
+    // The first is cancelled before its record is written, and the second long after.
+    for seconds in [0, 300] {
+        let _hanging = one.call("hang").await;
+        pass(seconds).await;
+        other.site.post(&cancellation()).await;
+        pass(1).await;
+        assert_eq!(one.events.take(), ["gone"]);
+    }
+    assert!(!has_overheard(&mut bystander).await);
+}
+
+/// Later versions of the library have to read these bytes. The key has a digest of
+/// `[server, session, "input_request", id]`.
+#[tokio::test(start_paused = true)]
+async fn version_1_of_the_record_and_the_message_for_one_replica() {
+    let memory = memory();
+    let one = replica(&memory).await;
+    let record = br#"{"v":1,"data":"there"}"#;
+    memory.compare_and_set("at:TH918Uxb7WiiQrA_dphTPWu2", None, record, seconds(60)).await.unwrap();
+    let mut there = memory.subscribe_as("there").await.unwrap();
+    one.site.post(&json!({ "jsonrpc": "2.0", "id": 7, "result": {} })).await;
+    let sent = std::future::poll_fn(|cx| there.as_mut().poll_next(cx)).await.unwrap();
+    let sent: Value = serde_json::from_slice(&sent).unwrap();
+    let event = json!({ "answered_at": [sent["data"][0], 7, { "Ok": {} }] });
+    assert_eq!(
+        sent["data"][1],
+        json!({ "session": [{ "caller": "ada", "random": RANDOM }, event] })
+    );
 }
 
 #[tokio::test(start_paused = true)]
