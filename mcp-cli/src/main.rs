@@ -21,6 +21,11 @@ use clap::{CommandFactory, Parser};
 
 use self::terminal::Terminal;
 
+/// With glibc's allocator, a gateway spends a quarter of its time there.
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const EXAMPLES: &str = "Examples:
   tenon new my-server && cd my-server
   tenon call add a=1 b=2

@@ -13,18 +13,18 @@ pub enum Unbuilt {
 
 /// Each program gets its own Cargo command, so that no peer turns on a feature in another.
 pub fn executable(program: Program, build: bool) -> Result<PathBuf, Unbuilt> {
-    let (workspace, package, kind, name, output) = match program {
-        Program::Example(name) => ("", String::new(), "--example", name, "release/examples"),
-        Program::Binary(folder, name) => {
-            ("bench", format!("bench/{folder}"), "--bin", name, "release")
-        }
+    let (package, kind, name, output) = match program {
+        Program::Example(name) => (String::new(), "--example", name, "release/examples"),
+        Program::Command => ("mcp-cli".to_owned(), "--bin", "tenon", "release"),
+        Program::Binary(folder, name) => (format!("bench/{folder}"), "--bin", name, "release"),
     };
     let manifest = Path::new(&package).join("Cargo.toml");
     if !repository().join(&manifest).exists() {
         return Err(Unbuilt::Absent(format!("there is no {}", manifest.display())));
     }
 
-    let target = repository().join(workspace).join("target");
+    // With one folder, what several programs use with the same features is compiled once.
+    let target = repository().join("target");
     if build {
         let status = Command::new("cargo")
             .current_dir(repository())
@@ -48,7 +48,7 @@ pub fn required(program: Program, build: bool) -> Result<PathBuf, String> {
     executable(program, build).map_err(|(Unbuilt::Absent(reason) | Unbuilt::Broken(reason))| reason)
 }
 
-fn repository() -> &'static Path {
+pub fn repository() -> &'static Path {
     let mut folders = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
     folders.nth(2).expect("this package is in bench/driver")
 }

@@ -1,9 +1,12 @@
 //! Runs MCP servers side by side under load, checks every reply and prints a table.
 
+mod builds;
+mod clients;
 mod compile;
 mod costs;
 mod era;
 mod expected;
+mod gateway;
 mod http;
 mod http_response;
 mod inbox;

@@ -135,12 +135,29 @@ impl Run<'_> {
 }
 
 pub fn cpu_seconds(supervisor: &Supervisor) -> Result<f64> {
-    let stat = std::fs::read_to_string(format!("/proc/{}/stat", supervisor.running_id()?))?;
-    // The second field is the program's name, which may hold spaces. `utime` and `stime` are the
-    // 14th and the 15th.
+    // `utime` and `stime` are the 14th and the 15th field.
+    ticks_as_seconds(supervisor.running_id()?, 14)
+}
+
+/// Adds the field of a process's `stat` with this number to the next one.
+pub fn ticks_as_seconds(process: impl std::fmt::Display, field: usize) -> Result<f64> {
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat"))?;
+    // The second field is the program's name, which may hold spaces.
     let (_, after_name) = stat.rsplit_once(") ").ok_or("no name in /proc")?;
-    let ticks = after_name.split(' ').skip(11).take(2).map(str::parse::<f64>);
+    let ticks = after_name.split(' ').skip(field - 3).take(2).map(str::parse::<f64>);
     Ok(ticks.sum::<std::result::Result<f64, _>>()? / rustix::param::clock_ticks_per_second() as f64)
+}
+
+/// Measures each of `N` subjects in turn, with another one first in each round. Gives the medians.
+pub fn interleaved<const N: usize>(
+    rounds: usize,
+    mut measure: impl FnMut(usize) -> Result<f64>,
+) -> Result<[f64; N]> {
+    let mut samples = [const { Vec::new() }; N];
+    for subject in (0..rounds).flat_map(|round| (0..N).map(move |turn| (round + turn) % N)) {
+        samples[subject].push(measure(subject)?);
+    }
+    Ok(samples.map(|samples| median(&samples)))
 }
 
 pub fn median(samples: &[f64]) -> f64 {

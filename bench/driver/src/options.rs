@@ -32,12 +32,6 @@ impl Options {
             build: true,
             study: None,
         };
-        let is_given = |flag| arguments.iter().any(|it| it == flag);
-        if (is_given("--costs") || is_given("--replicas"))
-            && (is_given("--rows") || is_given("--servers"))
-        {
-            return Err("--costs and --replicas have their own rows and servers".into());
-        }
         let mut arguments = arguments.iter();
         while let Some(flag) = arguments.next() {
             let mut value = || arguments.next().ok_or(format!("{flag} needs a value"));
@@ -57,9 +51,17 @@ impl Options {
                 },
                 "--costs" => options.study = Some(crate::costs::run),
                 "--replicas" => options.study = Some(crate::replicas::run),
+                "--gateway" => options.study = Some(crate::gateway::run),
+                "--clients" => options.study = Some(crate::clients::run),
+                "--builds" => options.study = Some(crate::builds::run),
                 "--no-build" => options.build = false,
                 _ => return Err(format!("unknown flag {flag}").into()),
             }
+        }
+        if options.study.is_some()
+            && (options.rows.len(), options.servers.len()) != (ROWS.len(), SERVERS.len())
+        {
+            return Err("a study has its own rows and servers".into());
         }
         Ok(options)
     }
@@ -88,6 +90,9 @@ pub fn usage() -> String {
   --no-build         use the binaries as they are
   --costs            in place of the rows: what logs, metrics and a JWT cost a call of Tenon's
   --replicas         in place of the rows: what Redis costs a call and a notice
+  --gateway          in place of the rows: calls through `tenon gateway`, beside direct ones
+  --clients          in place of the rows: Tenon's client beside rmcp's
+  --builds           in place of the rows: the CPU time of debug builds, beside rmcp's
 
 Rows:
 {}",

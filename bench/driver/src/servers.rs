@@ -23,6 +23,8 @@ pub enum Role {
 pub enum Program {
     /// An example of the library's own workspace.
     Example(&'static str),
+    /// The command `tenon`.
+    Command,
     /// A folder of this workspace, and a binary of the package in it.
     Binary(&'static str, &'static str),
 }

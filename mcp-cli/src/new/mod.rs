@@ -81,11 +81,23 @@ fn complete(manifest: &mut DocumentMut, source: &Source) -> Result<()> {
     manifest["dev-dependencies"] = table();
     manifest["dev-dependencies"]["tenon-mcp-transport"] = with_features(transport, &["testing"]);
 
-    let mut profiles = Table::new();
-    profiles.set_implicit(true);
+    let heading = || {
+        let mut table = Table::new();
+        table.set_implicit(true);
+        Item::Table(table)
+    };
+    let mut profiles = heading();
+    profiles["dev"] = heading();
+    profiles["dev"]["package"] = heading();
+    let mut of_dependencies = Table::new();
+    of_dependencies
+        .decor_mut()
+        .set_prefix("\n# Each rebuild links less, and is about a quarter quicker.\n");
+    of_dependencies["debug"] = value(false);
+    profiles["dev"]["package"]["*"] = Item::Table(of_dependencies);
     profiles["release"] = table();
     profiles["release"]["lto"] = value("thin");
     profiles["release"]["strip"] = value(true);
-    manifest["profile"] = Item::Table(profiles);
+    manifest["profile"] = profiles;
     Ok(())
 }

@@ -16,6 +16,10 @@ fn a_project_depends_on_the_source_of_this_program() {
     let core = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("mcp-core");
     let line = format!("tenon-mcp-core = {{ path = {:?} }}", core.canonicalize().unwrap());
     assert!(manifest.contains(&line) && manifest.contains("[profile.release]"), "{manifest}");
+    assert!(
+        manifest.contains("quicker.\n[profile.dev.package.\"*\"]\ndebug = false"),
+        "{manifest}"
+    );
     assert!(folder.read("my-server/README.md").starts_with("# my-server\n"));
     assert!(folder.read("my-server/src/main.rs").contains("#[tokio::test]"));
 }

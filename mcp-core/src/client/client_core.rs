@@ -1,6 +1,9 @@
 //! The parts that a client's clones and its background work share.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
@@ -10,13 +13,16 @@ use super::{
 };
 use crate::{
     backend::Topic,
-    util::{Runtime, Stopwatch},
+    util::{RawJson, Runtime, Stopwatch},
 };
 
 /// The parts of a client, each with its own state. `rounds.rs` drives a call through them, and
 /// `retries.rs` each request of a call.
 pub(super) struct ClientCore {
     pub settings: ClientBuilder,
+    /// The client's name and capabilities as JSON, which each stateless request repeats.
+    pub own_info: RawJson,
+    pub own_capabilities: OnceLock<RawJson>,
     pub target: Box<dyn Connect>,
     pub runtime: Arc<dyn Runtime>,
     pub clock: Stopwatch,
@@ -35,6 +41,8 @@ impl ClientCore {
             cache: Cache::new(Stopwatch::start(runtime.clone()), settings.limits.list_bytes),
             watches: Watches::default(),
             cancellations: Cancellations::new(runtime.clone()),
+            own_info: RawJson::of(&settings.info),
+            own_capabilities: OnceLock::new(),
             settings,
             target,
             runtime,

@@ -8,8 +8,8 @@ use std::{
 use serde_json::json;
 
 use super::{
-    ClientBuilder, ClientCore, ClientError, Inbox, Link, Outgoing, Result, cache::Cache,
-    call::Options, inbox::Waiter,
+    ClientCore, ClientError, Inbox, Link, Outgoing, Result, cache::Cache, call::Options,
+    inbox::Waiter,
 };
 #[cfg(feature = "traces")]
 use crate::service::telemetry::{ClientSpan, Outcome};
@@ -17,7 +17,7 @@ use crate::{
     protocol::{
         Message, Method, Notification, Params, Request, Revision,
         headers::{encode_header, mirrored_name},
-        model::{CancelledParams, TASKS_CAPABILITY, keys},
+        model::{CancelledParams, ClientCapabilities, TASKS_CAPABILITY, keys},
     },
     service::telemetry::Carrier,
     util::{RawJson, Watched, unless},
@@ -99,11 +99,11 @@ impl Connection {
         })?;
         request.id = id.into();
         #[cfg_attr(not(feature = "traces"), expect(unused_mut))]
-        let mut meta = take_meta(&client.settings, &mut request, revision, options);
+        let mut meta = take_meta(&client, &mut request, revision, options);
         #[cfg(feature = "traces")]
         let span = ClientSpan::begin(&request, revision, &mut meta);
         if !meta.is_empty() {
-            request.params.insert("_meta", RawJson::of(&meta));
+            request.params.insert("_meta", meta.to_json());
         }
         let is_http = self.sends_headers(revision);
         let headers = if is_http { mirroring_headers(&client.cache, &request) } else { Vec::new() };
@@ -205,7 +205,7 @@ impl Drop for Pending {
 
 /// Takes `_meta` out of `request`, and returns it with this client's own keys added.
 fn take_meta(
-    settings: &ClientBuilder,
+    client: &ClientCore,
     request: &mut Request,
     revision: Revision,
     options: &Options,
@@ -220,17 +220,25 @@ fn take_meta(
         meta.insert("progressToken", RawJson::of(&request.id));
     }
     if revision.is_stateless() {
-        let relay = options.relay.as_ref();
-        let mut capabilities =
-            relay.map_or_else(|| settings.capabilities.clone(), |relay| relay.capabilities());
-        if settings.uses_tasks && !options.passes_through {
-            capabilities = capabilities.with(TASKS_CAPABILITY, json!({}));
-        }
+        let (settings, relay) = (&client.settings, options.relay.as_ref());
+        let declare = |capabilities: ClientCapabilities| {
+            RawJson::of(&match settings.uses_tasks && !options.passes_through {
+                true => capabilities.with(TASKS_CAPABILITY, json!({})),
+                false => capabilities,
+            })
+        };
+        let capabilities = match relay {
+            Some(relay) => declare(relay.capabilities()),
+            None => client
+                .own_capabilities
+                .get_or_init(|| declare(settings.capabilities.clone()))
+                .clone(),
+        };
         let own_level = settings.on_log.as_ref().map(|(level, _)| *level);
         let levels = own_level.into_iter().chain(relay.and_then(|relay| relay.log_level()));
         meta.insert(keys::VERSION, RawJson::of(&revision.as_str()));
-        meta.insert(keys::CAPABILITIES, RawJson::of(&capabilities));
-        meta.insert(keys::CLIENT_INFO, RawJson::of(&settings.info));
+        meta.insert(keys::CAPABILITIES, capabilities);
+        meta.insert(keys::CLIENT_INFO, client.own_info.clone());
         if let Some(level) = levels.min() {
             meta.insert(keys::LOG_LEVEL, RawJson::of(&level));
         }

@@ -46,7 +46,7 @@ pub(super) fn strip_meta(params: &mut Params) {
         ["progressToken", keys::VERSION, keys::CAPABILITIES, keys::CLIENT_INFO, keys::LOG_LEVEL];
     of_this_hop.iter().for_each(|key| drop(meta.remove(key)));
     if !meta.is_empty() {
-        params.insert("_meta", RawJson::of(&meta));
+        params.insert("_meta", meta.to_json());
     }
 }
 

@@ -1,5 +1,6 @@
 //! `Proxy`: serves a client or a host as a server.
 
+mod description;
 mod forward;
 mod lists;
 mod parked;
@@ -8,26 +9,27 @@ mod shares;
 mod skills;
 mod subscriptions;
 mod tasks;
+mod text_result;
 mod views;
 
 use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
-use serde_json::json;
 
 use self::{
+    description::{Description, Descriptions},
     parked::Parking,
     results::{failure, refusal},
     shares::ServerShares,
     subscriptions::ProxySource,
 };
-use super::{Client, Host, Result, ServerInfo, call::Callee, host::ServerTags};
+use super::{Client, Host, Result, call::Callee, host::ServerTags};
 use crate::{
     backend::Backend,
     protocol::{Capability, Method, Notification, Reply, Request, Revision, RpcError, model::*},
     server::{elicitation::Keys, subscriptions::listen},
     service::{Context, IntoService, Service, is_from_wrapper, serve_wrapper},
-    util::{BuildError, RawJson},
+    util::BuildError,
 };
 
 /// Serves what a [`Client`] or a [`Host`] reaches, on any transport and revision.
@@ -54,6 +56,7 @@ struct ProxyCore {
     keys: Keys,
     parking: Arc<Parking>,
     servers: ServerShares,
+    descriptions: Descriptions,
 }
 
 impl Proxy {
@@ -86,8 +89,8 @@ impl ProxyBuilder {
     /// If a sealing key, given here or in `MCP_STATE_KEY`, is not 64 hex digits.
     pub fn build(self) -> Result<Proxy, BuildError> {
         let (upstream, keys) = (self.upstream, Keys::new(self.keys)?);
-        let (parking, servers) = Default::default();
-        Ok(Proxy(Arc::new(ProxyCore { upstream, keys, parking, servers })))
+        let (parking, servers, descriptions) = Default::default();
+        Ok(Proxy(Arc::new(ProxyCore { upstream, keys, parking, servers, descriptions })))
     }
 }
 
@@ -113,9 +116,9 @@ impl Service for Proxy {
         proxy.require_task_scopes(&request, &cx)?;
         let is_call = request.is(Method::CallTool);
         let served = async {
-            let (identity, info) = proxy.describe(cx.revision()).await?;
-            let server_info = Arc::new(RawJson::of(&identity));
-            Ok(proxy.dispatch(request, identity, info, &cx).await?.with_server_info(&server_info))
+            let description = proxy.descriptions.get(&proxy.upstream, cx.revision()).await?;
+            let reply = proxy.dispatch(request, &description, &cx).await?;
+            Ok(reply.with_server_info(&description.identity_json))
         };
         served
             .await
@@ -146,54 +149,37 @@ impl Service for Proxy {
 }
 
 impl ProxyCore {
-    /// Returns the identity and capabilities that the proxy shows to a caller on `revision`.
-    async fn describe(&self, revision: Revision) -> Result<(Implementation, ServerInfo)> {
-        let (mut info, own) = match &self.upstream {
-            Callee::Client(client) => (client.server_info().await?, &client.core().settings.info),
-            Callee::Host(host) => (describe_host(host), &host.0.info),
-        };
-        info.capabilities = info.capabilities.with(&["logging"], json!({}));
-        // The experimental tasks of 2025-11-25 are not proxied, and the tasks extension needs both
-        // the caller and the server to be stateless.
-        let declared = info.capabilities.as_object_mut();
-        declared.remove("tasks");
-        if !(revision.is_stateless() && info.revision.is_stateless())
-            && let Some(extensions) =
-                declared.get_mut("extensions").and_then(|all| all.as_object_mut())
-        {
-            extensions.remove(TASKS_CAPABILITY[1]);
-        }
-        Ok((info.identity.take().unwrap_or_else(|| own.clone()), info))
-    }
-
     async fn dispatch(
         &self,
         request: Request,
-        identity: Implementation,
-        info: ServerInfo,
+        description: &Description,
         cx: &Context,
     ) -> Result<Reply> {
-        let ServerInfo { capabilities, instructions, .. } = info;
+        let Description { identity, capabilities, instructions, .. } = description;
         // `tasks/list` and `tasks/result` exist only for the experimental tasks of 2025-11-25.
         let is_about_tasks = matches!(&*request.method, "tasks/list" | "tasks/result")
             || Method::of(&request).is_some_and(|method| method.capability() == Capability::Tasks);
         let tags = if cx.needs_whole_items() { ServerTags::Added } else { ServerTags::Omitted };
         Ok(match (Method::of(&request), &self.upstream) {
             (Some(Method::Initialize), _) => InitializeResult {
-                instructions,
-                ..InitializeResult::new(cx.revision().as_str(), capabilities, identity)
+                instructions: instructions.clone(),
+                ..InitializeResult::new(
+                    cx.revision().as_str(),
+                    capabilities.clone(),
+                    identity.clone(),
+                )
             }
             .into(),
             (Some(Method::Discover), _) => DiscoverResult {
-                instructions,
-                ..DiscoverResult::new(Revision::names(), capabilities)
+                instructions: instructions.clone(),
+                ..DiscoverResult::new(Revision::names(), capabilities.clone())
             }
             .into(),
             (Some(Method::Listen), _) => {
-                listen(&ProxySource(self, capabilities), &request.params, cx).await?
+                listen(&ProxySource(self, capabilities.clone()), &request.params, cx).await?
             }
             (Some(Method::Subscribe), _) => {
-                ProxySource(self, capabilities).subscribe(&request.params, cx).await?
+                ProxySource(self, capabilities.clone()).subscribe(&request.params, cx).await?
             }
             (Some(Method::GetTask | Method::UpdateTask | Method::CancelTask), _)
                 if capabilities.has(TASKS_CAPABILITY) =>
@@ -226,22 +212,6 @@ impl ProxyCore {
             _ => self.forward(request, cx).await?,
         })
     }
-}
-
-fn describe_host(host: &Host) -> ServerInfo {
-    let mut capabilities = ServerCapabilities::default().with(&["completions"], json!({}));
-    capabilities = skills::declare(capabilities);
-    for list in ["tools", "prompts", "resources"] {
-        capabilities = capabilities.with(&[list], json!({ "listChanged": true }));
-    }
-    // Behind a gate no call becomes the caller's task, so that the gate sees all input requests.
-    if !host.0.is_gated {
-        capabilities = capabilities.with(TASKS_CAPABILITY, json!({}));
-    }
-    let capabilities = capabilities
-        .with(&["resources", "subscribe"], true)
-        .with(&["extensions", crate::apps::EXTENSION], json!({}));
-    ServerInfo { revision: Revision::LATEST, identity: None, capabilities, instructions: None }
 }
 
 impl fmt::Debug for Proxy {

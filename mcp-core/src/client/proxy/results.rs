@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::lists::PageRequest;
+use super::{lists::PageRequest, text_result::TextResult};
 use crate::{
     client::{Client, ClientError, Result, call::read_result, lenient::Lenient},
     protocol::{Method, Reply, ResultMessage, RpcError, model::*, revision::wrap_output},
@@ -46,7 +46,7 @@ pub(super) async fn reply(
     }
     match Method::parse(method) {
         Some(Method::CallTool) => {
-            let mut result = read_result(&result)?;
+            let mut result = TextResult::read(&result).map_or_else(|| read_result(&result), Ok)?;
             let tool = tool.and_then(|tool| client.core().cache.known_tool(tool));
             if let Some(schema) = tool.as_ref().and_then(|tool| tool.output_schema.as_ref()) {
                 wrap_output(&mut result, schema, cx.revision());

@@ -59,6 +59,15 @@ impl Params {
         out.push(b'}');
     }
 
+    /// Joins the members as they are. `Serialize` would validate each of them again.
+    #[cfg(feature = "client")]
+    pub(crate) fn to_json(&self) -> RawJson {
+        let length = |(key, value): &(Cow<'_, str>, RawJson)| key.len() + value.as_str().len() + 4;
+        let mut json = Vec::with_capacity(2 + self.0.iter().map(length).sum::<usize>());
+        self.write(&mut json);
+        RawJson::written(json)
+    }
+
     /// Returns one member's JSON text. `null` counts as absent.
     pub fn raw(&self, key: &str) -> Option<&RawJson> {
         let (_, value) = self.0.iter().rfind(|(name, _)| name == key)?;

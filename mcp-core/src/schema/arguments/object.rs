@@ -33,7 +33,7 @@ impl<'r> Walk<'r> {
         let mut size = 0;
         let mut has_unknown_keys = false;
         let read = Cursor(json).object(|key, rest| {
-            let (key, value) = (&*key, rest.value()?);
+            let (key, value) = (&*key, rest.valid_value()?);
             size += 1;
             let (name, new_text) = if let Some(position) = rule.position(key) {
                 let field = &rule.fields[position];

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     schema::is_inexact_in_javascript,
-    util::json::{Rewrite, as_integer, count_values, items, nests_deeper, unquote},
+    util::json::{Rewrite, as_integer, count_values, nests_deeper, unquote, valid_items},
 };
 
 /// How many problems an error message describes. The rest are only counted.
@@ -227,7 +227,7 @@ impl<'r> Walk<'r> {
         let mut rewrite = Rewrite::new(json);
         let mut length = 0;
         let mut has_duplicates = false;
-        for item in items(json)? {
+        for item in valid_items(json)? {
             let node = rule.prefix_items.get(length).copied().unwrap_or(rule.items);
             let new_text = self.value(node, item, &path.index(length));
             if let Some((hasher, seen)) = &mut seen {

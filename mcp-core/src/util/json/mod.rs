@@ -12,7 +12,7 @@ pub(crate) use self::{
     count::{count_values, decoded_bytes, has_more_values, held_bytes},
     integer::as_integer,
     rewrite::Rewrite,
-    split::{Cursor, Members, items, member, members},
+    split::{Cursor, Members, items, member, members, valid_items},
     surrogates::replace_lone_surrogates,
     write::{append_member, object, write_json, write_text},
 };

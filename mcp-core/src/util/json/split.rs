@@ -47,6 +47,11 @@ pub(crate) fn items(json: &str) -> Option<impl Iterator<Item = &str>> {
     parts(json, b'[', Cursor::value)
 }
 
+/// Like [`items`], for text that is known to be valid JSON.
+pub(crate) fn valid_items(json: &str) -> Option<impl Iterator<Item = &str>> {
+    parts(json, b'[', Cursor::valid_value)
+}
+
 fn parts<'a, T>(
     json: &'a str,
     open: u8,
@@ -98,6 +103,26 @@ impl<'a> Cursor<'a> {
         all.get(..all.len() - self.0.len())
     }
 
+    /// Like [`value`](Self::value), for text that is known to be valid JSON. It only finds the
+    /// value's end, which saves a walk from validating the innermost values once for each level.
+    pub fn valid_value(&mut self) -> Option<&'a str> {
+        self.peek()?;
+        let (bytes, mut depth, mut end) = (self.0.as_bytes(), 0_usize, 0);
+        while let Some(byte) = bytes.get(end) {
+            match byte {
+                b'"' => end = closing_quote(bytes, end + 1)?,
+                b'{' | b'[' => depth += 1,
+                b',' | b'}' | b']' | ..=b' ' if depth == 0 => break,
+                b'}' | b']' => depth -= 1,
+                _ => {}
+            }
+            end += 1;
+        }
+        let (value, rest) = self.0.split_at_checked(end)?;
+        self.0 = rest;
+        Some(value)
+    }
+
     /// Skips white space, and returns the next byte without consuming it.
     pub fn peek(&mut self) -> Option<u8> {
         while let [b' ' | b'\t' | b'\n' | b'\r', ..] = self.0.as_bytes() {
@@ -144,6 +169,17 @@ impl<'a> Cursor<'a> {
     }
 }
 
+/// Returns the index of the first quote from `start` on that is not escaped.
+fn closing_quote(bytes: &[u8], mut start: usize) -> Option<usize> {
+    loop {
+        let found = start + memchr::memchr2(b'"', b'\\', bytes.get(start..)?)?;
+        if bytes[found] == b'"' {
+            return Some(found);
+        }
+        start = found + 2;
+    }
+}
+
 /// Returns the index of the first quote, backslash or control character. Tests 16 bytes at once.
 fn first_special(chunk: [u8; 16]) -> Option<usize> {
     let bytes = u128::from_le_bytes(chunk);
@@ -165,4 +201,13 @@ fn any_byte_is_told_apart_at_any_place() {
             assert_eq!(first_special(chunk), is_special.then_some(place), "{chunk:?}");
         }
     }
+}
+
+#[cfg(test)]
+#[test]
+fn valid_text_is_split_in_the_same_places() {
+    let json = r#"[ 1e-3 ,"a\\" , "]\",é",{"}":[{} ,[ ]],"":null}	,true,[[]]
+        ]"#;
+    let parts: Vec<_> = valid_items(json).unwrap().collect();
+    assert_eq!((parts.len(), parts), (6, items(json).unwrap().collect()));
 }
