@@ -27,7 +27,7 @@ async fn sum(numbers: Vec<u32>) -> u32 {
     numbers.iter().sum()
 }
 
-#[tool(task)]
+#[tool(task, read_only)]
 async fn wait() {
     std::future::pending().await
 }
