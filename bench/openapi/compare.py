@@ -62,7 +62,7 @@ class Server:
         self.child.stdin.write(json.dumps({"jsonrpc": "2.0"} | message).encode() + b"\n")
         self.child.stdin.flush()
 
-    def ask(self, method: str, **params: Any) -> bytes:
+    def ask(self, method: str, **params: object) -> bytes:
         assert self.child.stdout
         self.send({"id": 1, "method": method, "params": params})
         return self.child.stdout.readline()
@@ -86,7 +86,7 @@ class Recorder(BaseHTTPRequestHandler):
         self.send_response(204)
         self.end_headers()
 
-    def log_message(self, *_: Any) -> None:
+    def log_message(self, *_: object) -> None:
         pass
 
 
