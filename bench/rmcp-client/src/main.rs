@@ -18,7 +18,8 @@ fn main() -> Result {
         };
         let client = if calling.target.starts_with("http://") {
             // rmcp's own HTTP client would open a connection for each request.
-            let config = StreamableHttpClientTransportConfig::with_uri(&*calling.target).max_concurrent_requests(64);
+            let config = StreamableHttpClientTransportConfig::with_uri(&*calling.target)
+                .max_concurrent_requests(64);
             let transport =
                 StreamableHttpClientTransport::with_client(reqwest::Client::new(), config);
             ().serve_with_lifecycle(transport, lifecycle).await?
