@@ -27,6 +27,7 @@ pub fn run(options: &Options) -> Result<String> {
                     let mut command = runtime.command(program);
                     if is_http {
                         let address = http::serve(supervisor, Runtime::Default.command(&minimal))?;
+                        http::connect(supervisor, address)?;
                         command.arg(format!("http://{address}/mcp"));
                     } else {
                         command.arg(&minimal);
