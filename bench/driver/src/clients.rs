@@ -14,8 +14,9 @@ pub fn run(options: &Options) -> Result<String> {
     let minimal = build(Program::Example("minimal"))?;
     let tenon = build(Program::Binary("tenon-client", "tenon-client"))?;
     let rmcp = build(Program::Binary("rmcp-client", "rmcp-client"))?;
-    let clients =
-        [(&tenon, Runtime::Default), (&rmcp, Runtime::Default), (&rmcp, Runtime::CurrentThread)];
+    let clients = [&tenon, &rmcp]
+        .map(|program| [(program, Runtime::Default), (program, Runtime::CurrentThread)])
+        .concat();
     let mut table = "| Calls/s | Era | Tenon | rmcp | Ratio |\n|---|---|--:|--:|--:|\n".to_owned();
     for (title, is_http, in_flight) in
         [("pipes", false, 64), ("pipes", false, 1), ("HTTP", true, 32)]
@@ -41,16 +42,21 @@ pub fn run(options: &Options) -> Result<String> {
                     Ok(String::from_utf8(output.stdout)?.trim().parse()?)
                 })
             };
-            let [ours, on_threads, on_one] = interleaved(options.rounds, measure)?;
-            let (theirs, mark) =
-                if on_one > on_threads { (on_one, "†") } else { (on_threads, "") };
+            let rates: [f64; 4] = interleaved(options.rounds, measure)?;
+            let [(ours, our_mark), (theirs, their_mark)] =
+                [0, 2].map(|first| better(rates[first], rates[first + 1]));
             let (era, ratio) = (era.name(), ours / theirs);
             table += &format!(
-                "| {title}, {in_flight} in flight | {era} | {} | {}{mark} | {ratio:.2} |\n",
+                "| {title}, {in_flight} in flight | {era} | {}{our_mark} | {}{their_mark} | {ratio:.2} |\n",
                 number(ours),
                 number(theirs)
             );
         }
     }
     Ok(table)
+}
+
+/// The program that uses a client chooses the runtime, so each client counts with its better one.
+fn better(on_threads: f64, on_one_thread: f64) -> (f64, &'static str) {
+    if on_one_thread > on_threads { (on_one_thread, "†") } else { (on_threads, "") }
 }

@@ -1,12 +1,12 @@
 //! `Call`: the options of one call, and how its result is decoded.
 
-use std::{borrow::Cow, fmt, sync::Arc, time::Duration};
+use std::{borrow::Cow, fmt, pin::pin, sync::Arc, time::Duration};
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    Client, ClientError, Host, RemoteTask, Result,
+    Client, ClientError, Host, RemoteTask, Result, Started,
     error::decode,
     host::Audience,
     lenient::{self, Lenient, PLACEHOLDER},
@@ -106,10 +106,10 @@ impl<T> Call<T> {
     pub(super) fn new(
         callee: Callee,
         method: impl Into<Cow<'static, str>>,
-        params: &impl Serialize,
+        params: serde_json::Result<Params>,
         read: Read<T>,
     ) -> Self {
-        let params = Params::new(params).map_err(|error| {
+        let params = params.map_err(|error| {
             let cause = reason(&error);
             ClientError::invalid_input(format!("the parameters are not a JSON object: {cause}"))
         });
@@ -174,15 +174,18 @@ impl<T> Call<T> {
         let timeout = self.options.timeout;
         let clock = timer.filter(|_| timeout.is_some());
         let clock = clock.map(|client| Stopwatch::start(client.core().runtime.clone()));
-        let starting = async {
-            let client = self.callee.route(&mut request, Audience::Model).await?.0;
-            let left = clock.zip(timeout).map(|(clock, timeout)| clock.until(timeout));
-            self.options.deadline = left.map(|left| client.core().clock.after(left));
-            Ok((client.clone(), client.core().start(request, &self.options).await?))
-        };
-        let (client, started) = match timer {
-            Some(timer) => in_time(timer, timeout, starting).await?,
-            None => starting.await?,
+        let (client, started) = {
+            // Pinned, so that this large future is not copied into those that wrap it.
+            let starting = pin!(async {
+                let client = self.callee.route(&mut request, Audience::Model).await?.0;
+                let left = clock.zip(timeout).map(|(clock, timeout)| clock.until(timeout));
+                self.options.deadline = left.map(|left| client.core().clock.after(left));
+                Ok((client.clone(), client.core().start(request, &self.options).await?))
+            });
+            match timer {
+                Some(timer) => in_time(timer, timeout, starting).await?,
+                None => starting.await?,
+            }
         };
         Ok(RemoteTask { client, started, options: self.options, read: self.read })
     }
@@ -255,7 +258,14 @@ impl<T: 'static> IntoFuture for Call<T> {
     type IntoFuture = BoxFuture<'static, Result<T>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async { self.start().await?.wait_or_cancel().await })
+        Box::pin(async {
+            let task = self.start().await?;
+            match &task.started {
+                Started::Ended(result) => (task.read)(result),
+                // Boxed, so that the usual call does not carry the state of polling.
+                Started::Task(_) => Box::pin(task.wait_or_cancel()).await,
+            }
+        })
     }
 }
 

@@ -72,7 +72,7 @@ use self::{
 };
 use crate::{
     protocol::{Message, Method, Notification, Params, Request, model::*},
-    util::{Object, RawJson},
+    util::{RawJson, json::replace_lone_surrogates},
 };
 
 /// A client of one server, on whichever revision that server speaks.
@@ -94,25 +94,13 @@ impl Drop for Handle {
 }
 
 /// Returns the parameters of `tools/call` or `prompts/get`. `()` stands for no arguments.
-fn named(name: &str, arguments: impl Serialize) -> impl Serialize {
-    #[derive(Serialize)]
-    struct Named<A> {
-        name: String,
-        #[serde(serialize_with = "object_for_null", bound = "A: Serialize")]
-        arguments: A,
-    }
-
-    fn object_for_null<S: serde::Serializer>(
-        arguments: &impl Serialize,
-        serializer: S,
-    ) -> Result<S::Ok, S::Error> {
-        match RawJson::new(arguments).map_err(serde::ser::Error::custom)? {
-            json if json.as_str() == "null" => Object::new().serialize(serializer),
-            json => json.serialize(serializer),
-        }
-    }
-
-    Named { name: name.to_owned(), arguments }
+fn named(name: &str, arguments: impl Serialize) -> serde_json::Result<Params> {
+    let arguments = serde_json::to_string(&arguments)?;
+    let arguments = if arguments == "null" { "{}" } else { &arguments };
+    let mut params = Params::default();
+    params.insert("name", RawJson::of(&name));
+    params.insert("arguments", RawJson(replace_lone_surrogates(arguments).into()));
+    Ok(params)
 }
 
 /// Defines the methods that `Client` and `Host` have in common. Both have a `callee()`.
@@ -121,23 +109,23 @@ macro_rules! calls {
         /// Calls a tool with an object of `arguments`, or with `()` for none. A result with
         /// `isError` becomes [`ClientError::Tool`](crate::client::ClientError::Tool).
         pub fn call_tool(&self, name: &str, arguments: impl Serialize) -> Call<CallToolResult> {
-            Call::new(self.callee(), Method::CallTool, &named(name, arguments), read_tool_result)
+            Call::new(self.callee(), Method::CallTool, named(name, arguments), read_tool_result)
         }
 
         /// Gets a prompt. Its `arguments` are an object of strings, or `()`.
         pub fn get_prompt(&self, name: &str, arguments: impl Serialize) -> Call<GetPromptResult> {
-            Call::new(self.callee(), Method::GetPrompt, &named(name, arguments), read_result)
+            Call::new(self.callee(), Method::GetPrompt, named(name, arguments), read_result)
         }
 
         /// Reads a resource, or returns a cached copy while its `ttlMs` lasts.
         pub fn read_resource(&self, uri: &str) -> Call<ReadResourceResult> {
             let params = ReadResourceParams::new(uri);
-            Call::new(self.callee(), Method::ReadResource, &params, read_result)
+            Call::new(self.callee(), Method::ReadResource, Params::new(&params), read_result)
         }
 
         /// Asks for suggestions for a prompt's argument or a template's variable.
         pub fn complete(&self, params: &CompleteParams) -> Call<CompleteResult> {
-            Call::new(self.callee(), Method::Complete, params, read_result)
+            Call::new(self.callee(), Method::Complete, Params::new(params), read_result)
         }
     };
 }
@@ -214,7 +202,7 @@ impl Client {
         method: impl Into<String>,
         params: impl Serialize,
     ) -> Call<T> {
-        Call::new(self.callee(), method.into(), &params, read_exactly)
+        Call::new(self.callee(), method.into(), Params::new(&params), read_exactly)
     }
 
     /// Sends any notification.

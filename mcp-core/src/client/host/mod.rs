@@ -30,7 +30,7 @@ use super::{
 use crate::{
     backend::Topic,
     exchange::Caller,
-    protocol::{Method, model::*},
+    protocol::{Method, Params, model::*},
     server::subscriptions::Hub,
     service::filter::add_tags,
     util::Watched,
