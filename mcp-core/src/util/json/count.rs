@@ -2,6 +2,7 @@
 //!
 //! Length is a poor guide: the 7 bytes of `{"":0},` take over 400 as a `serde_json::Value`.
 
+use super::split::closing_quote;
 use crate::util::Limits;
 
 /// The rough size of one value in a `serde_json::Value`, with its key and its share of a map.
@@ -15,7 +16,8 @@ pub(crate) fn count_values(json: &str) -> usize {
     let mut count = 1;
     while let Some(quote) = memchr::memchr(b'"', rest) {
         count += count_separators(&rest[..quote]);
-        rest = after_string(&rest[quote + 1..]);
+        let inside = &rest[quote + 1..];
+        rest = closing_quote(inside).map_or(&[], |end| &inside[end + 1..]);
     }
     count + count_separators(rest)
 }
@@ -52,21 +54,17 @@ fn count_separators(text: &[u8]) -> usize {
     text.chunks(128).map(|chunk| usize::from(in_chunk(chunk))).sum()
 }
 
-/// Returns what follows the closing quote of a string, given what follows its opening quote.
-fn after_string(mut inside: &[u8]) -> &[u8] {
-    while let Some(index) = memchr::memchr2(b'"', b'\\', inside) {
-        if inside[index] == b'"' {
-            return &inside[index + 1..];
-        }
-        inside = inside.get(index + 2..).unwrap_or_default();
-    }
-    &[]
-}
-
 #[cfg(test)]
 #[test]
 fn values_are_counted_outside_of_strings() {
-    let counts = [("5", 1), (r#""a,[{""#, 1), ("[1,2]", 3), (r#"{"a,\"":["\\",{"":0}]}"#, 5)];
+    let counts = [
+        ("5", 1),
+        (r#""a,[{""#, 1),
+        ("[1,2]", 3),
+        (r#"{"a,\"":["\\",{"":0}]}"#, 5),
+        (r#"["\\\",",1]"#, 3),
+        (r#"["a,\"#, 2),
+    ];
     for (json, count) in counts {
         assert_eq!(count_values(json), count, "{json}");
     }

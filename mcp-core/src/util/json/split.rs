@@ -110,7 +110,7 @@ impl<'a> Cursor<'a> {
         let (bytes, mut depth, mut end) = (self.0.as_bytes(), 0_usize, 0);
         while let Some(byte) = bytes.get(end) {
             match byte {
-                b'"' => end = closing_quote(bytes, end + 1)?,
+                b'"' => end += 1 + closing_quote(&bytes[end + 1..])?,
                 b'{' | b'[' => depth += 1,
                 b',' | b'}' | b']' | ..=b' ' if depth == 0 => break,
                 b'}' | b']' => depth -= 1,
@@ -169,15 +169,10 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// Returns the index of the first quote from `start` on that is not escaped.
-fn closing_quote(bytes: &[u8], mut start: usize) -> Option<usize> {
-    loop {
-        let found = start + memchr::memchr2(b'"', b'\\', bytes.get(start..)?)?;
-        if bytes[found] == b'"' {
-            return Some(found);
-        }
-        start = found + 2;
-    }
+/// Returns the index of a string's closing quote, given what follows its opening one.
+pub(super) fn closing_quote(inside: &[u8]) -> Option<usize> {
+    let backslashes = |end| inside[..end].iter().rev().take_while(|byte| **byte == b'\\').count();
+    memchr::memchr_iter(b'"', inside).find(|quote| backslashes(*quote) % 2 == 0)
 }
 
 /// Returns the index of the first quote, backslash or control character. Tests 16 bytes at once.
