@@ -16,6 +16,7 @@ mod run_time;
 #[cfg(feature = "tool-search")]
 mod search;
 mod selection;
+#[cfg(feature = "testing")]
 mod shared_rates;
 mod shared_sessions;
 mod sources;
