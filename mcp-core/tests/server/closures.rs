@@ -91,7 +91,7 @@ async fn the_feature_jsonschema_only_accepts_what_would_be_refused() {
         json!({ "type": "object", "oneOf": [{ "required": ["a"] }, { "required": ["b"] }] });
     let built =
         builder().with_tool(echo(ToolSpec::new("get").output_schema(either), json!({}))).build();
-    let refusal = "tool `get`: in its `outputSchema`, the keyword `oneOf` cannot be enforced without the `jsonschema` feature of tenon-mcp-core";
+    let refusal = "tool `get`: in its `outputSchema`, the keyword `oneOf` cannot be enforced; the `jsonschema` feature of tenon-mcp-core takes any valid schema";
     let expected = (!cfg!(feature = "jsonschema")).then_some(refusal);
     assert_eq!(built.err().map(|error| error.to_string()).as_deref(), expected);
 }

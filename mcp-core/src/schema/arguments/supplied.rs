@@ -41,7 +41,7 @@ impl OutputChecker {
 /// Compiles rules that enforce all of `schema`, or says why that is not possible.
 fn exact_rules(schema: &Value) -> Result<Rules, String> {
     if let Some(dialect) = schema.get("$schema").filter(|dialect| !is_supported(dialect)) {
-        return Err(format!("the dialect {dialect} is not supported"));
+        return Err(format!("the dialect {dialect} is neither 2020-12 nor draft-07"));
     }
     // The rules give these keywords serde's meaning, which differs from JSON Schema's.
     let schemas = all_schemas(schema);
@@ -70,12 +70,7 @@ fn validator_for(schema: &Value, member: &str, _: String) -> Result<Validator, S
 /// Fails with `cause`, which says why the rules cannot enforce the schema.
 #[cfg(not(feature = "jsonschema"))]
 fn validator_for(_: &Value, _: &str, cause: String) -> Result<Validator, String> {
-    const FEATURE: &str = "without the `jsonschema` feature of tenon-mcp-core";
-    Err(match cause {
-        _ if cause.ends_with("enforced") => format!("{cause} {FEATURE}"),
-        _ if cause.ends_with("supported") => format!("{cause} {FEATURE}; use 2020-12 or draft-07"),
-        _ => cause,
-    })
+    Err(format!("{cause}; the `jsonschema` feature of tenon-mcp-core takes any valid schema"))
 }
 
 /// A stand-in that has no values, for builds without the `jsonschema` feature.

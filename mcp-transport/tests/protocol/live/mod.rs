@@ -12,7 +12,7 @@ pub mod questions;
 mod redis;
 mod replicas;
 pub mod reports;
-mod run_time;
+pub mod run_time;
 #[cfg(feature = "tool-search")]
 mod search;
 mod selection;

@@ -43,7 +43,7 @@ async fn the_schema_is_listed_unchanged_and_arguments_are_converted_and_checked(
 }
 
 /// Any crate of a build can turn the `jsonschema` feature on, so the tests ask the library.
-fn has_jsonschema() -> bool {
+pub fn has_jsonschema() -> bool {
     with_schema(&json!({ "type": "object", "oneOf": [{}] })).build().is_ok()
 }
 
@@ -93,7 +93,7 @@ fn an_older_dialect_needs_the_jsonschema_feature() {
     assert_eq!(refusal("http://json-schema.org/draft-07/schema#"), None);
     let old = "http://json-schema.org/draft-04/schema#";
     let advice = format!(
-        "tool `made`: the dialect \"{old}\" is not supported without the `jsonschema` feature of tenon-mcp-core; use 2020-12 or draft-07"
+        "tool `made`: the dialect \"{old}\" is neither 2020-12 nor draft-07; the `jsonschema` feature of tenon-mcp-core takes any valid schema"
     );
     assert_eq!(refusal(old), (!has_jsonschema()).then_some(advice));
     assert!(refusal("urn:example:dialect").is_some());
@@ -137,7 +137,7 @@ async fn a_keyword_is_enforced_with_the_jsonschema_feature_and_refused_without()
         let schema = json!({ "type": "object", keyword: value });
         if !has_feature {
             let refusal = format!(
-                "tool `made`: the keyword `{keyword}` cannot be enforced without the `jsonschema` feature of tenon-mcp-core"
+                "tool `made`: the keyword `{keyword}` cannot be enforced; the `jsonschema` feature of tenon-mcp-core takes any valid schema"
             );
             assert_eq!(with_schema(&schema).build().unwrap_err().to_string(), refusal);
             continue;
@@ -148,6 +148,18 @@ async fn a_keyword_is_enforced_with_the_jsonschema_feature_and_refused_without()
             let refusal = said(&peer.call("made", bad.clone()).await);
             assert!(refusal.contains("Invalid arguments"), "{refusal}");
         }
+    }
+}
+
+#[test]
+fn a_pattern_with_a_unicode_class_or_a_look_ahead_needs_the_jsonschema_feature() {
+    for source in [r"\p{L}", "(?=a)"] {
+        let field = json!({ "type": "string", "pattern": source });
+        let built = with_schema(&json!({ "type": "object", "properties": { "a": field } })).build();
+        assert_eq!(built.is_ok(), has_jsonschema());
+        let Err(refusal) = built.map_err(|error| error.to_string()) else { continue };
+        assert!(refusal.contains(&format!("in `a`, the pattern `{source}`")), "{refusal}");
+        assert!(refusal.ends_with("feature of tenon-mcp-core takes any valid schema"), "{refusal}");
     }
 }
 

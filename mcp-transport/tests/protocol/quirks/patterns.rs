@@ -5,6 +5,7 @@ use std::{borrow::Cow, cell::Cell};
 use mcp_core::schemars::{Schema, SchemaGenerator, json_schema};
 
 use super::*;
+use crate::live::run_time::has_jsonschema;
 
 thread_local!(static SOURCE: Cell<&'static str> = const { Cell::new("") });
 
@@ -75,7 +76,9 @@ async fn a_result_loses_one_that_has_no_sure_translation() {
 
 #[test]
 fn a_supplied_one_gets_a_warning_only_if_it_is_not_javascripts() {
-    for (source, count) in [("(?i)a", 1), (r"a\-b", 1), (r"\p{L}(?<x>a)", 0), ("(?=a)", 0)] {
+    let in_every_build = [("(?i)a", 1), (r"a\-b", 1), ("(?<x>a)", 0)];
+    let with_jsonschema = [(r"\p{L}", 0), ("(?=a)", 0)].into_iter().filter(|_| has_jsonschema());
+    for (source, count) in in_every_build.into_iter().chain(with_jsonschema) {
         let field = json!({ "type": "string", "pattern": source });
         let schema = json!({ "type": "object", "properties": { "v": field } });
         let server = builder().with_tool(Mirror(ToolSpec::new("t").output_schema(schema)));
