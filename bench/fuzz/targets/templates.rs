@@ -11,11 +11,9 @@ use mcp_core::{
 };
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-fn server(template: &str) -> Result<Server, BuildError> {
+fn server(spec: ResourceSpec) -> Result<Server, BuildError> {
     let mirror = |variables: Arguments, _| async move { Ok(variables.as_str().to_owned()) };
-    Server::builder("fuzz", "1")
-        .with_resource(ResourceSpec::new(template, "mirror").handle(mirror))
-        .build()
+    Server::builder("fuzz", "1").with_resource(spec.handle(mirror)).build()
 }
 
 fn variables(server: &Server, uri: &str) -> Option<Value> {
@@ -25,11 +23,14 @@ fn variables(server: &Server, uri: &str) -> Option<Value> {
     Some(serde_json::from_str(result["contents"][0]["text"].as_str().unwrap()).unwrap())
 }
 
-static FIXED: LazyLock<Server> = LazyLock::new(|| server("x://{one}/at/{+other}{?again}").unwrap());
+/// Its variables are raw, since a value that could lead out of a folder would otherwise not match.
+static FIXED: LazyLock<Server> = LazyLock::new(|| {
+    server(ResourceSpec::new("x://{one}/at/{+other}{?again}", "mirror").raw_variables()).unwrap()
+});
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Some((one, other)) = text.split_once('\n') else { return };
-    if let Ok(server) = server(one) {
+    if let Ok(server) = server(ResourceSpec::new(one, "mirror")) {
         variables(&server, other);
     }
     if !one.is_empty() && !other.is_empty() {
