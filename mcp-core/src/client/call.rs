@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    Client, ClientError, Host, RemoteTask, Result, Started,
+    Client, ClientError, Host, RemoteTask, Result,
     error::decode,
     host::Audience,
     lenient::{self, Lenient, PLACEHOLDER},
@@ -258,14 +258,7 @@ impl<T: 'static> IntoFuture for Call<T> {
     type IntoFuture = BoxFuture<'static, Result<T>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async {
-            let task = self.start().await?;
-            match &task.started {
-                Started::Ended(result) => (task.read)(result),
-                // Boxed, so that the usual call does not carry the state of polling.
-                Started::Task(_) => Box::pin(task.wait_or_cancel()).await,
-            }
-        })
+        Box::pin(async { self.start().await?.wait_or_cancel().await })
     }
 }
 

@@ -152,9 +152,14 @@ impl<T> RemoteTask<T> {
 
     /// Waits for the rest of the call's time. Cancels the task if the wait ends before it does.
     pub(super) async fn wait_or_cancel(self) -> Result<T> {
+        let id = match &self.started {
+            Started::Ended(result) => return (self.read)(result),
+            Started::Task(id) => id,
+        };
         let left = self.options.deadline.map(|deadline| self.client.core().clock.until(deadline));
-        let mut guard = CancelOnDrop(self.id().map(|id| (self.client.clone(), id.to_owned())));
-        let outcome = in_time(&self.client, left, self.wait()).await;
+        let mut guard = CancelOnDrop(Some((self.client.clone(), id.clone())));
+        // Boxed, so that the usual call does not carry the state of polling.
+        let outcome = Box::pin(in_time(&self.client, left, self.wait())).await;
         match (&outcome, self.options.timeout) {
             (Err(ClientError::Timeout { .. }), Some(time)) => {
                 return Err(ClientError::timeout(time));
