@@ -77,7 +77,8 @@ async fn a_result_loses_one_that_has_no_sure_translation() {
 #[test]
 fn a_supplied_one_gets_a_warning_only_if_it_is_not_javascripts() {
     let in_every_build = [("(?i)a", 1), (r"a\-b", 1), ("(?<x>a)", 0)];
-    let with_jsonschema = [(r"\p{L}", 0), ("(?=a)", 0)].into_iter().filter(|_| has_jsonschema());
+    let with_jsonschema =
+        [(r"\p{L}(?<x>a)", 0), ("(?=a)", 0)].into_iter().filter(|_| has_jsonschema());
     for (source, count) in in_every_build.into_iter().chain(with_jsonschema) {
         let field = json!({ "type": "string", "pattern": source });
         let schema = json!({ "type": "object", "properties": { "v": field } });
